@@ -1,0 +1,11 @@
+# Each folder is one library, and may use only the ones that it links.
+add_subdirectory(capture)
+add_subdirectory(device)
+add_subdirectory(objects)
+add_subdirectory(tasks)
+add_subdirectory(unwind)
+add_subdirectory(symbolize)
+add_subdirectory(profile)
+add_subdirectory(pipeline)
+add_subdirectory(views)
+add_subdirectory(cli)

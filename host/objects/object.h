@@ -1,0 +1,51 @@
+/*
+ * One program, library, kernel or module, and the best files that the host has for it. Code and
+ * unwind tables, symbols and DWARF may each come from another file of the same identity.
+ *
+ * The store owns every object. Files are searched for on first use, and code apart from names, so
+ * that unwinding never waits for debug information. One thread at a time may use a store.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "shared/arch.h"
+#include "shared/error.h"
+#include "shared/identity.h"
+
+struct object;
+
+/* Dense from 0, in the order in which the store made its objects. */
+uint32_t object_index(const struct object *object);
+const struct identity *object_identity(const struct object *object);
+
+/* As the device named it; "archive!/member" for a file inside a zip. */
+const char *object_path(const struct object *object);
+
+/* The file with the program headers, the code and the loaded unwind tables, or NULL. */
+Elf *object_code(struct object *object);
+enum arch object_arch(struct object *object);
+
+/* Turns an offset in the mapped file into a link-time address, through the PT_LOAD that holds it.
+ */
+bool object_address_at_offset(struct object *object, uint64_t offset, uint64_t *address);
+
+/* The loaded bytes from a link-time address to the end of its segment, or NULL. */
+const uint8_t *object_bytes_at(struct object *object, uint64_t address, size_t *size);
+
+/* Every file of this object that has a symbol table, .gnu_debugdata's too, the fullest first. */
+Elf *const *object_symbol_files(struct object *object, size_t *count);
+
+/* With its dwz file attached and its sections decompressed, or NULL. */
+Dwarf *object_dwarf(struct object *object);
+
+/* A file of this object that has .debug_frame, .gnu_debugdata's too, or NULL. */
+Dwarf *object_debug_frame(struct object *object);
+
+/* Where the host looked, for `farstack info`. */
+struct object_lookup {
+    const char *place;   /* a path or a URL, or "the device" */
+    const char *outcome; /* "used for code and names", "refused: build ID 12ab, not 34cd" */
+};
+const struct object_lookup *object_lookups(const struct object *object, size_t *count);

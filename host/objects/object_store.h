@@ -1,0 +1,41 @@
+/* Finds the files of an identity, in the order that docs/symbols.md gives. */
+#pragma once
+
+#include "host/objects/object.h"
+
+struct object_search {
+    const char *const *symbols; /* folders, searched recursively, and files */
+    size_t symbol_count;
+    const char *sysroot;    /* or NULL */
+    const char *vmlinux;    /* or NULL */
+    const char *debuginfod; /* server URLs, or NULL for $DEBUGINFOD_URLS */
+    bool local; /* the device is this machine, so its paths and /usr/lib/debug are worth a look */
+
+    /* The last resort: writes the device's copy to `fd`. It may block. NULL without a device. */
+    struct error *(*fetch)(void *context, const struct identity *identity, const char *path,
+                           int fd);
+    void *fetch_context;
+
+    struct warning_sink warnings;
+};
+
+struct object_store;
+
+/* Fails if a named folder or file cannot be read. What `search` points to must outlive the store.
+ */
+struct error *object_store_create(const struct object_search *search, struct object_store **out);
+void object_store_destroy(struct object_store *store);
+
+/*
+ * The one object of an identity; the first path that is given for it names it. Without an
+ * identity, nothing can be verified, so the object has no files. This does no I/O.
+ */
+struct object *object_store_get(struct object_store *store, const struct identity *identity,
+                                const char *path);
+
+/*
+ * Offers a copy of an ELF image that came with the recording: the vDSO, a bundled file, JIT code.
+ * An image with no identity becomes an object of its own. NULL if it is not ELF.
+ */
+struct object *object_store_add_image(struct object_store *store, const char *path,
+                                      const void *bytes, size_t size);

@@ -1,0 +1,18 @@
+/* Names link-time addresses in objects, from ELF symbols, PLT stubs and DWARF. One thread. */
+#pragma once
+
+#include "host/objects/object.h"
+#include "host/symbolize/source_frame.h"
+
+struct symbolizer;
+
+/* Without `lines`, DWARF is not read for files, lines and inlined frames. */
+struct symbolizer *symbolizer_create(bool lines);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/*
+ * Replaces `out` with what is known of `address`, which lies inside an instruction: the caller has
+ * already stepped back from a return address. A neighbour's name is never given.
+ */
+void symbolizer_name(struct symbolizer *symbolizer, struct object *object, uint64_t address,
+                     struct source_frames *out);

@@ -1,0 +1,23 @@
+/*
+ * The identity of a little-endian ELF file, from its program headers alone. The agent has no
+ * libelf, and both sides must arrive at the same hash. Sections are never read, so a relocatable
+ * file, such as a kernel module, has no identity here.
+ */
+#pragma once
+
+#include "shared/file.h"
+#include "shared/identity.h"
+
+bool elf_probe_is_elf(const struct file_span *file);
+
+/* Reads a page or two. */
+struct identity elf_probe_build_id(const struct file_span *file);
+
+/*
+ * XXH3-128 of the executable segments, less the ELF header, which stripping rewrites. It reads
+ * all of the code.
+ */
+struct identity elf_probe_code_hash(const struct file_span *file);
+
+/* The build ID among raw notes, such as those of /sys/kernel/notes. */
+struct identity elf_probe_notes(const void *notes, size_t size, size_t alignment);

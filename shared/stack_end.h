@@ -1,0 +1,16 @@
+/* Why a walk of a user stack ended. */
+#pragma once
+
+/* The values are part of the capture format. */
+enum stack_end {
+    STACK_COMPLETE,         /* at the root; also a sample that has no user part */
+    STACK_WINDOW_TOO_SMALL, /* the stack is deeper than the snapshot's window */
+    STACK_PAGE_UNREADABLE,  /* the kernel's copy stopped at a page that was not present */
+    STACK_WORD_WITHHELD,    /* the sieve kept back a value that the walk needs */
+    STACK_NO_UNWIND_INFO,   /* neither unwind entries nor a frame record */
+    STACK_FILE_MISSING,     /* the host has no copy of the mapped file */
+    STACK_BAD_FRAME,        /* no progress, or a return address outside all known code */
+    STACK_TOO_DEEP,         /* more frames than a walk takes */
+    STACK_OTHER_STACK,      /* a signal frame leads to a stack that was not captured */
+    STACK_END_COUNT,
+};
