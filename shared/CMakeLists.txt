@@ -14,6 +14,7 @@ add_library(farstack_shared STATIC
   cursor.c
   elf_probe.c
   error.c
+  fact.c
   file.c
   identity.c
   message.c

@@ -1,0 +1,33 @@
+/*
+ * Gathers the names of generated code from perf map files, jitdump files and the GDB JIT interface.
+ * One thread uses a watch, and its calls may block. It is told of events in their order, and picks
+ * the processes to follow by itself. Its facts must reach the host in order; none is bulk.
+ */
+#pragma once
+
+#include "shared/fact.h"
+
+struct jit_watch;
+
+/* The sink is copied. */
+struct jit_watch *jit_watch_create(const struct fact_sink *sink);
+void jit_watch_destroy(struct jit_watch *watch);
+
+/* An executable mapping, from a perf record or from /proc. */
+struct jit_mapping {
+    uint32_t pid;
+    uint64_t time; /* when it was made or found */
+    uint64_t start, size, offset;
+    const char *path; /* as the kernel gave it; "" or "//anon" if anonymous */
+};
+
+/* Call it for every executable mapping: it is cheap for a process that generates no code. */
+void jit_watch_mapping(struct jit_watch *watch, const struct jit_mapping *mapping);
+
+/* These three are about processes, not threads. */
+void jit_watch_fork(struct jit_watch *watch, uint32_t parent, uint32_t child, uint64_t time);
+void jit_watch_exec(struct jit_watch *watch, uint32_t pid, uint64_t time);
+void jit_watch_exit(struct jit_watch *watch, uint32_t pid, uint64_t time);
+
+/* Call it about every 100 ms, and once after sampling ends. */
+void jit_watch_poll(struct jit_watch *watch);

@@ -1,0 +1,43 @@
+/*
+ * Gathers the facts that name kernel code: the build ID, modules and BPF programs as they come and
+ * go, and kallsyms. One thread uses a watch, and its calls may block for as long as a read of
+ * kallsyms takes. fact_is_bulk() tells which facts can travel at low priority.
+ */
+#pragma once
+
+#include "shared/fact.h"
+
+struct kernel_watch;
+
+/* `root` stands before /proc and /sys: "" for the running kernel. This is quick. */
+struct kernel_watch *kernel_watch_create(const char *root);
+void kernel_watch_destroy(struct kernel_watch *watch);
+
+/* Becomes readable when a module may have come or gone; -1 if only polling can tell. */
+int kernel_watch_fd(const struct kernel_watch *watch);
+
+/*
+ * For the hello: stands for this boot's kallsyms with the modules that were loaded when the watch
+ * was made. "" if they cannot be cached.
+ */
+const char *kernel_watch_key(const struct kernel_watch *watch);
+
+/* Before the first poll: the key of the kallsyms that the host has. Any other key is ignored. */
+void kernel_watch_host_has(struct kernel_watch *watch, const char *key);
+
+/*
+ * Call it before sampling starts, on each wake-up, about every 250 ms, and after sampling ends. The
+ * first call is quick, since kallsyms is left to the second.
+ */
+void kernel_watch_poll(struct kernel_watch *watch, const struct fact_sink *sink);
+
+/* A PERF_RECORD_KSYMBOL. */
+struct ksymbol_event {
+    uint64_t time, address;
+    uint32_t size;
+    bool unregistered;
+    const char *name;
+};
+
+void kernel_watch_ksymbol(struct kernel_watch *watch, const struct ksymbol_event *event,
+                          const struct fact_sink *sink);

@@ -1,0 +1,39 @@
+/*
+ * The generated code of every process over time. It is built from facts, which may be added between
+ * lookups. One thread. host/symbolize/jit_name.h names the addresses.
+ */
+#pragma once
+
+#include "host/objects/object_store.h"
+#include "shared/message.h"
+
+struct jit;
+
+/* The store must outlive it. A file that the agent refused is warned of when a lookup misses. */
+struct jit *jit_create(struct object_store *store, const struct warning_sink *warnings);
+void jit_destroy(struct jit *jit);
+
+/* Takes any fact, and passes over those that are not about generated code. */
+void jit_add_fact(struct jit *jit, const struct message *fact);
+
+enum { JIT_ENTRY_NONE };
+
+/*
+ * The function that was at `address` at that time, numbered densely from 1. None if it is not known,
+ * or if it could be either of two. Ask only about code that is not in an ELF file's mapping.
+ */
+uint32_t jit_locate(struct jit *jit, uint32_t pid, uint64_t address, uint64_t time);
+
+/* The ELF image that an entry came with, and the link-time address of `address` in it; or NULL. */
+struct object *jit_object(const struct jit *jit, uint32_t entry, uint64_t address,
+                          uint64_t *link_address);
+
+/* The rest serves jit_name(). */
+
+struct jit_place {
+    const char *function, *file; /* as the runtime wrote them, or NULL */
+    uint32_t line;
+    uint64_t start;
+};
+
+struct jit_place jit_place(const struct jit *jit, uint32_t entry, uint64_t address);

@@ -1,0 +1,48 @@
+/*
+ * What lay where in the kernel's address space, and when. It is built from facts, which may be
+ * added between lookups. One thread. host/symbolize/kernel_name.h names the addresses.
+ */
+#pragma once
+
+#include "host/objects/object_store.h"
+#include "shared/message.h"
+
+struct kernel;
+
+/*
+ * `kallsyms` is the user's file, or NULL; it is an error if that cannot be used. The store must
+ * outlive the kernel. A device that hides its addresses is warned of at the first lookup.
+ */
+struct error *kernel_create(struct object_store *store, const char *kallsyms,
+                            const struct warning_sink *warnings, struct kernel **out);
+void kernel_destroy(struct kernel *kernel);
+
+/* Takes any fact, and passes over those that are not about the kernel. */
+void kernel_add_fact(struct kernel *kernel, const struct message *fact);
+
+/* A unit is the core kernel, one load of a module, or one generated function such as BPF's. */
+enum { KERNEL_UNIT_UNKNOWN, KERNEL_UNIT_CORE };
+
+/* Units are numbered densely. `address` lies inside an instruction. This does no I/O. */
+uint32_t kernel_locate(struct kernel *kernel, uint64_t address, uint64_t time);
+
+struct kernel_unit {
+    const char *name; /* "[kernel]", "[wp512]", "[bpf]" or "[unknown kernel code]" */
+    struct identity identity;
+    struct object *object; /* or NULL */
+    uint64_t base;         /* offsets from here are the same in every boot */
+};
+
+/* The name lives as long as the kernel. */
+struct kernel_unit kernel_unit(const struct kernel *kernel, uint32_t unit);
+
+/* The rest serves kernel_name(). */
+
+struct kernel_place {
+    const char *section;    /* the module's section that holds the address, or NULL */
+    uint64_t section_start; /* the same for the core kernel: where its text starts */
+    const char *symbol;     /* from kallsyms, or NULL */
+    uint64_t symbol_start;
+};
+
+struct kernel_place kernel_place(struct kernel *kernel, uint32_t unit, uint64_t address);

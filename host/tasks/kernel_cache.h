@@ -1,0 +1,22 @@
+/*
+ * Keeps a device's kallsyms between recordings, so that it is read and sent once for each boot and
+ * set of modules. A cache that cannot be read or written only costs time.
+ */
+#pragma once
+
+#include "shared/message.h"
+
+struct kernel_cache;
+
+/* `key` is the one in the agent's hello, and may be empty. */
+struct kernel_cache *kernel_cache_create(const char *key);
+void kernel_cache_destroy(struct kernel_cache *cache);
+
+/* If so, tell the agent the key, and write what kernel_cache_next() yields into the capture. */
+bool kernel_cache_hit(const struct kernel_cache *cache);
+
+/* The bytes of each cached fact in turn, valid as long as the cache. */
+bool kernel_cache_next(struct kernel_cache *cache, struct cursor *fact);
+
+/* Takes every fact that the agent sends, and stores kallsyms once all of it has come. */
+void kernel_cache_add_fact(struct kernel_cache *cache, const struct message *fact);
