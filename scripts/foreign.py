@@ -1,0 +1,174 @@
+#!/usr/bin/python3
+"""Unpacks Debian 12 packages for ARM into folders, leaving the system's own packages alone.
+
+    scripts/foreign.py NAME...     prints the folder of each tree, fetching it if need be
+
+The trees live in $FARSTACK_DEV_CACHE, by default $XDG_CACHE_HOME/farstack-dev. A folder's name
+holds a hash of its recipe, so a changed recipe is fetched afresh. $FARSTACK_DEBIAN_MIRROR and
+$FARSTACK_DEBIAN_SECURITY_MIRROR replace the default mirrors.
+"""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Recipe(NamedTuple):
+    architecture: str
+    packages: str
+    dependencies: bool = True
+    # Where dependencies are fetched, only the packages whose files match this are unpacked.
+    unpack: str = "*.deb"
+    # If given, only the files that match one of these patterns are kept.
+    keep: tuple[str, ...] = ()
+
+
+AGENT_LIBRARIES = "libc6-dev libuv1-dev libmsgpack-dev libzstd-dev libmbedtls-dev libxxhash-dev"
+HOST_LIBRARIES = (
+    "libelf-dev libdw-dev liblzma-dev zlib1g-dev libiberty-dev libjson-c-dev libdebuginfod-dev "
+    "libunwind-dev"
+)
+KERNEL_FILES = ("./boot/*", "*/kernel/crypto/*", "*/virtio*.ko*", "*failover.ko*")
+
+RECIPES = {
+    "sysroot-arm64": Recipe("arm64", AGENT_LIBRARIES),
+    "sysroot-armhf": Recipe("armhf", AGENT_LIBRARIES),
+    "sysroot-host-arm64": Recipe("arm64", f"{AGENT_LIBRARIES} {HOST_LIBRARIES}"),
+    "kernel-6.1": Recipe("arm64", "linux-image-cloud-arm64", True, "linux-image-*", KERNEL_FILES),
+    "kernel-6.12-16k": Recipe(
+        "arm64", "linux-image-6.12-arm64-16k", True, "linux-image-*", KERNEL_FILES
+    ),
+    "board-base": Recipe("arm64", "busybox-static libc6 libstdc++6"),
+    "board-programs": Recipe("arm64", "python3 sqlite3 nodejs"),
+    "board-armhf": Recipe("armhf", "libc6 libgcc-s1"),
+    "musl-arm64": Recipe("arm64", "musl musl-dev", dependencies=False),
+    "libc-dbg-arm64": Recipe("arm64", "libc6-dbg", dependencies=False),
+}
+
+CACHE = Path(
+    os.environ.get("FARSTACK_DEV_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "farstack-dev"
+).absolute()
+MIRROR = os.environ.get("FARSTACK_DEBIAN_MIRROR", "http://deb.debian.org/debian")
+SECURITY_MIRROR = os.environ.get("FARSTACK_DEBIAN_SECURITY_MIRROR", f"{MIRROR}-security")
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+INDEX_LIFETIME_SECONDS = 3600
+# Boost comes with msgpack's C++ headers.
+UNWANTED = "share/doc share/man share/info share/locale share/lintian include/boost".split()
+
+
+def private_apt(architecture: str) -> list[str]:
+    """Returns an apt-get command with a fresh index of its own, and nothing installed."""
+    state = CACHE / f"apt-{architecture}"
+    (state / "lists/partial").mkdir(parents=True, exist_ok=True)
+    (state / "status").touch()
+    (state / "sources.list").write_text(
+        f"deb [signed-by={KEYRING}] {MIRROR} bookworm main\n"
+        f"deb [signed-by={KEYRING}] {SECURITY_MIRROR} bookworm-security main\n"
+    )
+    # The system's configuration is read first, for its proxies. Its hooks must not run.
+    (state / "apt.conf").write_text(f"""
+        #clear APT::Architectures;
+        #clear APT::Update;
+        #clear APT::Default-Release;
+        #clear DPkg;
+        APT::Architecture "{architecture}";
+        APT::Architectures {{ "{architecture}"; }};
+        APT::Install-Recommends "false";
+        APT::Sandbox::User "root";
+        Acquire::Languages "none";
+        Acquire::Retries "3";
+        Dir::State "{state}";
+        Dir::State::Lists "{state}/lists";
+        Dir::State::status "{state}/status";
+        Dir::Cache "{state}";
+        Dir::Etc::SourceList "{state}/sources.list";
+        Dir::Etc::SourceParts "-";
+        Dir::Etc::Preferences "{state}/preferences";
+        Dir::Etc::PreferencesParts "{state}/preferences.d";
+    """)
+    (state / "preferences.d").mkdir(exist_ok=True)
+    command = ["apt-get", "-qq", "-c", str(state / "apt.conf")]
+    stamp = state / "updated"
+    if not stamp.exists() or time.time() - stamp.stat().st_mtime > INDEX_LIFETIME_SECONDS:
+        subprocess.run([*command, "--error-on=any", "update"], check=True, stdout=sys.stderr)
+        stamp.touch()
+    return command
+
+
+def download(recipe: Recipe, folder: Path) -> list[Path]:
+    (folder / "partial").mkdir(parents=True)
+    verb = ["install", "--download-only", "--yes"] if recipe.dependencies else ["download"]
+    command = [*private_apt(recipe.architecture), "-o", f"Dir::Cache::archives={folder}", *verb]
+    subprocess.run(command + recipe.packages.split(), check=True, cwd=folder, stdout=sys.stderr)
+    return sorted(folder.glob(recipe.unpack))
+
+
+def unpack(package: Path, keep: tuple[str, ...], root: Path) -> None:
+    extract = ["tar", "-x", "-C", str(root), "--no-same-owner", "--wildcards"]
+    extract += [f"--exclude=./usr/{name}" for name in UNWANTED]
+    with tempfile.TemporaryFile(dir=root.parent) as archive:
+        subprocess.run(["dpkg-deb", "--fsys-tarfile", package], stdout=archive, check=True)
+        archive.seek(0)
+        listing = subprocess.check_output(["tar", "-t"], stdin=archive, text=True)
+        # A kernel's meta-package holds none of the files, which tar would call an error.
+        if keep and "./boot/" not in listing:
+            return
+        archive.seek(0)
+        subprocess.run([*extract, *keep], stdin=archive, check=True)
+
+
+def make_links_relative(root: Path) -> None:
+    """An absolute link would lead a cross linker to the workstation's own files."""
+    for link in [path for path in root.rglob("*") if path.is_symlink()]:
+        target = link.readlink()
+        if target.is_absolute():
+            link.unlink()
+            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent))
+
+
+def fetch(recipe: Recipe, destination: Path) -> None:
+    print(f"Fetching {recipe.packages} ({recipe.architecture}) into {destination}", file=sys.stderr)
+    with tempfile.TemporaryDirectory(dir=CACHE, prefix="partial-") as scratch:
+        root = Path(scratch) / "root"
+        root.mkdir()
+        for package in download(recipe, Path(scratch) / "packages"):
+            unpack(package, recipe.keep, root)
+        make_links_relative(root)
+        root.rename(destination)
+
+
+def tree(name: str) -> Path:
+    """Returns the folder that holds the unpacked packages of RECIPES[name]."""
+    recipe = RECIPES[name]
+    folder = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with open(CACHE / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.exists():
+                fetch(recipe, folder)
+    return folder
+
+
+def main(names: list[str]) -> None:
+    if not names or not set(names) <= set(RECIPES):
+        sys.exit(f"usage: scripts/foreign.py NAME...\nNAME is one of {', '.join(RECIPES)}")
+    for name in names:
+        try:
+            print(tree(name))
+        except subprocess.CalledProcessError as error:
+            sys.exit(
+                f"cannot fetch {name}: {error.cmd[0]} failed; check the network, "
+                "or set FARSTACK_DEBIAN_MIRROR"
+            )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,62 @@
+"""Fixtures for the end-to-end tests. docs/testing.md describes them."""
+
+import contextlib
+import functools
+import os
+
+import pytest
+
+import foreign
+from support.board import Board
+from support.farstack import BIN, Farstack
+
+os.environ.pop("DEBUGINFOD_URLS", None)
+# Tests move XDG_CACHE_HOME, and what they start must still find the ARM packages.
+os.environ["FARSTACK_DEV_CACHE"] = str(foreign.CACHE)
+
+
+@pytest.fixture
+def farstack(tmp_path):
+    return Farstack(tmp_path)
+
+
+@pytest.fixture
+def record(farstack):
+    """record(command, *options) on this machine. In tests/board it records on the board."""
+    return farstack.record
+
+
+@pytest.fixture(scope="session")
+def key_file(tmp_path_factory):
+    return Farstack(tmp_path_factory.mktemp("key")).keygen()
+
+
+@pytest.fixture(scope="session")
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def boards(cleanup, tmp_path_factory):
+    """boards(model) boots that board when it is first asked for."""
+
+    @functools.cache
+    def boot(model):
+        return cleanup.enter_context(Board(model, tmp_path_factory.mktemp("board")))
+
+    return boot
+
+
+@pytest.fixture
+def board(request, boards):
+    """The 6.1 board. For others: @pytest.mark.parametrize("board", MODELS, indirect=True)."""
+    return boards(getattr(request, "param", "6.1"))
+
+
+@pytest.fixture
+def agent(board, key_file):
+    """A fresh arm64 agent that runs as root on the board."""
+    with board.agent(BIN / "farstack-agent-arm64", key_file) as running:
+        yield running
+        print(running.log())
