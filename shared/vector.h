@@ -48,7 +48,7 @@ static inline void *vector_grow_items(void *items, size_t *capacity, size_t want
 
 /* `item` points at each item in turn. */
 #define vector_for_each(item, vector)                                                              \
-    for (__typeof__((vector)->items)(item) = (vector)->items;                                      \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define vector_sort(vector, compare)                                                               \

@@ -1,0 +1,21 @@
+farstack_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
+farstack_dependency(dw HEADER elfutils/libdw.h LIBRARY dw PACKAGE libdw-dev)
+farstack_dependency(lzma HEADER lzma.h LIBRARY lzma PACKAGE liblzma-dev)
+farstack_dependency(z HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
+
+add_library(farstack_objects STATIC
+  cache.c
+  cached_files.c
+  candidate.c
+  decompress.c
+  dwarf_image.c
+  elf_file.c
+  file_tree.c
+  function_ranges.c
+  object.c
+  object_store.c
+  relocatable.c
+  search.c
+  sysroot.c
+)
+target_link_libraries(farstack_objects PUBLIC farstack_shared dep::dw dep::elf dep::lzma dep::z)

@@ -27,15 +27,28 @@ const char *object_path(const struct object *object);
 Elf *object_code(struct object *object);
 enum arch object_arch(struct object *object);
 
-/* Turns an offset in the mapped file into a link-time address, through the PT_LOAD that holds it.
- */
+/* Turns an offset in the mapped file into a link-time address, through the PT_LOAD holding it. */
 bool object_address_at_offset(struct object *object, uint64_t offset, uint64_t *address);
 
 /* The loaded bytes from a link-time address to the end of its segment, or NULL. */
 const uint8_t *object_bytes_at(struct object *object, uint64_t address, size_t *size);
 
-/* Every file of this object that has a symbol table, .gnu_debugdata's too, the fullest first. */
+/*
+ * Every file of this object that has a symbol table, .gnu_debugdata's too, the fullest first. The
+ * files live as long as the store, the array until the next call for this object.
+ */
 Elf *const *object_symbol_files(struct object *object, size_t *count);
+
+/*
+ * The link-time address of a symbol of `file`, or false if it is in no section. In a relocatable
+ * file, such as a module, each allocated section has been given an address of its own, the same in
+ * every file of the object, and the DWARF is relocated to match.
+ */
+bool object_symbol_address(Elf *file, const GElf_Sym *symbol, uint64_t *address);
+
+/* The link-time place of the allocated section of that name, from any file of the object. */
+bool object_section_address(struct object *object, const char *name, uint64_t *address,
+                            uint64_t *size);
 
 /* With its dwz file attached and its sections decompressed, or NULL. */
 Dwarf *object_dwarf(struct object *object);

@@ -1,0 +1,102 @@
+#include "host/objects/cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "shared/file.h"
+
+enum { KEY_MAX_LENGTH = 128 };
+
+#define BLOB_NAME "data"
+#define WRITE_REMEDY "set XDG_CACHE_HOME to a writable folder"
+
+char *cache_root(void)
+{
+    /* The XDG specification has a relative path ignored. */
+    const char *base = getenv("XDG_CACHE_HOME");
+    if (base && base[0] == '/')
+        return must_format("%s/farstack", base);
+    const char *home = getenv("HOME");
+    return home && home[0] ? must_format("%s/.cache/farstack", home) : NULL;
+}
+
+static bool is_plain_name(const char *key)
+{
+    size_t length = strspn(key, "0123456789abcdefghijklmnopqrstuvwxyz-_");
+    return length && length <= KEY_MAX_LENGTH && !key[length];
+}
+
+char *cache_entry_path(const char *kind, const char *key)
+{
+    AUTO_FREE char *root = cache_root();
+    if (!root)
+        return NULL;
+    if (is_plain_name(key))
+        return must_format("%s/%s/%s", root, kind, key);
+    XXH128_hash_t hash = XXH3_128bits(key, strlen(key));
+    return must_format("%s/%s/=%016" PRIx64 "%016" PRIx64, root, kind, hash.high64, hash.low64);
+}
+
+void cache_touch(const char *entry_path)
+{
+    utimensat(AT_FDCWD, entry_path, NULL, 0);
+}
+
+/* Private, because the cache holds a device's programs and its kernel's addresses. */
+static bool make_folders(const char *path)
+{
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *prefix = must_strndup(path, end - path);
+        if (mkdir(prefix, 0700) != 0 && errno != EEXIST)
+            return false;
+    }
+    return true;
+}
+
+static struct error *replace_file(const char *folder, const char *name, const void *bytes,
+                                  size_t size)
+{
+    AUTO_FREE char *path = must_format("%s/%s", folder, name);
+    AUTO_FREE char *temporary = must_format("%s/.partial-XXXXXX", folder);
+    AUTO_CLOSE int fd = make_folders(folder) ? mkostemp(temporary, O_CLOEXEC) : -1;
+    if (fd >= 0 && file_write_all(fd, bytes, size) && close(take_fd(&fd)) == 0 &&
+        rename(temporary, path) == 0)
+        return NULL;
+    struct error *error = error_errno(errno, "cannot write to the cache at %s", folder);
+    unlink(temporary);
+    return error;
+}
+
+struct error *cache_write_file(const char *kind, const char *key, const char *name,
+                               const void *bytes, size_t size)
+{
+    AUTO_FREE char *folder = cache_entry_path(kind, key);
+    if (!folder)
+        return error_create("cannot write to the cache: HOME is not set; " WRITE_REMEDY);
+    return error_remedy(replace_file(folder, name, bytes, size), WRITE_REMEDY);
+}
+
+struct error *cache_write_blob(const char *kind, const char *key, const void *bytes, size_t size)
+{
+    return cache_write_file(kind, key, BLOB_NAME, bytes, size);
+}
+
+bool cache_read_blob(const char *kind, const char *key, size_t limit, struct buffer *out)
+{
+    AUTO_FREE char *folder = cache_entry_path(kind, key);
+    if (!folder)
+        return false;
+    AUTO_FREE char *path = must_format("%s/" BLOB_NAME, folder);
+    size_t size_before = out->size;
+    AUTO_ERROR struct error *error = file_read(path, limit, out);
+    if (error)
+        out->size = size_before;
+    else
+        cache_touch(folder);
+    return !error;
+}

@@ -1,0 +1,27 @@
+/*
+ * The cache on disk: $XDG_CACHE_HOME/farstack, or else ~/.cache/farstack. An entry is the folder
+ * KIND/KEY. Files appear in it whole or not at all, so processes can share it without locks.
+ *
+ * A kind is a fixed word, such as "kallsyms". A key may be any string, even one from a device.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "shared/buffer.h"
+#include "shared/error.h"
+
+/* Appends the blob to `out`. False if there is none of at most `limit` bytes. */
+bool cache_read_blob(const char *kind, const char *key, size_t limit, struct buffer *out);
+struct error *cache_write_blob(const char *kind, const char *key, const void *bytes, size_t size);
+
+/* Paths that need not exist, which the caller frees. NULL if the user has no home. */
+char *cache_root(void);
+char *cache_entry_path(const char *kind, const char *key);
+
+/* Creates or replaces the file `name` of an entry. */
+struct error *cache_write_file(const char *kind, const char *key, const char *name,
+                               const void *bytes, size_t size);
+
+/* Records a use, so that pruning takes the entry last. */
+void cache_touch(const char *entry_path);

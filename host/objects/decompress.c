@@ -1,0 +1,82 @@
+#include "host/objects/decompress.h"
+
+#include <limits.h>
+#include <lzma.h>
+#include <sys/param.h>
+#include <zstd.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#define OUTPUT_MAX_SIZE (UINT64_C(4) << 30)
+#define XZ_MAGIC "\xfd\x37\x7a\x58\x5a"
+#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
+#define GZIP_MAGIC "\x1f\x8b"
+
+enum { STEP = 1 << 18, XZ_MEMORY_LIMIT = 1 << 30, ZLIB_OR_GZIP_HEADER = 32 };
+
+static bool starts_with(const void *bytes, size_t size, const char *magic)
+{
+    return size >= strlen(magic) && !memcmp(bytes, magic, strlen(magic));
+}
+
+bool decompress_recognizes(const void *bytes, size_t size)
+{
+    return starts_with(bytes, size, XZ_MAGIC) || starts_with(bytes, size, ZSTD_MAGIC) ||
+           starts_with(bytes, size, GZIP_MAGIC);
+}
+
+static bool decompress_xz(const void *bytes, size_t size, struct buffer *out, uint64_t limit)
+{
+    lzma_stream stream = {.next_in = bytes, .avail_in = size};
+    lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, 0);
+    while (status == LZMA_OK && out->size <= limit) {
+        stream.next_out = buffer_reserve(out, STEP);
+        stream.avail_out = STEP;
+        status = lzma_code(&stream, LZMA_FINISH);
+        out->size += STEP - stream.avail_out;
+    }
+    lzma_end(&stream);
+    return status == LZMA_STREAM_END;
+}
+
+static bool decompress_zstd(const void *bytes, size_t size, struct buffer *out, uint64_t limit)
+{
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    ZSTD_inBuffer input = {bytes, size, 0};
+    bool finished = false, stuck = !context;
+    while (!finished && !stuck && out->size <= limit) {
+        ZSTD_outBuffer output = {buffer_reserve(out, STEP), STEP, 0};
+        size_t wanted = ZSTD_decompressStream(context, &output, &input);
+        out->size += output.pos;
+        finished = !wanted && input.pos == size;
+        stuck = ZSTD_isError(wanted) || (input.pos == size && output.pos < STEP);
+    }
+    ZSTD_freeDCtx(context);
+    return finished;
+}
+
+static bool decompress_zlib(const void *bytes, size_t size, struct buffer *out, uint64_t limit)
+{
+    z_stream stream = {.next_in = bytes, .avail_in = MIN(size, UINT_MAX)};
+    int status = inflateInit2(&stream, MAX_WBITS + ZLIB_OR_GZIP_HEADER);
+    while (status == Z_OK && out->size <= limit) {
+        stream.next_out = buffer_reserve(out, STEP);
+        stream.avail_out = STEP;
+        status = inflate(&stream, Z_NO_FLUSH);
+        out->size += STEP - stream.avail_out;
+    }
+    inflateEnd(&stream);
+    return status == Z_STREAM_END;
+}
+
+struct error *decompress(const void *bytes, size_t size, struct buffer *out)
+{
+    uint64_t limit = out->size + OUTPUT_MAX_SIZE;
+    bool whole = starts_with(bytes, size, XZ_MAGIC)     ? decompress_xz(bytes, size, out, limit)
+                 : starts_with(bytes, size, ZSTD_MAGIC) ? decompress_zstd(bytes, size, out, limit)
+                                                        : decompress_zlib(bytes, size, out, limit);
+    if (whole)
+        return NULL;
+    return error_create(out->size > limit ? "its compressed data grows past 4 GiB"
+                                          : "its compressed data is cut or corrupt");
+}

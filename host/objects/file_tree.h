@@ -1,0 +1,46 @@
+/*
+ * The regular files under some folders, by name and by identity. Each index is built when first
+ * asked for: names cost a walk, build IDs a page of each file, and code hashes all the code of the
+ * files that have no build ID. A zeroed tree is empty.
+ */
+#pragma once
+
+#include "shared/identity.h"
+#include "shared/table.h"
+#include "shared/vector.h"
+
+struct tree_file {
+    char *path;
+    const struct tree_file *next_by_name; /* in the order of the walk */
+    bool needs_hash;
+};
+
+struct tree_match {
+    const char *path;
+    char *member; /* of the archive at `path`, or NULL */
+    struct tree_match *next;
+};
+
+struct file_tree {
+    VECTOR(struct tree_file) files;
+    struct table by_name, by_identity;
+    bool has_names, has_build_ids, has_code_hashes;
+};
+
+/*
+ * Walks a folder, or adds a file. All calls come before the first look-up. Links to folders are
+ * followed, except for those that lead above `root`, and for absolute ones below its top level,
+ * which in a device's file system mean the device's root.
+ */
+void file_tree_add(struct file_tree *tree, const char *root);
+void file_tree_deinit(struct file_tree *tree);
+
+/*
+ * The files whose base name is like that of `path`, disregarding `-` against `_`, the version of a
+ * vmlinux, and endings such as .debug and .xz.
+ */
+const struct tree_file *file_tree_by_name(struct file_tree *tree, const char *path);
+
+/* Compressed files are passed over. A match is a hint, which the caller verifies. */
+const struct tree_match *file_tree_by_identity(struct file_tree *tree,
+                                               const struct identity *identity);
