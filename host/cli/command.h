@@ -1,0 +1,30 @@
+/* A subcommand. To add one, define NAME_command in NAME.c and list it in commands.def. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "shared/error.h"
+
+#define DEFAULT_CAPTURE "profile.fstk"
+
+enum { STATUS_ERROR = 2 };
+
+struct command {
+    const char *name;
+    const char *summary;     /* one line, for `farstack --help` */
+    const char *usage;       /* what follows "farstack NAME" */
+    const char *description; /* or NULL; lines end in newlines, here and in `examples` */
+    const char *examples;
+    int error_status;   /* for an error that asks for none; 0 means STATUS_ERROR */
+    bool takes_command; /* options end at the first operand */
+
+    /* argv[0] is the command's name. `*status`, at first 0, is the exit status without an error. */
+    struct error *(*run)(int argc, char **argv, int *status);
+};
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "host/cli/commands.def"
+#undef COMMAND
+
+/* Prints "farstack: warning: MESSAGE" to standard error, without control characters. */
+extern const struct warning_sink stderr_warnings;

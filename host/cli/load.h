@@ -1,0 +1,9 @@
+/* How every command that takes FILE gets its profile. */
+#pragma once
+
+#include "host/cli/option_groups.h"
+#include "host/profile/profile.h"
+
+/* `out` starts zeroed, and the caller releases it whether or not this succeeds. */
+struct error *load_profile(const char *path, const struct symbol_options *options,
+                           struct profile *out);

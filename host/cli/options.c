@@ -1,0 +1,182 @@
+#include "host/cli/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#include "shared/buffer.h"
+#include "shared/vector.h"
+
+enum { HELP_COLUMN = 28, HELP_WIDTH = 88, FIRST_LONG_CODE = 256 };
+
+struct bound_option {
+    const struct option_spec *spec;
+    void *field;
+    int code; /* what getopt_long() returns for it */
+};
+
+struct parser {
+    VECTOR(struct bound_option) options;
+    VECTOR(struct option) long_options;
+    struct buffer letters;
+};
+
+static const struct option_spec help_spec = {"help", 'h', NULL, "print this help", NULL, 0};
+
+static bool is_optional(const struct option_spec *spec)
+{
+    return spec->argument && spec->argument[0] == '[';
+}
+
+static void print_wrapped(const char *text, int column)
+{
+    while (*text) {
+        int length = strcspn(text, " ");
+        if (column > HELP_COLUMN && column + 1 + length > HELP_WIDTH) {
+            putchar('\n');
+            column = 0;
+        }
+        int gap = column < HELP_COLUMN ? HELP_COLUMN - column : 1;
+        column += printf("%*s%.*s", gap, "", length, text);
+        text += length + strspn(text + length, " ");
+    }
+    putchar('\n');
+}
+
+static void print_option(const struct option_spec *spec)
+{
+    int column = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+    column += printf("--%s", spec->name);
+    if (spec->argument)
+        column += printf(" %s", spec->argument);
+    if (column > HELP_COLUMN - 2) {
+        putchar('\n');
+        column = 0;
+    }
+    print_wrapped(spec->help, column);
+}
+
+static void print_help(const struct command *command, const struct option_binding *bindings)
+{
+    printf("Usage: farstack %s %s\n\n", command->name, command->usage);
+    if (command->description)
+        fputs(command->description, stdout);
+    else
+        puts(command->summary);
+    for (; bindings->group; bindings++) {
+        printf("\n%s:\n", bindings->group->title);
+        for (const struct option_spec *spec = bindings->group->specs; spec->name; spec++)
+            print_option(spec);
+    }
+    if (command->examples)
+        puts("\nExamples:");
+    for (const char *line = command->examples; line && *line;) {
+        int length = strcspn(line, "\n");
+        printf("  %.*s\n", length, line);
+        line += length + (line[length] == '\n');
+    }
+}
+
+static void parser_add(struct parser *parser, const struct option_spec *spec, void *field)
+{
+    int code = spec->letter ? spec->letter : FIRST_LONG_CODE + (int)parser->options.count;
+    int need = is_optional(spec) ? optional_argument
+               : spec->argument  ? required_argument
+                                 : no_argument;
+    vector_push(&parser->options, (struct bound_option){spec, field, code});
+    vector_push(&parser->long_options, (struct option){spec->name, need, NULL, code});
+    if (spec->letter)
+        buffer_printf(&parser->letters, "%c%.*s", spec->letter, need, "::");
+}
+
+static void parser_init(struct parser *parser, const struct command *command,
+                        const struct option_binding *bindings)
+{
+    buffer_printf(&parser->letters, "%s:", command->takes_command ? "+" : "");
+    parser_add(parser, &help_spec, NULL);
+    for (; bindings->group; bindings++) {
+        for (const struct option_spec *spec = bindings->group->specs; spec->name; spec++)
+            parser_add(parser, spec, (char *)bindings->values + spec->offset);
+    }
+    vector_push(&parser->long_options, (struct option){0});
+}
+
+static void parser_deinit(struct parser *parser)
+{
+    vector_deinit(&parser->options);
+    vector_deinit(&parser->long_options);
+    buffer_deinit(&parser->letters);
+}
+
+static const struct bound_option *parser_find(const struct parser *parser, int code)
+{
+    vector_for_each (option, &parser->options) {
+        if (option->code == code)
+            return option;
+    }
+    return NULL;
+}
+
+/* Explains what getopt_long() has just refused. */
+static struct error *refusal(const struct parser *parser, const struct command *command,
+                             const char *word)
+{
+    const struct bound_option *known = parser_find(parser, optopt);
+    if (known && known->spec->argument)
+        return usage_error(command, "--%s needs a value, %s", known->spec->name,
+                           known->spec->argument);
+    if (known)
+        return usage_error(command, "--%s takes no value", known->spec->name);
+    if (optopt)
+        return usage_error(command, "unknown option '-%c'", optopt);
+    int length = strcspn(word, "=");
+    vector_for_each (option, &parser->options) {
+        if (length > 2 && !strncmp(option->spec->name, word + 2, length - 2))
+            return usage_error(command, "ambiguous option '%.*s'", length, word);
+    }
+    return usage_error(command, "unknown option '%.*s'", length, word);
+}
+
+struct error *options_parse(const struct command *command, const struct option_binding *bindings,
+                            int argc, char **argv, struct operands *out)
+{
+    AUTO(parser_deinit) struct parser parser = {0};
+    parser_init(&parser, command, bindings);
+    const char *letters = buffer_string(&parser.letters);
+    optind = 0;
+    for (int code;
+         (code = getopt_long(argc, argv, letters, parser.long_options.items, NULL)) >= 0;) {
+        const struct bound_option *option = parser_find(&parser, code);
+        if (!option)
+            return refusal(&parser, command, argv[optind - 1]);
+        if (option->spec == &help_spec) {
+            print_help(command, bindings);
+            exit(fflush(stdout) ? STATUS_ERROR : 0);
+        }
+        const char *text = optarg;
+        if (!text && is_optional(option->spec) && optind < argc && argv[optind][0] != '-')
+            text = argv[optind++];
+        TRY(error_prefix(option->spec->parse(text, option->field), "bad --%s '%s'",
+                         option->spec->name, text ? text : ""));
+    }
+    *out = (struct operands){argv + optind, argc - optind};
+    return NULL;
+}
+
+struct error *usage_error(const struct command *command, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = must_vformat(format, arguments);
+    va_end(arguments);
+    return error_create("%s; see 'farstack %s --help'", text, command->name);
+}
+
+struct error *operands_file(const struct command *command, const struct operands *operands,
+                            const char **path)
+{
+    if (operands->count > 1)
+        return usage_error(command, "unexpected argument '%s': %s takes one file",
+                           operands->items[1], command->name);
+    *path = operands->count ? operands->items[0] : DEFAULT_CAPTURE;
+    return NULL;
+}

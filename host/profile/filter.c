@@ -1,0 +1,206 @@
+#include "host/profile/filter.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "shared/buffer.h"
+
+void profile_filter_deinit(struct profile_filter *filter)
+{
+    name_list *lists[] = {&filter->events, &filter->processes, &filter->threads,
+                          &filter->files,  &filter->functions, &filter->sources};
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+        vector_deinit(lists[i]);
+}
+
+bool name_matches(const char *pattern, const char *name)
+{
+    /* Brackets are literal here unless there is a wildcard too: "[unknown]", "operator[]". */
+    return !strcmp(pattern, name) || (strpbrk(pattern, "*?") && !fnmatch(pattern, name, 0));
+}
+
+bool function_matches(const char *pattern, const char *name)
+{
+    size_t length = strlen(pattern);
+    return name_matches(pattern, name) || (!strncmp(pattern, name, length) && name[length] == '(');
+}
+
+bool filter_passes_event(const struct profile_filter *filter, const struct profile_event *event)
+{
+    vector_for_each (pattern, &filter->events) {
+        if (name_matches(*pattern, event->name))
+            return true;
+    }
+    return !filter->events.count;
+}
+
+static bool path_matches(const char *pattern, const char *path)
+{
+    for (; !name_matches(pattern, path); path++) {
+        path = strchr(path, '/');
+        if (!path)
+            return false;
+    }
+    return true;
+}
+
+static bool number_matches(const char *pattern, uint32_t number)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%u", number);
+    return !strcmp(pattern, text);
+}
+
+typedef bool item_test(const struct profile *profile, const char *pattern, size_t item);
+
+static bool test_process(const struct profile *profile, const char *pattern, size_t item)
+{
+    const struct profile_thread *thread = &profile->threads.items[item];
+    return name_matches(pattern, thread->process) || number_matches(pattern, thread->pid);
+}
+
+static bool test_thread(const struct profile *profile, const char *pattern, size_t item)
+{
+    const struct profile_thread *thread = &profile->threads.items[item];
+    return name_matches(pattern, thread->name) || number_matches(pattern, thread->tid);
+}
+
+static bool test_file(const struct profile *profile, const char *pattern, size_t frame)
+{
+    return path_matches(pattern, profile->files.items[profile->frames.items[frame].file].path);
+}
+
+static bool test_function(const struct profile *profile, const char *pattern, size_t item)
+{
+    const struct profile_frame *frame = &profile->frames.items[item];
+    const struct profile_location *locations = profile_frame_locations(profile, frame);
+    for (size_t i = 0; i < frame->location_count; i++) {
+        if (function_matches(pattern, profile->functions.items[locations[i].function].name))
+            return true;
+    }
+    return false;
+}
+
+static bool test_source(const struct profile *profile, const char *pattern, size_t item)
+{
+    const char *colon = strrchr(pattern, ':');
+    bool has_line = colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
+    AUTO_FREE char *path =
+        must_strndup(pattern, has_line ? (size_t)(colon - pattern) : strlen(pattern));
+    const struct profile_frame *frame = &profile->frames.items[item];
+    const struct profile_location *locations = profile_frame_locations(profile, frame);
+    for (size_t i = 0; i < frame->location_count; i++) {
+        if (*locations[i].source && path_matches(path, locations[i].source) &&
+            (!has_line || number_matches(colon + 1, locations[i].line)))
+            return true;
+    }
+    return false;
+}
+
+struct criterion {
+    const char *noun;
+    const name_list *patterns;
+    item_test *test;
+    bool on_frames; /* or else on threads */
+};
+
+/* For each thread or frame, whether any pattern matches it. */
+static bool *match_items(const struct profile *profile, const struct criterion *criterion,
+                         const struct warning_sink *warnings)
+{
+    size_t count = criterion->on_frames ? profile->frames.count : profile->threads.count;
+    bool *matched = must_calloc(count + 1, sizeof(*matched));
+    vector_for_each (pattern, criterion->patterns) {
+        bool found = false;
+        for (size_t i = 0; i < count; i++) {
+            if (criterion->test(profile, *pattern, i))
+                found = matched[i] = true;
+        }
+        if (!found)
+            warning_emit(warnings, "no %s matches '%s'; use * to match part of a name",
+                         criterion->noun, *pattern);
+    }
+    return matched;
+}
+
+static bool *stacks_containing(const struct profile *profile, const bool *frames)
+{
+    bool *contains = must_calloc(profile->stacks.count, sizeof(*contains));
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct profile_stack *node = &profile->stacks.items[i];
+        contains[i] = contains[node->parent] || frames[node->frame];
+    }
+    return contains;
+}
+
+#define KEEP_SAMPLES(profile, sample, condition)                                                   \
+    do {                                                                                           \
+        size_t kept_ = 0;                                                                          \
+        vector_for_each (sample, &(profile)->samples) {                                            \
+            if (condition)                                                                         \
+                (profile)->samples.items[kept_++] = *(sample);                                     \
+        }                                                                                          \
+        (profile)->samples.count = kept_;                                                          \
+    } while (0)
+
+static void apply_criterion(struct profile *profile, const struct criterion *criterion,
+                            const struct warning_sink *warnings)
+{
+    AUTO_FREE bool *matched = match_items(profile, criterion, warnings);
+    AUTO_FREE bool *stacks = criterion->on_frames ? stacks_containing(profile, matched) : NULL;
+    KEEP_SAMPLES(profile, sample, stacks ? stacks[sample->stack] : matched[sample->thread]);
+}
+
+static struct error *check_event(const struct profile *profile, const char *pattern)
+{
+    AUTO_BUFFER struct buffer names = {0};
+    vector_for_each (event, &profile->events) {
+        if (name_matches(pattern, event->name))
+            return NULL;
+        buffer_printf(&names, "%s%s", names.size ? ", " : "", event->name);
+    }
+    return error_create("cannot select the event '%s': it was not recorded; this profile has %s",
+                        pattern, names.size ? buffer_string(&names) : "none");
+}
+
+static struct error *apply_events(struct profile *profile, const struct profile_filter *filter)
+{
+    vector_for_each (pattern, &filter->events)
+        TRY(check_event(profile, *pattern));
+    AUTO_FREE bool *passes = must_calloc(profile->events.count + 1, sizeof(*passes));
+    for (size_t i = 0; i < profile->events.count; i++)
+        passes[i] = filter_passes_event(filter, &profile->events.items[i]);
+    KEEP_SAMPLES(profile, sample, passes[sample->event]);
+    return NULL;
+}
+
+static bool in_range(const struct time_range *range, uint64_t start, uint64_t time)
+{
+    uint64_t offset = time > start ? time - start : 0;
+    return offset >= range->from && offset < range->to;
+}
+
+struct error *profile_filter_apply(struct profile *profile, const struct profile_filter *filter,
+                                   const struct warning_sink *warnings)
+{
+    /* These may derive from the samples, so they are fixed before any is removed. */
+    uint64_t start = profile->recording.start_time = profile_start_time(profile);
+    profile->recording.duration = profile_duration(profile);
+
+    if (filter->events.count)
+        TRY(apply_events(profile, filter));
+    if (filter->time.given)
+        KEEP_SAMPLES(profile, sample, in_range(&filter->time, start, sample->time));
+    const struct criterion criteria[] = {
+        {"process", &filter->processes, test_process, false},
+        {"thread", &filter->threads, test_thread, false},
+        {"file", &filter->files, test_file, true},
+        {"function", &filter->functions, test_function, true},
+        {"source line", &filter->sources, test_source, true},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(criteria); i++) {
+        if (criteria[i].patterns->count)
+            apply_criterion(profile, &criteria[i], warnings);
+    }
+    return NULL;
+}

@@ -1,0 +1,40 @@
+/* Chooses samples. */
+#pragma once
+
+#include "host/profile/profile.h"
+#include "shared/error.h"
+
+/* The strings are borrowed. */
+typedef VECTOR(const char *) name_list;
+
+/*
+ * A sample passes if it matches one entry of each list that has any. An entry matches a name that
+ * it equals, or that it fits as a shell pattern. A zeroed filter passes everything.
+ */
+struct profile_filter {
+    name_list events;
+    name_list processes; /* names or pids */
+    name_list threads;   /* names or tids */
+    name_list files;     /* paths or base names, of any frame in the stack */
+    name_list functions; /* of any frame in the stack, inlined ones too */
+    name_list sources;   /* PATH or PATH:LINE, of any frame; the path's last components will do */
+    struct time_range {
+        bool given;
+        uint64_t from, to; /* nanoseconds since the start; `to` is excluded */
+    } time;
+};
+
+void profile_filter_deinit(struct profile_filter *filter);
+
+bool name_matches(const char *pattern, const char *name);
+
+/* C++ names also match without their parameter list. */
+bool function_matches(const char *pattern, const char *name);
+bool filter_passes_event(const struct profile_filter *filter, const struct profile_event *event);
+
+/*
+ * Removes the samples that do not pass. An event that was not recorded is an error, and any other
+ * entry that matches nothing in the profile a warning.
+ */
+struct error *profile_filter_apply(struct profile *profile, const struct profile_filter *filter,
+                                   const struct warning_sink *warnings);

@@ -1,0 +1,309 @@
+#include "host/profile/profile.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#define UNKNOWN_NAME "[unknown]"
+
+/* What makes an item distinct. Strings count by their pooled address. */
+struct item_key {
+    uint64_t words[7];
+};
+
+typedef struct item_key item_key_function(const void *item);
+
+struct indexed_items {
+    struct profile_index *index;
+    const char *items;
+    size_t count, size;
+    item_key_function *key_of;
+};
+
+/* The index of the item that equals `item`, plus one; or 0, and the hash to put it under. */
+static uint32_t index_probe(const struct indexed_items *all, const void *item, uint64_t *hash)
+{
+    struct item_key key = all->key_of(item);
+    /* Keys whose hashes collide take the following ones. */
+    *hash = XXH64(&key, sizeof(key), 0);
+    for (uint32_t known; (known = table_get(&all->index->table, *hash)); ++*hash) {
+        struct item_key other = all->key_of(all->items + (known - 1) * all->size);
+        if (!memcmp(&key, &other, sizeof(key)))
+            return known;
+    }
+    return 0;
+}
+
+/* The index of the first item that equals `item`, or the count if there is none. */
+static uint32_t index_find(const struct indexed_items *all, const void *item)
+{
+    uint64_t hash;
+    for (struct profile_index *index = all->index; index->count < all->count; index->count++) {
+        if (!index_probe(all, all->items + index->count * all->size, &hash))
+            table_put(&index->table, hash, index->count + 1);
+    }
+    uint32_t known = index_probe(all, item, &hash);
+    return known ? known - 1 : all->count;
+}
+
+#define INTERN(vector, index, key_of, item)                                                        \
+    ({                                                                                             \
+        struct indexed_items all_ = {(index), (const char *)(vector)->items, (vector)->count,      \
+                                     sizeof(item), (key_of)};                                      \
+        uint32_t found_ = index_find(&all_, &(item));                                              \
+        if (found_ == (vector)->count)                                                             \
+            vector_push(vector, item);                                                             \
+        found_;                                                                                    \
+    })
+
+static struct item_key thread_key(const void *item)
+{
+    const struct profile_thread *thread = item;
+    return (struct item_key){
+        {thread->pid, thread->tid, (uintptr_t)thread->process, (uintptr_t)thread->name}};
+}
+
+static struct item_key file_key(const void *item)
+{
+    const struct profile_file *file = item;
+    struct item_key key = {{file->kind, (uintptr_t)file->path}};
+    _Static_assert(sizeof(file->identity) <= sizeof(key) - 2 * sizeof(uint64_t), "it fits");
+    memcpy(&key.words[2], &file->identity, sizeof(file->identity));
+    return key;
+}
+
+static struct item_key function_key(const void *item)
+{
+    const struct profile_function *function = item;
+    /* One function's lines can lie in several sources, so these only tell apart the startless. */
+    uintptr_t source = function->start ? 0 : (uintptr_t)function->source;
+    return (struct item_key){{(uintptr_t)function->name, function->file, function->start, source}};
+}
+
+static struct item_key frame_key(const void *item)
+{
+    const struct profile_frame *frame = item;
+    return (struct item_key){{frame->address, frame->file, frame->is_return}};
+}
+
+static uint32_t intern_function(struct profile *profile, uint32_t file, const char *name,
+                                const char *source, uint64_t start)
+{
+    AUTO_FREE char *made_up = NULL;
+    if (!name || !*name) {
+        const char *base = profile_base_name(profile->files.items[file].path);
+        name = start ? made_up = must_format("%s+0x%" PRIx64, base, start) : UNKNOWN_NAME;
+    }
+    struct profile_function function = {profile_string(profile, name),
+                                        profile_string(profile, source), start, file};
+    return INTERN(&profile->functions, &profile->function_index, function_key, function);
+}
+
+void profile_init(struct profile *profile)
+{
+    *profile = (struct profile){0};
+    const char *empty = profile_string(profile, NULL);
+    profile->recording.command = empty;
+    profile_intern_file(profile, FILE_UNKNOWN, UNKNOWN_NAME, NULL);
+    intern_function(profile, PROFILE_UNKNOWN_FILE, NULL, NULL, 0);
+    vector_push(&profile->locations, (struct profile_location){.source = empty});
+    vector_push(&profile->stacks, (struct profile_stack){0});
+}
+
+void profile_deinit(struct profile *profile)
+{
+    vector_for_each (file, &profile->files)
+        vector_deinit(&file->lookups);
+    struct profile_recording *recording = &profile->recording;
+    void *arrays[] = {profile->events.items,    profile->threads.items,   profile->files.items,
+                      profile->functions.items, profile->locations.items, profile->frames.items,
+                      profile->stacks.items,    profile->samples.items,   recording->device.items,
+                      recording->labels.items,  recording->losses.items,  recording->notices.items,
+                      recording->gauges.items};
+    for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
+        free(arrays[i]);
+    table_deinit(&profile->thread_index.table);
+    table_deinit(&profile->file_index.table);
+    table_deinit(&profile->function_index.table);
+    table_deinit(&profile->frame_index.table);
+    table_deinit(&profile->stack_index.table);
+    string_pool_deinit(&profile->strings);
+    *profile = (struct profile){0};
+}
+
+const char *profile_string(struct profile *profile, const char *string)
+{
+    /* The pool's "" is a literal, which may have another address in each source file. */
+    static const char empty[] = "";
+    return string && *string ? string_pool_keep(&profile->strings, string) : empty;
+}
+
+uint32_t profile_add_event(struct profile *profile, const char *name, const char *unit,
+                           bool is_time)
+{
+    vector_push(&profile->events, (struct profile_event){profile_string(profile, name),
+                                                         profile_string(profile, unit), is_time});
+    return profile->events.count - 1;
+}
+
+uint32_t profile_intern_thread(struct profile *profile, uint32_t pid, uint32_t tid,
+                               const char *process, const char *name)
+{
+    struct profile_thread thread = {pid, tid, profile_string(profile, process),
+                                    profile_string(profile, name)};
+    return INTERN(&profile->threads, &profile->thread_index, thread_key, thread);
+}
+
+uint32_t profile_intern_file(struct profile *profile, enum file_kind kind, const char *path,
+                             const struct identity *identity)
+{
+    struct profile_file file = {.path = profile_string(profile, path), .kind = kind};
+    if (identity)
+        file.identity = *identity;
+    return INTERN(&profile->files, &profile->file_index, file_key, file);
+}
+
+void profile_add_lookup(struct profile *profile, uint32_t file, const char *place,
+                        const char *outcome)
+{
+    struct profile_lookup lookup = {profile_string(profile, place),
+                                    profile_string(profile, outcome)};
+    vector_push(&profile->files.items[file].lookups, lookup);
+}
+
+static struct profile_frame unnamed_frame(uint32_t file, uint64_t address, uint64_t runtime_address,
+                                          bool is_return)
+{
+    return (struct profile_frame){address, runtime_address, file, is_return, 0, 1};
+}
+
+uint32_t profile_add_frame(struct profile *profile, uint32_t file, uint64_t address,
+                           uint64_t runtime_address, bool is_return)
+{
+    vector_push(&profile->frames, unnamed_frame(file, address, runtime_address, is_return));
+    return profile->frames.count - 1;
+}
+
+uint32_t profile_intern_frame(struct profile *profile, uint32_t file, uint64_t address,
+                              uint64_t runtime_address, bool is_return)
+{
+    struct profile_frame frame = unnamed_frame(file, address, runtime_address, is_return);
+    return INTERN(&profile->frames, &profile->frame_index, frame_key, frame);
+}
+
+void profile_name_frame(struct profile *profile, uint32_t frame, uint64_t start,
+                        const struct profile_name *names, size_t count)
+{
+    static const struct profile_name nameless = {0};
+    if (!count) {
+        names = &nameless;
+        count = 1;
+    }
+    struct profile_frame *named = &profile->frames.items[frame];
+    named->first_location = profile->locations.count;
+    named->location_count = count < PROFILE_MAX_LOCATIONS ? count : PROFILE_MAX_LOCATIONS;
+    for (size_t i = 0; i < named->location_count; i++) {
+        const char *source = profile_string(profile, names[i].source);
+        uint32_t function =
+            intern_function(profile, named->file, names[i].function, source, i ? 0 : start);
+        vector_push(&profile->locations,
+                    (struct profile_location){source, names[i].line, function});
+    }
+}
+
+static uint64_t stack_key(uint32_t parent, uint32_t frame)
+{
+    return (uint64_t)parent << 32 | frame;
+}
+
+uint32_t profile_intern_stack_slowly(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    struct profile_index *index = &profile->stack_index;
+    for (; index->count < profile->stacks.count; index->count++) {
+        const struct profile_stack *node = &profile->stacks.items[index->count];
+        if (index->count != PROFILE_EMPTY_STACK)
+            table_put(&index->table, stack_key(node->parent, node->frame), index->count);
+    }
+    uint32_t child = table_get(&index->table, stack_key(parent, frame));
+    if (!child) {
+        child = profile->stacks.count;
+        vector_push(&profile->stacks, (struct profile_stack){parent, frame, 0});
+    }
+    return profile->stacks.items[parent].last_child = child;
+}
+
+void profile_set_pair(struct profile *profile, profile_pairs *pairs, const char *key,
+                      const char *value)
+{
+    struct profile_pair wanted = {profile_string(profile, key), profile_string(profile, value)};
+    vector_for_each (pair, pairs) {
+        if (pair->key == wanted.key) {
+            *pair = wanted;
+            return;
+        }
+    }
+    vector_push(pairs, wanted);
+}
+
+void profile_add_loss(struct profile *profile, const char *kind, uint64_t count)
+{
+    kind = profile_string(profile, kind);
+    vector_for_each (loss, &profile->recording.losses) {
+        if (loss->kind == kind) {
+            loss->count += count;
+            return;
+        }
+    }
+    vector_push(&profile->recording.losses, (struct profile_loss){kind, count});
+}
+
+void profile_add_notice(struct profile *profile, const char *notice)
+{
+    notice = profile_string(profile, notice);
+    vector_for_each (known, &profile->recording.notices) {
+        if (*known == notice)
+            return;
+    }
+    vector_push(&profile->recording.notices, notice);
+}
+
+void profile_add_reading(struct profile *profile, const char *name, const char *unit, int64_t value)
+{
+    struct profile_gauge first = {
+        profile_string(profile, name), profile_string(profile, unit), value, value, value, 1};
+    vector_for_each (gauge, &profile->recording.gauges) {
+        if (gauge->name == first.name && gauge->unit == first.unit) {
+            gauge->min = value < gauge->min ? value : gauge->min;
+            gauge->max = value > gauge->max ? value : gauge->max;
+            gauge->sum = (int64_t)((uint64_t)gauge->sum + (uint64_t)value);
+            gauge->count++;
+            return;
+        }
+    }
+    vector_push(&profile->recording.gauges, first);
+}
+
+uint64_t profile_start_time(const struct profile *profile)
+{
+    if (profile->recording.start_time || !profile->samples.count)
+        return profile->recording.start_time;
+    uint64_t start = UINT64_MAX;
+    vector_for_each (sample, &profile->samples)
+        start = sample->time < start ? sample->time : start;
+    return start;
+}
+
+uint64_t profile_duration(const struct profile *profile)
+{
+    if (profile->recording.duration)
+        return profile->recording.duration;
+    uint64_t start = profile_start_time(profile), end = start;
+    vector_for_each (sample, &profile->samples)
+        end = sample->time > end ? sample->time : end;
+    return end - start;
+}
+
+const char *profile_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && slash[1] ? slash + 1 : path;
+}

@@ -1,0 +1,232 @@
+/*
+ * A resolved recording: what the pipeline makes and every view reads. It needs no symbol file.
+ *
+ * Items refer to each other by their index in a vector. Every string lives in `strings`, so equal
+ * strings have equal pointers, and none is NULL; a string that is stored directly into a field
+ * goes through profile_string() first. Strings may hold any bytes that a device sent. One thread at
+ * a time may change a profile.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "shared/identity.h"
+#include "shared/stack_end.h"
+#include "shared/string_pool.h"
+
+/* Items that every profile has. */
+enum { PROFILE_UNKNOWN_FILE = 0, PROFILE_UNKNOWN_FUNCTION = 0, PROFILE_EMPTY_STACK = 0 };
+
+/* The most frames in a stack, and the most locations of a frame, that a stored profile may have. */
+enum { PROFILE_MAX_DEPTH = 1 << 16, PROFILE_MAX_LOCATIONS = 1 << 10 };
+
+#define PROFILE_NO_CPU UINT32_MAX
+
+struct profile_event {
+    const char *name;
+    const char *unit; /* of a sample's period: "cycles", "nanoseconds" */
+    bool is_time;     /* periods are nanoseconds */
+};
+
+/* A thread that changes its name, or whose process does, becomes another item. */
+struct profile_thread {
+    uint32_t pid, tid;
+    const char *process, *name;
+};
+
+/* The values of these three are part of the stored form. */
+enum file_kind { FILE_UNKNOWN, FILE_USER, FILE_KERNEL, FILE_MODULE, FILE_JIT, FILE_KIND_COUNT };
+enum file_symbols { SYMBOLS_NONE, SYMBOLS_DYNAMIC, SYMBOLS_FULL, SYMBOLS_COUNT };
+enum stack_repair {
+    REPAIR_NONE,
+    REPAIR_JOINED,   /* its root comes from a whole stack of the same thread */
+    REPAIR_FP_CHAIN, /* the kernel's frame-pointer chain continues it */
+    REPAIR_COUNT,
+};
+
+struct profile_lookup {
+    const char *place, *outcome;
+};
+
+struct profile_file {
+    const char *path;
+    struct identity identity;
+    enum file_kind kind;
+    enum file_symbols symbols;
+    bool unverified; /* its names come from a file that was matched by path only */
+    VECTOR(struct profile_lookup) lookups;
+};
+
+struct profile_function {
+    const char *name;
+    const char *source; /* or "" */
+    uint64_t start;     /* a link-time address; 0 if unknown, or for an inlined function */
+    uint32_t file;
+};
+
+/* Where in one function a frame is. */
+struct profile_location {
+    const char *source; /* or "" */
+    uint32_t line;      /* or 0 */
+    uint32_t function;
+};
+
+struct profile_frame {
+    uint64_t address;         /* at link time; a return address is not stepped back */
+    uint64_t runtime_address; /* in the first process that it was seen in */
+    uint32_t file;
+    bool is_return;
+    /* At least one: the real function, then those inlined into it. Set by profile_name_frame(). */
+    uint32_t first_location, location_count;
+};
+
+/* A stack is its leaf's node. A parent's index is lower than its children's. */
+struct profile_stack {
+    uint32_t parent, frame;
+    uint32_t last_child; /* private: a hint for profile_intern_stack() */
+};
+
+struct profile_sample {
+    uint64_t time; /* nanoseconds on the device's monotonic clock */
+    uint64_t period;
+    uint32_t stack, thread;
+    uint32_t cpu; /* or PROFILE_NO_CPU */
+    uint16_t event;
+    uint8_t end;    /* enum stack_end: why its own walk ended, whatever the repair */
+    uint8_t repair; /* enum stack_repair */
+};
+
+struct profile_pair {
+    const char *key, *value;
+};
+typedef VECTOR(struct profile_pair) profile_pairs;
+
+struct profile_loss {
+    const char *kind; /* snake_case: "ring_overflow", "agent_backlog" */
+    uint64_t count;
+};
+
+/* The readings of one sensor, summed up. */
+struct profile_gauge {
+    const char *name; /* "cpu0", "soc-thermal" */
+    const char *unit; /* "kHz" and "millicelsius" are shown as MHz and degrees */
+    int64_t min, max, sum;
+    uint64_t count;
+};
+
+struct profile_recording {
+    profile_pairs device, labels;
+    const char *command;
+    uint64_t start_wall_time; /* nanoseconds since 1970, or 0 */
+    uint64_t start_time;      /* on the samples' clock; 0 means the first sample's */
+    uint64_t duration;        /* nanoseconds; 0 means up to the last sample */
+    bool has_exit_status;
+    uint32_t exit_status; /* as a shell gives it */
+    uint64_t reconnects, sample_bytes;
+    VECTOR(struct profile_loss) losses;
+    VECTOR(const char *) notices;
+    VECTOR(struct profile_gauge) gauges;
+};
+
+struct profile {
+    struct string_pool strings;
+    VECTOR(struct profile_event) events;
+    VECTOR(struct profile_thread) threads;
+    VECTOR(struct profile_file) files;
+    VECTOR(struct profile_function) functions;
+    VECTOR(struct profile_location) locations;
+    VECTOR(struct profile_frame) frames;
+    VECTOR(struct profile_stack) stacks;
+    VECTOR(struct profile_sample) samples; /* pushed and changed directly; best in order of time */
+    struct profile_recording recording;
+
+    /* Private. Each covers the first `count` items, and catches up when it is next used. */
+    struct profile_index {
+        struct table table;
+        size_t count;
+    } thread_index, file_index, function_index, frame_index, stack_index;
+};
+
+void profile_init(struct profile *profile);
+
+/* Also takes a zeroed profile, and leaves one. */
+void profile_deinit(struct profile *profile);
+#define AUTO_PROFILE AUTO(profile_deinit)
+
+/* The profile's own copy. NULL counts as "". The functions below copy their strings themselves. */
+const char *profile_string(struct profile *profile, const char *string);
+
+uint32_t profile_add_event(struct profile *profile, const char *name, const char *unit,
+                           bool is_time);
+uint32_t profile_intern_thread(struct profile *profile, uint32_t pid, uint32_t tid,
+                               const char *process, const char *name);
+
+/* By kind, path and identity, which may be NULL. A new file has SYMBOLS_NONE. */
+uint32_t profile_intern_file(struct profile *profile, enum file_kind kind, const char *path,
+                             const struct identity *identity);
+void profile_add_lookup(struct profile *profile, uint32_t file, const char *place,
+                        const char *outcome);
+
+/* Always a new frame, which is "[unknown]" until it is named. */
+uint32_t profile_add_frame(struct profile *profile, uint32_t file, uint64_t address,
+                           uint64_t runtime_address, bool is_return);
+
+/* The first frame with this file, address and `is_return`, or else a new one. */
+uint32_t profile_intern_frame(struct profile *profile, uint32_t file, uint64_t address,
+                              uint64_t runtime_address, bool is_return);
+
+struct profile_name {
+    const char *function, *source; /* either may be NULL */
+    uint32_t line;
+};
+
+/*
+ * Gives a frame its real function, which begins at `start` (or 0), then the inlined ones. `count`
+ * may be 0. A real function with no name is called "BASENAME+0xSTART", or "[unknown]" if there is
+ * no start either.
+ */
+void profile_name_frame(struct profile *profile, uint32_t frame, uint64_t start,
+                        const struct profile_name *names, size_t count);
+
+uint32_t profile_intern_stack_slowly(struct profile *profile, uint32_t parent, uint32_t frame);
+
+/* The stack `parent` with `frame` as its new leaf. Start from PROFILE_EMPTY_STACK, at the root. */
+static inline uint32_t profile_intern_stack(struct profile *profile, uint32_t parent,
+                                            uint32_t frame)
+{
+    /* Most callers are seen with the same callee as last time, and that node lies close by. */
+    uint32_t child = profile->stacks.items[parent].last_child;
+    if (child && profile->stacks.items[child].frame == frame)
+        return child;
+    return profile_intern_stack_slowly(profile, parent, frame);
+}
+
+/* Sets a key of `recording.device` or `recording.labels`. */
+void profile_set_pair(struct profile *profile, profile_pairs *pairs, const char *key,
+                      const char *value);
+
+/* Adds to the count of that kind. */
+void profile_add_loss(struct profile *profile, const char *kind, uint64_t count);
+
+/* A repeated notice is kept once. */
+void profile_add_notice(struct profile *profile, const char *notice);
+void profile_add_reading(struct profile *profile, const char *name, const char *unit,
+                         int64_t value);
+
+/* When the recording began, on the samples' clock, and how many nanoseconds it ran. */
+uint64_t profile_start_time(const struct profile *profile);
+uint64_t profile_duration(const struct profile *profile);
+
+/* The last component of a path. */
+const char *profile_base_name(const char *path);
+
+static inline bool profile_file_is_kernel(const struct profile_file *file)
+{
+    return file->kind == FILE_KERNEL || file->kind == FILE_MODULE;
+}
+
+static inline const struct profile_location *
+profile_frame_locations(const struct profile *profile, const struct profile_frame *frame)
+{
+    return &profile->locations.items[frame->first_location];
+}

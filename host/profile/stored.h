@@ -1,0 +1,15 @@
+/* A profile as bytes, in the form that docs/profile-format.md defines. */
+#pragma once
+
+#include "host/profile/profile.h"
+#include "shared/buffer.h"
+#include "shared/error.h"
+
+/* Appends the stored form. Equal profiles give equal bytes. */
+struct error *profile_encode(const struct profile *profile, struct buffer *out);
+
+/*
+ * Overwrites `out`, which does not point into `bytes` afterwards. Nothing in the input is trusted:
+ * on success every index is in range and every stack ends. On failure `out` is zeroed.
+ */
+struct error *profile_decode(const void *bytes, size_t size, struct profile *out);
