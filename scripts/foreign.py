@@ -49,6 +49,12 @@ RECIPES = {
     "board-armhf": Recipe("armhf", "libc6 libgcc-s1"),
     "musl-arm64": Recipe("arm64", "musl musl-dev", dependencies=False),
     "libc-dbg-arm64": Recipe("arm64", "libc6-dbg", dependencies=False),
+    "binutils-dbg-arm64": Recipe(
+        "arm64", "binutils-aarch64-linux-gnu binutils-aarch64-linux-gnu-dbg", dependencies=False
+    ),
+    "vmlinux": Recipe(
+        "arm64", "linux-image-cloud-arm64-dbg", True, "linux-image-[0-9]*", ("*/boot/vmlinux-*",)
+    ),
 }
 
 CACHE = Path(

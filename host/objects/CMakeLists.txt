@@ -12,6 +12,7 @@ add_library(farstack_objects STATIC
   elf_file.c
   file_tree.c
   function_ranges.c
+  named_section.c
   object.c
   object_store.c
   relocatable.c

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "shared/cursor.h"
+#include "host/objects/named_section.h"
 #include "shared/vector.h"
 
 enum {
@@ -130,24 +130,29 @@ static void read_cfi(range_vector *ranges, struct cfi_section *section, uint64_t
     }
 }
 
-static bool find_cfi_section(Elf *elf, const char *name, struct cfi_section *out)
+static const unsigned char *ident_of(Elf *elf)
 {
-    size_t names;
-    if (!elf || elf_getshdrstrndx(elf, &names))
+    return (const unsigned char *)elf_getident(elf, NULL);
+}
+
+static bool find_debug_frame(Dwarf *dwarf, struct cfi_section *out)
+{
+    struct cursor bytes = named_section_dwarf(dwarf, "frame");
+    *out = (struct cfi_section){
+        .ident = ident_of(dwarf_getelf(dwarf)),
+        .data = {.d_buf = (void *)bytes.start, .d_size = cursor_left(&bytes)},
+    };
+    return out->data.d_size;
+}
+
+static bool find_eh_frame(Elf *elf, struct cfi_section *out)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(named_section_find(elf, ".eh_frame", &header), NULL);
+    if (!data || !data->d_buf)
         return false;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-            continue;
-        const char *found = elf_strptr(elf, names, header.sh_name);
-        Elf_Data *data = found && !strcmp(found, name) ? elf_getdata(section, NULL) : NULL;
-        if (data && data->d_buf) {
-            *out = (struct cfi_section){(const unsigned char *)elf_getident(elf, NULL), *data,
-                                        header.sh_addr, !strcmp(name, ".eh_frame")};
-            return true;
-        }
-    }
-    return false;
+    *out = (struct cfi_section){ident_of(elf), *data, header.sh_addr, true};
+    return true;
 }
 
 /* The loaded bytes of the first segment of a type; none if there is no such segment. */
@@ -168,7 +173,7 @@ static struct cursor find_segment(struct object *object, uint32_t type, uint64_t
 /* For a file without section headers. The table's terminator marks its end. */
 static bool find_eh_frame_by_header(struct object *object, struct cfi_section *out)
 {
-    const unsigned char *ident = (const unsigned char *)elf_getident(object_code(object), NULL);
+    const unsigned char *ident = ident_of(object_code(object));
     uint64_t base = 0;
     struct cursor header = find_segment(object, PT_GNU_EH_FRAME, &base);
     if (!ident || cursor_u8(&header) != 1)
@@ -213,16 +218,12 @@ static struct object_ranges *read_ranges(struct object *object)
     struct cfi_section section;
 
     Elf *code = object_code(object);
-    if (code && (find_cfi_section(code, ".eh_frame", &section) ||
-                 find_eh_frame_by_header(object, &section)))
+    if (code && (find_eh_frame(code, &section) || find_eh_frame_by_header(object, &section)))
         read_cfi(&ranges->cfi, &section, address_mask);
     if (code && is_arm)
         read_exidx(&ranges->exidx, object);
 
-    /* libdw has decompressed the section in place, under either name. */
-    Elf *debug = dwarf_getelf(object_debug_frame(object));
-    if (find_cfi_section(debug, ".debug_frame", &section) ||
-        find_cfi_section(debug, ".zdebug_frame", &section))
+    if (find_debug_frame(object_debug_frame(object), &section))
         read_cfi(&ranges->cfi, &section, address_mask);
 
     vector_sort(&ranges->cfi, compare_ranges);

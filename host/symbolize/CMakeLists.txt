@@ -1,0 +1,14 @@
+farstack_dependency(iberty HEADER libiberty/demangle.h LIBRARY iberty PACKAGE libiberty-dev)
+
+add_library(farstack_symbolize STATIC
+  debug_info.c
+  demangle.c
+  elf_symbols.c
+  line_table.c
+  plt.c
+  plt_decode.c
+  scope_tree.c
+  span_map.c
+  symbolizer.c
+)
+target_link_libraries(farstack_symbolize PUBLIC farstack_objects PRIVATE dep::iberty)

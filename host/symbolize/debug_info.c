@@ -1,0 +1,140 @@
+#include "host/symbolize/debug_info.h"
+
+#include <dwarf.h>
+
+#include "host/objects/named_section.h"
+#include "host/symbolize/line_table.h"
+#include "host/symbolize/scope_tree.h"
+
+struct unit {
+    Dwarf_Die die;
+    struct line_table *lines; /* NULL until the unit is read */
+    struct scope_tree scopes;
+};
+
+struct debug_info {
+    struct string_pool *pool;
+    struct span_map code; /* the executable sections */
+    struct line_sections sections;
+    VECTOR(struct unit) units;
+    struct span_map map; /* to the complements of indexes in `units` */
+};
+
+static void map_code(Elf *elf, struct span_map *code)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
+            span_map_add(code, header.sh_addr, header.sh_addr + header.sh_size, 0);
+    span_map_flatten(code);
+}
+
+/*
+ * The units' own ranges are used because .debug_aranges lacks those that clang compiled. Several
+ * units can claim one C++ inline function. The linker kept the first copy, so the first unit wins.
+ */
+static void map_units(struct debug_info *info, Dwarf *dwarf)
+{
+    Dwarf_Die die;
+    uint8_t type;
+    for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL);)
+        if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
+            map_die_ranges(&die, &info->code, ~info->units.count, &info->map))
+            vector_push(&info->units, (struct unit){.die = die});
+    span_map_flatten(&info->map);
+}
+
+struct debug_info *debug_info_create(Dwarf *dwarf, struct string_pool *pool)
+{
+    struct debug_info *info = must_calloc(1, sizeof(*info));
+    info->pool = pool;
+    info->sections = (struct line_sections){
+        .lines = named_section_dwarf(dwarf, "line"),
+        .line_strings = named_section_dwarf(dwarf, "line_str"),
+        .strings = named_section_dwarf(dwarf, "str"),
+        .code = &info->code,
+    };
+    map_code(dwarf_getelf(dwarf), &info->code);
+    map_units(info, dwarf);
+    return info;
+}
+
+void debug_info_destroy(struct debug_info *info)
+{
+    if (!info)
+        return;
+    vector_for_each (unit, &info->units) {
+        line_table_destroy(unit->lines);
+        scope_tree_deinit(&unit->scopes);
+    }
+    vector_deinit(&info->units);
+    span_map_deinit(&info->map);
+    span_map_deinit(&info->code);
+    free(info);
+}
+
+static void read_unit(struct debug_info *info, struct unit *unit)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset))
+        offset = UINT64_MAX;
+    const char *directory = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    unit->lines = line_table_create(&info->sections, offset, directory);
+
+    /* For a skeleton, libdw opens the .dwo file and checks its ID. */
+    Dwarf_Die split = {0};
+    dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    scope_tree_init(&unit->scopes, split.addr ? &split : &unit->die, &info->code, info->pool);
+}
+
+/* The start of the part of a function that holds `address`. */
+static uint64_t part_start(Dwarf_Die *function, uint64_t address)
+{
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &start, &end)) > 0;)
+        if (start <= address && address < end)
+            return start;
+    return 0;
+}
+
+static void reverse_frames(struct source_frames *frames)
+{
+    struct source_frame *items = frames->frames.items;
+    for (size_t low = 0, high = frames->frames.count; low + 1 < high; low++, high--) {
+        struct source_frame swapped = items[low];
+        items[low] = items[high - 1];
+        items[high - 1] = swapped;
+    }
+}
+
+void debug_info_find(struct debug_info *info, uint64_t address, struct source_frames *out)
+{
+    const struct span *span = span_map_find(&info->map, address);
+    if (!span)
+        return;
+    struct unit *unit = &info->units.items[~span->value];
+    if (!unit->lines)
+        read_unit(info, unit);
+
+    struct source_frame frame = {0};
+    const struct line_row *row = line_table_find(unit->lines, address);
+    if (row) {
+        frame.file = line_table_path(unit->lines, row->file, info->pool);
+        frame.line = row->line;
+    }
+    struct scope *scope = scope_tree_find(&unit->scopes, address);
+    for (; scope && scope->caller; scope = scope_tree_caller(&unit->scopes, scope)) {
+        frame.function = scope->name;
+        vector_push(&out->frames, frame);
+        frame.file = line_table_path(unit->lines, scope->call_file, info->pool);
+        frame.line = scope->call_line;
+    }
+    if (scope) {
+        frame.function = scope->name;
+        out->start = part_start(&scope->die, address);
+    }
+    if (scope || row)
+        vector_push(&out->frames, frame);
+    reverse_frames(out);
+}

@@ -1,0 +1,255 @@
+#include "host/symbolize/elf_symbols.h"
+
+#include "host/objects/named_section.h"
+#include "host/symbolize/demangle.h"
+#include "host/symbolize/span_map.h"
+
+enum { VERSION_HIDDEN = 0x8000 };
+
+struct symbol {
+    uint64_t start, end; /* without a size, the end is at first the section's */
+    const char *raw_name;
+    const char *name; /* on first use */
+    uint8_t type, binding;
+    bool sized;
+    bool old_version;
+    bool from_full_table; /* .symtab, where the next function has a symbol too */
+};
+
+struct elf_symbols {
+    struct object *object;
+    struct function_ranges *ranges;
+    struct string_pool *pool;
+    bool is_go;
+    VECTOR(struct symbol) symbols; /* by start; among aliases the best comes last */
+    struct span_map map;           /* to indexes in `symbols` */
+};
+
+/* One symbol table, and the sections that go with it. */
+struct symbol_section {
+    Elf *elf;
+    GElf_Shdr header;
+    Elf_Data *entries, *large_indexes, *versions;
+    bool has_thumb_bit;
+};
+
+static bool names_code(const GElf_Sym *entry, const char *name)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
+    if (!name || !*name)
+        return false;
+    /* Mapping symbols ($x, $d.1, $t) and assembler labels only mark places. */
+    if (type == STT_NOTYPE)
+        return name[0] != '$' && strncmp(name, ".L", 2) != 0;
+    return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT;
+}
+
+static bool is_old_version(const struct symbol_section *table, int index, const char *name)
+{
+    GElf_Versym version;
+    if (table->versions && gelf_getversym(table->versions, index, &version))
+        return version & VERSION_HIDDEN;
+    const char *at = strchr(name, '@');
+    return at && at[1] != '@';
+}
+
+static void add_symbol(struct elf_symbols *symbols, const struct symbol_section *table, int index,
+                       const GElf_Sym *entry, size_t section_index)
+{
+    GElf_Shdr section;
+    if (!gelf_getshdr(elf_getscn(table->elf, section_index), &section) ||
+        !(section.sh_flags & SHF_EXECINSTR))
+        return;
+    const char *name = elf_strptr(table->elf, table->header.sh_link, entry->st_name);
+    if (!names_code(entry, name))
+        return;
+
+    struct symbol symbol = {
+        .start = entry->st_value,
+        .end = section.sh_addr + section.sh_size,
+        .raw_name = name,
+        .type = GELF_ST_TYPE(entry->st_info),
+        .binding = GELF_ST_BIND(entry->st_info),
+        .sized = entry->st_size != 0,
+        .old_version = is_old_version(table, index, name),
+        .from_full_table = table->header.sh_type == SHT_SYMTAB,
+    };
+    if (table->has_thumb_bit && (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC))
+        symbol.start &= ~1ULL;
+    if (symbol.start < section.sh_addr || symbol.start >= symbol.end)
+        return;
+    if (symbol.sized && entry->st_size < symbol.end - symbol.start)
+        symbol.end = symbol.start + entry->st_size;
+    vector_push(&symbols->symbols, symbol);
+}
+
+static Elf_Data *linked_data(Elf *elf, uint32_t type, size_t link)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == type && header.sh_link == link)
+            return elf_getdata(section, NULL);
+    return NULL;
+}
+
+static void read_table(struct elf_symbols *symbols, Elf *elf, Elf_Scn *section)
+{
+    struct symbol_section table = {.elf = elf};
+    GElf_Ehdr file;
+    if (!gelf_getshdr(section, &table.header) || !gelf_getehdr(elf, &file) ||
+        (table.header.sh_type != SHT_SYMTAB && table.header.sh_type != SHT_DYNSYM))
+        return;
+    table.entries = elf_getdata(section, NULL);
+    table.large_indexes = linked_data(elf, SHT_SYMTAB_SHNDX, elf_ndxscn(section));
+    table.versions = linked_data(elf, SHT_GNU_versym, elf_ndxscn(section));
+    table.has_thumb_bit = file.e_machine == EM_ARM;
+
+    GElf_Sym entry;
+    Elf32_Word large = 0;
+    for (int i = 1; gelf_getsymshndx(table.entries, table.large_indexes, i, &entry, &large); i++) {
+        if (entry.st_shndx == SHN_XINDEX)
+            add_symbol(symbols, &table, i, &entry, large);
+        else if (entry.st_shndx < SHN_LORESERVE)
+            add_symbol(symbols, &table, i, &entry, entry.st_shndx);
+    }
+}
+
+/*
+ * An exported name beats a local one, so that a stripped and a full copy agree. An indirect
+ * function's symbol points at its resolver, so the resolver's own name beats that.
+ */
+static unsigned alias_rank(const struct symbol *symbol)
+{
+    size_t underscores = strspn(symbol->raw_name, "_");
+    return (symbol->type == STT_FUNC) << 5 | (symbol->binding != STB_LOCAL) << 4 |
+           !symbol->old_version << 3 | (underscores < 3 ? 3 - underscores : 0) << 1 |
+           (symbol->binding == STB_GLOBAL);
+}
+
+static int compare_aliases(const struct symbol *a, const struct symbol *b)
+{
+    if (alias_rank(a) != alias_rank(b))
+        return COMPARE(alias_rank(a), alias_rank(b));
+    size_t a_length = strcspn(a->raw_name, "@"), b_length = strcspn(b->raw_name, "@");
+    if (a_length != b_length)
+        return COMPARE(b_length, a_length);
+    int order = strncmp(b->raw_name, a->raw_name, a_length);
+    return order ? order : COMPARE(a->from_full_table, b->from_full_table);
+}
+
+/* Later symbols win in the map: so an inner one beats an outer one. */
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    if (a->start != b->start)
+        return COMPARE(a->start, b->start);
+    if (a->sized != b->sized)
+        return COMPARE(a->sized, b->sized);
+    return a->end != b->end ? COMPARE(b->end, a->end) : compare_aliases(a, b);
+}
+
+/* A symbol without a size reaches to the next symbol, and inside a sized one is only a label. */
+static void map_symbols(struct elf_symbols *symbols)
+{
+    uint64_t sized_until = 0;
+    for (size_t i = 0; i < symbols->symbols.count; i++) {
+        struct symbol *symbol = &symbols->symbols.items[i];
+        const struct symbol *next = i + 1 < symbols->symbols.count ? symbol + 1 : NULL;
+        if (symbol->sized && symbol->end > sized_until)
+            sized_until = symbol->end;
+        if (!symbol->sized && next && next->start < symbol->end)
+            symbol->end = next->start;
+        bool has_better_alias = next && next->start == symbol->start && next->end == symbol->end;
+        if (!has_better_alias && (symbol->sized || symbol->start >= sized_until))
+            span_map_add(&symbols->map, symbol->start, symbol->end, i);
+    }
+    span_map_flatten(&symbols->map);
+}
+
+struct elf_symbols *elf_symbols_create(struct object *object, struct function_ranges *ranges,
+                                       struct string_pool *pool)
+{
+    struct elf_symbols *symbols = must_malloc(sizeof(*symbols));
+    *symbols = (struct elf_symbols){.object = object, .ranges = ranges, .pool = pool};
+    size_t count;
+    Elf *const *files = object_symbol_files(object, &count);
+    for (size_t i = 0; i < count; i++) {
+        GElf_Shdr header;
+        symbols->is_go |= named_section_find(files[i], ".go.buildinfo", &header) != NULL;
+        for (Elf_Scn *section = NULL; (section = elf_nextscn(files[i], section));)
+            read_table(symbols, files[i], section);
+    }
+    vector_sort(&symbols->symbols, compare_symbols);
+    map_symbols(symbols);
+    return symbols;
+}
+
+void elf_symbols_destroy(struct elf_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    vector_deinit(&symbols->symbols);
+    span_map_deinit(&symbols->map);
+    free(symbols);
+}
+
+static const char *symbol_name(struct elf_symbols *symbols, struct symbol *symbol)
+{
+    /* Go's main.cold is a function of that name, and no clone. */
+    if (!symbol->name && symbols->is_go && symbol->raw_name[0] != '_')
+        symbol->name = string_pool_keep(symbols->pool, symbol->raw_name);
+    if (!symbol->name)
+        symbol->name = demangle_symbol(symbols->pool, symbol->raw_name);
+    return symbol->name;
+}
+
+/* The start of the unwind entry that describes just the function at `address`, or 0. */
+static uint64_t unwind_start(struct elf_symbols *symbols, uint64_t address)
+{
+    struct function_range range;
+    bool found = function_ranges_find(symbols->ranges, symbols->object, address, &range);
+    return found && !range.merged ? range.start : 0;
+}
+
+/* Functions that have lost their symbols may lie between a sizeless symbol and the next. */
+static bool sizeless_symbol_reaches(struct elf_symbols *symbols, const struct symbol *symbol,
+                                    uint64_t address)
+{
+    uint64_t start = unwind_start(symbols, address);
+    if (start)
+        return start <= symbol->start;
+    return address == symbol->start ||
+           (symbol->from_full_table && !unwind_start(symbols, symbol->start));
+}
+
+bool elf_symbols_find(struct elf_symbols *symbols, uint64_t address, struct named_function *out)
+{
+    const struct span *span = span_map_find(&symbols->map, address);
+    if (!span)
+        return false;
+    struct symbol *symbol = &symbols->symbols.items[span->value];
+    if (!symbol->sized && !sizeless_symbol_reaches(symbols, symbol, address))
+        return false;
+    *out = (struct named_function){symbol_name(symbols, symbol), symbol->start};
+    return true;
+}
+
+uint64_t elf_symbols_previous_end(const struct elf_symbols *symbols, uint64_t address)
+{
+    const struct span *span = span_map_floor(&symbols->map, address);
+    if (!span)
+        return 0;
+    return span->end <= address ? span->end : span->start;
+}
+
+const char *elf_symbols_indirect_name(struct elf_symbols *symbols, uint64_t address)
+{
+    for (size_t i = vector_upper_bound(&symbols->symbols, start, address); i--;) {
+        struct symbol *symbol = &symbols->symbols.items[i];
+        if (symbol->start != address)
+            break;
+        if (symbol->type == STT_GNU_IFUNC)
+            return symbol_name(symbols, symbol);
+    }
+    return NULL;
+}

@@ -1,0 +1,25 @@
+/* The function symbols of an object, merged over all of its files, with one name an address. */
+#pragma once
+
+#include "host/objects/function_ranges.h"
+#include "shared/string_pool.h"
+
+struct named_function {
+    const char *name; /* demangled, or NULL */
+    uint64_t start;
+};
+
+struct elf_symbols;
+
+/* Names go into `pool`. `ranges` bounds the symbols that have no size. Both must outlive this. */
+struct elf_symbols *elf_symbols_create(struct object *object, struct function_ranges *ranges,
+                                       struct string_pool *pool);
+void elf_symbols_destroy(struct elf_symbols *symbols);
+
+bool elf_symbols_find(struct elf_symbols *symbols, uint64_t address, struct named_function *out);
+
+/* Where the last symbol that lies wholly before `address` ends, or 0. */
+uint64_t elf_symbols_previous_end(const struct elf_symbols *symbols, uint64_t address);
+
+/* The indirect function whose resolver is at `address`, or NULL. */
+const char *elf_symbols_indirect_name(struct elf_symbols *symbols, uint64_t address);

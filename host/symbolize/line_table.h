@@ -1,0 +1,35 @@
+/*
+ * One unit's line table, DWARF 2 to 5.
+ *
+ * libdw is not used for this, because it sorts the rows of all sequences into one list. The rows of
+ * a function that the linker discarded, which count up from 0, then mingle with those of live code.
+ */
+#pragma once
+
+#include "host/symbolize/span_map.h"
+#include "shared/cursor.h"
+#include "shared/string_pool.h"
+
+/* What all the line tables of a file draw on. */
+struct line_sections {
+    struct cursor lines, line_strings, strings; /* .debug_line, .debug_line_str, .debug_str */
+    const struct span_map *code;                /* a sequence that starts elsewhere is dead */
+};
+
+struct line_row {
+    uint64_t address;
+    uint32_t file, line;
+};
+
+struct line_table;
+
+/* Damage costs the sequences from there on. The sections' bytes must outlive the table. */
+struct line_table *line_table_create(const struct line_sections *sections, uint64_t offset,
+                                     const char *unit_directory);
+void line_table_destroy(struct line_table *table);
+
+/* The row that is in force at `address`, or NULL. */
+const struct line_row *line_table_find(const struct line_table *table, uint64_t address);
+
+/* A file's whole path, with "." and ".." resolved as text, or NULL. It belongs to `pool`. */
+const char *line_table_path(struct line_table *table, uint64_t file, struct string_pool *pool);

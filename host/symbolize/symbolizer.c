@@ -1,0 +1,91 @@
+#include "host/symbolize/symbolizer.h"
+
+#include "host/symbolize/debug_info.h"
+#include "host/symbolize/elf_symbols.h"
+#include "host/symbolize/plt.h"
+
+struct object_names {
+    struct elf_symbols *symbols;
+    struct plt *plt;
+    struct debug_info *debug_info; /* or NULL */
+};
+
+struct symbolizer {
+    bool lines;
+    struct string_pool pool;
+    struct function_ranges ranges;
+    struct table by_object;
+};
+
+struct symbolizer *symbolizer_create(bool lines)
+{
+    struct symbolizer *symbolizer = must_calloc(1, sizeof(*symbolizer));
+    symbolizer->lines = lines;
+    return symbolizer;
+}
+
+void symbolizer_destroy(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    table_for_each (entry, &symbolizer->by_object) {
+        struct object_names *names = table_entry_pointer(entry);
+        debug_info_destroy(names->debug_info);
+        plt_destroy(names->plt);
+        elf_symbols_destroy(names->symbols);
+        free(names);
+    }
+    table_deinit(&symbolizer->by_object);
+    function_ranges_deinit(&symbolizer->ranges);
+    string_pool_deinit(&symbolizer->pool);
+    free(symbolizer);
+}
+
+static struct object_names *names_of(struct symbolizer *symbolizer, struct object *object)
+{
+    struct object_names *names = table_get_pointer(&symbolizer->by_object, object_index(object));
+    if (names)
+        return names;
+    names = must_calloc(1, sizeof(*names));
+    names->symbols = elf_symbols_create(object, &symbolizer->ranges, &symbolizer->pool);
+    names->plt = plt_create(object, names->symbols, &symbolizer->pool);
+    Dwarf *dwarf = symbolizer->lines ? object_dwarf(object) : NULL;
+    if (dwarf)
+        names->debug_info = debug_info_create(dwarf, &symbolizer->pool);
+    table_put_pointer(&symbolizer->by_object, object_index(object), names);
+    return names;
+}
+
+static bool find_nameless(struct symbolizer *symbolizer, struct object *object, uint64_t address,
+                          struct named_function *out)
+{
+    struct function_range range;
+    if (!function_ranges_find(&symbolizer->ranges, object, address, &range))
+        return false;
+    /* A merged entry may begin with a named function, whose address would mislead. */
+    uint64_t floor =
+        range.merged ? elf_symbols_previous_end(names_of(symbolizer, object)->symbols, address) : 0;
+    *out = (struct named_function){NULL, range.start > floor ? range.start : floor};
+    return true;
+}
+
+void symbolizer_name(struct symbolizer *symbolizer, struct object *object, uint64_t address,
+                     struct source_frames *out)
+{
+    out->frames.count = 0;
+    out->start = 0;
+    struct object_names *names = names_of(symbolizer, object);
+    if (names->debug_info)
+        debug_info_find(names->debug_info, address, out);
+
+    /* A symbol beats DWARF's name, so that a function has one name with and without lines. */
+    struct named_function function;
+    if (!plt_find(names->plt, address, &function) &&
+        !elf_symbols_find(names->symbols, address, &function) &&
+        (out->start || !find_nameless(symbolizer, object, address, &function)))
+        return;
+    if (!out->frames.count)
+        vector_push(&out->frames, (struct source_frame){0});
+    out->frames.items[0].function = function.name;
+    out->start = function.start;
+}

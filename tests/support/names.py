@@ -1,0 +1,153 @@
+"""Names addresses with farstack's symbolizer and with llvm-symbolizer, and compares the two."""
+
+import bisect
+import itertools
+import json
+import os
+import posixpath
+import random
+import re
+import subprocess
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple, Optional, Sequence
+
+from support.farstack import BIN, Word
+
+CLONE_SUFFIXES = re.compile(
+    r"(\.(cold|localalias)(\.\d+)?|\.(constprop|isra|llvm|lto_priv|part|specialized|__uniq)\.\d+)+$"
+)
+
+
+class Frame(NamedTuple):
+    function: str  # or ""
+    file: str  # or ""
+    line: int
+
+
+class Answer(NamedTuple):
+    start: int
+    frames: list[Frame]  # the real function first
+
+    @property
+    def function(self) -> str:
+        return self.frames[0].function if self.frames else ""
+
+
+class Symbol(NamedTuple):
+    name: str
+    start: int
+    size: int
+
+
+class Agreement(NamedTuple):
+    total: int
+    with_lines: int
+    with_inlines: int
+    by_alias: int  # agree, but for the choice among the names of one address
+    differences: list[str]
+
+    @property
+    def share(self) -> float:
+        return 1 - len(self.differences) / self.total
+
+    def __str__(self) -> str:
+        summary = (
+            f"{self.total - len(self.differences)} of {self.total} agree, {self.by_alias} through "
+            f"an alias; {self.with_lines} have a line, {self.with_inlines} an inlined call"
+        )
+        return "\n".join([summary, *self.differences[:10]])
+
+
+def output_lines(command: Sequence[Word], lines: Sequence[str] = ()) -> list[str]:
+    with tempfile.TemporaryDirectory() as cache:
+        return subprocess.run(
+            command, input="".join(f"{line}\n" for line in lines), stdout=subprocess.PIPE,
+            env={**os.environ, "XDG_CACHE_HOME": cache, "DEBUGINFOD_URLS": ""},
+            text=True, errors="replace", check=True,
+        ).stdout.splitlines()
+
+
+def name_addresses(addresses: Sequence[int], *arguments: Word) -> list[Answer]:
+    """The arguments are those of tests/tools/name_addresses.c."""
+    answers = []
+    for line in output_lines([BIN / "name-addresses", *arguments], [hex(a) for a in addresses]):
+        start, *fields = line.split("\t")
+        frames = zip(fields[0::3], fields[1::3], map(int, fields[2::3]))
+        answers.append(Answer(int(start, 16), [Frame(*frame) for frame in frames]))
+    assert len(answers) == len(addresses)
+    return answers
+
+
+def code_sections(file: Path) -> dict[str, range]:
+    pattern = re.compile(r"\] (\S+) +\S+ +(\w+) \w+ (\w+) \w+ +\w*X")
+    matches = filter(None, map(pattern.search, output_lines(["llvm-readelf", "-SW", file])))
+    return {m[1]: range(int(m[2], 16), int(m[2], 16) + int(m[3], 16)) for m in matches}
+
+
+def code_symbols(file: Path) -> list[Symbol]:
+    rows = (line.split(" ", 3) for line in output_lines(["llvm-nm", "-S", "--defined-only", file]))
+    return [Symbol(r[3], int(r[0], 16), int(r[1], 16)) for r in rows if r[2] in "tTwWi"]
+
+
+def seeded_addresses(file: Path, count: int) -> list[int]:
+    """Multiples of 4, drawn evenly from all executable sections but the PLT, padding included."""
+    sections = [span[::4] for name, span in code_sections(file).items() if "plt" not in name]
+    ends = list(itertools.accumulate(map(len, sections)))
+    picks = random.Random(1).sample(range(ends[-1]), min(count, ends[-1]))
+    places = ((bisect.bisect(ends, pick), pick) for pick in picks)
+    return [sections[index][pick - ends[index]] for index, pick in places]
+
+
+def source_names(symbols: set[str]) -> dict[str, str]:
+    """Without version and clone suffixes, and demangled by c++filt."""
+    names = {symbol: CLONE_SUFFIXES.sub("", symbol.partition("@")[0]) for symbol in symbols}
+    mangled = [symbol for symbol, name in names.items() if name.startswith(("_Z", "_R"))]
+    command = ["c++filt", "--no-verbose", "--no-recurse-limit"]
+    return names | dict(zip(mangled, output_lines(command, [names[m] for m in mangled])))
+
+
+def plain_path(path: str) -> str:
+    """LLVM 14 puts a relative compilation directory, such as ./malloc, twice before its files."""
+    path = re.sub(r"^(\./.+)/\1/", r"\1/", path)
+    return posixpath.normpath(path) if path else ""
+
+
+def ask_llvm(file: Path, addresses: Sequence[int]) -> list[list[Frame]]:
+    command: list[Word] = ["llvm-symbolizer", "--output-style=JSON", "--no-demangle", "--obj", file]
+    replies = output_lines(command, [hex(address) for address in addresses])
+    return [
+        [Frame(f["FunctionName"], plain_path(f["FileName"]), f["Line"]) for f in reversed(frames)]
+        for frames in (json.loads(reply)["Symbol"] for reply in replies)
+    ]
+
+
+def compare_with_llvm(
+    addresses: Sequence[int], file: Path, *symbols: Path, reference: Optional[Path] = None
+) -> Agreement:
+    """LLVM reads `reference`, by default `file`. docs/names.md lists what is normalized."""
+    ours = name_addresses(addresses, file, *symbols)
+    theirs = ask_llvm(reference or file, addresses)
+    table = code_symbols(reference or file)
+    names = source_names({s.name for s in table} | {f.function for t in theirs for f in t})
+    aliases = defaultdict(set)
+    for symbol in table:
+        aliases[symbol.start].add(names[symbol.name])
+
+    by_alias, differences = 0, []
+    for address, answer, reply in zip(addresses, ours, theirs):
+        got = answer.frames or [Frame("", "", 0)]
+        wanted = [frame._replace(function=names[frame.function]) for frame in reply]
+        if got == wanted:
+            continue
+        if (
+            {got[0].function, wanted[0].function} <= aliases[answer.start]
+            and [got[0]._replace(function=wanted[0].function), *got[1:]] == wanted
+        ):
+            by_alias += 1
+        else:
+            differences.append(f"{address:#x}\n  farstack {got}\n  llvm     {wanted}")
+    with_lines = sum(reply[-1].line != 0 for reply in theirs)
+    with_inlines = sum(len(reply) > 1 for reply in theirs)
+    return Agreement(len(addresses), with_lines, with_inlines, by_alias, differences)
