@@ -9,17 +9,28 @@ foreach(part mbedtls mbedx509 mbedcrypto)
 endforeach()
 
 add_library(farstack_shared STATIC
+  address_space.c
   alloc.c
   buffer.c
   cursor.c
   elf_probe.c
+  endpoint.c
   error.c
   fact.c
   file.c
   identity.c
+  key.c
+  link.c
   message.c
+  perf_record.c
+  protocol.c
+  registers.c
+  stream_decoder.c
+  stream_encoder.c
+  stream_format.c
   string_pool.c
   table.c
+  tls.c
   zip.c
 )
 target_link_libraries(farstack_shared PUBLIC

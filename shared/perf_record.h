@@ -1,0 +1,32 @@
+/* Reads the records of perf_event_open(2) as events. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "shared/event.h"
+
+/* The attributes that decide where a record's fields are. */
+struct perf_layout {
+    enum arch kernel;
+    uint64_t sample_type, read_format, branch_sample_type, user_registers;
+    bool sample_id_all;
+};
+
+struct perf_record {
+    struct event event; /* EVENT_NONE for a kind of record that makes no event */
+    uint64_t id;        /* of the perf event that wrote it, if the layout has one */
+    uint64_t addresses[CHAIN_MAX_LENGTH + 1];
+};
+
+struct perf_layout perf_layout_of(const struct perf_event_attr *attr, enum arch kernel);
+
+/* False if the record is malformed. The event points into `bytes` and into `out`. */
+bool perf_record_parse(const struct perf_layout *layout, const void *bytes, size_t size,
+                       struct perf_record *out);
+
+/* Where a record with this header keeps its time. The layout must give every record one. */
+size_t perf_record_time_offset(const struct perf_layout *layout,
+                               const struct perf_event_header *header);
+
+/* Whether a mapping of this name has no file behind it. */
+bool perf_record_is_anonymous(const char *path);
