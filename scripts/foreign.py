@@ -49,9 +49,7 @@ RECIPES = {
     "board-armhf": Recipe("armhf", "libc6 libgcc-s1"),
     "musl-arm64": Recipe("arm64", "musl musl-dev", dependencies=False),
     "libc-dbg-arm64": Recipe("arm64", "libc6-dbg", dependencies=False),
-    "binutils-dbg-arm64": Recipe(
-        "arm64", "binutils-aarch64-linux-gnu binutils-aarch64-linux-gnu-dbg", dependencies=False
-    ),
+    "c++-dbg-arm64": Recipe("arm64", "ns2 ns2-dbg libcupt4-2 cupt-dbg", dependencies=False),
     "vmlinux": Recipe(
         "arm64", "linux-image-cloud-arm64-dbg", True, "linux-image-[0-9]*", ("*/boot/vmlinux-*",)
     ),
@@ -124,7 +122,7 @@ def unpack(package: Path, keep: tuple[str, ...], root: Path) -> None:
         archive.seek(0)
         listing = subprocess.check_output(["tar", "-t"], stdin=archive, text=True)
         # A kernel's meta-package holds none of the files, which tar would call an error.
-        if keep and "./boot/" not in listing:
+        if keep and "/boot/" not in listing:
             return
         archive.seek(0)
         subprocess.run([*extract, *keep], stdin=archive, check=True)

@@ -148,6 +148,11 @@ static bool find_debug_frame(Dwarf *dwarf, struct cfi_section *out)
 static bool find_eh_frame(Elf *elf, struct cfi_section *out)
 {
     GElf_Shdr header;
+    /* A module's table still waits for its addresses. */
+    GElf_Ehdr file;
+    if (gelf_getehdr(elf, &file) && file.e_type == ET_REL &&
+        named_section_find(elf, ".rela.eh_frame", &header))
+        return false;
     Elf_Data *data = elf_getdata(named_section_find(elf, ".eh_frame", &header), NULL);
     if (!data || !data->d_buf)
         return false;

@@ -19,7 +19,7 @@ struct cursor named_section_dwarf(Dwarf *dwarf, const char *suffix)
     static const char *const prefixes[] = {".debug_", ".zdebug_"};
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
         AUTO_FREE char *name = must_format("%s%s", prefixes[i], suffix);
-        GElf_Shdr header;
+        GElf_Shdr header = {0};
         /* libdw has decompressed in place all that it could. */
         Elf_Data *data = elf_getdata(named_section_find(dwarf_getelf(dwarf), name, &header), NULL);
         if (data && !(header.sh_flags & SHF_COMPRESSED))

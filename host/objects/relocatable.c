@@ -48,7 +48,7 @@ static size_t absolute_width(enum arch arch, unsigned type)
     return 0;
 }
 
-static bool read_relocation(Elf_Data *entries, int index, GElf_Rela *out)
+bool relocatable_read_entry(Elf_Data *entries, int index, GElf_Rela *out)
 {
     if (entries->d_type == ELF_T_RELA)
         return gelf_getrela(entries, index, out);
@@ -65,7 +65,7 @@ static void apply_section(struct elf_file *file, const struct elf_section *reloc
     Elf_Data *entries = elf_getdata(elf_getscn(file->elf, relocations->index), NULL);
     Elf_Data *symbols = elf_getdata(elf_getscn(file->elf, relocations->header.sh_link), NULL);
     GElf_Rela entry;
-    for (int i = 0; entries && symbols && read_relocation(entries, i, &entry); i++) {
+    for (int i = 0; entries && symbols && relocatable_read_entry(entries, i, &entry); i++) {
         size_t width = absolute_width(file->arch, GELF_R_TYPE(entry.r_info));
         GElf_Sym symbol;
         uint64_t value, addend = entry.r_addend;

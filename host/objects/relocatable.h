@@ -11,3 +11,6 @@ struct error *relocatable_place(struct elf_file *file);
 
 /* Applies the relocations of the debug sections, which must not be compressed. */
 void relocatable_apply(struct elf_file *file);
+
+/* An entry of a REL or a RELA section, in any kind of file. The addend of a REL entry is 0. */
+bool relocatable_read_entry(Elf_Data *entries, int index, GElf_Rela *out);

@@ -4,6 +4,7 @@ add_library(farstack_symbolize STATIC
   debug_info.c
   demangle.c
   elf_symbols.c
+  export_table.c
   line_table.c
   plt.c
   plt_decode.c

@@ -2,6 +2,7 @@
 
 #include "host/objects/named_section.h"
 #include "host/symbolize/demangle.h"
+#include "host/symbolize/export_table.h"
 #include "host/symbolize/span_map.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
@@ -13,30 +14,31 @@ struct symbol {
     uint8_t type, binding;
     bool sized;
     bool old_version;
-    bool from_full_table; /* .symtab, where the next function has a symbol too */
+    bool dynamic; /* from .dynsym, which stripping keeps */
 };
 
 struct elf_symbols {
     struct object *object;
     struct function_ranges *ranges;
     struct string_pool *pool;
-    bool is_go;
+    bool is_go, has_thumb_bit;
+    bool has_symtab;               /* so local functions have symbols too */
     VECTOR(struct symbol) symbols; /* by start; among aliases the best comes last */
     struct span_map map;           /* to indexes in `symbols` */
 };
 
-/* One symbol table, and the sections that go with it. */
-struct symbol_section {
+/* One symbol table, and what goes with it. */
+struct symbol_source {
     Elf *elf;
-    GElf_Shdr header;
     Elf_Data *entries, *large_indexes, *versions;
-    bool has_thumb_bit;
+    struct cursor names;
+    bool dynamic, has_sections;
 };
 
 static bool names_code(const GElf_Sym *entry, const char *name)
 {
     int type = GELF_ST_TYPE(entry->st_info);
-    if (!name || !*name)
+    if (!*name)
         return false;
     /* Mapping symbols ($x, $d.1, $t) and assembler labels only mark places. */
     if (type == STT_NOTYPE)
@@ -44,7 +46,7 @@ static bool names_code(const GElf_Sym *entry, const char *name)
     return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT;
 }
 
-static bool is_old_version(const struct symbol_section *table, int index, const char *name)
+static bool is_old_version(const struct symbol_source *table, int index, const char *name)
 {
     GElf_Versym version;
     if (table->versions && gelf_getversym(table->versions, index, &version))
@@ -53,34 +55,64 @@ static bool is_old_version(const struct symbol_section *table, int index, const 
     return at && at[1] != '@';
 }
 
-static void add_symbol(struct elf_symbols *symbols, const struct symbol_section *table, int index,
-                       const GElf_Sym *entry, size_t section_index)
+/* The executable section of a symbol, or in a file without sections its segment. */
+static bool find_home(const struct symbol_source *table, const GElf_Sym *entry,
+                      uint32_t large_index, struct span *out)
 {
+    bool large = entry->st_shndx == SHN_XINDEX;
+    if (entry->st_shndx == SHN_UNDEF || (entry->st_shndx >= SHN_LORESERVE && !large))
+        return false;
+    if (!table->has_sections) {
+        GElf_Phdr segment;
+        if (!export_table_segment(table->elf, entry->st_value, &segment))
+            return false;
+        *out = (struct span){.start = segment.p_vaddr, .end = segment.p_vaddr + segment.p_filesz};
+        return true;
+    }
     GElf_Shdr section;
-    if (!gelf_getshdr(elf_getscn(table->elf, section_index), &section) ||
-        !(section.sh_flags & SHF_EXECINSTR))
-        return;
-    const char *name = elf_strptr(table->elf, table->header.sh_link, entry->st_name);
-    if (!names_code(entry, name))
-        return;
+    if (!gelf_getshdr(elf_getscn(table->elf, large ? large_index : entry->st_shndx), &section))
+        return false;
+    *out = (struct span){.start = section.sh_addr, .end = section.sh_addr + section.sh_size};
+    return section.sh_flags & SHF_EXECINSTR;
+}
 
+static void add_symbol(struct elf_symbols *symbols, const struct symbol_source *table, int index,
+                       const GElf_Sym *entry, const struct span *home)
+{
+    struct cursor names = table->names;
+    cursor_take(&names, entry->st_name);
+    const char *name = cursor_string(&names);
     struct symbol symbol = {
-        .start = entry->st_value,
-        .end = section.sh_addr + section.sh_size,
+        .end = home->end,
         .raw_name = name,
         .type = GELF_ST_TYPE(entry->st_info),
         .binding = GELF_ST_BIND(entry->st_info),
         .sized = entry->st_size != 0,
         .old_version = is_old_version(table, index, name),
-        .from_full_table = table->header.sh_type == SHT_SYMTAB,
+        .dynamic = table->dynamic,
     };
-    if (table->has_thumb_bit && (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC))
+    if (!names_code(entry, name) || !object_symbol_address(table->elf, entry, &symbol.start))
+        return;
+    if (symbols->has_thumb_bit && (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC))
         symbol.start &= ~1ULL;
-    if (symbol.start < section.sh_addr || symbol.start >= symbol.end)
+    if (symbol.start < home->start || symbol.start >= home->end)
         return;
     if (symbol.sized && entry->st_size < symbol.end - symbol.start)
         symbol.end = symbol.start + entry->st_size;
     vector_push(&symbols->symbols, symbol);
+}
+
+static void read_table(struct elf_symbols *symbols, const struct symbol_source *table)
+{
+    GElf_Ehdr file;
+    symbols->has_thumb_bit = gelf_getehdr(table->elf, &file) && file.e_machine == EM_ARM;
+    symbols->has_symtab |= !table->dynamic;
+    GElf_Sym entry;
+    Elf32_Word large = 0;
+    struct span home;
+    for (int i = 1; gelf_getsymshndx(table->entries, table->large_indexes, i, &entry, &large); i++)
+        if (find_home(table, &entry, large, &home))
+            add_symbol(symbols, table, i, &entry, &home);
 }
 
 static Elf_Data *linked_data(Elf *elf, uint32_t type, size_t link)
@@ -92,26 +124,40 @@ static Elf_Data *linked_data(Elf *elf, uint32_t type, size_t link)
     return NULL;
 }
 
-static void read_table(struct elf_symbols *symbols, Elf *elf, Elf_Scn *section)
+static void read_section(struct elf_symbols *symbols, Elf *elf, Elf_Scn *section)
 {
-    struct symbol_section table = {.elf = elf};
-    GElf_Ehdr file;
-    if (!gelf_getshdr(section, &table.header) || !gelf_getehdr(elf, &file) ||
-        (table.header.sh_type != SHT_SYMTAB && table.header.sh_type != SHT_DYNSYM))
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header) ||
+        (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
         return;
-    table.entries = elf_getdata(section, NULL);
-    table.large_indexes = linked_data(elf, SHT_SYMTAB_SHNDX, elf_ndxscn(section));
-    table.versions = linked_data(elf, SHT_GNU_versym, elf_ndxscn(section));
-    table.has_thumb_bit = file.e_machine == EM_ARM;
+    Elf_Data *names = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
+    if (!names)
+        return;
+    const struct symbol_source table = {
+        .elf = elf,
+        .entries = elf_getdata(section, NULL),
+        .large_indexes = linked_data(elf, SHT_SYMTAB_SHNDX, elf_ndxscn(section)),
+        .versions = linked_data(elf, SHT_GNU_versym, elf_ndxscn(section)),
+        .names = cursor_over(names->d_buf, names->d_size),
+        .dynamic = header.sh_type == SHT_DYNSYM,
+        .has_sections = true,
+    };
+    read_table(symbols, &table);
+}
 
-    GElf_Sym entry;
-    Elf32_Word large = 0;
-    for (int i = 1; gelf_getsymshndx(table.entries, table.large_indexes, i, &entry, &large); i++) {
-        if (entry.st_shndx == SHN_XINDEX)
-            add_symbol(symbols, &table, i, &entry, large);
-        else if (entry.st_shndx < SHN_LORESERVE)
-            add_symbol(symbols, &table, i, &entry, entry.st_shndx);
-    }
+static void read_exports_without_sections(struct elf_symbols *symbols, Elf *elf)
+{
+    struct export_table exports;
+    if (!elf || elf_nextscn(elf, NULL) || !export_table_find(elf, &exports))
+        return;
+    const struct symbol_source table = {
+        .elf = elf,
+        .entries = exports.entries,
+        .versions = exports.versions,
+        .names = exports.names,
+        .dynamic = true,
+    };
+    read_table(symbols, &table);
 }
 
 /*
@@ -121,9 +167,16 @@ static void read_table(struct elf_symbols *symbols, Elf *elf, Elf_Scn *section)
 static unsigned alias_rank(const struct symbol *symbol)
 {
     size_t underscores = strspn(symbol->raw_name, "_");
-    return (symbol->type == STT_FUNC) << 5 | (symbol->binding != STB_LOCAL) << 4 |
-           !symbol->old_version << 3 | (underscores < 3 ? 3 - underscores : 0) << 1 |
-           (symbol->binding == STB_GLOBAL);
+    const bool merits[] = {
+        symbol->type == STT_FUNC, symbol->binding != STB_LOCAL,
+        !symbol->old_version,     symbol->dynamic,
+        underscores == 0,         underscores == 1,
+        underscores == 2,         symbol->binding == STB_GLOBAL,
+    };
+    unsigned rank = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(merits); i++)
+        rank = rank << 1 | merits[i];
+    return rank;
 }
 
 static int compare_aliases(const struct symbol *a, const struct symbol *b)
@@ -133,8 +186,7 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
     size_t a_length = strcspn(a->raw_name, "@"), b_length = strcspn(b->raw_name, "@");
     if (a_length != b_length)
         return COMPARE(b_length, a_length);
-    int order = strncmp(b->raw_name, a->raw_name, a_length);
-    return order ? order : COMPARE(a->from_full_table, b->from_full_table);
+    return strncmp(b->raw_name, a->raw_name, a_length);
 }
 
 /* Later symbols win in the map: so an inner one beats an outer one. */
@@ -177,8 +229,9 @@ struct elf_symbols *elf_symbols_create(struct object *object, struct function_ra
         GElf_Shdr header;
         symbols->is_go |= named_section_find(files[i], ".go.buildinfo", &header) != NULL;
         for (Elf_Scn *section = NULL; (section = elf_nextscn(files[i], section));)
-            read_table(symbols, files[i], section);
+            read_section(symbols, files[i], section);
     }
+    read_exports_without_sections(symbols, object_code(object));
     vector_sort(&symbols->symbols, compare_symbols);
     map_symbols(symbols);
     return symbols;
@@ -219,7 +272,7 @@ static bool sizeless_symbol_reaches(struct elf_symbols *symbols, const struct sy
     if (start)
         return start <= symbol->start;
     return address == symbol->start ||
-           (symbol->from_full_table && !unwind_start(symbols, symbol->start));
+           (symbols->has_symtab && !unwind_start(symbols, symbol->start));
 }
 
 bool elf_symbols_find(struct elf_symbols *symbols, uint64_t address, struct named_function *out)

@@ -1,6 +1,7 @@
 #include "host/symbolize/plt.h"
 
 #include "host/objects/named_section.h"
+#include "host/objects/relocatable.h"
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/plt_decode.h"
 #include "host/symbolize/span_map.h"
@@ -83,17 +84,6 @@ static const char *symbol_name(Elf *elf, size_t table_index, size_t index)
     return name && *name ? name : NULL;
 }
 
-static bool read_relocation(Elf_Data *data, uint32_t section_type, int index, GElf_Rela *out)
-{
-    if (section_type == SHT_RELA)
-        return gelf_getrela(data, index, out);
-    GElf_Rel plain;
-    if (!gelf_getrel(data, index, &plain))
-        return false;
-    *out = (GElf_Rela){plain.r_offset, plain.r_info, 0};
-    return true;
-}
-
 static void read_slots(struct plt *plt, Elf *elf, Elf_Scn *section)
 {
     GElf_Shdr header;
@@ -102,7 +92,7 @@ static void read_slots(struct plt *plt, Elf *elf, Elf_Scn *section)
         return;
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Rela entry;
-    for (int i = 0; read_relocation(data, header.sh_type, i, &entry); i++) {
+    for (int i = 0; data && relocatable_read_entry(data, i, &entry); i++) {
         uint32_t type = GELF_R_TYPE(entry.r_info);
         struct slot slot = {0};
         if (type == plt->format->jump_slot || type == plt->format->global_data)

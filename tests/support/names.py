@@ -8,6 +8,7 @@ import posixpath
 import random
 import re
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -66,7 +67,7 @@ def output_lines(command: Sequence[Word], lines: Sequence[str] = ()) -> list[str
             command, input="".join(f"{line}\n" for line in lines), stdout=subprocess.PIPE,
             env={**os.environ, "XDG_CACHE_HOME": cache, "DEBUGINFOD_URLS": ""},
             text=True, errors="replace", check=True,
-        ).stdout.splitlines()
+        ).stdout.split("\n")[:-1]
 
 
 def name_addresses(addresses: Sequence[int], *arguments: Word) -> list[Answer]:
@@ -84,6 +85,13 @@ def code_sections(file: Path) -> dict[str, range]:
     pattern = re.compile(r"\] (\S+) +\S+ +(\w+) \w+ (\w+) \w+ +\w*X")
     matches = filter(None, map(pattern.search, output_lines(["llvm-readelf", "-SW", file])))
     return {m[1]: range(int(m[2], 16), int(m[2], 16) + int(m[3], 16)) for m in matches}
+
+
+def debug_file(file: Path, root: Path) -> Path:
+    """The debug file that a package unpacked at `root` has for `file`."""
+    notes = "\n".join(output_lines(["llvm-readelf", "--notes", file]))
+    build_id = re.findall(r"Build ID: (\w+)", notes)[0]
+    return root / f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
 
 
 def code_symbols(file: Path) -> list[Symbol]:
@@ -108,19 +116,24 @@ def source_names(symbols: set[str]) -> dict[str, str]:
     return names | dict(zip(mangled, output_lines(command, [names[m] for m in mangled])))
 
 
-def plain_path(path: str) -> str:
-    """LLVM 14 puts a relative compilation directory, such as ./malloc, twice before its files."""
+def llvm_frame(function: str, path: str, line: int) -> Frame:
+    # LLVM 14 puts a relative compilation directory, such as ./malloc, twice before its files.
     path = re.sub(r"^(\./.+)/\1/", r"\1/", path)
-    return posixpath.normpath(path) if path else ""
+    return Frame(function, posixpath.normpath(path) if path else "", line)
 
 
 def ask_llvm(file: Path, addresses: Sequence[int]) -> list[list[Frame]]:
     command: list[Word] = ["llvm-symbolizer", "--output-style=JSON", "--no-demangle", "--obj", file]
     replies = output_lines(command, [hex(address) for address in addresses])
     return [
-        [Frame(f["FunctionName"], plain_path(f["FileName"]), f["Line"]) for f in reversed(frames)]
+        [llvm_frame(f["FunctionName"], f["FileName"], f["Line"]) for f in reversed(frames)]
         for frames in (json.loads(reply)["Symbol"] for reply in replies)
     ]
+
+
+def file_symbols(file: Path) -> set[str]:
+    rows = map(str.split, output_lines(["llvm-readelf", "--symbols", file]))
+    return {posixpath.normpath(row[7]) for row in rows if row[3:4] == ["FILE"] and row[7:]}
 
 
 def compare_with_llvm(
@@ -134,11 +147,15 @@ def compare_with_llvm(
     aliases = defaultdict(set)
     for symbol in table:
         aliases[symbol.start].add(names[symbol.name])
+    files = file_symbols(reference or file)
 
     by_alias, differences = 0, []
     for address, answer, reply in zip(addresses, ours, theirs):
         got = answer.frames or [Frame("", "", 0)]
         wanted = [frame._replace(function=names[frame.function]) for frame in reply]
+        # Without a line, LLVM takes the name of an STT_FILE symbol for the file.
+        if not got[0].file and not wanted[0].line and wanted[0].file in files:
+            wanted[0] = wanted[0]._replace(file="")
         if got == wanted:
             continue
         if (
@@ -151,3 +168,15 @@ def compare_with_llvm(
     with_lines = sum(reply[-1].line != 0 for reply in theirs)
     with_inlines = sum(len(reply) > 1 for reply in theirs)
     return Agreement(len(addresses), with_lines, with_inlines, by_alias, differences)
+
+
+def main(file: Path) -> int:
+    if not (BIN / "name-addresses").exists():
+        sys.exit(f"cannot compare names: {BIN}/name-addresses is missing; run scripts/build native")
+    agreement = compare_with_llvm(seeded_addresses(file, 10_000), file)
+    print(f"{file.name}: {agreement}")
+    return 0 if agreement.share >= 0.999 and agreement.with_lines else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

@@ -4,29 +4,32 @@
  * Names the hexadecimal link-time addresses on standard input. Each gets one line of fields between
  * tabs: the function's start, then the name, file and line of each frame, the real function first.
  */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
+#include "host/objects/elf_file.h"
 #include "host/objects/object_store.h"
 #include "host/symbolize/symbolizer.h"
-#include "shared/elf_probe.h"
 
-static struct identity identify(const char *path)
+static struct error *identify(const char *path, struct identity *out)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status))
-        return (struct identity){0};
-    const struct file_span file = {fd, 0, status.st_size};
-    struct identity identity = elf_probe_build_id(&file);
-    return identity.kind != IDENTITY_NONE ? identity : elf_probe_code_hash(&file);
+    AUTO_ELF_FILE struct elf_file *file = NULL;
+    TRY(error_prefix(elf_file_open(path, &file), "cannot read %s", path));
+    *out = file->build_id.kind != IDENTITY_NONE ? file->build_id : elf_file_code_hash(file);
+    return NULL;
 }
 
 static void print_warning(void *context, const char *message)
 {
     fprintf(context, "%s\n", message);
+}
+
+/* A damaged file's strings must not break the lines. */
+static void print_field(const char *text)
+{
+    putchar('\t');
+    for (; text && *text; text++)
+        putchar((unsigned char)*text < ' ' ? '?' : *text);
 }
 
 static void name_addresses(struct object *object, bool lines)
@@ -36,9 +39,11 @@ static void name_addresses(struct object *object, bool lines)
     for (char line[64]; fgets(line, sizeof(line), stdin);) {
         symbolizer_name(symbolizer, object, strtoull(line, NULL, 16), &names);
         printf("%" PRIx64, names.start);
-        vector_for_each (frame, &names.frames)
-            printf("\t%s\t%s\t%" PRIu32, frame->function ? frame->function : "",
-                   frame->file ? frame->file : "", frame->line);
+        vector_for_each (frame, &names.frames) {
+            print_field(frame->function);
+            print_field(frame->file);
+            printf("\t%" PRIu32, frame->line);
+        }
         putchar('\n');
     }
     vector_deinit(&names.frames);
@@ -59,13 +64,15 @@ int main(int argc, char **argv)
         .debuginfod = "",
         .warnings = {print_warning, stderr},
     };
-    struct object_store *store;
-    AUTO_ERROR struct error *error = object_store_create(&search, &store);
+    struct object_store *store = NULL;
+    struct identity identity;
+    AUTO_ERROR struct error *error = identify(argv[first], &identity);
+    if (!error)
+        error = object_store_create(&search, &store);
     if (error) {
         fprintf(stderr, "%s\n", error->message);
         return 2;
     }
-    const struct identity identity = identify(argv[first]);
     name_addresses(object_store_get(store, &identity, argv[first]), lines);
     object_store_destroy(store);
     return 0;
