@@ -19,6 +19,9 @@ add_library(farstack_shared STATIC
   fact.c
   file.c
   identity.c
+  jit_fact.c
+  kallsyms.c
+  kernel_fact.c
   key.c
   link.c
   message.c

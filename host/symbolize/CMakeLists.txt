@@ -5,6 +5,8 @@ add_library(farstack_symbolize STATIC
   demangle.c
   elf_symbols.c
   export_table.c
+  jit_name.c
+  kernel_name.c
   line_table.c
   plt.c
   plt_decode.c
@@ -12,4 +14,4 @@ add_library(farstack_symbolize STATIC
   span_map.c
   symbolizer.c
 )
-target_link_libraries(farstack_symbolize PUBLIC farstack_objects PRIVATE dep::iberty)
+target_link_libraries(farstack_symbolize PUBLIC farstack_objects farstack_tasks PRIVATE dep::iberty)

@@ -6,6 +6,7 @@
 
 #include "host/objects/object_store.h"
 #include "shared/message.h"
+#include "shared/string_pool.h"
 
 struct kernel;
 
@@ -39,10 +40,14 @@ struct kernel_unit kernel_unit(const struct kernel *kernel, uint32_t unit);
 /* The rest serves kernel_name(). */
 
 struct kernel_place {
-    const char *section;    /* the module's section that holds the address, or NULL */
-    uint64_t section_start; /* the same for the core kernel: where its text starts */
-    const char *symbol;     /* from kallsyms, or NULL */
-    uint64_t symbol_start;
+    bool linked; /* the unit's object has a file that holds the address */
+    uint64_t link_address;
+    const char *symbol; /* from kallsyms or the kernel's record, or NULL */
+    uint64_t start;     /* of that symbol, or else of a module's stubs, or else 0 */
 };
 
+/* This may search for the unit's files. */
 struct kernel_place kernel_place(struct kernel *kernel, uint32_t unit, uint64_t address);
+
+/* For strings that must live as long as the kernel. */
+struct string_pool *kernel_strings(struct kernel *kernel);

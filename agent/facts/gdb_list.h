@@ -1,0 +1,22 @@
+/*
+ * Follows the list of ELF images behind one __jit_debug_descriptor, in the plain form of GDB's JIT
+ * interface or in Android's, which adds times and sequence locks. The process is never stopped.
+ */
+#pragma once
+
+#include "agent/facts/gdb_descriptor.h"
+
+/* Zero it, and set the first two. */
+struct gdb_list {
+    struct jit_process *process;
+    struct gdb_descriptor descriptor;
+    struct table entries; /* by their address in the process */
+    uint64_t walks;
+    uint64_t fingerprint; /* of the list as last seen whole */
+    uint64_t seen_at;     /* when `entries` were last known to be all of it */
+};
+
+void gdb_list_deinit(struct gdb_list *list);
+
+/* Sends the images that came, and reports those that went. */
+void gdb_list_poll(struct gdb_list *list);

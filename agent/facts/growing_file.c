@@ -1,0 +1,71 @@
+#include "agent/facts/growing_file.h"
+
+#include <xxhash.h>
+
+#include "shared/clock.h"
+#include "shared/file.h"
+
+enum { TAIL_SIZE = 256, MAX_GROWTH = 1 << 30 };
+
+void growing_file_adopt(struct growing_file *file, struct jit_process *process, int fd)
+{
+    AUTO_CLOSE int owned = fd;
+    if (owned < 0)
+        return;
+    jit_process_close(process, &file->fd);
+    if (jit_process_may_keep_descriptor(process))
+        *file = (struct growing_file){.fd = take_fd(&owned), .looked_at = file->looked_at};
+}
+
+static uint64_t hash_tail(const struct growing_file *file)
+{
+    uint8_t tail[TAIL_SIZE];
+    size_t size = file->offset < TAIL_SIZE ? file->offset : TAIL_SIZE;
+    return file_read_at(file->fd, file->offset - size, tail, size) ? XXH3_64bits(tail, size) : 0;
+}
+
+void growing_file_advance(struct growing_file *file, uint64_t size)
+{
+    file->offset += size;
+    file->tail_hash = hash_tail(file);
+}
+
+bool growing_file_check(struct growing_file *file, struct jit_process *process, const char *name,
+                        uint64_t limit)
+{
+    uint64_t previous_look = file->looked_at;
+    file->looked_at = clock_now();
+    if (file->fd < 0 || fstat(file->fd, &file->status) != 0)
+        return false;
+    uint64_t size = file->status.st_size, written = written_by(&file->status), now = clock_now();
+    if (file->offset && hash_tail(file) != file->tail_hash)
+        file->offset = 0;
+    if (size <= file->offset || written > limit)
+        return false;
+
+    if (!file->offset && written < process->started) {
+        jit_process_trouble(process,
+                            "%s is older than the process, so an earlier one left it; have the "
+                            "runtime write it anew",
+                            name);
+        growing_file_advance(file, size);
+        return false;
+    }
+    if (size - file->offset > MAX_GROWTH) {
+        jit_process_trouble(process, "%s is over 1 GiB; restart the process", name);
+        return false;
+    }
+    bool plausible = written > previous_look && written < now;
+    file->written = (struct time_window){previous_look, plausible ? written : now};
+    return process->shared->bytes_left || jit_process_spend(process, size);
+}
+
+bool growing_file_peek(const struct growing_file *file, struct buffer *out)
+{
+    uint64_t size = file->status.st_size, left = size > file->offset ? size - file->offset : 0;
+    size_t wanted = left < FACT_PIECE_SIZE ? left : FACT_PIECE_SIZE;
+    out->size = 0;
+    if (file_read_at(file->fd, file->offset, buffer_reserve(out, wanted), wanted))
+        out->size = wanted;
+    return out->size;
+}

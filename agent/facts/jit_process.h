@@ -1,0 +1,61 @@
+/* A process that generates code, as the readers of its three kinds of names see it. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "shared/clock.h"
+#include "shared/jit_fact.h"
+
+/* What all the processes of a recording share. */
+struct jit_shared {
+    struct fact_sink sink;
+    uint64_t last_id;
+    uint64_t bytes_left;
+    unsigned descriptors_left;
+};
+
+struct jit_process {
+    struct jit_shared *shared;
+    uint64_t id;
+    uint32_t pid;
+    uint32_t own_pid; /* in its own pid namespace */
+    uid_t real_uid, effective_uid;
+    uint64_t started; /* on CLOCK_MONOTONIC; older files are another program's */
+    bool seen_alive, troubled;
+};
+
+/* Reads its pid, users and start from /proc. False, with nothing changed, if it is gone. */
+bool jit_process_identify(struct jit_process *process);
+
+/* Tells the host, the first time, why names are missing. */
+void jit_process_trouble(struct jit_process *process, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* These two take from what is shared, or report that it has run out. */
+bool jit_process_spend(struct jit_process *process, uint64_t bytes);
+bool jit_process_may_keep_descriptor(struct jit_process *process);
+void jit_process_close(struct jit_process *process, int *kept);
+
+/* Opens a regular file that is the process's user's or root's, not through a link; else -1. */
+int jit_process_open(struct jit_process *process, int folder, const char *name);
+
+/* Opens the regular file behind one of its mappings, or gives -1. */
+struct jit_mapping;
+int jit_process_open_mapped(struct jit_process *process, const struct jit_mapping *mapping);
+
+/* File times come from a clock that lags by up to a tick. */
+#define FILE_TIME_SLACK (20 * NS_PER_MS)
+
+/* On CLOCK_MONOTONIC, a moment by which the file's last write had happened; 0 if before boot. */
+uint64_t written_by(const struct stat *status);
+
+/* Functions on their way to the host. */
+struct jit_batch {
+    struct jit_process *process;
+    enum jit_source source;
+    struct buffer functions;
+};
+
+void jit_batch_add(struct jit_batch *batch, const struct jit_function *function);
+
+/* Sends what is left, and releases it. */
+void jit_batch_finish(struct jit_batch *batch);

@@ -1,0 +1,229 @@
+#include "agent/facts/jit_watch.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "agent/facts/gdb_list.h"
+#include "agent/facts/jitdump.h"
+#include "agent/facts/perf_map.h"
+#include "shared/clock.h"
+#include "shared/file.h"
+
+enum {
+    MAX_PROCESSES = 4096,
+    MAX_DESCRIPTORS = 128,
+    MAX_BYTES = 256 << 20,
+    MAX_LISTS = 4,
+    MAX_MAPS_SIZE = 16 << 20,
+};
+
+/* After an exec, `process.id` is 0 until the new program turns out to generate code too. */
+struct watched {
+    struct jit_process process;
+    uint64_t exec_time;
+    bool maps_read, may_have_moved;
+    struct perf_map map;
+    struct jitdump dump;
+    VECTOR(struct gdb_list) lists;
+};
+
+struct jit_watch {
+    struct jit_shared shared;
+    struct table processes; /* by pid */
+    struct map_folders folders;
+    struct table known_files;
+};
+
+struct jit_watch *jit_watch_create(const struct fact_sink *sink)
+{
+    struct jit_watch *watch = must_calloc(1, sizeof(*watch));
+    watch->shared = (struct jit_shared){
+        .sink = *sink, .bytes_left = MAX_BYTES, .descriptors_left = MAX_DESCRIPTORS};
+    return watch;
+}
+
+static void release_readers(struct watched *watched)
+{
+    if (!watched->process.id)
+        return;
+    perf_map_deinit(&watched->map);
+    jitdump_deinit(&watched->dump);
+    vector_for_each (list, &watched->lists)
+        gdb_list_deinit(list);
+    vector_deinit(&watched->lists);
+    watched->process.id = 0;
+}
+
+void jit_watch_destroy(struct jit_watch *watch)
+{
+    if (!watch)
+        return;
+    table_for_each (entry, &watch->processes) {
+        release_readers(table_entry_pointer(entry));
+        free(table_entry_pointer(entry));
+    }
+    table_deinit(&watch->processes);
+    table_deinit(&watch->known_files);
+    free(watch);
+}
+
+/* `time` is one at which the process was running. NULL if too many are being followed. */
+static struct watched *follow(struct jit_watch *watch, struct jit_process_fact fact, uint64_t time)
+{
+    struct watched *watched = table_get_pointer(&watch->processes, fact.pid);
+    if (!watched && watch->processes.count >= MAX_PROCESSES)
+        return NULL;
+    if (!watched) {
+        watched = must_calloc(1, sizeof(*watched));
+        table_put_pointer(&watch->processes, fact.pid, watched);
+    }
+    fact.process = ++watch->shared.last_id;
+    jit_process_fact_emit(&fact, &watch->shared.sink);
+
+    struct jit_process *process = &watched->process;
+    *process = (struct jit_process){.shared = &watch->shared,
+                                    .id = fact.process,
+                                    .pid = fact.pid,
+                                    .own_pid = fact.pid,
+                                    .real_uid = getuid(),
+                                    .effective_uid = geteuid(),
+                                    .started = time};
+    jit_process_identify(process);
+    if (watched->exec_time)
+        process->started = watched->exec_time;
+    watched->maps_read = false;
+    jitdump_init(&watched->dump, process);
+    perf_map_init(&watched->map, process, &watch->folders);
+    perf_map_find_folders(&watched->map);
+    return watched;
+}
+
+static struct watched *find_followed(const struct jit_watch *watch, uint32_t pid)
+{
+    struct watched *watched = table_get_pointer(&watch->processes, pid);
+    return watched && watched->process.id ? watched : NULL;
+}
+
+static bool holds_generated_code(const char *path)
+{
+    static const char *const prefixes[] = {"//anon",    "[anon",       "[heap]",
+                                           "/memfd:",   "/dev/ashmem", "/dev/zero",
+                                           "/dev/shm/", "/SYSV",       "/anon_hugepage"};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+            return true;
+    }
+    return !*path;
+}
+
+static void look_for_descriptor(struct jit_watch *watch, struct watched *watched,
+                                const struct jit_mapping *mapping)
+{
+    struct gdb_list found = {.process = &watched->process};
+    if (mapping->path[0] != '/' || holds_generated_code(mapping->path) ||
+        watched->lists.count >= MAX_LISTS ||
+        !gdb_descriptor_find(&watch->known_files, found.process, mapping, &found.descriptor))
+        return;
+    vector_for_each (list, &watched->lists) {
+        if (list->descriptor.address == found.descriptor.address)
+            return;
+    }
+    vector_push(&watched->lists, found);
+}
+
+/* The runtime was mapped before anything showed that the process is of interest. */
+static void read_maps(struct jit_watch *watch, struct watched *watched)
+{
+    AUTO_FREE char *path = must_format("/proc/%u/maps", watched->process.pid);
+    AUTO_BUFFER struct buffer text = {0};
+    error_destroy(file_read(path, MAX_MAPS_SIZE, &text));
+    char *rest = buffer_string(&text);
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        struct jit_mapping mapping = {0};
+        uint64_t end;
+        int path_at = 0;
+        sscanf(line, "%" SCNx64 "-%" SCNx64 " %*2cx%*c %" SCNx64 " %*s %*s %n", &mapping.start,
+               &end, &mapping.offset, &path_at);
+        if (!path_at)
+            continue;
+        mapping.size = end - mapping.start;
+        mapping.path = line + path_at;
+        look_for_descriptor(watch, watched, &mapping);
+    }
+    watched->maps_read = true;
+}
+
+void jit_watch_mapping(struct jit_watch *watch, const struct jit_mapping *mapping)
+{
+    bool marker = jitdump_is_marker(mapping);
+    struct watched *watched = find_followed(watch, mapping->pid);
+    if (watched)
+        watched->may_have_moved = true;
+    else if (marker || holds_generated_code(mapping->path))
+        watched = follow(watch, (struct jit_process_fact){.pid = mapping->pid}, mapping->time);
+    if (watched && marker)
+        jitdump_open(&watched->dump, mapping);
+    else if (watched && watched->maps_read)
+        look_for_descriptor(watch, watched, mapping);
+}
+
+/* Its files outlive it, but its memory does not. */
+static void finish(struct jit_watch *watch, struct watched *watched, uint64_t time, uint64_t limit)
+{
+    if (!watched->process.id)
+        return;
+    perf_map_poll(&watched->map, limit);
+    jitdump_poll(&watched->dump, limit);
+    jit_end_fact_emit(watched->process.id, time, &watch->shared.sink);
+    release_readers(watched);
+}
+
+void jit_watch_exit(struct jit_watch *watch, uint32_t pid, uint64_t time)
+{
+    AUTO_FREE struct watched *watched = table_get_pointer(&watch->processes, pid);
+    if (!watched)
+        return;
+    finish(watch, watched, time, UINT64_MAX);
+    table_remove(&watch->processes, pid);
+}
+
+void jit_watch_exec(struct jit_watch *watch, uint32_t pid, uint64_t time)
+{
+    struct watched *watched = table_get_pointer(&watch->processes, pid);
+    if (!watched)
+        return;
+    /* What was written later is the new program's. */
+    finish(watch, watched, time, time + FILE_TIME_SLACK);
+    watched->exec_time = time;
+}
+
+void jit_watch_fork(struct jit_watch *watch, uint32_t parent, uint32_t child, uint64_t time)
+{
+    /* The exit of an earlier process with that pid may have been lost. */
+    jit_watch_exit(watch, child, time);
+    const struct watched *origin = find_followed(watch, parent);
+    if (origin)
+        follow(watch, (struct jit_process_fact){0, child, origin->process.id, time}, time);
+}
+
+static void poll_process(struct jit_watch *watch, struct watched *watched)
+{
+    if (watched->may_have_moved && jit_process_identify(&watched->process))
+        perf_map_find_folders(&watched->map);
+    watched->may_have_moved = false;
+    if (!watched->maps_read)
+        read_maps(watch, watched);
+    perf_map_poll(&watched->map, UINT64_MAX);
+    jitdump_poll(&watched->dump, UINT64_MAX);
+    vector_for_each (list, &watched->lists)
+        gdb_list_poll(list);
+}
+
+void jit_watch_poll(struct jit_watch *watch)
+{
+    table_for_each (entry, &watch->processes) {
+        struct watched *watched = table_entry_pointer(entry);
+        if (watched->process.id)
+            poll_process(watch, watched);
+    }
+}

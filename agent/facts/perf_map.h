@@ -1,0 +1,36 @@
+/* Follows a process's perf-PID.map, whose lines are "START SIZE NAME" and carry no time. */
+#pragma once
+
+#include "agent/facts/growing_file.h"
+#include "shared/vector.h"
+
+enum { PERF_MAP_FOLDERS = 2 };
+
+/*
+ * The folders in which maps appear, held open because a process's view of the file system ends with
+ * it. Most processes share theirs. Zero it; it needs no release once its maps are gone.
+ */
+struct map_folders {
+    struct map_folder {
+        struct map_folder *next;
+        struct stat status;
+        int fd;
+        unsigned users;
+    } * first;
+};
+
+struct perf_map {
+    struct jit_process *process;
+    struct map_folders *pool;
+    struct map_folder *folders[PERF_MAP_FOLDERS];
+    struct growing_file files[PERF_MAP_FOLDERS];
+};
+
+void perf_map_init(struct perf_map *map, struct jit_process *process, struct map_folders *pool);
+void perf_map_deinit(struct perf_map *map);
+
+/* Looks up the folders as the process sees them now. */
+void perf_map_find_folders(struct perf_map *map);
+
+/* Sends the new lines, unless the file was written after `limit`. */
+void perf_map_poll(struct perf_map *map, uint64_t limit);

@@ -1,0 +1,112 @@
+#include "host/tasks/kernel_private.h"
+
+static uint64_t find_linked_stext(struct object *vmlinux)
+{
+    size_t count;
+    Elf *const *files = object_symbol_files(vmlinux, &count);
+    for (Elf_Scn *section = NULL; count && (section = elf_nextscn(files[0], section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+            continue;
+        Elf_Data *symbols = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+            const char *name = elf_strptr(files[0], header.sh_link, symbol.st_name);
+            if (name && !strcmp(name, "_stext"))
+                return symbol.st_value;
+        }
+    }
+    return 0;
+}
+
+static struct kernel_place place_in_core(struct kernel *kernel, uint64_t address)
+{
+    struct kernel_place place = {0};
+    const struct kernel_symbols *core = kernel->core;
+    const struct kernel_symbol *symbol = core ? kernel_symbols_find(core, address) : NULL;
+    if (!symbol)
+        return place;
+    place.symbol = kernel_symbols_name(core, symbol);
+    place.start = symbol->address;
+
+    struct object *vmlinux = kernel->units.items[KERNEL_UNIT_CORE].object;
+    if (vmlinux && !kernel->stext_sought) {
+        kernel->stext_sought = true;
+        kernel->linked_stext = find_linked_stext(vmlinux);
+    }
+    place.linked = kernel->linked_stext && core->has_stext;
+    place.link_address = address - core->text_start + kernel->linked_stext;
+    return place;
+}
+
+static const struct kernel_symbols *module_symbols(const struct kernel *kernel,
+                                                   const struct kernel_code_fact *module)
+{
+    const struct kernel_symbols *sent =
+        table_get_pointer(&kernel->symbols_by_owner, kernel_code_fact_owner(module));
+    if (sent && sent->complete)
+        return sent;
+    vector_for_each (listed, &kernel->file.modules) {
+        if (kernel->file_path && !strcmp(listed->name, module->name) &&
+            listed->table.text_start - module->base < module->size)
+            return &listed->table;
+    }
+    return NULL;
+}
+
+/* kallsyms has no sizes: a function reaches to the next one, but never out of its section. */
+static uint64_t symbol_end(const struct kernel_symbols *table, const struct kernel_symbol *symbol,
+                           const struct kernel_range *range)
+{
+    uint64_t next = kernel_symbols_next(table, symbol);
+    if (next <= range->end)
+        return next;
+    if (!range->section)
+        return symbol->address;
+    if (!range->loose)
+        return range->end;
+    /* Whatever else lies in the range is at least a guard page beyond the symbol's own page. */
+    return (symbol->address / KERNEL_PAGE_SIZE + 2) * KERNEL_PAGE_SIZE;
+}
+
+static struct kernel_place place_in_module(const struct kernel *kernel,
+                                           const struct loaded_unit *unit,
+                                           const struct kernel_range *range, uint64_t address)
+{
+    struct kernel_place place = {0};
+    /* The loader fills these with stubs, which neither the file nor kallsyms knows. */
+    if (range->section && strstr(range->section, "plt"))
+        return (struct kernel_place){.start = range->start};
+
+    uint64_t section_address, section_size, offset = address - range->start;
+    if (unit->object && range->section &&
+        object_section_address(unit->object, range->section, &section_address, &section_size)) {
+        if (offset >= section_size)
+            return place;
+        place.linked = true;
+        place.link_address = section_address + offset;
+    }
+
+    const struct kernel_symbols *table = module_symbols(kernel, &unit->fact);
+    const struct kernel_symbol *symbol = table ? kernel_symbols_find(table, address) : NULL;
+    if (symbol && symbol->address >= range->start && address < symbol_end(table, symbol, range)) {
+        place.symbol = kernel_symbols_name(table, symbol);
+        place.start = symbol->address;
+    }
+    return place;
+}
+
+struct kernel_place kernel_place(struct kernel *kernel, uint32_t number, uint64_t address)
+{
+    if (number == KERNEL_UNIT_CORE)
+        return place_in_core(kernel, address);
+    const struct loaded_unit *unit = &kernel->units.items[number];
+    vector_for_each (range, &unit->ranges) {
+        if (address < range->start || address >= range->end)
+            continue;
+        if (unit->fact.module)
+            return place_in_module(kernel, unit, range, address);
+        return (struct kernel_place){.symbol = unit->fact.name, .start = range->start};
+    }
+    return (struct kernel_place){0};
+}

@@ -1,0 +1,55 @@
+/* The part of kallsyms that belongs to the core kernel or to one module. A zeroed table is empty.
+ */
+#pragma once
+
+#include "shared/kallsyms.h"
+#include "shared/vector.h"
+
+struct kernel_symbol {
+    uint64_t address;
+    uint32_t name; /* an offset in `names` */
+    uint32_t rank; /* the lowest names an address that has several */
+};
+
+struct kernel_symbols {
+    VECTOR(struct kernel_symbol) symbols;
+    struct buffer names;
+    uint64_t pieces;
+    bool complete; /* until then, a missing symbol could go by its neighbour's name */
+    uint64_t text_start, text_end; /* _stext and _etext, or else the first and the last symbol */
+    bool has_stext;
+};
+
+void kernel_symbols_deinit(struct kernel_symbols *table);
+
+/* Takes the pieces of one owner in their order, and passes over any other. */
+void kernel_symbols_add_piece(struct kernel_symbols *table, const struct kallsyms_piece *piece);
+
+/* The last symbol at or before `address`, or NULL. The table must be complete. */
+const struct kernel_symbol *kernel_symbols_find(const struct kernel_symbols *table,
+                                                uint64_t address);
+
+/* Where the next one starts, or UINT64_MAX. */
+uint64_t kernel_symbols_next(const struct kernel_symbols *table,
+                             const struct kernel_symbol *symbol);
+
+static inline const char *kernel_symbols_name(const struct kernel_symbols *table,
+                                              const struct kernel_symbol *symbol)
+{
+    return (const char *)table->names.bytes + symbol->name;
+}
+
+struct kallsyms_module {
+    char *name;
+    struct kernel_symbols table;
+};
+
+/* A copy of /proc/kallsyms that the user made. */
+struct kallsyms_file {
+    struct kernel_symbols core;
+    VECTOR(struct kallsyms_module) modules;
+};
+
+/* Fills a zeroed struct, which is to be released whether or not this succeeds. */
+struct error *kallsyms_file_read(struct kallsyms_file *file, const char *path);
+void kallsyms_file_deinit(struct kallsyms_file *file);
