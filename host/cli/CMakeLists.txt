@@ -1,9 +1,12 @@
 add_executable(farstack
+  export.c
+  info.c
   load.c
   main.c
   option_groups.c
   option_values.c
   options.c
+  report.c
 )
 target_link_libraries(farstack PRIVATE
   farstack_views

@@ -180,3 +180,12 @@ struct error *operands_file(const struct command *command, const struct operands
     *path = operands->count ? operands->items[0] : DEFAULT_CAPTURE;
     return NULL;
 }
+
+struct error *options_parse_file(const struct command *command,
+                                 const struct option_binding *bindings, int argc, char **argv,
+                                 const char **path)
+{
+    struct operands operands = {0};
+    TRY(options_parse(command, bindings, argc, argv, &operands));
+    return operands_file(command, &operands, path);
+}

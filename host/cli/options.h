@@ -57,6 +57,11 @@ struct error *usage_error(const struct command *command, const char *format, ...
 struct error *operands_file(const struct command *command, const struct operands *operands,
                             const char **path);
 
+/* options_parse(), then operands_file(). */
+struct error *options_parse_file(const struct command *command,
+                                 const struct option_binding *bindings, int argc, char **argv,
+                                 const char **path);
+
 /* Parsers, and the type of their field. */
 option_parser option_flag;     /* bool */
 option_parser option_string;   /* const char *, not empty */

@@ -111,7 +111,7 @@ size_t text_width(const char *text)
     return SIZE_MAX - left;
 }
 
-char *text_shorten(const char *text, size_t width)
+char *text_shorten(const char *text, size_t width, const char *mark)
 {
     size_t whole = text_width(text);
     if (whole <= width)
@@ -126,7 +126,7 @@ char *text_shorten(const char *text, size_t width)
         before_tail = 2;
         tail = skip_columns(tail, &before_tail);
     }
-    return must_format("%.*s…%s", (int)(head_end - text), text, tail);
+    return must_format("%.*s%s%s", (int)(head_end - text), text, mark, tail);
 }
 
 struct short_text text_count(uint64_t count)

@@ -23,8 +23,8 @@ char *text_valid_utf8(const char *text);
 /* How many columns safe text takes. */
 size_t text_width(const char *text);
 
-/* Safe text, cut in the middle to at most `width` columns. The caller frees it. */
-char *text_shorten(const char *text, size_t width);
+/* Safe text in at most `width` columns, with one of `mark` for its middle. The caller frees it. */
+char *text_shorten(const char *text, size_t width, const char *mark);
 
 struct short_text {
     char text[40];

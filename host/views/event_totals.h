@@ -1,0 +1,12 @@
+/* An event's total, as every view states it. */
+#pragma once
+
+#include "host/views/json.h"
+#include "host/views/tally.h"
+
+/* "1,000 samples, 1.00 s". The caller frees it, and makes it safe. */
+char *event_describe(const struct profile_event *event, struct amount amount);
+
+/* Appends an object to `events`, and returns it. */
+struct json_object *event_put_json(struct json_object *events, const struct profile_event *event,
+                                   struct amount amount);

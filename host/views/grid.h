@@ -1,0 +1,47 @@
+/* Aligned columns of text, fitted to a terminal. Cells are made safe as they are added. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "shared/vector.h"
+
+/* A zeroed terminal is a pipe: plain ASCII layout, and nothing is shortened. */
+struct terminal {
+    size_t width; /* or 0 for no limit */
+    bool color, unicode;
+};
+
+/* Honours NO_COLOR, TERM=dumb, COLUMNS and the locale's character set. */
+struct terminal terminal_probe(FILE *stream);
+
+enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_HOT, STYLE_WARM, STYLE_KERNEL, STYLE_JIT };
+
+/* `text` must be safe. */
+void terminal_print(const struct terminal *terminal, enum style style, const char *text, FILE *out);
+
+struct grid_column {
+    const char *title;
+    bool numeric; /* aligned to the right, and never shortened */
+    size_t width;
+};
+
+struct grid_cell {
+    char *lead, *text; /* `lead` is dim, and gives way only after `text` has */
+    const char *tag;   /* dim, after the text, and never shortened */
+    enum style style;
+};
+
+/* A zeroed grid is empty. Add all columns, then the cells row by row. */
+struct grid {
+    VECTOR(struct grid_column) columns;
+    VECTOR(struct grid_cell) cells;
+};
+
+void grid_add_column(struct grid *grid, const char *title, bool numeric);
+void grid_add(struct grid *grid, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Decorates the last cell. `tag` must outlive the grid. */
+void grid_decorate(struct grid *grid, const char *lead, const char *tag);
+void grid_print(struct grid *grid, const struct terminal *terminal, FILE *out);
+void grid_deinit(struct grid *grid);

@@ -1,0 +1,135 @@
+#include "host/views/report.h"
+
+#include <math.h>
+
+#include "host/views/report_section.h"
+#include "host/views/text.h"
+#include "host/views/trust.h"
+
+static struct amount ranking_amount(const struct report_section *section,
+                                    const struct site_sum *row)
+{
+    return section->options->children ? row->total : row->self;
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+    const struct report_section *section = context;
+    const struct site_sum *left = a, *right = b;
+    int order = amount_compare(ranking_amount(section, left), ranking_amount(section, right));
+    order = order ? order : amount_compare(left->total, right->total);
+    order = order ? order : amount_compare(left->self, right->self);
+    order = order ? order : sites_compare(section->sites, left->site, right->site);
+    return order ? order : COMPARE(left->group, right->group);
+}
+
+static uint64_t min_weight(const struct report_section *section)
+{
+    /* The allowance keeps a share that is exactly the threshold from being rounded out. */
+    double weight = ceil(section->whole.weight * section->options->threshold / 100 * (1 - 1e-12));
+    return weight < (double)section->whole.weight ? (uint64_t)weight : section->whole.weight;
+}
+
+static void fill_table(struct report_section *section, uint32_t event)
+{
+    const struct report_options *options = section->options;
+    AUTO_FREE uint32_t *groups = report_keys_group_threads(&options->keys, section->sites->profile);
+    site_sums rows = tally_sites(section->sites, &(struct selection){event, groups});
+    uint64_t least = min_weight(section);
+    size_t candidates = 0, kept = 0;
+    vector_for_each (row, &rows) {
+        struct amount amount = ranking_amount(section, row);
+        candidates += amount.samples > 0;
+        if (amount.samples && amount.weight >= least)
+            rows.items[kept++] = *row;
+    }
+    if (kept)
+        qsort_r(rows.items, kept, sizeof(*rows.items), compare_rows, section);
+    rows.count = options->limit && options->limit < kept ? options->limit : kept;
+    section->table = rows;
+    section->hidden_rows = candidates - rows.count;
+}
+
+static void section_init(struct report_section *section, const struct sites *sites,
+                         const struct report_options *options, uint32_t event)
+{
+    const struct profile *profile = sites->profile;
+    *section = (struct report_section){
+        .sites = sites, .options = options, .event = &profile->events.items[event]};
+    vector_for_each (sample, &profile->samples) {
+        if (sample->event == event) {
+            amount_add(&section->whole, (struct amount){1, sample->period});
+            section->cut += sample_mark(sample) == MARK_TRUNCATED;
+        }
+    }
+    if (!section->whole.samples)
+        return;
+    struct tree_request request = {options->tree, options->tree_function, min_weight(section),
+                                   options->limit};
+    if (options->tree)
+        section->tree = call_tree_build(sites, event, &request);
+    else
+        fill_table(section, event);
+}
+
+static void section_deinit(struct report_section *section)
+{
+    vector_deinit(&section->table);
+    vector_deinit(&section->tree);
+}
+
+static unsigned site_grain(const struct report_options *options)
+{
+    unsigned grain = options->no_inline ? 0 : GRAIN_INLINED;
+    for (size_t i = 0; i < options->keys.count; i++)
+        grain |= options->keys.items[i]->site_grain;
+    return grain;
+}
+
+static void print_caveats(const struct profile *profile, const struct report_options *options,
+                          FILE *out)
+{
+    uint64_t kept = profile->samples.count, lost = trust_lost(profile);
+    if (options->filtered_out)
+        fprintf(out, "Filtered to %s of %s samples; shares are of what is left.\n",
+                text_count(kept).text, text_count(kept + options->filtered_out).text);
+    if (lost)
+        fprintf(out, "The recording lost %s sample%s; see 'farstack info'.\n",
+                text_count(lost).text, text_plural(lost));
+    if (!profile->events.count)
+        fputs("No samples.\n", out);
+}
+
+void report_print(const struct profile *profile, const struct report_options *given, FILE *out)
+{
+    struct report_options options = *given;
+    if (!options.keys.count)
+        options.keys = report_keys_default();
+    AUTO(sites_deinit) struct sites sites;
+    sites_init(&sites, profile, site_grain(&options));
+
+    struct json_object *root = NULL, *events = NULL;
+    if (options.json) {
+        root = json_object_new_object();
+        json_put_uint(root, "samples", profile->samples.count);
+        json_put_uint(root, "filtered_out", options.filtered_out);
+        json_put_uint(root, "lost", trust_lost(profile));
+        events = json_put_array(root, "events");
+    } else {
+        print_caveats(profile, &options, out);
+    }
+    for (size_t event = 0, shown = 0; event < profile->events.count; event++) {
+        if (options.filter && !filter_passes_event(options.filter, &profile->events.items[event]))
+            continue;
+        AUTO(section_deinit) struct report_section section;
+        section_init(&section, &sites, &options, event);
+        if (root) {
+            section_put_json(&section, events);
+        } else {
+            fputs(shown++ ? "\n" : "", out);
+            section_print(&section, out);
+        }
+    }
+    if (root)
+        json_print(root, true, out);
+}

@@ -1,0 +1,38 @@
+/* A report's section as JSON. */
+#include "host/views/event_totals.h"
+#include "host/views/report_section.h"
+
+static struct json_object *put_row(const struct report_section *section, struct json_object *rows,
+                                   const struct site_sum *sum)
+{
+    struct json_object *row = json_put_object(rows, NULL);
+    struct report_subject subject = section_subject(section, sum->site, sum->group);
+    const struct report_keys *keys = &section->options->keys;
+    for (size_t i = 0; i < keys->count; i++)
+        keys->items[i]->put_json(row, &subject);
+    json_put_uint(row, "self", sum->self.weight);
+    json_put_uint(row, "self_samples", sum->self.samples);
+    json_put_decimal(row, "self_percent", section_percent(section, sum->self), 4);
+    json_put_uint(row, "total", sum->total.weight);
+    json_put_uint(row, "total_samples", sum->total.samples);
+    json_put_decimal(row, "total_percent", section_percent(section, sum->total), 4);
+    return row;
+}
+
+void section_put_json(const struct report_section *section, struct json_object *events)
+{
+    static const char *const list_names[] = {
+        [TREE_NONE] = "rows", [TREE_CALLERS] = "callers", [TREE_CALLEES] = "callees"};
+    struct json_object *event = event_put_json(events, section->event, section->whole);
+    json_put_uint(event, "cut", section->cut);
+    struct json_object *rows = json_put_array(event, list_names[section->options->tree]);
+    vector_for_each (sum, &section->table)
+        put_row(section, rows, sum);
+    /* A flat list, because parsers limit nesting to less than a stack's depth. */
+    vector_for_each (node, &section->tree) {
+        struct json_object *row =
+            put_row(section, rows, &(struct site_sum){node->site, 0, node->self, node->total});
+        json_put_uint(row, "depth", node->depth);
+        json_put_bool(row, "recursive", node->recursive);
+    }
+}

@@ -1,0 +1,172 @@
+#include "host/views/report_keys.h"
+
+#include "host/views/numbering.h"
+#include "shared/buffer.h"
+
+static const char *or_unknown(const char *name)
+{
+    return *name ? name : "[unknown]";
+}
+
+static void process_name_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s", or_unknown(subject->thread->process));
+}
+
+static void process_name_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "process", subject->thread->process);
+}
+
+static void process_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s (%d)", or_unknown(subject->thread->process),
+             (int32_t)subject->thread->pid);
+}
+
+static void process_json(struct json_object *row, const struct report_subject *subject)
+{
+    process_name_json(row, subject);
+    json_put_uint(row, "pid", subject->thread->pid);
+}
+
+static void thread_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s (%d)", or_unknown(subject->thread->name),
+             (int32_t)subject->thread->tid);
+}
+
+static void thread_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "thread", subject->thread->name);
+    json_put_uint(row, "tid", subject->thread->tid);
+}
+
+static enum style code_style(const struct report_subject *subject)
+{
+    if (profile_file_is_kernel(subject->file))
+        return STYLE_KERNEL;
+    return subject->file->kind == FILE_JIT ? STYLE_JIT : STYLE_PLAIN;
+}
+
+static void file_cell(struct grid *grid, const struct report_subject *subject)
+{
+    const char *name = subject->site->is_mark ? "" : profile_base_name(subject->file->path);
+    grid_add(grid, code_style(subject), "%s", name);
+    if (subject->file->unverified)
+        grid_decorate(grid, "", " (unverified)");
+}
+
+static void file_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "file", subject->site->is_mark ? "" : subject->file->path);
+    json_put_bool(row, "kernel", profile_file_is_kernel(subject->file));
+}
+
+static void function_cell(struct grid *grid, const struct report_subject *subject)
+{
+    const struct site *site = subject->site;
+    grid_add(grid, site->is_mark ? STYLE_WARM : code_style(subject), "%s", site->function);
+    if (site->inlined)
+        grid_decorate(grid, "", " (inlined)");
+}
+
+static void function_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "function", subject->site->function);
+    json_put_bool(row, "inlined", subject->site->inlined);
+}
+
+static void source_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s",
+             subject->site->is_mark ? "" : or_unknown(subject->site->source));
+}
+
+static void source_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "source", subject->site->source);
+}
+
+static void line_cell(struct grid *grid, const struct report_subject *subject)
+{
+    const struct site *site = subject->site;
+    if (site->line)
+        grid_add(grid, STYLE_PLAIN, "%s:%u", or_unknown(site->source), site->line);
+    else
+        source_cell(grid, subject);
+}
+
+static void line_json(struct json_object *row, const struct report_subject *subject)
+{
+    source_json(row, subject);
+    json_put_uint(row, "line", subject->site->line);
+}
+
+static const struct report_key all_keys[REPORT_KEY_COUNT] = {
+    {"file", "File", GRAIN_FILE, 0, file_cell, file_json},
+    {"function", "Function", GRAIN_FUNCTION, 0, function_cell, function_json},
+    {"source", "Source", GRAIN_SOURCE, 0, source_cell, source_json},
+    {"line", "Line", GRAIN_LINE, 0, line_cell, line_json},
+    {"process", "Process", 0, GRAIN_PROCESS_NAME | GRAIN_PID, process_cell, process_json},
+    {"process-name", "Process", 0, GRAIN_PROCESS_NAME, process_name_cell, process_name_json},
+    {"thread", "Thread", 0, GRAIN_THREAD, thread_cell, thread_json},
+};
+
+struct report_keys report_keys_default(void)
+{
+    return (struct report_keys){{&all_keys[0], &all_keys[1]}, 2};
+}
+
+static struct error *add_key(struct report_keys *keys, const char *name)
+{
+    for (size_t i = 0; i < keys->count; i++) {
+        if (!strcmp(keys->items[i]->name, name))
+            return error_create("'%s' is given twice", name);
+    }
+    AUTO_BUFFER struct buffer known = {0};
+    for (size_t i = 0; i < REPORT_KEY_COUNT; i++) {
+        if (!strcmp(all_keys[i].name, name)) {
+            keys->items[keys->count++] = &all_keys[i];
+            return NULL;
+        }
+        buffer_printf(&known, "%s%s", i ? ", " : "", all_keys[i].name);
+    }
+    return error_create("there is no key '%s'; choose from %s", name, buffer_string(&known));
+}
+
+struct error *report_keys_parse(const char *text, struct report_keys *out)
+{
+    AUTO_FREE char *copy = must_strdup(text);
+    out->count = 0;
+    for (char *rest = copy; rest;)
+        TRY(add_key(out, strsep(&rest, ",")));
+    return NULL;
+}
+
+uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct profile *profile)
+{
+    unsigned grain = 0;
+    for (size_t i = 0; i < keys->count; i++)
+        grain |= keys->items[i]->thread_grain;
+    if (!grain)
+        return NULL;
+    uint32_t *groups = must_calloc(profile->threads.count + 1, sizeof(*groups));
+    AUTO(table_deinit) struct table names = {0}, prefixes = {0}, firsts = {0};
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        const struct profile_thread *thread = &profile->threads.items[i];
+        uint32_t parts[] = {
+            grain & GRAIN_PROCESS_NAME ? number_of(&names, (uintptr_t)thread->process) : 0,
+            grain & GRAIN_PID ? thread->pid : 0,
+            grain & GRAIN_THREAD ? number_of(&names, (uintptr_t)thread->name) : 0,
+            grain & GRAIN_THREAD ? thread->tid : 0,
+        };
+        uint32_t key = UINT32_MAX;
+        for (size_t part = 0; part < ARRAY_SIZE(parts); part++)
+            key = number_of_pair(&prefixes, key, parts[part]);
+        if (!table_get(&firsts, key))
+            table_put(&firsts, key, i + 1);
+        groups[i] = table_get(&firsts, key) - 1;
+    }
+    return groups;
+}

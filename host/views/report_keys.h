@@ -1,0 +1,42 @@
+/* What a report's rows can be told apart by, and how each key is shown. */
+#pragma once
+
+#include "host/views/grid.h"
+#include "host/views/json.h"
+#include "host/views/sites.h"
+#include "shared/error.h"
+
+enum thread_grain {
+    GRAIN_PROCESS_NAME = 1 << 0,
+    GRAIN_PID = 1 << 1,
+    GRAIN_THREAD = 1 << 2,
+};
+
+struct report_subject {
+    const struct site *site;
+    const struct profile_file *file;
+    const struct profile_thread *thread;
+};
+
+struct report_key {
+    const char *name, *title;
+    unsigned site_grain, thread_grain;
+    void (*add_cell)(struct grid *grid, const struct report_subject *subject);
+    void (*put_json)(struct json_object *row, const struct report_subject *subject);
+};
+
+enum { REPORT_KEY_COUNT = 7 };
+
+struct report_keys {
+    const struct report_key *items[REPORT_KEY_COUNT];
+    size_t count;
+};
+
+/* From names with commas between them. */
+struct error *report_keys_parse(const char *text, struct report_keys *out);
+
+/* The file, then the function. */
+struct report_keys report_keys_default(void);
+
+/* For struct selection: threads that the keys do not tell apart share a group. The caller frees. */
+uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct profile *profile);

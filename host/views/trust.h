@@ -1,0 +1,36 @@
+/* The counts that say how far to trust a profile. */
+#pragma once
+
+#include "host/profile/profile.h"
+
+struct file_usage {
+    const struct profile_file *file;
+    uint64_t samples, self_samples; /* with the file anywhere in the stack, and at its leaf */
+};
+
+/* Each sample is counted in exactly one of `ends`, `joined` and `continued`. */
+struct trust {
+    uint64_t samples, lost;
+    uint64_t ends[STACK_END_COUNT]; /* of the stacks that were not repaired */
+    uint64_t joined, continued;
+    VECTOR(struct file_usage) files; /* the most sampled first; unknown code only if sampled */
+};
+
+void trust_init(struct trust *trust, const struct profile *profile);
+void trust_deinit(struct trust *trust);
+
+/* The sum of all kinds of loss. */
+uint64_t trust_lost(const struct profile *profile);
+
+struct cut_reason {
+    const char *key, *cause, *remedy;
+};
+
+/* For every end but STACK_COMPLETE. */
+const struct cut_reason *trust_cut_reason(enum stack_end end);
+
+/* NULL for a kind that has no known remedy. */
+const char *trust_loss_remedy(const char *kind);
+
+/* How to get the names that a file lacks, or NULL if it lacks none that can be had. */
+const char *trust_symbols_remedy(const struct profile_file *file);
