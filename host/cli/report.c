@@ -9,6 +9,11 @@ struct report_arguments {
     bool has_limit;
 };
 
+static void report_arguments_deinit(struct report_arguments *arguments)
+{
+    profile_filter_deinit(&arguments->options.rows);
+}
+
 static struct error *option_keys(const char *text, void *field)
 {
     return report_keys_parse(text, field);
@@ -102,7 +107,7 @@ static struct error *settle_options(struct report_arguments *arguments,
 
 static struct error *run(int argc, char **argv, int *status __attribute__((unused)))
 {
-    struct report_arguments arguments = {.options.threshold = -1};
+    AUTO(report_arguments_deinit) struct report_arguments arguments = {.options.threshold = -1};
     AUTO(profile_filter_deinit) struct profile_filter filter = {0};
     AUTO(symbol_options_deinit) struct symbol_options symbols = {0};
     const struct option_binding bindings[] = {
@@ -111,6 +116,7 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     TRY(options_parse(&report_command, bindings, argc, argv, &operands));
     const char *path;
     TRY(settle_options(&arguments, &operands, &path));
+    report_take_row_filters(&arguments.options, &filter);
 
     AUTO_PROFILE struct profile profile = {0};
     TRY(load_profile(path, &symbols, &profile));
@@ -129,7 +135,8 @@ const struct command report_command = {
     .usage = "[FILE] [OPTION]...",
     .description = "Shows each event of FILE (default: " DEFAULT_CAPTURE ") in turn. Self is the "
                    "weight of the samples\ntaken in a function itself; total adds all that it "
-                   "called.\n",
+                   "called. --file, --function and --source\npick the rows of a table that has "
+                   "their column, and otherwise whole stacks.\n",
     .examples = "farstack report --children --limit 20\n"
                 "farstack report --callers malloc --thread 'worker*'\n"
                 "farstack report run.fstk --sort function,line --time 2,3.5\n",

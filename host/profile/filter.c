@@ -34,7 +34,7 @@ bool filter_passes_event(const struct profile_filter *filter, const struct profi
     return !filter->events.count;
 }
 
-static bool path_matches(const char *pattern, const char *path)
+bool path_matches(const char *pattern, const char *path)
 {
     for (; !name_matches(pattern, path); path++) {
         path = strchr(path, '/');
@@ -49,6 +49,17 @@ static bool number_matches(const char *pattern, uint32_t number)
     char text[16];
     snprintf(text, sizeof(text), "%u", number);
     return !strcmp(pattern, text);
+}
+
+bool source_matches(const char *pattern, const char *source, uint32_t line)
+{
+    const char *colon = strrchr(pattern, ':');
+    if (!*source)
+        return false;
+    if (!colon || !number_matches(colon + 1, line))
+        return path_matches(pattern, source);
+    AUTO_FREE char *path = must_strndup(pattern, colon - pattern);
+    return path_matches(path, source);
 }
 
 typedef bool item_test(const struct profile *profile, const char *pattern, size_t item);
@@ -83,15 +94,10 @@ static bool test_function(const struct profile *profile, const char *pattern, si
 
 static bool test_source(const struct profile *profile, const char *pattern, size_t item)
 {
-    const char *colon = strrchr(pattern, ':');
-    bool has_line = colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
-    AUTO_FREE char *path =
-        must_strndup(pattern, has_line ? (size_t)(colon - pattern) : strlen(pattern));
     const struct profile_frame *frame = &profile->frames.items[item];
     const struct profile_location *locations = profile_frame_locations(profile, frame);
     for (size_t i = 0; i < frame->location_count; i++) {
-        if (*locations[i].source && path_matches(path, locations[i].source) &&
-            (!has_line || number_matches(colon + 1, locations[i].line)))
+        if (source_matches(pattern, locations[i].source, locations[i].line))
             return true;
     }
     return false;

@@ -30,6 +30,11 @@ bool name_matches(const char *pattern, const char *name);
 
 /* C++ names also match without their parameter list. */
 bool function_matches(const char *pattern, const char *name);
+
+/* A path also matches by its last components, and a source as PATH:LINE. */
+bool path_matches(const char *pattern, const char *path);
+bool source_matches(const char *pattern, const char *source, uint32_t line);
+
 bool filter_passes_event(const struct profile_filter *filter, const struct profile_event *event);
 
 /*

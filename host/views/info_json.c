@@ -69,12 +69,10 @@ static void put_identity(struct json_object *object, const char *key, enum ident
 
 static void put_file(struct json_object *object, const struct file_usage *usage)
 {
-    static const char *const kinds[FILE_KIND_COUNT] = {"unknown", "user", "kernel", "module",
-                                                       "jit"};
     static const char *const symbols[SYMBOLS_COUNT] = {"none", "dynamic", "full"};
     const struct profile_file *file = usage->file;
     json_put_string(object, "path", file->path);
-    json_put_string(object, "kind", kinds[file->kind]);
+    json_put_string(object, "kind", trust_file_kind(file->kind));
     put_identity(object, "build_id", IDENTITY_BUILD_ID, &file->identity);
     put_identity(object, "code_hash", IDENTITY_CODE_HASH, &file->identity);
     json_put_uint(object, "samples", usage->samples);

@@ -30,6 +30,26 @@ static uint64_t min_weight(const struct report_section *section)
     return weight < (double)section->whole.weight ? (uint64_t)weight : section->whole.weight;
 }
 
+#define ANY_MATCHES(pattern, list, condition)                                                      \
+    ({                                                                                             \
+        bool any_ = !(list)->count;                                                                \
+        vector_for_each (pattern, list)                                                            \
+            any_ = any_ || (condition);                                                            \
+        any_;                                                                                      \
+    })
+
+static bool row_is_wanted(const struct report_section *section, const struct site_sum *row)
+{
+    const struct profile_filter *rows = &section->options->rows;
+    const struct site *site = &section->sites->all.items[row->site];
+    const char *path = site_file(section->sites, site)->path;
+    /* A function that is asked for by name is listed even if all its weight is in its callees. */
+    return (ranking_amount(section, row).samples || rows->functions.count) &&
+           ANY_MATCHES(file, &rows->files, path_matches(*file, path)) &&
+           ANY_MATCHES(name, &rows->functions, function_matches(*name, site->function)) &&
+           ANY_MATCHES(source, &rows->sources, source_matches(*source, site->source, site->line));
+}
+
 static void fill_table(struct report_section *section, uint32_t event)
 {
     const struct report_options *options = section->options;
@@ -38,9 +58,10 @@ static void fill_table(struct report_section *section, uint32_t event)
     uint64_t least = min_weight(section);
     size_t candidates = 0, kept = 0;
     vector_for_each (row, &rows) {
-        struct amount amount = ranking_amount(section, row);
-        candidates += amount.samples > 0;
-        if (amount.samples && amount.weight >= least)
+        if (!row_is_wanted(section, row))
+            continue;
+        candidates++;
+        if (ranking_amount(section, row).weight >= least)
             rows.items[kept++] = *row;
     }
     if (kept)
@@ -84,6 +105,25 @@ static unsigned site_grain(const struct report_options *options)
     for (size_t i = 0; i < options->keys.count; i++)
         grain |= options->keys.items[i]->site_grain;
     return grain;
+}
+
+static void move_list(name_list *to, name_list *from)
+{
+    *to = *from;
+    *from = (name_list){0};
+}
+
+void report_take_row_filters(struct report_options *options, struct profile_filter *filter)
+{
+    if (options->tree)
+        return;
+    unsigned grain = options->keys.count ? site_grain(options) : GRAIN_FUNCTION;
+    if (grain & (GRAIN_FILE | GRAIN_FUNCTION))
+        move_list(&options->rows.files, &filter->files);
+    if (grain & GRAIN_FUNCTION)
+        move_list(&options->rows.functions, &filter->functions);
+    if (grain & (GRAIN_SOURCE | GRAIN_LINE))
+        move_list(&options->rows.sources, &filter->sources);
 }
 
 static void print_caveats(const struct profile *profile, const struct report_options *options,

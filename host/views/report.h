@@ -16,8 +16,15 @@ struct report_options {
     uint64_t limit;            /* of a table's rows or a tree's roots; or 0 */
     const struct profile_filter *filter; /* the one that was applied, or NULL */
     uint64_t filtered_out;               /* how many samples it removed */
+    struct profile_filter rows;          /* its files, functions and sources pick a table's rows */
     struct terminal terminal;
 };
+
+/*
+ * Moves to `options->rows`, which the caller releases, those filters of code that the table has a
+ * column for. Every stack passes through libc, so "--file libc.so.6" is meant for the rows.
+ */
+void report_take_row_filters(struct report_options *options, struct profile_filter *filter);
 
 /* The caller checks `out` for write errors. */
 void report_print(const struct profile *profile, const struct report_options *options, FILE *out);

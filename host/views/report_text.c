@@ -107,6 +107,10 @@ void section_print(const struct report_section *section, FILE *out)
         putc('\n', out);
         grid_print(&grid, &section->options->terminal, out);
     }
+    if (!section->options->tree && section->whole.samples && !section->table.count &&
+        !section->hidden_rows)
+        fputs("No row matches the filters; use * to match part of a name, or try --children.\n",
+              out);
     if (section->hidden_rows)
         fprintf(out, "... and %s more row%s; see --limit and --threshold\n",
                 text_count(section->hidden_rows).text, text_plural(section->hidden_rows));

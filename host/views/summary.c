@@ -85,7 +85,7 @@ static void print_lacking_files(const struct trust *trust, size_t limit, FILE *o
         fprintf(out, "         and %zu more, which 'farstack info' lists\n", lacking - limit);
     for (size_t kind = 0; kind < FILE_KIND_COUNT; kind++) {
         if (remedies[kind])
-            fprintf(out, "  To name them, %s.\n", remedies[kind]);
+            fprintf(out, "  To name %s code, %s.\n", trust_file_kind(kind), remedies[kind]);
     }
 }
 

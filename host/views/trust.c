@@ -93,6 +93,13 @@ const char *trust_loss_remedy(const char *kind)
     return NULL;
 }
 
+const char *trust_file_kind(enum file_kind kind)
+{
+    static const char *const names[FILE_KIND_COUNT] = {"unknown", "user", "kernel", "module",
+                                                       "jit"};
+    return names[kind];
+}
+
 const char *trust_symbols_remedy(const struct profile_file *file)
 {
     /* The vDSO is always stripped, and its exports are all that there is to name. */

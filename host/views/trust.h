@@ -32,5 +32,7 @@ const struct cut_reason *trust_cut_reason(enum stack_end end);
 /* NULL for a kind that has no known remedy. */
 const char *trust_loss_remedy(const char *kind);
 
+const char *trust_file_kind(enum file_kind kind);
+
 /* How to get the names that a file lacks, or NULL if it lacks none that can be had. */
 const char *trust_symbols_remedy(const struct profile_file *file);

@@ -56,6 +56,21 @@ TEST(rows_split_by_thread_and_line_and_a_threshold_keeps_its_equal)
     assert_contains(merged, "100.00%  100.00%       10  app (10)\n");
 }
 
+TEST(a_filter_of_code_picks_rows_where_the_table_has_its_column)
+{
+    FILLED_PROFILE(profile);
+    struct profile_filter filter = {.functions = {(const char *[]){"ma*"}, 1, 0},
+                                    .files = {(const char *[]){"app"}, 1, 0},
+                                    .sources = {(const char *[]){"m.c"}, 1, 0}};
+    struct report_options options = {0};
+    report_take_row_filters(&options, &filter);
+    assert_true(!filter.functions.count && !filter.files.count && filter.sources.count);
+    assert_printed(report(&profile, NULL, options),
+                   HEADING "\n"
+                           " Self   Total  Samples  File  Function\n"
+                           "0.00%  90.00%        0  app   main\n");
+}
+
 TEST(the_callee_tree_indents_at_forks_and_keeps_cut_stacks_apart)
 {
     FILLED_PROFILE(profile);
@@ -193,6 +208,7 @@ int main(void)
         cmocka_unit_test(the_table_lists_leaves_by_self_weight_and_marks_inlined_ones),
         cmocka_unit_test(totals_count_recursion_once_and_inlined_weight_can_go_to_its_host),
         cmocka_unit_test(rows_split_by_thread_and_line_and_a_threshold_keeps_its_equal),
+        cmocka_unit_test(a_filter_of_code_picks_rows_where_the_table_has_its_column),
         cmocka_unit_test(the_callee_tree_indents_at_forks_and_keeps_cut_stacks_apart),
         cmocka_unit_test(the_caller_tree_of_a_function_drops_what_is_under_the_threshold),
         cmocka_unit_test(a_tree_counts_mutual_recursion_once_at_its_root),

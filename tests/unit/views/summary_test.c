@@ -26,20 +26,20 @@ TEST(the_summary_gives_each_problem_with_its_remedy)
 {
     PROFILE(profile);
     fill(&profile);
-    assert_printed(
-        PRINTED(summary_print(&profile, out)),
-        "20 samples in 19.0 ms, 1,234 lost; 2.00 kB, 100 bytes a sample\n"
-        "   1,200 lost: ring overflow; lower -F or --stack-size\n"
-        "      34 lost: gremlins\n"
-        "50.0% of the stacks are complete\n"
-        "   15.0% joined: the root comes from another sample (3)\n"
-        "   10.0% continued: the root comes from frame pointers (2)\n"
-        "   25.0% cut: the device withheld a word that the walk needs (5)\n"
-        "         record with --raw-stacks\n"
-        "Files that lack symbols, by the share of stacks that they are in:\n"
-        "   75.0% /opt/big (no symbols)\n"
-        "   50.0% /opt/small (exported symbols only)\n"
-        "  To name them, pass unstripped or debug files with --symbols, or use --debuginfod.\n");
+    assert_printed(PRINTED(summary_print(&profile, out)),
+                   "20 samples in 19.0 ms, 1,234 lost; 2.00 kB, 100 bytes a sample\n"
+                   "   1,200 lost: ring overflow; lower -F or --stack-size\n"
+                   "      34 lost: gremlins\n"
+                   "50.0% of the stacks are complete\n"
+                   "   15.0% joined: the root comes from another sample (3)\n"
+                   "   10.0% continued: the root comes from frame pointers (2)\n"
+                   "   25.0% cut: the device withheld a word that the walk needs (5)\n"
+                   "         record with --raw-stacks\n"
+                   "Files that lack symbols, by the share of stacks that they are in:\n"
+                   "   75.0% /opt/big (no symbols)\n"
+                   "   50.0% /opt/small (exported symbols only)\n"
+                   "  To name user code, pass unstripped or debug files with --symbols, or use "
+                   "--debuginfod.\n");
 }
 
 TEST(one_cut_stack_is_never_rounded_away)
