@@ -80,8 +80,10 @@ class Farstack:
 
     def record(self, command: Command, *options: Word, check: bool = True) -> "Recording":
         """Runs `farstack record OPTIONS -o FILE -- COMMAND`. With `check`, it must succeed."""
-        if isinstance(command, (str, Path)):
-            command = shlex.split(command) if isinstance(command, str) else [command]
+        if isinstance(command, str):
+            command = shlex.split(command)
+        elif isinstance(command, Path):
+            command = [command]
         self._recordings += 1
         path = self.folder / f"recording-{self._recordings}.fstk"
         result = self.run("record", *options, "-o", path, "--", *command, check=check)

@@ -1,0 +1,117 @@
+"""Debian's own programs, the kernel, and what leaves the board."""
+
+import json
+
+import pytest
+
+from support.board import MODELS
+from support.farstack import BIN, count
+from support.programs import build_program
+
+PYTHON_WORK = """
+import json, re, time
+
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+while time.process_time() < 5:
+    rows = [{"id": i, "name": f"probe{i}", "value": fibonacci(i % 12)} for i in range(300)]
+    text = json.dumps(sorted(rows, key=lambda row: row["value"]))
+    assert len(re.findall(r"probe\\d+", text)) == len(json.loads(text))
+"""
+SQLITE_WORK = """
+create table reading as
+    with recursive n(i) as (select 1 union all select i + 1 from n where i < 100000)
+    select i, i * 7919 % 1000 as probe, hex(i * i) as label from n;
+create index by_label on reading(label);
+select count(*) from (select probe, max(label) from reading group by probe);
+select count(*) from reading a join reading b on a.label = b.label;
+"""
+TOKEN = "tok_4f9c2e71b8d3a605c7e1f2a94b6d"
+
+
+@pytest.fixture
+def record_program(board, record, tmp_path):
+    """Builds a program, and records a stripped copy of it on the board."""
+
+    def build_and_record(name, arguments=(), options=(), sources=()):
+        build = build_program(tmp_path, "arm64", f"{name}.c", *sources)
+        program = board.copy(build.stripped / name)
+        return record([program, *arguments], "--symbols", build.symbols, *options)
+
+    return build_and_record
+
+
+@pytest.mark.parametrize(
+    "command, known_frame",
+    [
+        (["/usr/bin/python3", "-c", PYTHON_WORK], "_PyEval_EvalFrameDefault"),
+        (["/usr/bin/sqlite3", ":memory:", SQLITE_WORK], "sqlite3_step"),
+    ],
+    ids=["python3", "sqlite3"],
+)
+def test_debian_programs_give_whole_stacks_in_120_bytes_a_sample(command, known_frame, record):
+    recording = record(command)
+    info = recording.info
+    print(f"{info['complete']} of {info['samples']} complete, {info['sample_bytes']} bytes")
+    assert info["samples"] >= 500
+    assert info["complete"] / info["samples"] >= 0.995, info["cut"]
+    assert info["sample_bytes"] / info["samples"] <= 120
+    named = [stack for stack in recording.stacks if known_frame in stack.frames]
+    assert count(named) > info["samples"] / 2
+
+
+@pytest.mark.parametrize("board", ["6.1", "6.12-16k"], indirect=True)
+def test_stacks_run_from_main_through_the_system_call_into_a_module(board, record_program):
+    board.load_modules("af_alg", "algif_hash", "wp512")
+    stacks = record_program("kernel_hash", ["wp512"]).stacks
+    hashing = [stack for stack in stacks if "wp512_process_buffer_[k]" in stack.frames]
+    assert count(hashing) > count(stacks) / 2
+
+    def passes_through(stack, *frames):
+        remaining = iter(stack.frames)
+        return stack.mark == "" and all(frame in remaining for frame in frames)
+
+    path = "main hash_block el0_svc_[k] hash_sendmsg_[k] wp512_update_[k] wp512_process_buffer_[k]"
+    # Reading the digest hashes the last block or two by another way.
+    final = "main hash_block el0_svc_[k] wp512_final_[k] wp512_process_buffer_[k]"
+    whole = [
+        stack for stack in hashing
+        if passes_through(stack, *path.split()) or passes_through(stack, *final.split())
+    ]
+    assert count(whole) >= 0.99 * count(hashing), hashing
+    assert not [stack for stack in stacks if "cleanup_module_[k]" in stack.frames]
+
+
+def test_a_kernel_function_that_ends_in_a_call_keeps_its_name(record_program):
+    callers = set()
+    for stack in record_program("exits").stacks:
+        if "do_exit_[k]" in stack.frames:
+            callers.add(stack.frames[: stack.frames.index("do_exit_[k]")][-2:])
+    usual = ("__arm64_sys_exit_group_[k]", "do_group_exit_[k]")
+    assert usual in callers
+    # A sample in do_exit's prologue, ahead of its frame record, misses the direct caller.
+    assert callers <= {usual, ("invoke_syscall_[k]", usual[0])}
+
+
+@pytest.mark.parametrize("board", MODELS, indirect=True)
+def test_a_50_ms_program_keeps_its_last_samples(record_program):
+    stacks = record_program("brief").stacks
+    assert count([stack for stack in stacks if "last_half" in stack.frames]) >= 3
+
+
+@pytest.mark.parametrize("options, leaves", [([], False), (["--raw-stacks"], True)])
+def test_a_token_on_the_stack_leaves_the_board_only_with_raw_stacks(
+    options, leaves, record_program, farstack
+):
+    recording = record_program("token", [TOKEN], options, ["shapes/gate.c"])
+    events = map(json.loads, farstack.run("dump", recording.path).stdout.splitlines())
+    snapshots = [event["stack"] for event in events if event.get("stack")]
+    assert len(snapshots) >= 50
+    for start in range(0, len(TOKEN), 8):
+        word = TOKEN[start:start + 8].encode().hex()
+        assert any(word in snapshot for snapshot in snapshots) == leaves
+
+
+def test_the_arm64_agent_is_at_most_2_1_mb():
+    assert (BIN / "farstack-agent-arm64").stat().st_size <= 2_100_000

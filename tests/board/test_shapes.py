@@ -1,0 +1,30 @@
+"""The table of shapes, across the table of builds, on each model of the board."""
+
+import pytest
+
+from support.board import MODELS
+from support.farstack import BIN
+from support.shapes import arguments, faults, shapes_for
+from support.variants import build_variant, variants_on
+
+MATRIX = [
+    pytest.param(model, variant, id=f"{model}-{variant.name}")
+    for model in MODELS
+    for variant in variants_on(model)
+]
+
+
+@pytest.mark.parametrize("board, variant", MATRIX, indirect=["board"])
+def test_every_shape_has_the_stack_it_was_written_to_have(
+    board, variant, farstack, key_file, tmp_path
+):
+    build = build_variant(variant, board.name, tmp_path)
+    folder = board.copy(build.stripped, to=f"/tmp/{variant.name}")
+    shapes = shapes_for(variant, board.name)
+    with board.agent(BIN / f"farstack-agent-{variant.agent}", key_file) as agent:
+        recording = farstack.record(
+            [f"{folder}/shapes", *arguments(shapes)],
+            *agent.device_options, "--symbols", build.symbols, *variant.record_options.split(),
+        )
+    if found := faults(recording, shapes):
+        pytest.fail("\n".join(found), pytrace=False)
