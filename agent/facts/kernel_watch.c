@@ -9,11 +9,13 @@
 
 #include "agent/facts/bpf_list.h"
 #include "agent/facts/module_list.h"
+#include "shared/clock.h"
 #include "shared/file.h"
 #include "shared/kallsyms.h"
 #include "shared/table.h"
 
 enum { KERNEL_UEVENTS = 1, MAX_LINE_SIZE = 2048, MAX_KSYMBOLS = 1 << 16, MAX_ATTEMPTS = 2 };
+enum { LINES_PER_GLANCE = 512, PAUSE_MS = 100 };
 
 struct kernel_watch {
     char *root;
@@ -25,6 +27,8 @@ struct kernel_watch {
     struct module_list modules;
     struct bpf_list programs;
     struct table ksymbols; /* address -> fact id */
+    void (*meanwhile)(void *context);
+    void *meanwhile_context;
 };
 
 static void fclose_at(FILE **file)
@@ -39,24 +43,16 @@ static FILE *open_kallsyms(const struct kernel_watch *watch)
     return fopen(path, "re");
 }
 
-static bool next_text_symbol(FILE *kallsyms, char line[MAX_LINE_SIZE],
-                             struct kallsyms_symbol *symbol)
-{
-    while (fgets_unlocked(line, MAX_LINE_SIZE, kallsyms)) {
-        if (kallsyms_parse_line(line, symbol) && kallsyms_is_text(symbol))
-            return true;
-    }
-    return false;
-}
-
 static enum kallsyms_access probe_kallsyms(const struct kernel_watch *watch)
 {
     AUTO(fclose_at) FILE *kallsyms = open_kallsyms(watch);
     char line[MAX_LINE_SIZE];
     struct kallsyms_symbol symbol;
-    if (!kallsyms || !next_text_symbol(kallsyms, line, &symbol))
-        return KALLSYMS_UNREADABLE;
-    return symbol.address ? KALLSYMS_READABLE : KALLSYMS_ZEROED;
+    while (kallsyms && fgets(line, sizeof(line), kallsyms)) {
+        if (kallsyms_parse_line(line, &symbol) && kallsyms_is_text(&symbol))
+            return symbol.address ? KALLSYMS_READABLE : KALLSYMS_ZEROED;
+    }
+    return KALLSYMS_UNREADABLE;
 }
 
 static int open_uevents(void)
@@ -150,6 +146,12 @@ void kernel_watch_host_has(struct kernel_watch *watch, const char *key)
     watch->core_sent = *watch->key && !strcmp(key, watch->key);
 }
 
+void kernel_watch_meanwhile(struct kernel_watch *watch, void (*call)(void *context), void *context)
+{
+    watch->meanwhile = call;
+    watch->meanwhile_context = context;
+}
+
 static void scan(struct kernel_watch *watch, const struct fact_sink *sink)
 {
     module_list_scan(&watch->modules, drain_uevents(watch->uevents), sink);
@@ -158,7 +160,10 @@ static void scan(struct kernel_watch *watch, const struct fact_sink *sink)
 
 /* One pass over /proc/kallsyms, which lists the core kernel first. */
 struct reading {
+    struct kernel_watch *watch;
+    const struct fact_sink *sink;
     FILE *file;
+    uint64_t lines, paused_at;
     char line[MAX_LINE_SIZE];
     struct kallsyms_symbol symbol;
     bool more; /* `symbol` is yet to be dealt with */
@@ -174,9 +179,26 @@ static void reading_deinit(struct reading *reading)
     vector_deinit(&reading->held);
 }
 
+static void pause_if_due(struct reading *reading)
+{
+    if (++reading->lines % LINES_PER_GLANCE ||
+        clock_now() - reading->paused_at < PAUSE_MS * NS_PER_MS)
+        return;
+    struct kernel_watch *watch = reading->watch;
+    scan(watch, reading->sink);
+    if (watch->meanwhile)
+        watch->meanwhile(watch->meanwhile_context);
+    reading->paused_at = clock_now();
+}
+
 static void advance(struct reading *reading)
 {
-    reading->more = next_text_symbol(reading->file, reading->line, &reading->symbol);
+    reading->more = false;
+    while (!reading->more && fgets_unlocked(reading->line, MAX_LINE_SIZE, reading->file)) {
+        pause_if_due(reading);
+        reading->more = kallsyms_parse_line(reading->line, &reading->symbol) &&
+                        kallsyms_is_text(&reading->symbol);
+    }
 }
 
 static void read_core(struct kernel_watch *watch, struct reading *reading,
@@ -187,10 +209,8 @@ static void read_core(struct kernel_watch *watch, struct reading *reading,
         if (watch->core_sent)
             continue;
         kallsyms_piece_add(&piece, &reading->symbol);
-        if (kallsyms_piece_is_full(&piece)) {
+        if (kallsyms_piece_is_full(&piece))
             kallsyms_piece_emit(&piece, sink);
-            scan(watch, sink);
-        }
     }
     if (watch->core_sent)
         return;
@@ -200,12 +220,12 @@ static void read_core(struct kernel_watch *watch, struct reading *reading,
     watch->core_sent = true;
 }
 
-static void hold_module(struct reading *reading, const struct module *module)
+static void hold_module(struct reading *reading, uint64_t owner)
 {
-    struct kallsyms_piece empty = {.owner = kernel_code_fact_owner(&module->fact)};
+    AUTO_FREE char *name = must_strdup(reading->symbol.module);
+    struct kallsyms_piece empty = {.owner = owner};
     struct kallsyms_piece *piece = vector_push(&reading->held, empty);
-    for (; reading->more && reading->symbol.module &&
-           !strcmp(reading->symbol.module, module->fact.name);
+    for (; reading->more && reading->symbol.module && !strcmp(reading->symbol.module, name);
          advance(reading)) {
         if (kallsyms_piece_is_full(piece)) {
             empty.index++;
@@ -229,7 +249,7 @@ static bool read_modules(struct kernel_watch *watch, struct reading *reading,
         const char *name = reading->symbol.module;
         const struct module *module = name ? module_list_find(&watch->modules, name) : NULL;
         if (module && !module->has_symbols)
-            hold_module(reading, module);
+            hold_module(reading, kernel_code_fact_owner(&module->fact));
         else
             advance(reading);
     }
@@ -250,7 +270,9 @@ static void mark_modules_sent(struct kernel_watch *watch)
 
 static void send_symbols(struct kernel_watch *watch, const struct fact_sink *sink)
 {
-    AUTO(reading_deinit) struct reading reading = {.file = open_kallsyms(watch)};
+    AUTO(reading_deinit)
+    struct reading reading = {
+        .watch = watch, .sink = sink, .file = open_kallsyms(watch), .paused_at = clock_now()};
     if (!reading.file)
         return;
     bool first = !watch->core_sent;

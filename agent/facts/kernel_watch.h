@@ -26,6 +26,12 @@ const char *kernel_watch_key(const struct kernel_watch *watch);
 void kernel_watch_host_has(struct kernel_watch *watch, const char *key);
 
 /*
+ * A read of kallsyms takes seconds on a slow device. This is called about every 100 ms meanwhile,
+ * from within kernel_watch_poll(), and may call kernel_watch_ksymbol().
+ */
+void kernel_watch_meanwhile(struct kernel_watch *watch, void (*call)(void *context), void *context);
+
+/*
  * Call it before sampling starts, on each wake-up, about every 250 ms, and after sampling ends. The
  * first call is quick, since kallsyms is left to the second.
  */

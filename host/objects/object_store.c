@@ -99,8 +99,8 @@ struct object *object_store_supplement(struct object_store *store, const struct 
     return find_or_make(store, identity, path, true);
 }
 
-struct object *object_store_add_image(struct object_store *store, const char *path,
-                                      const void *bytes, size_t size)
+static struct object *add_image(struct object_store *store, const char *path, const void *bytes,
+                                size_t size, bool lone)
 {
     struct buffer image = {0};
     buffer_put(&image, bytes, size);
@@ -108,11 +108,25 @@ struct object *object_store_add_image(struct object_store *store, const char *pa
     AUTO_ERROR struct error *error = elf_file_adopt(&image, &file);
     if (error)
         return NULL;
-    struct identity identity = file->build_id.kind ? file->build_id : elf_file_code_hash(file);
+    struct identity identity = {0};
+    if (!lone)
+        identity = file->build_id.kind ? file->build_id : elf_file_code_hash(file);
     struct object *object = identity.kind ? object_store_get(store, &identity, path)
                                           : make_object(store, &identity, path, false);
     candidate_accept(object, "the recording", file);
     return object;
+}
+
+struct object *object_store_add_image(struct object_store *store, const char *path,
+                                      const void *bytes, size_t size)
+{
+    return add_image(store, path, bytes, size, false);
+}
+
+struct object *object_store_add_lone_image(struct object_store *store, const char *path,
+                                           const void *bytes, size_t size)
+{
+    return add_image(store, path, bytes, size, true);
 }
 
 void object_store_warn(struct object_store *store, const char *subject, const char *format, ...)

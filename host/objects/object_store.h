@@ -39,3 +39,7 @@ struct object *object_store_get(struct object_store *store, const struct identit
  */
 struct object *object_store_add_image(struct object_store *store, const char *path,
                                       const void *bytes, size_t size);
+
+/* Always an object of its own: two images of generated code can differ only in their names. */
+struct object *object_store_add_lone_image(struct object_store *store, const char *path,
+                                           const void *bytes, size_t size);

@@ -185,7 +185,7 @@ static void add_image(struct jit *jit, struct process *process, const struct jit
 {
     struct image_reader reader = {
         jit, &process->timelines[JIT_SOURCE_GDB],
-        object_store_add_image(jit->store, "[jit]", image->bytes.bytes, image->bytes.size),
+        object_store_add_lone_image(jit->store, "[jit]", image->bytes.bytes, image->bytes.size),
         image->window};
     if (!reader.object)
         return;

@@ -11,6 +11,9 @@ foreach(source ${tests})
   list(FILTER helpers EXCLUDE REGEX "_test\\.c$")
   add_executable(${folder}_${name} ${source} ${helpers})
   target_link_libraries(${folder}_${name} PRIVATE farstack_${folder} dep::cmocka)
+  if(folder STREQUAL "facts") # What the agent gathers is judged by the names that the host gives.
+    target_link_libraries(${folder}_${name} PRIVATE farstack_symbolize)
+  endif()
   target_compile_definitions(${folder}_${name} PRIVATE TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
   set_target_properties(${folder}_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
