@@ -94,14 +94,14 @@ static int compare_nodes(const void *a, const void *b, void *context)
 
 static void list_nodes(struct tree *tree)
 {
+    vector_reserve(&tree->listed, tree->nodes.count);
     for (uint32_t i = 1; i < tree->nodes.count; i++) {
         const struct tree_node *node = &tree->nodes.items[i];
         bool named_root = !node->parent && tree->request->function;
         if (named_root || node->total.weight >= tree->request->min_weight)
             vector_push(&tree->listed, i);
     }
-    if (tree->listed.count)
-        qsort_r(tree->listed.items, tree->listed.count, sizeof(uint32_t), compare_nodes, tree);
+    qsort_r(tree->listed.items, tree->listed.count, sizeof(uint32_t), compare_nodes, tree);
 }
 
 /* Siblings, as positions in `listed`. */

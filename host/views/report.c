@@ -140,29 +140,30 @@ static void print_caveats(const struct profile *profile, const struct report_opt
         fputs("No samples.\n", out);
 }
 
-void report_print(const struct profile *profile, const struct report_options *given, FILE *out)
+void report_print(const struct profile *profile, const struct report_options *options, FILE *out)
 {
-    struct report_options options = *given;
-    if (!options.keys.count)
-        options.keys = report_keys_default();
+    struct report_options keyed = *options;
+    if (!keyed.keys.count)
+        keyed.keys = report_keys_default();
+    options = &keyed;
     AUTO(sites_deinit) struct sites sites;
-    sites_init(&sites, profile, site_grain(&options));
+    sites_init(&sites, profile, site_grain(options));
 
     struct json_object *root = NULL, *events = NULL;
-    if (options.json) {
+    if (options->json) {
         root = json_object_new_object();
         json_put_uint(root, "samples", profile->samples.count);
-        json_put_uint(root, "filtered_out", options.filtered_out);
+        json_put_uint(root, "filtered_out", options->filtered_out);
         json_put_uint(root, "lost", trust_lost(profile));
         events = json_put_array(root, "events");
     } else {
-        print_caveats(profile, &options, out);
+        print_caveats(profile, options, out);
     }
     for (size_t event = 0, shown = 0; event < profile->events.count; event++) {
-        if (options.filter && !filter_passes_event(options.filter, &profile->events.items[event]))
+        if (options->filter && !filter_passes_event(options->filter, &profile->events.items[event]))
             continue;
         AUTO(section_deinit) struct report_section section;
-        section_init(&section, &sites, &options, event);
+        section_init(&section, &sites, options, event);
         if (root) {
             section_put_json(&section, events);
         } else {

@@ -134,7 +134,7 @@ TEST(damage_under_a_good_checksum_is_refused_or_harmless)
         uint8_t flip = flips[i % ARRAY_SIZE(flips)];
         bytes.bytes[i / ARRAY_SIZE(flips)] ^= flip;
         AUTO_PROFILE struct profile out;
-        AUTO_ERROR struct error *error = decode_resealed(&bytes, &out);
+        error_destroy(decode_resealed(&bytes, &out));
         assert_every_stack_ends(&out);
         bytes.bytes[i / ARRAY_SIZE(flips)] ^= flip;
     }

@@ -27,7 +27,7 @@ TEST(folded_marks_cut_joined_and_continued_stacks_after_the_thread)
 {
     PROFILE(profile);
     build_samples(&profile, 4, "f");
-    for (uint8_t repair = 0; repair < REPAIR_COUNT; repair++)
+    for (int repair = 0; repair < REPAIR_COUNT; repair++)
         build_samples_like(
             &profile, repair + 1, "f",
             (struct profile_sample){.end = STACK_WINDOW_TOO_SMALL, .repair = repair});

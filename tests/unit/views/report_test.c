@@ -187,8 +187,8 @@ TEST(totals_agree_with_counting_each_random_stack_by_hand)
         /* Inlined frames are left out, so only the names that open a word count. */
         AUTO_FREE char *words = must_format(" %s", stack);
         self[like.thread][strrchr(words, ' ')[1] - 'a'] += like.period;
-        for (char name = 0; name < NAME_COUNT; name++)
-            total[like.thread][(int)name] +=
+        for (int name = 0; name < NAME_COUNT; name++)
+            total[like.thread][name] +=
                 strstr(words, (char[]){' ', 'a' + name, 0}) ? like.period : 0;
     }
     AUTO(sites_deinit) struct sites sites;
