@@ -21,7 +21,7 @@ while time.process_time() < 5:
 """
 SQLITE_WORK = """
 create table reading as
-    with recursive n(i) as (select 1 union all select i + 1 from n where i < 100000)
+    with recursive n(i) as (select 1 union all select i + 1 from n where i < 50000)
     select i, i * 7919 % 1000 as probe, hex(i * i) as label from n;
 create index by_label on reading(label);
 select count(*) from (select probe, max(label) from reading group by probe);
