@@ -3,10 +3,18 @@ farstack_dependency(dw HEADER elfutils/libdw.h LIBRARY dw PACKAGE libdw-dev)
 farstack_dependency(lzma HEADER lzma.h LIBRARY lzma PACKAGE liblzma-dev)
 farstack_dependency(z HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
 
+# The header alone: the library is loaded when a server is first asked.
+find_path(debuginfod_INCLUDE_DIR elfutils/debuginfod.h)
+if(NOT debuginfod_INCLUDE_DIR)
+  message(FATAL_ERROR "debuginfod is missing: install libdebuginfod-dev, or run scripts/setup")
+endif()
+
 add_library(farstack_objects STATIC
   cache.c
+  cache_upkeep.c
   cached_files.c
   candidate.c
+  debuginfod.c
   decompress.c
   dwarf_image.c
   elf_file.c
@@ -17,6 +25,8 @@ add_library(farstack_objects STATIC
   object_store.c
   relocatable.c
   search.c
+  split_dwarf.c
   sysroot.c
 )
 target_link_libraries(farstack_objects PUBLIC farstack_shared dep::dw dep::elf dep::lzma dep::z)
+target_include_directories(farstack_objects SYSTEM PRIVATE ${debuginfod_INCLUDE_DIR})

@@ -45,7 +45,7 @@ static bool is_as_good(const char *path, const struct elf_file *file)
     if (cached->size == file->size)
         return !memcmp(cached->bytes, file->bytes, file->size);
     return !cached->lost_sections && identity_equal(&cached->build_id, &file->build_id) &&
-           !(file->contents & ~cached->contents) && cached->symbol_count > file->symbol_count;
+           !(file->contents & ~cached->contents) && cached->symbol_count >= file->symbol_count;
 }
 
 struct error *cached_files_put(struct cached_key key, const char *name, const struct elf_file *file,

@@ -1,6 +1,7 @@
 #include "host/objects/candidate.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "host/objects/cached_files.h"
@@ -16,8 +17,9 @@ const char *candidate_identity_name(const struct identity *identity)
 void candidate_report_damage(struct object *object, const char *place, struct error *cause)
 {
     object_log(object, place, "refused: %s", cause->message);
-    object_store_warn(object->store, place, "cannot use %s for %s: %s; replace it with a good copy",
-                      place, object->path, cause->message);
+    object_store_warn(object->store, strcmp(place, PLACE_DEVICE) != 0 ? place : object->path,
+                      "cannot use %s for %s: %s; replace it with a good copy", place, object->path,
+                      cause->message);
     error_destroy(cause);
 }
 
@@ -174,14 +176,15 @@ static void judge(struct object *object, const char *place, const struct file_sp
 {
     AUTO_ELF_FILE struct elf_file *file = NULL;
     struct error *error = elf_file_map(span, &file);
-    if (error) {
-        candidate_report_damage(object, place, error);
+    if (error && error->errnum == ENOEXEC) {
+        refuse_namesake(object, place, error->message);
+        error_destroy(error);
         return;
     }
-    /* Without its sections a debug file can pass for code, but a device runs no debug files. */
-    if (file->lost_sections) {
-        candidate_report_damage(object, place, error_create("its sections are cut or corrupt"));
-        if (!downloaded || !object->device_asked)
+    if (error || (error = elf_file_check_sections(file))) {
+        candidate_report_damage(object, place, error);
+        /* Without its sections a debug file can pass for code, but a device runs no debug file. */
+        if (!file || strcmp(place, PLACE_DEVICE) != 0)
             return;
     }
     AUTO_FREE char *mismatch = find_mismatch(object, file);

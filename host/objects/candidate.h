@@ -3,6 +3,8 @@
 
 #include "host/objects/object_private.h"
 
+#define PLACE_DEVICE "the device"
+
 /* Takes over a file whose identity is not in doubt, and keeps it if it adds something. */
 void candidate_accept(struct object *object, const char *place, struct elf_file *file);
 

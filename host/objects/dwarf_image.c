@@ -80,6 +80,30 @@ static void take_supplement_link(struct dwarf_image *image, struct elf_section *
     hide_section(image->file, copy->bytes, section);
 }
 
+/*
+ * When programs share strings but no entries, their dwz file has .debug_str alone, and libdw
+ * refuses it. The note that was its build ID then stands in for a section that is never read.
+ */
+static struct error *add_stand_in_section(struct dwarf_image *image)
+{
+    struct elf_section note, names;
+    if (!elf_file_find_section(image->file, ".note.gnu.build-id", &note) ||
+        !elf_file_find_section(image->file, ".shstrtab", &names) || !names.bytes)
+        return error_create("it has no DWARF");
+    note.header.sh_name = names.header.sh_size;
+    note.header.sh_type = SHT_PROGBITS;
+    elf_file_put_section(image->file, image->file->bytes, &note);
+    AUTO_BUFFER struct buffer name = {0};
+    buffer_put_string(&name, ".debug_frame");
+    return dwarf_image_extend(image, &names, &name);
+}
+
+static bool has_section(const struct elf_file *file, const char *name)
+{
+    struct elf_section section;
+    return elf_file_find_section(file, name, &section);
+}
+
 static struct error *begin(struct dwarf_image *image)
 {
     image->dwarf = dwarf_begin_elf(image->file->elf, DWARF_C_READ, NULL);
@@ -99,6 +123,12 @@ struct error *dwarf_image_init(struct dwarf_image *image, struct elf_file *file)
     if (copy.size)
         TRY(switch_to_copy(image, &copy));
     relocatable_apply(image->file);
+    if (file->header.e_type != ET_REL)
+        return begin(image);
+    if (has_section(file, ".zdebug_info"))
+        return error_create("its .zdebug sections cannot be relocated");
+    if (!has_section(file, ".debug_info") && !has_section(file, ".debug_frame"))
+        return add_stand_in_section(image);
     return begin(image);
 }
 

@@ -164,16 +164,22 @@ static bool begin(struct elf_file *file)
     return file->elf && gelf_getehdr(file->elf, &file->header);
 }
 
+static struct error *as_foreign(struct error *error)
+{
+    error->errnum = ENOEXEC;
+    return error;
+}
+
 struct error *elf_file_reload(struct elf_file *file)
 {
-    if (file->size < sizeof(Elf64_Ehdr) || memcmp(file->bytes, ELFMAG, SELFMAG) != 0)
-        return error_create("it is not an ELF file");
-    if (!begin(file))
+    if (file->size < SELFMAG || memcmp(file->bytes, ELFMAG, SELFMAG) != 0)
+        return as_foreign(error_create("it is not an ELF file"));
+    if (file->size < sizeof(Elf64_Ehdr) || !begin(file))
         return error_create("its ELF header is corrupt");
     file->arch = arch_of(&file->header);
     if (!file->arch)
-        return error_create("it is for a foreign architecture (ELF machine %u)",
-                            file->header.e_machine);
+        return as_foreign(error_create("it is for a foreign architecture (ELF machine %u)",
+                                       file->header.e_machine));
     if (!sections_are_sound(file)) {
         drop_sections(file);
         if (!begin(file))
@@ -258,6 +264,11 @@ void elf_file_destroy(struct elf_file *file)
     else
         free(file->bytes);
     free(file);
+}
+
+struct error *elf_file_check_sections(const struct elf_file *file)
+{
+    return file->lost_sections ? error_create("its sections are cut or corrupt") : NULL;
 }
 
 struct identity elf_file_code_hash(const struct elf_file *file)

@@ -1,6 +1,6 @@
 /*
  * One ELF file in private memory, checked, with what it is good for. It holds no descriptor. An
- * error gives the cause alone, such as "it is not an ELF file".
+ * error gives the cause alone. Its errnum is ENOEXEC if the file is foreign, and not damaged.
  */
 #pragma once
 
@@ -52,6 +52,9 @@ static inline void elf_file_destroy_at(struct elf_file **file)
     elf_file_destroy(TAKE(*file));
 }
 #define AUTO_ELF_FILE AUTO(elf_file_destroy_at)
+
+/* Fails if the file lost its sections. */
+struct error *elf_file_check_sections(const struct elf_file *file);
 
 /* The hash of shared/elf_probe.h. */
 struct identity elf_file_code_hash(const struct elf_file *file);

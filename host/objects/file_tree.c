@@ -148,48 +148,61 @@ static struct identity read_build_id(const struct file_span *span)
     return file ? file->build_id : identity;
 }
 
-static void index_span(struct file_tree *tree, struct tree_file *file, const char *member,
-                       const struct file_span *span, enum identity_kind kind)
+static void visit_if_elf(const char *member, const struct file_span *span, elf_visitor *visit,
+                         void *context)
 {
-    if (!elf_probe_is_elf(span))
-        return;
-    struct identity identity =
-        kind == IDENTITY_BUILD_ID ? read_build_id(span) : elf_probe_code_hash(span);
-    if (!identity.kind) {
-        file->needs_hash = true;
-        return;
-    }
-    uint64_t key = identity_key(&identity);
-    struct tree_match *match = must_malloc(sizeof(*match));
-    *match = (struct tree_match){file->path, member ? must_strdup(member) : NULL,
-                                 table_get_pointer(&tree->by_identity, key)};
-    table_put_pointer(&tree->by_identity, key, match);
+    if (elf_probe_is_elf(span))
+        visit(context, member, span);
 }
 
-static void index_file(struct file_tree *tree, struct tree_file *file, enum identity_kind kind)
+void file_tree_visit_elf(const char *path, elf_visitor *visit, void *context)
 {
     struct file_span span;
-    AUTO_ERROR struct error *error = elf_file_open_span(file->path, &span);
+    AUTO_ERROR struct error *error = elf_file_open_span(path, &span);
     if (error)
         return;
     AUTO(zip_deinit) struct zip zip = {0};
     char magic[SELFMAG] = {0};
     file_span_read(&span, 0, magic, sizeof(magic));
     if (!memcmp(magic, ELFMAG, SELFMAG)) {
-        index_span(tree, file, NULL, &span, kind);
+        visit(context, NULL, &span);
     } else if (!memcmp(magic, "PK", 2) && zip_init(&zip, &span)) {
         for (struct zip_member member; zip_next(&zip, &member);)
-            index_span(tree, file, member.name, &member.contents, kind);
+            visit_if_elf(member.name, &member.contents, visit, context);
     }
     close(span.fd);
+}
+
+struct indexing {
+    struct file_tree *tree;
+    struct tree_file *file;
+    enum identity_kind kind;
+};
+
+static void index_span(void *context, const char *member, const struct file_span *span)
+{
+    const struct indexing *indexing = context;
+    struct identity identity =
+        indexing->kind == IDENTITY_BUILD_ID ? read_build_id(span) : elf_probe_code_hash(span);
+    if (!identity.kind) {
+        indexing->file->needs_hash = true;
+        return;
+    }
+    struct table *index = &indexing->tree->by_identity;
+    uint64_t key = identity_key(&identity);
+    struct tree_match *match = must_malloc(sizeof(*match));
+    *match = (struct tree_match){indexing->file->path, member ? must_strdup(member) : NULL,
+                                 table_get_pointer(index, key)};
+    table_put_pointer(index, key, match);
 }
 
 /* Backwards, so that each list of matches is in the order of the walk. */
 static void index_files(struct file_tree *tree, enum identity_kind kind)
 {
     for (size_t i = tree->files.count; i-- > 0;) {
-        if (kind == IDENTITY_BUILD_ID || tree->files.items[i].needs_hash)
-            index_file(tree, &tree->files.items[i], kind);
+        struct tree_file *file = &tree->files.items[i];
+        if (kind == IDENTITY_BUILD_ID || file->needs_hash)
+            file_tree_visit_elf(file->path, index_span, &(struct indexing){tree, file, kind});
     }
 }
 

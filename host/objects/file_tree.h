@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "shared/file.h"
 #include "shared/identity.h"
 #include "shared/table.h"
 #include "shared/vector.h"
@@ -44,3 +45,8 @@ const struct tree_file *file_tree_by_name(struct file_tree *tree, const char *pa
 /* Compressed files are passed over. A match is a hint, which the caller verifies. */
 const struct tree_match *file_tree_by_identity(struct file_tree *tree,
                                                const struct identity *identity);
+
+/* Visits a file if it is ELF, with a NULL `member`, or else each ELF file that it stores as a zip.
+ */
+typedef void elf_visitor(void *context, const char *member, const struct file_span *span);
+void file_tree_visit_elf(const char *path, elf_visitor *visit, void *context);

@@ -2,6 +2,7 @@
 
 #include "host/objects/candidate.h"
 #include "host/objects/search.h"
+#include "host/objects/split_dwarf.h"
 
 uint32_t object_index(const struct object *object)
 {
@@ -170,7 +171,8 @@ static Dwarf *open_dwarf(struct object *object, struct object_file *held)
 {
     if (held->debug.dwarf)
         return held->debug.dwarf;
-    struct error *error = dwarf_image_init(&held->debug, held->file);
+    struct error *error =
+        dwarf_image_init(&held->debug, held->file) ?: split_dwarf_link(object, held);
     if (error) {
         held->contents &= ~(CONTENT_DWARF | CONTENT_DEBUG_FRAME);
         candidate_report_damage(object, held->place, error);

@@ -29,8 +29,8 @@ struct object {
     const char *debuglink; /* or NULL */
     uint32_t debuglink_crc;
 
-    unsigned sought;    /* the contents for which the search has run to its end */
-    unsigned downloads; /* the contents that a server was asked for */
+    unsigned sought;        /* the contents for which the search has run to its end */
+    unsigned servers_asked; /* a bit for each enum debuginfod_file */
     bool device_asked, code_is_cached;
     struct table tried; /* files, by inode */
     unsigned sightings; /* how often a place has had a candidate, good or bad */

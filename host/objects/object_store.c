@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "host/objects/candidate.h"
+#include "host/objects/debuginfod.h"
 
 /* `type` is S_IFDIR, S_IFREG, or 0 for either. */
 static struct error *check_argument(const char *option, const char *path, mode_t type)
@@ -31,6 +32,7 @@ struct error *object_store_create(const struct object_search *search, struct obj
     struct object_store *store = must_calloc(1, sizeof(*store));
     store->search = *search;
     store->symbol_folders = must_calloc(search->symbol_count + 1, sizeof(*store->symbol_folders));
+    store->debuginfod = debuginfod_create(search->debuginfod, search->warnings);
     *out = store;
     return NULL;
 }
@@ -44,6 +46,7 @@ void object_store_destroy(struct object_store *store)
     for (size_t i = 0; i < store->search.symbol_count; i++)
         file_tree_deinit(&store->symbol_folders[i].tree);
     free(store->symbol_folders);
+    debuginfod_destroy(store->debuginfod);
     file_tree_deinit(&store->sysroot_kernels.tree);
     file_tree_deinit(&store->local_kernels.tree);
     vector_deinit(&store->objects);

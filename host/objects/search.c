@@ -7,9 +7,9 @@
 #include "host/objects/cache.h"
 #include "host/objects/cached_files.h"
 #include "host/objects/candidate.h"
+#include "host/objects/debuginfod.h"
 #include "host/objects/sysroot.h"
 
-#define DEVICE "the device"
 #define DEBUG_ROOT "/usr/lib/debug"
 
 enum { ANY_NAMES = CONTENT_SYMBOLS | CONTENT_EXPORTS | CONTENT_MINIDEBUG };
@@ -93,6 +93,20 @@ static void try_root(const struct search *search, const char *root)
     }
     try_build_id_tree(search, root, DEBUG_ROOT);
     try_build_id_tree(search, root, "");
+}
+
+/* A file that was named on its own brings along the debug file that it links to. */
+static void try_beside_own_files(const struct search *search)
+{
+    const struct object *object = search->object;
+    for (size_t i = 0; object->debuglink && i < object->files.count; i++) {
+        const char *place = object->files.items[i]->place;
+        if (access(place, F_OK) != 0)
+            continue;
+        AUTO_FREE char *folder = must_format("%.*s", (int)(basename(place) - place), place);
+        offer_under(search, folder[0] ? folder : ".", NULL, "%s", object->debuglink);
+        offer_under(search, folder[0] ? folder : ".", NULL, ".debug/%s", object->debuglink);
+    }
 }
 
 static void try_namesakes(const struct search *search, struct file_tree *tree, const char *name,
@@ -190,6 +204,38 @@ static void try_cache(struct search *search)
     log_if_unseen(search, sightings, root);
 }
 
+static void try_server(const struct search *search, size_t server, enum debuginfod_file file)
+{
+    struct object *object = search->object;
+    struct debuginfod *debuginfod = search->store->debuginfod;
+    AUTO_FREE char *place =
+        must_format("%s/buildid/%s/%s", debuginfod_server_url(debuginfod, server),
+                    identity_format(&object->identity).text,
+                    file == DEBUGINFOD_EXECUTABLE ? "executable" : "debuginfo");
+    AUTO_CLOSE int fd = -1;
+    AUTO_ERROR struct error *error =
+        debuginfod_download(debuginfod, server, file, &object->identity, &fd);
+    if (error)
+        object_log(object, place, "not reached: %s", error->message);
+    else if (fd < 0)
+        object_log(object, place, "not found");
+    else
+        candidate_offer_download(object, place, fd);
+}
+
+static void try_servers(const struct search *search)
+{
+    struct object *object = search->object;
+    enum debuginfod_file file =
+        search->wanted & CONTENT_CODE ? DEBUGINFOD_EXECUTABLE : DEBUGINFOD_DEBUGINFO;
+    if (object->identity.kind != IDENTITY_BUILD_ID || !missing(search) ||
+        (object->servers_asked & (1U << file)))
+        return;
+    object->servers_asked |= 1U << file;
+    for (size_t i = 0; missing(search) && debuginfod_server_url(search->store->debuginfod, i); i++)
+        try_server(search, i, file);
+}
+
 static bool worth_asking_device(const struct search *search)
 {
     const struct object *object = search->object;
@@ -215,9 +261,9 @@ static void try_device(const struct search *search)
         fd < 0 ? error_errno(errno, "cannot make room for the file")
                : options->fetch(options->fetch_context, &object->identity, object->path, fd);
     if (error)
-        object_log(object, DEVICE, "not fetched: %s", error->message);
+        object_log(object, PLACE_DEVICE, "not fetched: %s", error->message);
     else
-        candidate_offer_download(object, DEVICE, fd);
+        candidate_offer_download(object, PLACE_DEVICE, fd);
 }
 
 static void try_everywhere(struct search *search)
@@ -226,6 +272,10 @@ static void try_everywhere(struct search *search)
     struct object *object = search->object;
     if (search->is_kernel && store->search.vmlinux)
         offer(search, store->search.vmlinux, NULL);
+    /* The link to a dwz file often names a place on the machine that made it. */
+    if (object->is_supplement)
+        offer(search, object->path, NULL);
+    try_beside_own_files(search);
     try_symbols(search);
     if (store->search.sysroot)
         try_system(search, store->search.sysroot, &store->sysroot_kernels);
@@ -234,10 +284,11 @@ static void try_everywhere(struct search *search)
     bool had_code = object->code;
     try_cache(search);
     object->code_is_cached |= !had_code && object->code;
+    try_servers(search);
     try_device(search);
 }
 
-static bool is_module_name(const char *path)
+bool search_is_module_name(const char *path)
 {
     const char *ending = strstr(basename(path), ".ko");
     return ending && (!strcmp(ending, ".ko") || !strcmp(ending, ".ko.xz") ||
@@ -271,7 +322,7 @@ void search_for(struct object *object, unsigned wanted)
         .path = is_kernel ? "vmlinux" : path,
         .member = separator ? separator + 2 : NULL,
         .is_kernel = is_kernel,
-        .is_module = is_module_name(path),
+        .is_module = search_is_module_name(path),
     };
     const char *debuglink = object->debuglink;
     try_everywhere(&search);

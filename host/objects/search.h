@@ -8,3 +8,6 @@ void search_for(struct object *object, unsigned wanted);
 
 /* The files under the store's --symbols argument of that index. */
 struct file_tree *search_symbol_tree(struct object_store *store, size_t index);
+
+/* Whether it ends in .ko, compressed or not. */
+bool search_is_module_name(const char *path);

@@ -1,0 +1,123 @@
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "tests/unit/objects/workshop.h"
+
+/* A loopback port that refuses connections until the socket listens. */
+static int bind_port(int *port)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof(address);
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(fd, (struct sockaddr *)&address, size), 0);
+    assert_int_equal(getsockname(fd, (struct sockaddr *)&address, &size), 0);
+    *port = ntohs(address.sin_port);
+    setenv("no_proxy", "127.0.0.1", true);
+    return fd;
+}
+
+/* debuginfod has no option for the address that it listens on, so its bind() is narrowed. */
+static void build_loopback_shim(void)
+{
+    shell("gcc -shared -fPIC -o loopback.so -xc - <<END\n"
+          "#include <netinet/in.h>\n"
+          "#include <sys/syscall.h>\n"
+          "#include <unistd.h>\n"
+          "int bind(int fd, const struct sockaddr *address, socklen_t size) {\n"
+          "    struct in6_addr mapped = {{{[10] = 255, 255, 127, 0, 0, 1}}};\n"
+          "    if (address->sa_family == AF_INET6)\n"
+          "        ((struct sockaddr_in6 *)address)->sin6_addr = mapped;\n"
+          "    if (address->sa_family == AF_INET)\n"
+          "        ((struct sockaddr_in *)address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);\n"
+          "    return syscall(SYS_bind, fd, address, size);\n"
+          "}\nEND");
+}
+
+static pid_t start_server(int *port)
+{
+    build_loopback_shim();
+    close(bind_port(port));
+    AUTO_FREE char *command = must_format(
+        "LD_PRELOAD=./loopback.so exec debuginfod -p %d -d :memory: -c 1 -F served >log 2>&1",
+        *port);
+    pid_t server = fork();
+    if (!server) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        execl("/bin/sh", "sh", "-c", command, NULL);
+        _exit(127);
+    }
+    shell("export DEBUGINFOD_URLS=http://127.0.0.1:%d DEBUGINFOD_CACHE_PATH=$PWD/probe\n"
+          "for try in $(seq 300); do\n"
+          "    rm -rf probe\n"
+          "    (debuginfod-find executable " ID " && debuginfod-find debuginfo " ID ") "
+          ">/dev/null 2>&1 && exit\n"
+          "    sleep 0.1\n"
+          "done; cat log; exit 1",
+          *port);
+    return server;
+}
+
+WORKSHOP_TEST(a_server_comes_before_the_device_and_its_files_are_cached)
+{
+    shell("mkdir served; cp stripped debug served");
+    int port, dead_port;
+    pid_t server = start_server(&port);
+    AUTO_CLOSE int dead = bind_port(&dead_port);
+    AUTO_FREE char *url = must_format("http://127.0.0.1:%d", port);
+    AUTO_FREE char *both = must_format("http://127.0.0.1:%d %s", dead_port, url);
+    assert_null(object_code(workshop_open(shop, ID, DEVICE_PATH)));
+
+    shop->search.debuginfod = both;
+    assert_non_null(object_code(workshop_open(shop, ID, DEVICE_PATH)));
+    assert_warned_once(shop, "Connection refused");
+    assert_null(getenv("DEBUGINFOD_URLS"));
+
+    shell("rm -r cache");
+    shop->search.debuginfod = NULL;
+    setenv("DEBUGINFOD_URLS", url, true);
+    workshop_attach_device(shop, NULL);
+    assert_fully_known(shop, workshop_open(shop, ID, DEVICE_PATH));
+    assert_int_equal(shop->fetch_count, 0);
+
+    struct object *unknown = workshop_open(shop, OTHER_ID, DEVICE_PATH);
+    assert_null(object_code(unknown));
+    assert_logged(shop, unknown, "/buildid/" OTHER_ID "/executable: not found");
+    assert_int_equal(shop->warning_count, 0);
+
+    unsetenv("DEBUGINFOD_URLS");
+    kill(server, SIGKILL);
+    waitpid(server, NULL, 0);
+    assert_fully_known(shop, workshop_open(shop, ID, DEVICE_PATH));
+}
+
+WORKSHOP_TEST(a_silent_server_is_given_up_on_once)
+{
+    int port;
+    AUTO_CLOSE int silent = bind_port(&port);
+    assert_int_equal(listen(silent, 16), 0);
+    AUTO_FREE char *url = must_format("http://127.0.0.1:%d", port);
+    setenv("DEBUGINFOD_TIMEOUT", "1", true);
+    shop->search.debuginfod = url;
+    workshop_attach_device(shop, "stripped");
+    struct object *object = workshop_open(shop, ID, DEVICE_PATH);
+    unsetenv("DEBUGINFOD_TIMEOUT");
+    assert_non_null(object_code(object));
+    assert_null(object_dwarf(object));
+    assert_warned_once(shop, "it stalled for 1 s");
+
+    assert_int_equal(fcntl(silent, F_SETFL, O_NONBLOCK), 0);
+    assert_int_equal(close(accept(silent, NULL, NULL)), 0);
+    assert_int_equal(accept(silent, NULL, NULL), -1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        workshop_test(a_server_comes_before_the_device_and_its_files_are_cached),
+        workshop_test(a_silent_server_is_given_up_on_once),
+    };
+    return cmocka_run_group_tests(tests, workshop_stock, workshop_unstock);
+}
