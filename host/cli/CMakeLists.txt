@@ -7,7 +7,9 @@ add_executable(farstack
   option_values.c
   options.c
   report.c
+  symbols.c
 )
 target_link_libraries(farstack PRIVATE
+  farstack_objects
   farstack_views
 )
