@@ -144,7 +144,7 @@ static struct identity read_build_id(const struct file_span *span)
     if (identity.kind)
         return identity;
     AUTO_ELF_FILE struct elf_file *file = NULL;
-    AUTO_ERROR struct error *error = elf_file_map(span, &file);
+    error_destroy(elf_file_map(span, &file));
     return file ? file->build_id : identity;
 }
 

@@ -41,8 +41,9 @@ char *sysroot_resolve(const char *root, const char *path)
         if (target[0] == '/')
             done.size = root_length;
         drop_last_component(&done, root_length);
-        AUTO_FREE char *old = pending;
-        rest = pending = must_format("%.*s/%s", (int)length, target, rest ?: "");
+        rest = must_format("%.*s/%s", (int)length, target, rest ?: "");
+        free(pending);
+        pending = rest;
     }
     return must_strdup(buffer_string(&done));
 }

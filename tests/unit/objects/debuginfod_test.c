@@ -65,7 +65,7 @@ WORKSHOP_TEST(a_server_comes_before_the_device_and_its_files_are_cached)
     shell("mkdir served; cp stripped debug served");
     int port, dead_port;
     pid_t server = start_server(&port);
-    AUTO_CLOSE int dead = bind_port(&dead_port);
+    int dead = bind_port(&dead_port);
     AUTO_FREE char *url = must_format("http://127.0.0.1:%d", port);
     AUTO_FREE char *both = must_format("http://127.0.0.1:%d %s", dead_port, url);
     assert_null(object_code(workshop_open(shop, ID, DEVICE_PATH)));
@@ -74,6 +74,7 @@ WORKSHOP_TEST(a_server_comes_before_the_device_and_its_files_are_cached)
     assert_non_null(object_code(workshop_open(shop, ID, DEVICE_PATH)));
     assert_warned_once(shop, "Connection refused");
     assert_null(getenv("DEBUGINFOD_URLS"));
+    close(dead);
 
     shell("rm -r cache");
     shop->search.debuginfod = NULL;
