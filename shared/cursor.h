@@ -65,7 +65,9 @@ static inline void cursor_read(struct cursor *cursor, void *out, size_t size)
 static inline uint64_t cursor_uint(struct cursor *cursor, size_t size)
 {
     uint64_t value = 0;
-    cursor_read(cursor, &value, size);
+    const uint8_t *bytes = cursor_take(cursor, size);
+    if (bytes)
+        memcpy(&value, bytes, size < sizeof(value) ? size : sizeof(value));
     return value;
 }
 

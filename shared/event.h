@@ -19,6 +19,7 @@ enum snapshot_end {
 enum loss_kind {
     LOSS_RING,    /* the kernel had no room in a ring */
     LOSS_BACKLOG, /* the agent had no room in its replay buffer */
+    LOSS_DAMAGE,  /* part of a capture cannot be decoded */
     LOSS_KIND_COUNT,
 };
 
@@ -114,4 +115,10 @@ static inline uint64_t snapshot_sp(const struct snapshot *snapshot)
 static inline uint64_t snapshot_pc(const struct snapshot *snapshot)
 {
     return snapshot->registers.values[registers_pc(snapshot->arch)];
+}
+
+static inline const char *loss_kind_name(enum loss_kind kind)
+{
+    static const char *const names[] = {"ring_overflow", "agent_backlog", "damaged_capture"};
+    return kind < LOSS_KIND_COUNT ? names[kind] : "other";
 }

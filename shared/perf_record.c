@@ -137,15 +137,17 @@ static void read_sample(const struct perf_layout *layout, uint16_t misc, struct 
     }
 }
 
-bool perf_record_is_anonymous(const char *path)
+enum map_kind perf_record_map_kind(bool executable, const char *path)
 {
+    if (!executable)
+        return MAP_DATA;
     static const char *const prefixes[] = {"//anon", "[anon",       "[heap]",         "[stack",
                                            "/SYSV",  "/dev/ashmem", "/anon_hugepage", "/dev/zero"};
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
         if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
-            return true;
+            return MAP_ANONYMOUS_CODE;
     }
-    return !*path;
+    return *path ? MAP_FILE_CODE : MAP_ANONYMOUS_CODE;
 }
 
 static void read_map(const struct perf_event_header *header, struct cursor *cursor,
@@ -171,9 +173,7 @@ static void read_map(const struct perf_event_header *header, struct cursor *curs
         cursor_u64(cursor);
     }
     map->path = cursor_string(cursor);
-    map->kind = !executable                           ? MAP_DATA
-                : perf_record_is_anonymous(map->path) ? MAP_ANONYMOUS_CODE
-                                                      : MAP_FILE_CODE;
+    map->kind = perf_record_map_kind(executable, map->path);
 }
 
 static void read_side_band(const struct perf_event_header *header, struct cursor *cursor,

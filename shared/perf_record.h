@@ -28,5 +28,5 @@ bool perf_record_parse(const struct perf_layout *layout, const void *bytes, size
 size_t perf_record_time_offset(const struct perf_layout *layout,
                                const struct perf_event_header *header);
 
-/* Whether a mapping of this name has no file behind it. */
-bool perf_record_is_anonymous(const char *path);
+/* Tells by the name that the kernel gives a mapping whether a file is behind it. */
+enum map_kind perf_record_map_kind(bool executable, const char *path);

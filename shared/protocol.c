@@ -56,6 +56,8 @@ void record_request_write(const struct record_request *request, struct message_w
     message_put_bool(writer, "raw_stacks", request->raw_stacks);
     message_put_bool(writer, "frame_pointers", request->frame_pointers);
     message_put_bool(writer, "inherit_stdio", request->inherit_stdio);
+    message_put_uint(writer, "replay_size", request->replay_size);
+    message_put_uint(writer, "patience", request->patience);
     message_put_string(writer, "cached_kallsyms", request->cached_kallsyms);
 }
 
@@ -71,6 +73,8 @@ void record_request_read(const struct message *message, struct record_request *r
         .raw_stacks = message_get_bool(map, "raw_stacks"),
         .frame_pointers = message_get_bool(map, "frame_pointers"),
         .inherit_stdio = message_get_bool(map, "inherit_stdio"),
+        .replay_size = message_get_uint(map, "replay_size") ?: DEFAULT_REPLAY_SIZE,
+        .patience = message_get_uint(map, "patience"),
         .cached_kallsyms = message_dup_string(map, "cached_kallsyms"),
     };
     message_get_strings(map, "command", &request->command);

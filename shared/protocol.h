@@ -10,6 +10,7 @@ enum {
     CHUNK_MAX_RECORDS_SIZE = 4 << 20, /* once decompressed */
     CHUNK_WINDOW_LOG_MAX = 23,
     FILE_PIECE_SIZE = 64 << 10,
+    DEFAULT_REPLAY_SIZE = 16 << 20,
     SESSION_ID_SIZE = 16,
 };
 
@@ -36,6 +37,8 @@ struct record_request {
     bool raw_stacks;
     bool frame_pointers;
     bool inherit_stdio;    /* the agent shares the host's terminal */
+    uint64_t replay_size;  /* bytes; read as the default when it is 0 */
+    uint64_t patience;     /* nanoseconds for which the agent waits for a lost host */
     char *cached_kallsyms; /* the key from "hello", if the host has those symbols */
 };
 

@@ -1,0 +1,219 @@
+#include "agent/packer.h"
+
+#include <sys/param.h>
+
+#include "agent/machine.h"
+#include "shared/clock.h"
+
+enum { CHUNK_SIZE = 128 << 10, SEGMENT_SIZE = 8 << 20 };
+static const uint64_t chunk_time = 250 * NS_PER_MS, segment_time = 10 * NS_PER_SECOND;
+
+struct error *packer_init(struct packer *packer, const struct record_request *request,
+                          struct tracker *tracker, struct replay *replay)
+{
+    *packer = (struct packer){.tracker = tracker,
+                              .raw_stacks = request->raw_stacks,
+                              .frame_pointers = request->frame_pointers,
+                              .address_mask = machine_address_mask(),
+                              .segment = 1,
+                              .segment_start = clock_now()};
+    return chunker_init(&packer->chunker, replay);
+}
+
+void packer_deinit(struct packer *packer)
+{
+    chunker_deinit(&packer->chunker);
+    stream_encoder_deinit(&packer->encoder);
+}
+
+static void put_losses(struct packer *packer, uint64_t time)
+{
+    for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++) {
+        if (!packer->lost[kind])
+            continue;
+        struct event event = {.type = EVENT_LOSS, .time = time, .loss = {kind, packer->lost[kind]}};
+        stream_encode_event(&packer->encoder, &event);
+        packer->chunker.next.lost += packer->lost[kind];
+        packer->lost[kind] = 0;
+    }
+}
+
+static void end_segment(struct packer *packer, uint64_t now)
+{
+    chunker_flush(&packer->chunker, &packer->encoder.out);
+    chunker_end_segment(&packer->chunker);
+    stream_encoder_reset(&packer->encoder);
+    packer->segment++;
+    packer->segment_start = now;
+}
+
+static void end_chunk(struct packer *packer, uint64_t now)
+{
+    chunker_flush(&packer->chunker, &packer->encoder.out);
+    packer->chunk_start = now;
+    bool was_dropping = packer->dropping;
+    packer->dropping = replay_is_full(packer->chunker.replay);
+    /* Nothing is encoded while samples are dropped, so the host's picture of the tasks is stale. */
+    if (packer->dropping != was_dropping || packer->chunker.segment_size >= SEGMENT_SIZE ||
+        now >= packer->segment_start + segment_time)
+        end_segment(packer, now);
+    if (!packer->dropping)
+        put_losses(packer, now);
+}
+
+void packer_tick(struct packer *packer, uint64_t now)
+{
+    if (now >= packer->chunk_start + chunk_time)
+        end_chunk(packer, now);
+}
+
+void packer_finish(struct packer *packer, uint64_t now)
+{
+    put_losses(packer, now);
+    chunker_flush(&packer->chunker, &packer->encoder.out);
+}
+
+static void put_mapping(struct packer *packer, const struct event *cause,
+                        const struct mapping *mapping)
+{
+    const struct mapped_file *file = mapping->file;
+    struct event event = {
+        .type = EVENT_MAP, .pid = cause->pid, .tid = cause->tid, .time = cause->time};
+    event.map = (struct map_event){.kind = file->kind,
+                                   .start = mapping->start,
+                                   .size = mapping->end - mapping->start,
+                                   .offset = file->kind == MAP_FILE_CODE ? mapping->offset : 0,
+                                   .path = file->path,
+                                   .identity = file->identity,
+                                   .file = file->needs_hash ? file->number : 0};
+    stream_encode_event(&packer->encoder, &event);
+    if (packer->encoder.out.size >= CHUNK_SIZE)
+        chunker_flush(&packer->chunker, &packer->encoder.out);
+}
+
+static void describe_thread(struct packer *packer, struct thread *thread, uint64_t time)
+{
+    if (thread->described_in == packer->segment)
+        return;
+    thread->described_in = packer->segment;
+    stream_encode_event(&packer->encoder, &(struct event){.type = EVENT_NAME,
+                                                          .pid = thread->process->pid,
+                                                          .tid = thread->tid,
+                                                          .time = time,
+                                                          .name = thread->name});
+}
+
+static void describe_process(struct packer *packer, struct process *process,
+                             const struct event *sample)
+{
+    if (process->described_in == packer->segment)
+        return;
+    process->described_in = packer->segment;
+    describe_thread(packer, tracker_thread(packer->tracker, process->pid, process->pid),
+                    sample->time);
+    struct event reset = {
+        .type = EVENT_MAPS_RESET, .pid = sample->pid, .tid = sample->tid, .time = sample->time};
+    stream_encode_event(&packer->encoder, &reset);
+    vector_for_each (mapping, &process->code.mappings)
+        put_mapping(packer, sample, mapping);
+}
+
+/*
+ * Trims the snapshot at the top of its stack, and makes the sieve. Its stack range is rounded, so
+ * that it stands still as sp moves, and bounded, since a stack may be a corner of the heap.
+ */
+static struct sieve fit_to_stack(const struct packer *packer, const struct process *process,
+                                 struct snapshot *snapshot)
+{
+    enum { REACH = 1 << 20, ROOM_TO_GROW = 256 << 10 };
+    uint64_t sp = snapshot_sp(snapshot), anchor = sp / REACH * REACH;
+    struct sieve sieve = {.code = &process->code,
+                          .code_version = process->code_version,
+                          .stack_start = anchor - MIN(anchor, REACH),
+                          .stack_end = anchor + 2 * REACH,
+                          .address_mask = packer->address_mask};
+    const struct mapping *stack = address_space_next(&process->data, sp);
+    if (!stack || stack->start > sp + ROOM_TO_GROW)
+        return sieve;
+    sieve.stack_start = MAX(sieve.stack_start, stack->start - MIN(stack->start, ROOM_TO_GROW));
+    sieve.stack_end = MIN(sieve.stack_end, stack->end);
+    if (snapshot->stack_size >= stack->end - sp) {
+        snapshot->stack_size = stack->end - sp;
+        snapshot->end = SNAPSHOT_AT_TOP;
+    }
+    return sieve;
+}
+
+/* Without frame pointers the kernel's walk is junk, and junk could be anybody's data. */
+static struct chain sieve_chain(const struct sieve *sieve, const struct chain *chain, uint64_t *out)
+{
+    uint32_t length = 0;
+    for (; length < chain->length; length++) {
+        out[length] = chain->addresses[length] & sieve->address_mask;
+        if (!sieve_is_code(sieve, out[length]))
+            break;
+    }
+    return (struct chain){out, length > 1 ? length : 0};
+}
+
+/* From exec's record until the new program starts, the kernel reports the old one's registers. */
+static bool has_old_registers(struct process *process, const struct sample_event *sample)
+{
+    if (process->in_exec && sample->snapshot.arch)
+        process->in_exec = sample->kernel.length &&
+                           !(address_space_find(&process->data, snapshot_sp(&sample->snapshot)) &&
+                             address_space_find(&process->code, snapshot_pc(&sample->snapshot)));
+    return process->in_exec;
+}
+
+static void put_sample(struct packer *packer, const struct event *original)
+{
+    struct event event = *original;
+    struct sample_event *sample = &event.sample;
+    struct thread *thread =
+        tracker_sampled_thread(packer->tracker, event.pid, event.tid, event.time);
+    describe_process(packer, thread->process, &event);
+    describe_thread(packer, thread, event.time);
+
+    struct sieve sieve = {0};
+    uint64_t addresses[CHAIN_MAX_LENGTH];
+    if (has_old_registers(thread->process, sample))
+        sample->snapshot.arch = ARCH_UNKNOWN;
+    if (sample->snapshot.arch)
+        sieve = fit_to_stack(packer, thread->process, &sample->snapshot);
+    if (sample->snapshot.arch &&
+        (packer->frame_pointers || sample->snapshot.end != SNAPSHOT_AT_TOP))
+        sample->user = sieve_chain(&sieve, &sample->user, addresses);
+    else
+        sample->user.length = 0;
+    stream_encode_sample(&packer->encoder, &event, packer->raw_stacks ? NULL : &sieve);
+    packer->chunker.next.samples++;
+}
+
+static void put_task_event(struct packer *packer, const struct event *event)
+{
+    const struct process *changed = tracker_apply(packer->tracker, event);
+    if (packer->dropping)
+        return;
+    if (event->type != EVENT_MAP)
+        stream_encode_event(&packer->encoder, event);
+    else if (changed && changed->described_in == packer->segment)
+        put_mapping(packer, event, address_space_find(&changed->code, event->map.start));
+}
+
+void packer_deliver(void *context, const struct event *event)
+{
+    struct packer *packer = context;
+    if (event->type == EVENT_LOSS) {
+        tracker_apply(packer->tracker, event);
+        packer->lost[event->loss.kind] += event->loss.count;
+    } else if (event->type != EVENT_SAMPLE) {
+        put_task_event(packer, event);
+    } else if (packer->dropping) {
+        packer->lost[LOSS_BACKLOG]++;
+    } else {
+        put_sample(packer, event);
+    }
+    if (packer->encoder.out.size >= CHUNK_SIZE)
+        end_chunk(packer, event->time);
+}

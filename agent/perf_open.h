@@ -1,0 +1,20 @@
+/* perf_event_open(2), and what its refusals mean. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "shared/error.h"
+
+enum { ALL_TASKS = -1, ANY_CPU = -1 };
+
+/* A descriptor, or -1 with errno set. */
+int perf_open(const struct perf_event_attr *attr, int tid, int cpu);
+
+/* kernel.perf_event_paranoid. */
+int perf_paranoia(void);
+
+/* Whether the errno says that the event does not exist, or cannot sample, on that CPU. */
+bool perf_is_unsupported(int errnum);
+
+/* The cause and the remedy for a failure to open `event` for `tid`. */
+struct error *perf_explain(int errnum, const char *event, int tid);

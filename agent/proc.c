@@ -1,0 +1,106 @@
+#include "agent/proc.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <stdio.h>
+
+#include "shared/file.h"
+#include "shared/perf_record.h"
+
+enum { MAPS_MAX_SIZE = 32 << 20, MAX_CPUS = 8192 };
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
+static bool parse_map(char *line, struct map_event *map)
+{
+    map->start = strtoull(line, &line, 16);
+    if (*line != '-')
+        return false;
+    map->size = strtoull(line + 1, &line, 16) - map->start;
+    if (strnlen(line, 6) < 6)
+        return false;
+    bool writable = line[2] == 'w', executable = line[3] == 'x';
+    map->offset = strtoull(line + 6, &line, 16);
+    line += strspn(line, " ");
+    map->inode = strtoull(line + strcspn(line, " "), &line, 10);
+    map->path = line + strspn(line, " ");
+    if (!*map->path)
+        map->path = "//anon";
+    map->kind = perf_record_map_kind(executable, map->path);
+    return writable || executable;
+}
+
+bool proc_read_maps(uint32_t pid, uint32_t tid, uint64_t time, const struct event_sink *sink)
+{
+    /* Through the thread, because a leader that has exited shows no maps. */
+    AUTO_FREE char *path = must_format("/proc/%u/task/%u/maps", pid, tid);
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_ERROR struct error *error = file_read(path, MAPS_MAX_SIZE, &text);
+    if (error || !text.size)
+        return false;
+    char *rest = buffer_string(&text);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct event event = {.type = EVENT_MAP, .pid = pid, .tid = tid, .time = time, .map = {0}};
+        if (parse_map(line, &event.map))
+            sink->deliver(sink->context, &event);
+    }
+    return true;
+}
+
+bool proc_read_name(uint32_t tid, char name[TASK_NAME_SIZE])
+{
+    AUTO_FREE char *line = file_read_line("/proc/%u/comm", tid);
+    if (line)
+        snprintf(name, TASK_NAME_SIZE, "%s", line);
+    return line;
+}
+
+bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers)
+{
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return false;
+    size_t length = strlen(prefix);
+    for (struct dirent *entry; (entry = readdir(entries));) {
+        if (!strncmp(entry->d_name, prefix, length) &&
+            isdigit((unsigned char)entry->d_name[length]))
+            vector_push(numbers, strtoul(entry->d_name + length, NULL, 10));
+    }
+    closedir(entries);
+    return true;
+}
+
+bool proc_parse_cpu_list(const char *text, id_list *cpus)
+{
+    while (isdigit((unsigned char)*text)) {
+        char *end;
+        unsigned long first = strtoul(text, &end, 10);
+        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+        if (last < first || last >= MAX_CPUS)
+            return false;
+        for (unsigned long cpu = first; cpu <= last; cpu++)
+            vector_push(cpus, cpu);
+        if (*end != ',')
+            return !*end;
+        text = end + 1;
+    }
+    return false;
+}
+
+void proc_possible_cpus(id_list *cpus)
+{
+    /* "possible" can be hundreds on a virtual machine, each of which would cost a ring. */
+    AUTO_FREE char *list = file_read_line("/sys/devices/system/cpu/present");
+    if (list && proc_parse_cpu_list(list, cpus))
+        return;
+    cpus->count = 0;
+    for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
+        vector_push(cpus, cpu);
+}
+
+long long proc_read_number(const char *path, long long fallback)
+{
+    AUTO_FREE char *line = file_read_line("%s", path);
+    char *end = line;
+    long long number = line ? strtoll(line, &end, 10) : 0;
+    return end == line ? fallback : number;
+}

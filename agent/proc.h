@@ -1,0 +1,23 @@
+/* What /proc and /sys say about tasks and CPUs. */
+#pragma once
+
+#include "shared/event.h"
+#include "shared/protocol.h"
+
+/* Delivers an EVENT_MAP for each executable or writable mapping. False if there is none. */
+bool proc_read_maps(uint32_t pid, uint32_t tid, uint64_t time, const struct event_sink *sink);
+
+/* False if the thread is gone. */
+bool proc_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);
+
+/* Appends the number of each entry of `folder` that is called PREFIXn. */
+bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers);
+
+/* Appends the members of a list such as "0-3,6". False if it is none. */
+bool proc_parse_cpu_list(const char *text, id_list *cpus);
+
+/* Every CPU that is or can come online. */
+void proc_possible_cpus(id_list *cpus);
+
+/* The integer in a file, or `fallback`. */
+long long proc_read_number(const char *path, long long fallback);
