@@ -5,5 +5,6 @@ add_library(farstack_tasks STATIC
   kernel_cache.c
   kernel_place.c
   kernel_symbols.c
+  tasks.c
 )
 target_link_libraries(farstack_tasks PUBLIC farstack_objects)

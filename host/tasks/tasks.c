@@ -1,0 +1,182 @@
+#include "host/tasks/tasks.h"
+
+#include <xxhash.h>
+
+void tasks_init(struct tasks *tasks, struct object_store *store)
+{
+    *tasks = (struct tasks){.store = store};
+}
+
+static void release_thread(struct tasks *tasks, struct thread *thread)
+{
+    struct process *process = thread->process;
+    free(thread);
+    if (--process->threads)
+        return;
+    if (table_get_pointer(&tasks->processes, process->pid) == process)
+        table_remove(&tasks->processes, process->pid);
+    address_space_deinit(&process->code);
+    free(process);
+}
+
+static void forget_tasks(struct tasks *tasks)
+{
+    table_for_each (entry, &tasks->threads) {
+        release_thread(tasks, table_entry_pointer(entry));
+    }
+    table_clear(&tasks->threads);
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+    forget_tasks(tasks);
+    vector_for_each (file, &tasks->files)
+        free(*file);
+    vector_deinit(&tasks->files);
+    vector_deinit(&tasks->late_identities);
+    table_deinit(&tasks->processes);
+    table_deinit(&tasks->threads);
+    table_deinit(&tasks->life_by_tid);
+    table_deinit(&tasks->file_by_key);
+    table_deinit(&tasks->identity_by_number);
+    string_pool_deinit(&tasks->names);
+}
+
+void tasks_add_fact(struct tasks *tasks, const struct message *fact)
+{
+    if (!message_is(fact, "identity"))
+        return;
+    vector_push(&tasks->late_identities, message_get_identity(fact->root, "identity"));
+    table_put(&tasks->identity_by_number, message_get_uint(fact->root, "file"),
+              tasks->late_identities.count);
+}
+
+static struct thread *add_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    struct process *process = table_get_pointer(&tasks->processes, pid);
+    if (!process) {
+        process = must_calloc(1, sizeof(*process));
+        *process = (struct process){.pid = pid, .name = "", .code_version = ++tasks->versions};
+        table_put_pointer(&tasks->processes, pid, process);
+    }
+    process->threads++;
+    struct thread *old = table_get_pointer(&tasks->threads, tid);
+    if (old)
+        release_thread(tasks, old);
+    struct thread *thread = must_calloc(1, sizeof(*thread));
+    *thread = (struct thread){.tid = tid, .name = "", .process = process};
+    table_put_pointer(&tasks->threads, tid, thread);
+    return thread;
+}
+
+static struct thread *find_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    struct thread *thread = table_get_pointer(&tasks->threads, tid);
+    return thread && thread->process->pid == pid ? thread : add_thread(tasks, pid, tid);
+}
+
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    struct thread *thread = find_thread(tasks, pid, tid);
+    /* Kept apart from the threads, because a life goes on across segments. */
+    if (!thread->life && !(thread->life = table_get(&tasks->life_by_tid, tid)))
+        table_put(&tasks->life_by_tid, tid, thread->life = ++tasks->lives);
+    return thread;
+}
+
+static void set_name(struct tasks *tasks, struct thread *thread, const char *name)
+{
+    thread->name = string_pool_keep(&tasks->names, name);
+    if (thread->tid == thread->process->pid)
+        thread->process->name = thread->name;
+}
+
+static struct code_file *intern_file(struct tasks *tasks, const struct map_event *map)
+{
+    struct identity identity = map->identity;
+    size_t late = map->file ? table_get(&tasks->identity_by_number, map->file) : 0;
+    if (late)
+        identity = tasks->late_identities.items[late - 1];
+
+    uint32_t path = string_pool_intern(&tasks->names, map->path);
+    uint64_t key = XXH64(&identity, sizeof(identity), (uint64_t)path << 8 | map->kind);
+    struct code_file *file = table_get_pointer(&tasks->file_by_key, key);
+    if (file)
+        return file;
+    file = must_calloc(1, sizeof(*file));
+    *file = (struct code_file){tasks->files.count, string_pool_get(&tasks->names, path), identity,
+                               NULL};
+    if (map->kind == MAP_FILE_CODE)
+        file->object = object_store_get(tasks->store, &identity, map->path);
+    table_put_pointer(&tasks->file_by_key, key, file);
+    return *vector_push(&tasks->files, file);
+}
+
+static void apply_map(struct tasks *tasks, struct process *process, const struct map_event *map)
+{
+    uint64_t end = map->start + map->size;
+    if (map->kind == MAP_DATA)
+        address_space_unmap(&process->code, map->start, end);
+    else
+        address_space_map(&process->code,
+                          &(struct mapping){map->start, end, map->offset, intern_file(tasks, map)});
+    process->code_version = ++tasks->versions;
+}
+
+static void clear_maps(struct tasks *tasks, struct process *process)
+{
+    address_space_deinit(&process->code);
+    process->code_version = ++tasks->versions;
+}
+
+static struct thread *begin_life(struct tasks *tasks, const struct event *event)
+{
+    table_remove(&tasks->life_by_tid, event->tid);
+    return add_thread(tasks, event->pid, event->tid);
+}
+
+static void apply_fork(struct tasks *tasks, const struct event *event)
+{
+    if (event->tid == event->parent.tid)
+        return;
+    struct thread *parent = find_thread(tasks, event->parent.pid, event->parent.tid);
+    bool is_process = event->pid != event->parent.pid;
+    if (is_process)
+        table_remove(&tasks->processes, event->pid); /* an earlier process of that number */
+    struct thread *child = begin_life(tasks, event);
+    set_name(tasks, child, parent->name);
+    if (is_process) {
+        address_space_copy(&child->process->code, &parent->process->code);
+        child->process->code_version = parent->process->code_version;
+    }
+}
+
+/* An exit changes nothing, since a thread is still sampled on its way out. */
+void tasks_apply(struct tasks *tasks, const struct event *event)
+{
+    switch (event->type) {
+    case EVENT_MAP:
+        apply_map(tasks, find_thread(tasks, event->pid, event->tid)->process, &event->map);
+        break;
+    case EVENT_MAPS_RESET:
+        clear_maps(tasks, find_thread(tasks, event->pid, event->tid)->process);
+        break;
+    case EVENT_FORK:
+        apply_fork(tasks, event);
+        break;
+    case EVENT_NAME:
+        set_name(tasks, find_thread(tasks, event->pid, event->tid), event->name);
+        break;
+    case EVENT_EXEC: {
+        struct thread *thread = begin_life(tasks, event);
+        set_name(tasks, thread, event->name);
+        clear_maps(tasks, thread->process);
+        break;
+    }
+    case EVENT_SEGMENT:
+        forget_tasks(tasks);
+        break;
+    default:
+        break;
+    }
+}

@@ -1,0 +1,35 @@
+#include "host/unwind/arch.h"
+
+const struct unwind_arch *unwind_arch_of(enum arch arch)
+{
+    static const struct unwind_arch *const table[ARCH_COUNT] = {
+        [ARCH_ARM64] = &unwind_arm64,
+        [ARCH_X86_64] = &unwind_x86_64,
+    };
+    return table[arch];
+}
+
+struct cursor code_at(const struct code_place *place, int64_t distance)
+{
+    size_t size = 0;
+    const uint8_t *bytes = object_bytes_at(place->object, place->address + distance, &size);
+    return cursor_over(bytes, size);
+}
+
+bool code_matches(const struct code_place *place, int64_t distance, const void *bytes, size_t size)
+{
+    struct cursor code = code_at(place, distance);
+    return cursor_left(&code) >= size && !memcmp(code.at, bytes, size);
+}
+
+bool code_is_in_plt(const struct code_place *place)
+{
+    static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        uint64_t start, size;
+        if (object_section_address(place->object, names[i], &start, &size) &&
+            place->address - start < size)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,45 @@
+/* All that the unwinder knows of one instruction set. Each has one file, and a row in arch.c. */
+#pragma once
+
+#include "host/objects/object.h"
+#include "host/unwind/rule.h"
+#include "shared/cursor.h"
+
+/* A pc in a file that the host has. */
+struct code_place {
+    struct object *object;
+    uint64_t address; /* at link time, without mode bits */
+    uint64_t mode;    /* the mode bits of a return address */
+    bool is_return;   /* or else the thread was interrupted here */
+};
+
+struct unwind_arch {
+    enum arch arch;
+    uint8_t fp, return_register;
+    uint64_t mode_bits; /* the part of a return address that is no address */
+
+    /* Recognizes a signal trampoline by its code. This comes before any CFI. */
+    bool (*signal_rule)(const struct code_place *place, struct rule *rule);
+
+    /* For code that has no CFI. False if that gives nothing to go by. */
+    bool (*rule_without_cfi)(const struct code_place *place, struct rule *rule);
+
+    /* For generated code, of which only the frame records can be seen. May be NULL. */
+    struct rule (*frame_record_rule)(void);
+
+    /* Whether the code goes straight on to end the thread, as only clone(2)'s child does. */
+    bool (*exits_thread)(const struct code_place *place);
+};
+
+/* NULL if that instruction set cannot be unwound. */
+const struct unwind_arch *unwind_arch_of(enum arch arch);
+
+extern const struct unwind_arch unwind_arm64, unwind_x86_64;
+
+/* The code from `distance` bytes after the place to the end of its segment. */
+struct cursor code_at(const struct code_place *place, int64_t distance);
+
+bool code_matches(const struct code_place *place, int64_t distance, const void *bytes, size_t size);
+
+/* Whether the place is in .plt, .plt.sec, .plt.got or .iplt. */
+bool code_is_in_plt(const struct code_place *place);

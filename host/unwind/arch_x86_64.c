@@ -1,0 +1,101 @@
+#include "host/unwind/arch.h"
+
+enum { RBP = 6, RSP = 7, RIP = 16, WORD = 8 };
+
+#define MATCHES(place, distance, bytes) code_matches(place, distance, bytes, sizeof(bytes) - 1)
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define MOV_RBP_RSP "\x48\x89\xe5"
+
+static bool signal_rule(const struct code_place *place, struct rule *rule)
+{
+    /* mov $15, %rax; syscall */
+    static const char trampoline[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
+    if (!MATCHES(place, 0, trampoline) &&
+        (place->is_return || (!MATCHES(place, -7, trampoline) && !MATCHES(place, -9, trampoline))))
+        return false;
+
+    /* The order of struct sigcontext, which starts 40 bytes into the ucontext at sp. */
+    static const uint8_t order[] = {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, RBP, 3, 1, 0, 2, RSP, RIP};
+    *rule = rule_from_register(RSP, 40, RIP);
+    rule->is_signal_frame = true;
+    for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+        rule_save(rule, order[i], WORD * i);
+    return true;
+}
+
+static struct rule pushed_words_rule(int pushed)
+{
+    struct rule rule = rule_from_register(RSP, WORD * (pushed + 1), RIP);
+    rule_save(&rule, RIP, -WORD);
+    return rule;
+}
+
+static struct rule frame_record_rule(void)
+{
+    struct rule rule = rule_from_register(RBP, 2 * WORD, RIP);
+    rule_save(&rule, RIP, -WORD);
+    rule_save(&rule, RBP, -2 * WORD);
+    return rule;
+}
+
+/* lld and mold give the PLT no CFI. Only lazy binding pushes: an index, then the GOT's link map. */
+static int words_pushed_in_plt(const struct code_place *place)
+{
+    static const char push_got[] = "\xff\x35", push_r11[] = "\x41\x53";
+    if (MATCHES(place, -6, push_got))
+        return 2;
+    if (MATCHES(place, 0, push_got))
+        return 1;
+    if (MATCHES(place, 0, push_r11))
+        return 0;
+    return MATCHES(place, -5, "\x68") &&
+           (MATCHES(place, 0, "\xe9") || MATCHES(place, 0, "\xf2\xe9"));
+}
+
+/* In code that keeps no frame records, rbp may be that of a distant caller. */
+static bool sets_up_frame_record(const struct code_place *place)
+{
+    enum { LONGEST_FUNCTION = 1 << 14 };
+    for (int back = 3; back < LONGEST_FUNCTION; back++) {
+        struct cursor code = code_at(place, -back);
+        if (!cursor_left(&code))
+            return false;
+        if (MATCHES(place, -back, MOV_RBP_RSP))
+            return true;
+    }
+    return false;
+}
+
+static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
+{
+    static const char push_rbp[] = "\x55", ret[] = "\xc3";
+    bool interrupted = !place->is_return;
+    if (interrupted && code_is_in_plt(place))
+        *rule = pushed_words_rule(words_pushed_in_plt(place));
+    else if (interrupted &&
+             (MATCHES(place, 0, ENDBR64) || MATCHES(place, 0, push_rbp) || MATCHES(place, 0, ret)))
+        *rule = pushed_words_rule(0);
+    else if (interrupted && MATCHES(place, 0, MOV_RBP_RSP))
+        *rule = pushed_words_rule(1);
+    else if (sets_up_frame_record(place))
+        *rule = frame_record_rule();
+    else
+        return false;
+    return true;
+}
+
+static bool exits_thread(const struct code_place *place)
+{
+    return MATCHES(place, 0, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05") || /* musl */
+           MATCHES(place, 0, "\x48\x89\xc7\xb8\x3c\0\0\0\x0f\x05"); /* glibc */
+}
+
+const struct unwind_arch unwind_x86_64 = {
+    .arch = ARCH_X86_64,
+    .fp = RBP,
+    .return_register = RIP,
+    .signal_rule = signal_rule,
+    .rule_without_cfi = rule_without_cfi,
+    .frame_record_rule = frame_record_rule,
+    .exits_thread = exits_thread,
+};

@@ -1,0 +1,97 @@
+#include "host/unwind/cfi.h"
+
+#include <dwarf.h>
+
+struct object_cfi {
+    Dwarf_CFI *eh_frame;
+};
+
+void cfi_deinit(struct cfi *cfi)
+{
+    table_for_each (entry, &cfi->by_object) {
+        struct object_cfi *parsed = table_entry_pointer(entry);
+        if (parsed->eh_frame)
+            dwarf_cfi_end(parsed->eh_frame);
+        free(parsed);
+    }
+    table_deinit(&cfi->by_object);
+}
+
+static Dwarf_CFI *eh_frame_of(struct cfi *cfi, struct object *object)
+{
+    struct object_cfi *parsed = table_get_pointer(&cfi->by_object, object_index(object));
+    if (!parsed) {
+        parsed = must_calloc(1, sizeof(*parsed));
+        parsed->eh_frame = dwarf_getcfi_elf(object_code(object));
+        table_put_pointer(&cfi->by_object, object_index(object), parsed);
+    }
+    return parsed->eh_frame;
+}
+
+static Dwarf_Frame *find_row(struct cfi *cfi, struct object *object, uint64_t address)
+{
+    Dwarf_Frame *row = NULL;
+    if (!dwarf_cfi_addrframe(eh_frame_of(cfi, object), address, &row))
+        return row;
+    Dwarf *debug = object_debug_frame(object);
+    return debug && !dwarf_cfi_addrframe(dwarf_getcfi(debug), address, &row) ? row : NULL;
+}
+
+static bool fits_offset(uint64_t value)
+{
+    return (int64_t)value == (int32_t)value;
+}
+
+/* libdw spells "at CFA + n" as DW_OP_call_frame_cfa, then DW_OP_plus_uconst unless n is 0. */
+static bool reduce_register(const Dwarf_Op *ops, size_t count, unsigned number, bool is_sp,
+                            struct rule *rule)
+{
+    if (!count)
+        return true; /* libdw calls a register undefined if the CFI merely leaves it out */
+    if (ops[0].atom != DW_OP_call_frame_cfa || count > 2)
+        return false;
+    if (count == 2 && ops[1].atom == DW_OP_stack_value)
+        return is_sp;
+    uint64_t offset = count == 2 ? ops[1].number : 0;
+    rule_save(rule, number, (int32_t)offset);
+    return count == 1 || (ops[1].atom == DW_OP_plus_uconst && fits_offset(offset));
+}
+
+static enum rule_kind reduce(Dwarf_Frame *row, const struct unwind_arch *arch, struct rule *rule)
+{
+    Dwarf_Op storage[3], *ops;
+    size_t count;
+    bool reduces = true;
+    for (unsigned number = 0; number <= registers_pc(arch->arch); number++) {
+        if (dwarf_frame_register(row, number, storage, &ops, &count))
+            return RULE_NONE;
+        bool undefined = !count && ops;
+        if (undefined && number == rule->return_register && number == arch->return_register)
+            return RULE_ROOT;
+        reduces &= reduce_register(ops, count, number, number == registers_sp(arch->arch), rule);
+    }
+    if (dwarf_frame_cfa(row, &ops, &count) || !count)
+        return RULE_NONE;
+    if (!reduces || count != 1 || ops[0].atom != DW_OP_bregx || ops[0].number >= REGISTER_COUNT ||
+        !fits_offset(ops[0].number2))
+        return RULE_EXPRESSIONS;
+    rule->cfa_register = ops[0].number;
+    rule->cfa_offset = (int32_t)ops[0].number2;
+    return RULE_OFFSETS;
+}
+
+bool cfi_find_rule(struct cfi *cfi, const struct unwind_arch *arch, const struct code_place *place,
+                   struct rule *rule)
+{
+    /* A return address may be the first byte of the next function. */
+    AUTO_FREE Dwarf_Frame *row = find_row(cfi, place->object, place->address - place->is_return);
+    *rule = (struct rule){0};
+    int return_register = row ? dwarf_frame_info(row, NULL, NULL, &rule->is_signal_frame) : -1;
+    if (return_register < 0 || return_register >= REGISTER_COUNT)
+        return false;
+    rule->return_register = return_register;
+    rule->kind = reduce(row, arch, rule);
+    if (rule->kind == RULE_EXPRESSIONS)
+        rule->row = TAKE(row);
+    return rule->kind != RULE_NONE;
+}

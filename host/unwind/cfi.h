@@ -1,0 +1,16 @@
+/* Rules from .eh_frame and .debug_frame, which libdw parses. */
+#pragma once
+
+#include "host/unwind/arch.h"
+#include "shared/table.h"
+
+/* The parsed .eh_frame of each object. A zeroed one is empty. It must outlive its rules' use. */
+struct cfi {
+    struct table by_object;
+};
+
+void cfi_deinit(struct cfi *cfi);
+
+/* False if no entry covers the place. */
+bool cfi_find_rule(struct cfi *cfi, const struct unwind_arch *arch, const struct code_place *place,
+                   struct rule *rule);

@@ -1,0 +1,92 @@
+#include "host/unwind/entry_points.h"
+
+#include "shared/vector.h"
+
+struct entry {
+    uint64_t start, end;
+};
+
+typedef VECTOR(struct entry) entry_list;
+
+void entry_points_deinit(struct entry_points *entries)
+{
+    table_for_each (slot, &entries->by_object) {
+        entry_list *list = table_entry_pointer(slot);
+        vector_deinit(list);
+        free(list);
+    }
+    table_deinit(&entries->by_object);
+}
+
+static bool is_entry_name(const char *name)
+{
+    /* musl reaches main by tail calls, so any of its start-up functions can be the root. */
+    static const char *const names[] = {
+        "_start",     "_start_c",       "libc_start_main_stage2", "_dlstart",
+        "_dlstart_c", "runtime.goexit", "runtime.mstart",         "runtime.rt0_go",
+    };
+    for (size_t i = 0; name && i < ARRAY_SIZE(names); i++) {
+        size_t length = strlen(names[i]);
+        if (!strncmp(name, names[i], length) && (!name[length] || !strcmp(name + length, ".abi0")))
+            return true;
+    }
+    return false;
+}
+
+static void add_named_entries(Elf *file, uint64_t mode_bits, entry_list *list)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+            uint64_t start = symbol.st_value & ~mode_bits;
+            if (symbol.st_size && is_entry_name(elf_strptr(file, header.sh_link, symbol.st_name)))
+                vector_push(list, (struct entry){start, start + symbol.st_size});
+        }
+    }
+}
+
+static const entry_list *entries_of(struct entry_points *entries, const struct unwind_arch *arch,
+                                    struct object *object)
+{
+    /* Enough for the C libraries' _start, and for the dynamic loader's up to its last call. */
+    enum { START_SIZE = 64 };
+    entry_list *list = table_get_pointer(&entries->by_object, object_index(object));
+    if (list)
+        return list;
+    list = must_calloc(1, sizeof(*list));
+    table_put_pointer(&entries->by_object, object_index(object), list);
+
+    size_t count;
+    Elf *const *files = object_symbol_files(object, &count);
+    for (size_t i = 0; i < count; i++)
+        add_named_entries(files[i], arch->mode_bits, list);
+
+    GElf_Ehdr header;
+    if (!gelf_getehdr(object_code(object), &header) || !header.e_entry)
+        return list;
+    uint64_t start = header.e_entry & ~arch->mode_bits;
+    vector_for_each (entry, list) {
+        if (entry->start == start)
+            return list;
+    }
+    vector_push(list, (struct entry){start, start + START_SIZE});
+    return list;
+}
+
+bool entry_points_contain(struct entry_points *entries, const struct unwind_arch *arch,
+                          const struct code_place *place)
+{
+    if (place->is_return && arch->exits_thread(place))
+        return true;
+    uint64_t address = place->address - place->is_return;
+    const entry_list *list = entries_of(entries, arch, place->object);
+    vector_for_each (entry, list) {
+        if (address >= entry->start && address < entry->end)
+            return true;
+    }
+    return false;
+}

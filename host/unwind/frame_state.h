@@ -1,0 +1,62 @@
+/* The registers of one frame during a walk, and the snapshot that they point into. */
+#pragma once
+
+#include <string.h>
+
+#include "shared/event.h"
+#include "shared/stack_end.h"
+
+/* What the walk needs to know of the device. */
+struct unwind_target {
+    uint64_t address_mask;      /* clears signature and tag bits */
+    uint32_t sve_vector_length; /* bytes, or 0 */
+};
+
+struct stack_view {
+    const uint8_t *bytes;
+    uint64_t start, size;
+    unsigned word_size;
+    bool sieved;
+    enum stack_end past_the_end; /* what it means that a word lies beyond */
+    struct unwind_target target;
+};
+
+struct frame_state {
+    struct registers registers;
+    uint64_t skipped;       /* registers that a quick walk did not bother to restore */
+    enum stack_end missing; /* why a register is unknown, if it is not for that */
+    bool all_registers;     /* restore every register, and not only sp, fp and the pc */
+    bool wanted_skipped;    /* a rule needed one of those */
+    bool interrupted;       /* the pc is exact, and is not a return address */
+    bool sp_is_guess;
+};
+
+/* The functions of a walk return this while all is well. */
+#define STACK_GOES_ON STACK_END_COUNT
+
+static inline enum stack_end stack_read(const struct stack_view *stack, uint64_t address,
+                                        uint64_t *value)
+{
+    uint64_t offset = address - stack->start;
+    if (offset >= stack->size || stack->size - offset < stack->word_size)
+        return address < stack->start ? STACK_BAD_FRAME : stack->past_the_end;
+    if (stack->word_size == sizeof(uint64_t)) {
+        memcpy(value, stack->bytes + offset, sizeof(uint64_t));
+    } else {
+        uint32_t narrow;
+        memcpy(&narrow, stack->bytes + offset, sizeof(narrow));
+        *value = narrow;
+    }
+    return *value || !stack->sieved ? STACK_GOES_ON : STACK_WORD_WITHHELD;
+}
+
+static inline enum stack_end frame_register(struct frame_state *state, uint64_t number,
+                                            uint64_t *value)
+{
+    if (registers_has(&state->registers, number)) {
+        *value = state->registers.values[number];
+        return STACK_GOES_ON;
+    }
+    state->wanted_skipped |= number < REGISTER_COUNT && (state->skipped >> number & 1);
+    return state->missing;
+}

@@ -1,0 +1,38 @@
+/* Walks the user stack of one sample. */
+#pragma once
+
+#include "host/unwind/frame_state.h"
+#include "host/unwind/sites.h"
+
+enum { WALK_MAX_FRAMES = 4096 };
+
+struct walk_frame {
+    struct site *site;
+    uint64_t sp; /* 0 if it is not known exactly */
+};
+
+struct walk {
+    enum stack_end end; /* of the walk over the snapshot */
+    bool continued;     /* the kernel's frame-pointer chain led on from there to the root */
+    size_t count;
+    struct walk_frame frames[WALK_MAX_FRAMES]; /* leaf first */
+};
+
+struct walk_input {
+    struct sites *sites;
+    struct site_scope scope;
+    struct unwind_target target;
+    const struct sample_event *sample;
+    /* The chain is what the user asked for, and the snapshot only mends its leaf end. */
+    bool trust_chain;
+};
+
+void walk_stack(const struct walk_input *input, struct walk *walk);
+
+/* The rest serves the engines. */
+
+struct stack_view walk_view(const struct walk_input *input);
+
+/* Appends the frame at `pc`, unless there is a reason to end. */
+enum stack_end walk_push(const struct walk_input *input, struct walk *walk, uint64_t pc,
+                         bool is_return, uint64_t sp);
