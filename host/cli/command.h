@@ -15,7 +15,6 @@ struct command {
     const char *usage;       /* what follows "farstack NAME" */
     const char *description; /* or NULL; lines end in newlines, here and in `examples` */
     const char *examples;
-    int error_status;   /* for an error that asks for none; 0 means STATUS_ERROR */
     bool takes_command; /* options end at the first operand */
 
     /* argv[0] is the command's name. `*status`, at first 0, is the exit status without an error. */

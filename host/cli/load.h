@@ -2,7 +2,10 @@
 #pragma once
 
 #include "host/cli/option_groups.h"
-#include "host/profile/profile.h"
+#include "host/pipeline/resolve.h"
+
+/* The result borrows from `options`, and warns on standard error. */
+struct resolve_options resolve_options_of(const struct symbol_options *options);
 
 /* `out` starts zeroed, and the caller releases it whether or not this succeeds. */
 struct error *load_profile(const char *path, const struct symbol_options *options,

@@ -50,13 +50,13 @@ static struct error *flush_output(void)
 }
 
 /* Reports the error, if there is one, and returns the exit status. */
-static int finish(struct error *outcome, int status, int error_status)
+static int finish(struct error *outcome, int status)
 {
     AUTO_ERROR struct error *error = outcome ? outcome : flush_output();
     if (!error)
         return status;
     text_print_line(stderr, "farstack: %s", error->message);
-    return error->status ? error->status : error_status ? error_status : STATUS_ERROR;
+    return error->status ? error->status : STATUS_ERROR;
 }
 
 static int run(const char *name, int argc, char **argv)
@@ -65,10 +65,10 @@ static int run(const char *name, int argc, char **argv)
     if (!command)
         return finish(error_create("unknown %s '%s'; 'farstack --help' lists the commands",
                                    name[0] == '-' ? "option" : "command", name),
-                      0, 0);
+                      0);
     int status = 0;
     struct error *error = command->run(argc, argv, &status);
-    return finish(error, status, command->error_status);
+    return finish(error, status);
 }
 
 int main(int argc, char **argv)
@@ -86,5 +86,5 @@ int main(int argc, char **argv)
         puts("farstack " FARSTACK_VERSION);
     else
         return run(word, argc - 1, argv + 1);
-    return finish(NULL, 0, 0);
+    return finish(NULL, 0);
 }

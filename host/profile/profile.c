@@ -85,14 +85,24 @@ static struct item_key frame_key(const void *item)
     return (struct item_key){{frame->address, frame->file, frame->is_return}};
 }
 
+static char *made_up_name(const struct profile *profile, uint32_t file, uint64_t start)
+{
+    return must_format("%s+0x%" PRIx64, profile_base_name(profile->files.items[file].path), start);
+}
+
+bool profile_function_is_nameless(const struct profile *profile,
+                                  const struct profile_function *function)
+{
+    AUTO_FREE char *made_up = made_up_name(profile, function->file, function->start);
+    return !strcmp(function->name, function->start ? made_up : UNKNOWN_NAME);
+}
+
 static uint32_t intern_function(struct profile *profile, uint32_t file, const char *name,
                                 const char *source, uint64_t start)
 {
     AUTO_FREE char *made_up = NULL;
-    if (!name || !*name) {
-        const char *base = profile_base_name(profile->files.items[file].path);
-        name = start ? made_up = must_format("%s+0x%" PRIx64, base, start) : UNKNOWN_NAME;
-    }
+    if (!name || !*name)
+        name = start ? made_up = made_up_name(profile, file, start) : UNKNOWN_NAME;
     struct profile_function function = {profile_string(profile, name),
                                         profile_string(profile, source), start, file};
     return INTERN(&profile->functions, &profile->function_index, function_key, function);

@@ -188,6 +188,9 @@ struct profile_name {
 void profile_name_frame(struct profile *profile, uint32_t frame, uint64_t start,
                         const struct profile_name *names, size_t count);
 
+bool profile_function_is_nameless(const struct profile *profile,
+                                  const struct profile_function *function);
+
 uint32_t profile_intern_stack_slowly(struct profile *profile, uint32_t parent, uint32_t frame);
 
 /* The stack `parent` with `frame` as its new leaf. Start from PROFILE_EMPTY_STACK, at the root. */

@@ -2,6 +2,7 @@ farstack_dependency(json HEADER json-c/json.h LIBRARY json-c PACKAGE libjson-c-d
 
 add_library(farstack_views STATIC
   call_tree.c
+  dump.c
   event_totals.c
   export.c
   folded.c

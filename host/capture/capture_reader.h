@@ -1,0 +1,35 @@
+/* Reads the blocks of a capture, which may be damaged, cut short, or still growing. */
+#pragma once
+
+#include "host/capture/capture_format.h"
+#include "shared/buffer.h"
+#include "shared/error.h"
+
+struct capture_reader {
+    int fd;
+    uint64_t offset, size;
+    uint64_t damaged; /* bytes passed over since the last rewind */
+    struct block_header header;
+    struct buffer contents;
+};
+
+#define CAPTURE_READER_NONE ((struct capture_reader){.fd = -1})
+
+/* Call capture_reader_deinit() whether or not these succeed. */
+struct error *capture_reader_open(struct capture_reader *reader, const char *path);
+struct error *capture_reader_share(struct capture_reader *reader, int fd, const char *path);
+void capture_reader_deinit(struct capture_reader *reader);
+
+void capture_reader_rewind(struct capture_reader *reader);
+
+/* Moves to the next block and fills in `header`. False at the end, for now. */
+bool capture_reader_next(struct capture_reader *reader);
+
+/* Reads that block into `contents`. False if it is damaged. */
+bool capture_reader_load(struct capture_reader *reader);
+
+/* At the end: the size of a last block that is not whole. */
+static inline uint64_t capture_reader_leftover(const struct capture_reader *reader)
+{
+    return reader->size > reader->offset ? reader->size - reader->offset : 0;
+}

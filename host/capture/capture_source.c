@@ -1,0 +1,129 @@
+#include "host/capture/capture_source.h"
+
+#include <inttypes.h>
+
+#include "shared/protocol.h"
+
+void capture_source_init(struct capture_source *source, struct capture_reader *reader)
+{
+    *source = (struct capture_source){.reader = *reader,
+                                      .zstd = ZSTD_createDCtx(),
+                                      .decoder = must_calloc(1, sizeof(*source->decoder))};
+    *reader = CAPTURE_READER_NONE;
+    if (source->zstd)
+        ZSTD_DCtx_setParameter(source->zstd, ZSTD_d_windowLogMax, CHUNK_WINDOW_LOG_MAX);
+    capture_source_rewind(source);
+}
+
+void capture_source_deinit(struct capture_source *source)
+{
+    capture_reader_deinit(&source->reader);
+    ZSTD_freeDCtx(source->zstd);
+    stream_decoder_deinit(source->decoder);
+    free(source->decoder);
+    buffer_deinit(&source->records);
+}
+
+void capture_source_rewind(struct capture_source *source)
+{
+    capture_reader_rewind(&source->reader);
+    source->in_segment = false;
+    source->sample_bytes = 0;
+}
+
+/* Counts the samples that get through. */
+struct counting_sink {
+    const struct event_sink *next;
+    uint64_t samples;
+};
+
+static void count_and_deliver(void *context, const struct event *event)
+{
+    struct counting_sink *sink = context;
+    sink->samples += event->type == EVENT_SAMPLE;
+    sink->next->deliver(sink->next->context, event);
+}
+
+static bool decode(struct capture_source *source, const struct chunk *chunk,
+                   struct counting_sink *sink)
+{
+    ZSTD_inBuffer in = {chunk->data.at, cursor_left(&chunk->data), 0};
+    ZSTD_outBuffer out = {buffer_reserve(&source->records, CHUNK_MAX_RECORDS_SIZE + 1),
+                          CHUNK_MAX_RECORDS_SIZE + 1, 0};
+    if (!in.size || ZSTD_isError(ZSTD_decompressStream(source->zstd, &out, &in)) ||
+        in.pos < in.size || out.pos == out.size)
+        return false;
+    AUTO_ERROR struct error *error = stream_decode(source->decoder, out.dst, out.pos,
+                                                   &(struct event_sink){count_and_deliver, sink});
+    return !error;
+}
+
+static void deliver_chunk(struct capture_source *source, const struct chunk *chunk,
+                          const struct event_sink *events)
+{
+    source->sample_bytes += cursor_left(&chunk->data);
+    if (chunk->index == 0 && source->zstd) {
+        ZSTD_DCtx_reset(source->zstd, ZSTD_reset_session_only);
+        stream_decoder_reset(source->decoder);
+        events->deliver(events->context, &(struct event){.type = EVENT_SEGMENT});
+        source->in_segment = true;
+    } else if (chunk->segment != source->segment || chunk->index != source->next_index) {
+        source->in_segment = false;
+    }
+    source->segment = chunk->segment;
+    source->next_index = chunk->index + 1;
+
+    struct counting_sink sink = {events, 0};
+    source->in_segment = source->in_segment && decode(source, chunk, &sink);
+    if (!source->in_segment && chunk->samples > sink.samples)
+        events->deliver(events->context,
+                        &(struct event){.type = EVENT_LOSS,
+                                        .loss = {LOSS_DAMAGE, chunk->samples - sink.samples}});
+}
+
+bool capture_source_step(struct capture_source *source, const struct source_sink *sink)
+{
+    struct capture_reader *reader = &source->reader;
+    if (!capture_reader_next(reader))
+        return false;
+    bool is_fact = reader->header.kind == BLOCK_FACT && sink->fact;
+    bool is_chunk = reader->header.kind == BLOCK_CHUNK && sink->events.deliver;
+    if ((!is_fact && !is_chunk) || !capture_reader_load(reader))
+        return true;
+
+    AUTO_MESSAGE struct message message;
+    AUTO_ERROR struct error *error =
+        message_parse(&message, reader->contents.bytes, reader->contents.size);
+    if (error) {
+        reader->damaged += reader->contents.size;
+    } else if (is_fact) {
+        sink->fact(sink->events.context, &message);
+    } else {
+        struct chunk chunk = chunk_read(&message);
+        deliver_chunk(source, &chunk, &sink->events);
+    }
+    return true;
+}
+
+static uint64_t run_pass(struct capture_source *source, const struct source_sink *sink)
+{
+    capture_source_rewind(source);
+    while (capture_source_step(source, sink))
+        continue;
+    return source->reader.damaged;
+}
+
+void capture_source_run(struct capture_source *source, const struct source_sink *sink,
+                        const struct warning_sink *warnings)
+{
+    uint64_t damaged =
+        run_pass(source, &(struct source_sink){{NULL, sink->events.context}, sink->fact});
+    damaged |= run_pass(source, &(struct source_sink){sink->events, NULL});
+    if (damaged)
+        warning_emit(warnings, "the capture is damaged; all that could be read is used, and the "
+                               "rest of each damaged segment is lost");
+    else if (capture_reader_leftover(&source->reader))
+        warning_emit(warnings,
+                     "the capture is cut short; all but its last %" PRIu64 " bytes is used",
+                     capture_reader_leftover(&source->reader));
+}

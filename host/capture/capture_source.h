@@ -1,0 +1,33 @@
+/* A capture as a source of facts and events. */
+#pragma once
+
+#include <zstd.h>
+
+#include "host/capture/capture_reader.h"
+#include "shared/source.h"
+#include "shared/stream_decoder.h"
+
+struct capture_source {
+    struct capture_reader reader;
+    ZSTD_DCtx *zstd;
+    struct stream_decoder *decoder;
+    struct buffer records;
+    bool in_segment; /* and the next chunk is known, or else all up to the next segment is lost */
+    uint64_t segment, next_index;
+    uint64_t sample_bytes;
+};
+
+/* Takes over the reader, and starts at the beginning. */
+void capture_source_init(struct capture_source *source, struct capture_reader *reader);
+void capture_source_deinit(struct capture_source *source);
+void capture_source_rewind(struct capture_source *source);
+
+/*
+ * Delivers what the next block holds, if the sink has a function for that. False at the end, for
+ * now. Samples that damage has made unreadable become an EVENT_LOSS.
+ */
+bool capture_source_step(struct capture_source *source, const struct source_sink *sink);
+
+/* From the beginning: every fact, then every event. Warns once of any damage. */
+void capture_source_run(struct capture_source *source, const struct source_sink *sink,
+                        const struct warning_sink *warnings);

@@ -1,0 +1,33 @@
+/*
+ * Appends blocks to a new capture. The file has a temporary name until it is published, so that
+ * nothing is replaced before there is something to replace it with.
+ */
+#pragma once
+
+#include "host/capture/capture_format.h"
+#include "shared/message.h"
+
+struct capture_writer {
+    int fd;
+    char *path, *temporary; /* `temporary` is NULL once published */
+    uint64_t size;
+};
+
+#define CAPTURE_WRITER_NONE ((struct capture_writer){.fd = -1})
+
+/* Call capture_writer_deinit() whether or not this succeeds. */
+struct error *capture_writer_init(struct capture_writer *writer, const char *path);
+
+/* Removes the file unless it was published. */
+void capture_writer_deinit(struct capture_writer *writer);
+
+/* After a failure the file ends with the block before. */
+struct error *capture_writer_add(struct capture_writer *writer, enum block_kind kind,
+                                 const void *bytes, size_t size);
+struct error *capture_writer_add_fact(struct capture_writer *writer, struct message_writer *fact);
+
+/* Gives the file its name. With `keep_old`, a file of that name becomes NAME.old. */
+struct error *capture_writer_publish(struct capture_writer *writer, bool keep_old);
+
+/* Waits until all of it is on the disk. */
+struct error *capture_writer_sync(struct capture_writer *writer);

@@ -1,0 +1,132 @@
+#include "host/cli/record_options.h"
+
+#include "shared/clock.h"
+#include "shared/event.h"
+
+static struct error *option_device(const char *text, void *field)
+{
+    if (*(const char **)field)
+        return error_create("only one device can be recorded at a time");
+    return option_string(text, field);
+}
+
+static const struct option_spec device_specs[] = {
+    {"device", 0, "URL", "tcp://HOST:PORT, where an agent listens (default: this machine)",
+     option_device, offsetof(struct device_options, device)},
+    {"key-file", 0, "FILE", "the agent's key, from `farstack keygen`", option_string,
+     offsetof(struct device_options, key_file)},
+    {0},
+};
+const struct option_group device_group = {"Device", device_specs};
+
+static struct error *option_ids(const char *text, void *field)
+{
+    AUTO_FREE char *copy = must_strdup(text);
+    char *rest = copy;
+    for (char *word; (word = strsep(&rest, ","));) {
+        uint64_t id;
+        TRY(parse_uint(word, 1, INT32_MAX, &id));
+        vector_push((id_list *)field, id);
+    }
+    return NULL;
+}
+
+#define FIELD(name) offsetof(struct record_request, name)
+
+static const struct option_spec target_specs[] = {
+    {"pid", 'p', "PID,...", "running processes, with their threads and later children", option_ids,
+     FIELD(pids)},
+    {"tid", 't', "TID,...", "running threads", option_ids, FIELD(tids)},
+    {"all", 'a', NULL, "everything on the device", option_flag, FIELD(system_wide)},
+    {"duration", 0, "SECONDS", "stop after this long, and end the command if there is one",
+     option_seconds, FIELD(duration)},
+    {0},
+};
+const struct option_group target_group = {"Target, if it is not the COMMAND", target_specs};
+
+static struct error *option_events(const char *text, void *field)
+{
+    AUTO_FREE char *copy = must_strdup(text);
+    char *rest = copy;
+    for (char *word; (word = strsep(&rest, ","));)
+        vector_push((string_list *)field, must_strdup(word));
+    return NULL;
+}
+
+static struct error *option_stack_size(const char *text, void *field)
+{
+    uint64_t size;
+    TRY(option_size(text, &size));
+    if (!size || size > SNAPSHOT_MAX_SIZE)
+        return error_create("the kernel copies from 8 bytes to 64K of a stack");
+    *(uint32_t *)field = size;
+    return NULL;
+}
+
+static struct error *option_call_graph(const char *text, void *field)
+{
+    size_t choice;
+    TRY(parse_choice(text, (const char *const[]){"dwarf", "fp", NULL}, &choice));
+    *(bool *)field = choice;
+    return NULL;
+}
+
+static const struct option_spec sampling_specs[] = {
+    {"event", 'e', "EVENT", "what to sample (default: cycles, or else cpu-clock)", option_events,
+     FIELD(events)},
+    {"frequency", 'F', "HZ", "samples a second for each running thread (default: 999)",
+     option_positive, FIELD(frequency)},
+    {"period", 'c', "COUNT", "one sample for every COUNT events", option_positive, FIELD(period)},
+    {"call-graph", 0, "dwarf|fp",
+     "unwind stack snapshots (the default), or take the kernel's walk of frame pointers",
+     option_call_graph, FIELD(frame_pointers)},
+    {"stack-size", 0, "BYTES",
+     "how much of the stack a sample takes (default: 64K, if the ring allows)", option_stack_size,
+     FIELD(stack_size)},
+    {"raw-stacks", 0, NULL, "send every word of the stack, and not only code and stack addresses",
+     option_flag, FIELD(raw_stacks)},
+    {"replay-buffer", 0, "BYTES",
+     "how much the agent keeps while the host cannot be reached (default: 16M)", option_size,
+     FIELD(replay_size)},
+    {"reconnect-for", 0, "SECONDS", "how long both sides wait for a lost link (default: 60)",
+     option_seconds, FIELD(patience)},
+    {0},
+};
+const struct option_group sampling_group = {"Sampling", sampling_specs};
+
+struct error *record_request_complete(const struct command *command,
+                                      const struct operands *operands,
+                                      struct record_request *request)
+{
+    for (size_t i = 0; i < operands->count; i++)
+        vector_push(&request->command, must_strdup(operands->items[i]));
+    unsigned targets = request->system_wide + !!request->pids.count + !!request->tids.count;
+    if (!targets && !operands->count)
+        return usage_error(command, "say what to record: a command after --, or -p, -t or -a");
+    if (targets > 1)
+        return usage_error(command, "give only one of -p, -t and -a");
+    if (request->frequency && request->period)
+        return usage_error(command, "give only one of -F and -c");
+    if (!request->patience)
+        request->patience = 60 * NS_PER_SECOND;
+    return NULL;
+}
+
+static void put_ids(struct buffer *text, const char *option, const id_list *ids)
+{
+    vector_for_each (id, ids)
+        buffer_printf(text, "%s%u", id == ids->items ? option : ",", *id);
+}
+
+char *record_request_describe(const struct record_request *request)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%s", request->system_wide ? "-a" : "");
+    put_ids(&text, "-p ", &request->pids);
+    put_ids(&text, "-t ", &request->tids);
+    vector_for_each (word, &request->command) {
+        bool plain = **word && !strpbrk(*word, " \t\n\"$&;|<>()*?");
+        buffer_printf(&text, plain ? "%s%s" : "%s'%s'", text.size ? " " : "", *word);
+    }
+    return must_strdup(buffer_string(&text));
+}

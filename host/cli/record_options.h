@@ -1,0 +1,21 @@
+/* The options that say which device to record, and what. */
+#pragma once
+
+#include "host/cli/option_groups.h"
+#include "shared/protocol.h"
+
+struct device_options {
+    const char *device, *key_file;
+};
+
+extern const struct option_group device_group;   /* struct device_options */
+extern const struct option_group target_group;   /* struct record_request */
+extern const struct option_group sampling_group; /* struct record_request */
+
+/* Takes the operands as the command, and checks that the request makes sense as a whole. */
+struct error *record_request_complete(const struct command *command,
+                                      const struct operands *operands,
+                                      struct record_request *request);
+
+/* The target as a user would write it. The caller frees it. */
+char *record_request_describe(const struct record_request *request);

@@ -1,0 +1,269 @@
+#include "host/device/conversation.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "shared/clock.h"
+
+enum { FIRST_RETRY_MS = 10, LONGEST_RETRY_MS = 1000, NO_STOP = -1 };
+
+static void connect_to_agent(struct conversation *conversation);
+
+static void end(struct conversation *conversation, struct error *error)
+{
+    if (conversation->ended) {
+        error_destroy(error);
+        return;
+    }
+    conversation->ended = true;
+    conversation->options.handler->ended(conversation->options.context, error);
+}
+
+static void hang_up(struct conversation *conversation)
+{
+    uv_timer_stop(&conversation->retry);
+    fetcher_give_up(&conversation->fetcher);
+    buffer_deinit(&conversation->session);
+    if (!conversation->link)
+        return;
+    if (conversation->greeted) {
+        MESSAGE_WRITER(bye, "bye");
+        link_send_message(conversation->link, &bye);
+    }
+    link_close(TAKE(conversation->link));
+    conversation->connected = false;
+}
+
+void conversation_abandon(struct conversation *conversation, struct error *error)
+{
+    hang_up(conversation);
+    end(conversation, error);
+}
+
+static void send_stop(struct conversation *conversation)
+{
+    if (!conversation->connected || conversation->stop_signal == NO_STOP)
+        return;
+    MESSAGE_WRITER(stop, "stop");
+    message_put_uint(&stop, "signal", conversation->stop_signal);
+    link_send_message(conversation->link, &stop);
+}
+
+void conversation_stop(struct conversation *conversation, int signal)
+{
+    conversation->stop_signal = signal;
+    send_stop(conversation);
+}
+
+static void become_connected(struct conversation *conversation)
+{
+    conversation->connected = true;
+    conversation->attempt = 0;
+    fetcher_set_link(&conversation->fetcher, conversation->link);
+    send_stop(conversation);
+}
+
+static struct error *store_fact(struct conversation *conversation, const struct message *fact)
+{
+    return capture_writer_add(conversation->options.capture, BLOCK_FACT, fact->bytes, fact->size);
+}
+
+static struct error *on_hello(struct conversation *conversation, const struct message *hello)
+{
+    const struct conversation_options *options = &conversation->options;
+    conversation->greeted = true;
+    if (conversation->started) {
+        MESSAGE_WRITER(resume, "resume");
+        message_put_bytes(&resume, "session", conversation->session.bytes,
+                          conversation->session.size);
+        message_put_uint(&resume, "sequence", conversation->sequence);
+        link_send_message(conversation->link, &resume);
+        return NULL;
+    }
+    /* An agent speaks every version up to its own, and so does the host. */
+    if (!message_get_uint(hello->root, "version"))
+        return error_create("%s is not a farstack agent", options->transport->name);
+    TRY(store_fact(conversation, hello));
+    options->handler->greeted(options->context, hello);
+    MESSAGE_WRITER(start, "start");
+    record_request_write(options->request, &start);
+    link_send_message(conversation->link, &start);
+    return NULL;
+}
+
+static struct error *on_started(struct conversation *conversation, const struct message *started)
+{
+    const struct conversation_options *options = &conversation->options;
+    struct cursor session = message_get_bytes(started->root, "session");
+    buffer_put(&conversation->session, session.at, cursor_left(&session));
+    TRY(store_fact(conversation, started));
+    TRY(capture_writer_publish(options->capture, true));
+    conversation->started = true;
+    become_connected(conversation);
+    return options->handler->started(options->context, started);
+}
+
+static struct error *on_resumed(struct conversation *conversation)
+{
+    become_connected(conversation);
+    if (conversation->ended)
+        return NULL;
+    MESSAGE_WRITER(fact, "reconnected");
+    return capture_writer_add_fact(conversation->options.capture, &fact);
+}
+
+static struct error *take_in(struct conversation *conversation, const struct message *message)
+{
+    const struct conversation_options *options = &conversation->options;
+    struct conversation_totals *totals = &conversation->totals;
+    if (message_is(message, "output")) {
+        struct cursor data = message_get_bytes(message->root, "data");
+        options->handler->output(options->context,
+                                 message_get_uint(message->root, "stream") == 1 ? 1 : 2, data.at,
+                                 cursor_left(&data));
+    } else if (message_is(message, "chunk")) {
+        TRY(capture_writer_add(options->capture, BLOCK_CHUNK, message->bytes, message->size));
+        struct chunk chunk = chunk_read(message);
+        totals->samples += chunk.samples;
+        totals->lost += chunk.lost;
+        totals->sample_bytes += cursor_left(&chunk.data);
+    } else {
+        TRY(store_fact(conversation, message));
+        options->handler->fact(options->context, message);
+    }
+    return NULL;
+}
+
+static struct error *on_numbered(struct conversation *conversation, uint64_t sequence,
+                                 const struct message *message)
+{
+    if (sequence != conversation->sequence + 1 || !conversation->connected || conversation->ended)
+        return error_create("%s sent message %" PRIu64 " out of turn",
+                            conversation->options.transport->name, sequence);
+    TRY(take_in(conversation, message));
+    conversation->sequence = sequence;
+    MESSAGE_WRITER(ack, "ack");
+    message_put_uint(&ack, "sequence", sequence);
+    link_send_message(conversation->link, &ack);
+
+    if (message_is(message, "finished")) {
+        conversation->totals.has_status = message_get(message->root, "status");
+        conversation->totals.status = message_get_uint(message->root, "status") & 0xff;
+        conversation->totals.timed_out = message_get_bool(message->root, "timed_out");
+        end(conversation, NULL);
+    }
+    return NULL;
+}
+
+static struct error *dispatch(struct conversation *conversation, uint64_t sequence,
+                              const struct message *message)
+{
+    const struct transport *transport = conversation->options.transport;
+    if (sequence)
+        return on_numbered(conversation, sequence, message);
+    if (message_is(message, "error")) {
+        struct error *error = protocol_read_error(message);
+        return transport->is_local ? error : error_prefix(error, "%s", transport->name);
+    }
+    if (!conversation->greeted)
+        return message_is(message, "hello") ? on_hello(conversation, message) : NULL;
+    if (!conversation->started)
+        return message_is(message, "started") ? on_started(conversation, message) : NULL;
+    if (!conversation->connected)
+        return message_is(message, "resumed") ? on_resumed(conversation) : NULL;
+    if (message_is(message, "file"))
+        fetcher_receive(&conversation->fetcher, message);
+    return NULL;
+}
+
+static struct error *on_received(void *context, struct link *link __attribute__((unused)),
+                                 uint64_t sequence, const struct message *message)
+{
+    struct error *error = dispatch(context, sequence, message);
+    if (error)
+        conversation_abandon(context, error);
+    return NULL;
+}
+
+static void on_retry(uv_timer_t *timer)
+{
+    connect_to_agent(timer->data);
+}
+
+static void on_cut(struct conversation *conversation, struct error *error)
+{
+    const struct conversation_options *options = &conversation->options;
+    bool may_return = options->transport->can_reconnect && error->errnum != EKEYREJECTED;
+    if (conversation->connected) {
+        conversation->connected = false;
+        conversation->cut_time = clock_now();
+        fetcher_set_link(&conversation->fetcher, NULL);
+        if (may_return)
+            warning_emit(&options->warnings, "lost the link to %s (%s); reconnecting",
+                         options->transport->name, error->message);
+    }
+    if (!may_return || clock_now() - conversation->cut_time >= options->request->patience) {
+        conversation_abandon(conversation,
+                             error_prefix(error, "lost the link to %s", options->transport->name));
+        return;
+    }
+    error_destroy(error);
+    uint64_t delay = (uint64_t)FIRST_RETRY_MS * conversation->attempt * conversation->attempt;
+    conversation->attempt++;
+    uv_timer_start(&conversation->retry, on_retry,
+                   delay < LONGEST_RETRY_MS ? delay : LONGEST_RETRY_MS, 0);
+}
+
+static void on_closed(void *context, struct link *link __attribute__((unused)), struct error *error)
+{
+    struct conversation *conversation = context;
+    struct transport *transport = conversation->options.transport;
+    conversation->link = NULL;
+    if (conversation->started) {
+        on_cut(conversation, error);
+    } else if (!conversation->greeted && error->errnum != EKEYREJECTED &&
+               ++conversation->attempt < transport->routes) {
+        error_destroy(error);
+        connect_to_agent(conversation);
+    } else {
+        error_prefix(error, "cannot reach the agent on %s", transport->name);
+        conversation_abandon(conversation, transport->ops->explain(transport, error));
+    }
+}
+
+static void on_opened(void *context __attribute__((unused)),
+                      struct link *link __attribute__((unused)))
+{
+    /* The agent speaks first. */
+}
+
+static void connect_to_agent(struct conversation *conversation)
+{
+    static const struct link_handler handler = {on_opened, on_received, NULL, on_closed};
+    struct transport *transport = conversation->options.transport;
+    struct link_options options = {&handler, conversation, &transport->key, 1};
+    conversation->greeted = false;
+    struct error *error =
+        transport->ops->connect(transport, conversation->attempt, &options, &conversation->link);
+    if (error && conversation->started)
+        on_cut(conversation, error);
+    else if (error)
+        conversation_abandon(conversation, error);
+}
+
+void conversation_begin(struct conversation *conversation,
+                        const struct conversation_options *options)
+{
+    *conversation = (struct conversation){
+        .options = *options, .retry.data = conversation, .stop_signal = NO_STOP};
+    fetcher_init(&conversation->fetcher, options->transport->loop);
+    uv_timer_init(options->transport->loop, &conversation->retry);
+    uv_timer_start(&conversation->retry, on_retry, 0, 0);
+}
+
+void conversation_close(struct conversation *conversation)
+{
+    hang_up(conversation);
+    fetcher_close(&conversation->fetcher);
+    uv_close((uv_handle_t *)&conversation->retry, NULL);
+}

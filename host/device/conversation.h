@@ -1,0 +1,68 @@
+/*
+ * The host's side of one recording's conversation with an agent, on a libuv loop. It writes what
+ * arrives into the capture before it acknowledges it, and takes the recording up again after a cut.
+ */
+#pragma once
+
+#include "host/capture/capture_writer.h"
+#include "host/device/fetcher.h"
+#include "host/device/transport.h"
+#include "shared/protocol.h"
+
+struct conversation_handler {
+    /* Before the request is sent, so it may still be changed. */
+    void (*greeted)(void *context, const struct message *hello);
+    /* The device is sampling, and the capture has its name. An error ends the conversation. */
+    struct error *(*started)(void *context, const struct message *started);
+    void (*fact)(void *context, const struct message *fact);
+    /* What the launched command printed on stream 1 or 2. */
+    void (*output)(void *context, int stream, const void *bytes, size_t size);
+    /*
+     * Called once: nothing more will be written. Without an error the device has finished, and
+     * still serves files. The callee owns the error.
+     */
+    void (*ended)(void *context, struct error *error);
+};
+
+struct conversation_options {
+    struct transport *transport;
+    struct record_request *request;
+    struct capture_writer *capture;
+    struct warning_sink warnings;
+    const struct conversation_handler *handler;
+    void *context;
+};
+
+struct conversation_totals {
+    uint64_t samples, lost, sample_bytes;
+    bool has_status, timed_out;
+    int status; /* of the launched command */
+};
+
+struct conversation {
+    struct conversation_options options;
+    struct conversation_totals totals;
+    struct fetcher fetcher;
+
+    struct link *link;
+    uv_timer_t retry;
+    struct buffer session;
+    uint64_t sequence; /* of the last message that was taken in */
+    uint64_t cut_time;
+    unsigned attempt;
+    int stop_signal; /* or -1 */
+    bool greeted, started, connected, ended;
+};
+
+/* All that `options` points to must outlive the conversation. */
+void conversation_begin(struct conversation *conversation,
+                        const struct conversation_options *options);
+
+/* Asks the agent to finish. A launched command gets `signal`, if that is not 0. */
+void conversation_stop(struct conversation *conversation, int signal);
+
+/* Waits for the device no longer. It takes over the error. */
+void conversation_abandon(struct conversation *conversation, struct error *error);
+
+/* Once no thread fetches any more. The loop must run again before the memory goes. */
+void conversation_close(struct conversation *conversation);

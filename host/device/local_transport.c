@@ -1,0 +1,93 @@
+/* This machine: starts the native agent as a child, on a socket pair and with a key for the run. */
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "host/device/transport.h"
+#include "shared/file.h"
+
+struct local_transport {
+    struct transport base;
+    int command_output;
+    pid_t agent;
+};
+
+/* Beside this program, or else on the PATH. */
+static char *agent_path(void)
+{
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *beside = self ? must_format("%s/farstack-agent", dirname(self)) : NULL;
+    return beside && !access(beside, X_OK) ? TAKE(beside) : must_strdup("farstack-agent");
+}
+
+static struct error *spawn_agent(struct local_transport *local, int socket, int key)
+{
+    AUTO_FREE char *path = agent_path();
+    AUTO_FREE char *socket_number = must_format("%d", socket);
+    AUTO_FREE char *key_path = must_format("/dev/fd/%d", key);
+    char *arguments[] = {path, "--fd", socket_number, "--key-file", key_path, NULL};
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    /* A descriptor that is duplicated onto itself stays open across the exec. */
+    posix_spawn_file_actions_adddup2(&actions, socket, socket);
+    posix_spawn_file_actions_adddup2(&actions, key, key);
+    posix_spawn_file_actions_adddup2(&actions, local->command_output, STDOUT_FILENO);
+    int failure = posix_spawnp(&local->agent, path, &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (failure)
+        return error_remedy(error_errno(failure, "cannot run %s", path),
+                            "keep it beside farstack, or on the PATH");
+    return NULL;
+}
+
+static struct error *local_connect(struct transport *transport,
+                                   unsigned attempt __attribute__((unused)),
+                                   const struct link_options *options, struct link **out)
+{
+    int sockets[2], key_pipe[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+        return error_errno(errno, "cannot make a socket for the agent");
+    AUTO_CLOSE int ours = sockets[0], theirs = sockets[1];
+    if (pipe2(key_pipe, O_CLOEXEC))
+        return error_errno(errno, "cannot make a pipe for the agent");
+    AUTO_CLOSE int key_out = key_pipe[0], key_in = key_pipe[1];
+    AUTO_FREE char *key = key_format(&transport->key);
+    if (!file_write_all(key_in, key, strlen(key)))
+        return error_errno(errno, "cannot give the agent its key");
+
+    TRY(spawn_agent((struct local_transport *)transport, theirs, key_out));
+    *out = link_adopt(transport->loop, take_fd(&ours), false, options);
+    return NULL;
+}
+
+static struct error *local_explain(struct transport *transport __attribute__((unused)),
+                                   struct error *error)
+{
+    return error_remedy(error, "check that `farstack-agent --version` runs");
+}
+
+static void local_destroy(struct transport *transport)
+{
+    pid_t agent = ((struct local_transport *)transport)->agent;
+    if (agent > 0)
+        TEMP_FAILURE_RETRY(waitpid(agent, NULL, 0));
+    free(transport);
+}
+
+struct error *local_transport_create(const struct transport_options *options,
+                                     struct transport **out)
+{
+    static const struct transport_ops ops = {local_connect, local_explain, local_destroy};
+    struct local_transport local = {.base = {.ops = &ops,
+                                             .loop = options->loop,
+                                             .name = "this machine",
+                                             .routes = 1,
+                                             .is_local = true},
+                                    .command_output = options->command_output};
+    TRY(key_generate(NULL, &local.base.key));
+    *out = must_memdup(&local, sizeof(local));
+    return NULL;
+}

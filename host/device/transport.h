@@ -1,0 +1,41 @@
+/* A way to reach an agent. Each kind has one file, and a row in transport.c. */
+#pragma once
+
+#include "shared/link.h"
+
+struct transport;
+
+struct transport_ops {
+    /* Begins to connect. `attempt` counts the failures since the last success. */
+    struct error *(*connect)(struct transport *transport, unsigned attempt,
+                             const struct link_options *options, struct link **out);
+    /* Adds the remedy to the error of a first connection that failed. */
+    struct error *(*explain)(struct transport *transport, struct error *error);
+    /* Called once the link has closed. */
+    void (*destroy)(struct transport *transport);
+};
+
+struct transport {
+    const struct transport_ops *ops;
+    uv_loop_t *loop;
+    const char *name; /* for messages */
+    struct key key;
+    unsigned routes; /* how many attempts it takes to have tried everything once */
+    bool is_local, can_reconnect;
+};
+
+struct transport_options {
+    uv_loop_t *loop;
+    const char *device;   /* a URL, or NULL for this machine; it must outlive the transport */
+    const char *key_file; /* or NULL */
+    int command_output;   /* where a local command's standard output goes */
+};
+
+struct error *transport_create(const struct transport_options *options, struct transport **out);
+void transport_destroy(struct transport *transport);
+
+/* The kinds. `address` is what follows the scheme. */
+struct error *local_transport_create(const struct transport_options *options,
+                                     struct transport **out);
+struct error *tcp_transport_create(const struct transport_options *options, const char *address,
+                                   struct transport **out);

@@ -1,0 +1,74 @@
+#include "host/pipeline/bundle.h"
+
+#include <zstd.h>
+
+enum { BUNDLE_LEVEL = 3 };
+
+bool bundle_is_bundled(const struct message *fact)
+{
+    return message_is(fact, "image") && message_get(fact->root, "zstd");
+}
+
+/* Streamed, so that memory follows the data and not the size that the frame claims. */
+static bool unpack(struct cursor packed, struct buffer *out)
+{
+    ZSTD_DCtx *zstd = ZSTD_createDCtx();
+    ZSTD_inBuffer in = {packed.at, cursor_left(&packed), 0};
+    size_t left = 1;
+    for (bool moved = zstd; moved && left && !ZSTD_isError(left) && out->size <= BLOCK_MAX_SIZE;) {
+        ZSTD_outBuffer room = {buffer_reserve(out, ZSTD_DStreamOutSize()), ZSTD_DStreamOutSize(),
+                               0};
+        left = ZSTD_decompressStream(zstd, &room, &in);
+        out->size += room.pos;
+        moved = room.pos || in.pos < in.size;
+    }
+    ZSTD_freeDCtx(zstd);
+    return !left;
+}
+
+void bundle_add_fact(struct object_store *store, const struct message *fact)
+{
+    if (!message_is(fact, "image"))
+        return;
+    AUTO_FREE char *path = message_dup_string(fact->root, "path");
+    AUTO_BUFFER struct buffer unpacked = {0};
+    struct cursor bytes = message_get_bytes(fact->root, "data");
+    if (bundle_is_bundled(fact) && unpack(message_get_bytes(fact->root, "zstd"), &unpacked))
+        bytes = cursor_over(unpacked.bytes, unpacked.size);
+    object_store_add_image(store, path, bytes.at, cursor_left(&bytes));
+}
+
+static struct error *write_image(Elf *file, const char *path, struct capture_writer *writer)
+{
+    size_t size = 0;
+    const char *bytes = file ? elf_rawfile(file, &size) : NULL;
+    if (!bytes)
+        return NULL;
+    AUTO_FREE void *packed = must_malloc(ZSTD_compressBound(size));
+    size_t packed_size = ZSTD_compress(packed, ZSTD_compressBound(size), bytes, size, BUNDLE_LEVEL);
+    if (ZSTD_isError(packed_size))
+        return error_create("cannot compress %s: %s", path, ZSTD_getErrorName(packed_size));
+    MESSAGE_WRITER(fact, "image");
+    message_put_string(&fact, "path", path);
+    message_put_bytes(&fact, "zstd", packed, packed_size);
+    return capture_writer_add_fact(writer, &fact);
+}
+
+struct error *bundle_write(struct object_store *store, const struct profile *profile,
+                           struct capture_writer *writer)
+{
+    AUTO(table_deinit) struct table written = {0};
+    vector_for_each (file, &profile->files) {
+        if (file->kind != FILE_USER || *file->path == '[')
+            continue;
+        struct object *object = object_store_get(store, &file->identity, file->path);
+        if (table_get(&written, object_index(object)))
+            continue;
+        table_put(&written, object_index(object), true);
+        Elf *code = object_code(object), *frames = dwarf_getelf(object_debug_frame(object));
+        TRY(write_image(code, file->path, writer));
+        if (frames != code)
+            TRY(write_image(frames, file->path, writer));
+    }
+    return NULL;
+}

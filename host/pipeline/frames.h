@@ -1,0 +1,37 @@
+/* Gives each distinct place in code one frame of the profile, and names them all at the end. */
+#pragma once
+
+#include "host/profile/profile.h"
+#include "host/tasks/kernel.h"
+#include "host/unwind/sites.h"
+
+struct frame_origin {
+    const struct site *site; /* or NULL for the kernel's */
+    uint32_t kernel_unit;
+};
+
+struct frames {
+    struct profile *profile;
+    struct kernel *kernel;
+    struct jit *jit;
+    VECTOR(struct frame_origin) origins; /* one for each frame of the profile */
+    struct table kernel_frames;
+    struct table object_by_file;
+};
+
+/* It borrows all three, and must be the only one to add frames to the profile. */
+void frames_init(struct frames *frames, struct profile *profile, struct kernel *kernel,
+                 struct jit *jit);
+void frames_deinit(struct frames *frames);
+
+uint32_t frames_add_site(struct frames *frames, struct site *site);
+
+static inline uint32_t frames_of_site(struct frames *frames, struct site *site)
+{
+    return site->frame ? site->frame - 1 : frames_add_site(frames, site);
+}
+
+uint32_t frames_of_kernel(struct frames *frames, uint64_t address, bool is_return, uint64_t time);
+
+/* The sites must still be alive. With `lines`, frames get source lines and inlined functions. */
+void frames_name_all(struct frames *frames, bool lines);

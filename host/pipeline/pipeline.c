@@ -1,0 +1,150 @@
+#include "host/pipeline/pipeline.h"
+
+#include "host/pipeline/bundle.h"
+#include "host/pipeline/frames.h"
+#include "host/pipeline/joiner.h"
+#include "host/pipeline/recording_facts.h"
+
+struct pipeline {
+    struct pipeline_options options;
+    struct profile *profile;
+    struct tasks tasks;
+    struct kernel *kernel;
+    struct jit *jit;
+    struct frames frames;
+    struct joiner joiner;
+    struct walk_input input;
+    struct walk walk;
+};
+
+struct error *pipeline_create(const struct pipeline_options *options, struct object_store *store,
+                              struct profile *profile, struct pipeline **out)
+{
+    AUTO_FREE struct pipeline *pipeline = must_calloc(1, sizeof(*pipeline));
+    pipeline->options = *options;
+    pipeline->profile = profile;
+    TRY(kernel_create(store, options->kallsyms, &pipeline->options.warnings, &pipeline->kernel));
+    tasks_init(&pipeline->tasks, store);
+    pipeline->jit = jit_create(store, &pipeline->options.warnings);
+    frames_init(&pipeline->frames, profile, pipeline->kernel, pipeline->jit);
+    pipeline->input.sites = sites_create(pipeline->jit);
+    pipeline->input.target.address_mask = UINT64_MAX;
+    *out = TAKE(pipeline);
+    return NULL;
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    joiner_deinit(&pipeline->joiner);
+    frames_deinit(&pipeline->frames);
+    sites_destroy(pipeline->input.sites);
+    jit_destroy(pipeline->jit);
+    kernel_destroy(pipeline->kernel);
+    tasks_deinit(&pipeline->tasks);
+    free(pipeline);
+}
+
+static void on_fact(void *context, const struct message *fact)
+{
+    struct pipeline *pipeline = context;
+    struct walk_input *input = &pipeline->input;
+    if (message_is(fact, "hello")) {
+        input->target.address_mask = message_get_uint(fact->root, "address_mask") ?: UINT64_MAX;
+        input->target.sve_vector_length = message_get_uint(fact->root, "sve_vector_length");
+    } else if (message_is(fact, "started")) {
+        input->trust_chain = message_get_bool(fact->root, "frame_pointers");
+    }
+    recording_facts_apply(pipeline->profile, fact);
+    bundle_add_fact(pipeline->tasks.store, fact);
+    tasks_add_fact(&pipeline->tasks, fact);
+    kernel_add_fact(pipeline->kernel, fact);
+    jit_add_fact(pipeline->jit, fact);
+}
+
+static uint32_t intern_thread(struct profile *profile, struct thread *thread)
+{
+    const char *process_name = thread->process->name;
+    if (thread->seen.name != thread->name || thread->seen.process_name != process_name) {
+        thread->seen.name = thread->name;
+        thread->seen.process_name = process_name;
+        thread->seen.index = profile_intern_thread(profile, thread->process->pid, thread->tid,
+                                                   *process_name ? process_name : "[unknown]",
+                                                   *thread->name ? thread->name : "[unknown]");
+    }
+    return thread->seen.index;
+}
+
+static uint32_t add_user_stack(struct pipeline *pipeline, const struct thread *thread,
+                               const struct event *event)
+{
+    struct walk_input *input = &pipeline->input;
+    const struct walk *walk = &pipeline->walk;
+    input->sample = &event->sample;
+    input->scope = (struct site_scope){unwind_arch_of(event->sample.snapshot.arch), thread->process,
+                                       event->time};
+    walk_stack(input, &pipeline->walk);
+
+    uint32_t stack = PROFILE_EMPTY_STACK;
+    for (size_t i = walk->count; i--;)
+        stack = profile_intern_stack(pipeline->profile, stack,
+                                     frames_of_site(&pipeline->frames, walk->frames[i].site));
+    if (!pipeline->options.no_join)
+        joiner_add(&pipeline->joiner, pipeline->profile, thread->life, walk, stack,
+                   pipeline->profile->samples.count);
+    return stack;
+}
+
+static void on_sample(struct pipeline *pipeline, const struct event *event)
+{
+    struct profile *profile = pipeline->profile;
+    const struct sample_event *sample = &event->sample;
+    /* Only damage to the "started" fact leaves an event without a name. */
+    if (!profile->events.count)
+        profile_add_event(profile, "unknown", "events", false);
+    if (sample->event >= profile->events.count) {
+        profile_add_loss(profile, loss_kind_name(LOSS_DAMAGE), 1);
+        return;
+    }
+    struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
+    uint32_t stack = add_user_stack(pipeline, thread, event);
+    for (size_t i = sample->kernel.length; i--;)
+        stack = profile_intern_stack(
+            profile, stack,
+            frames_of_kernel(&pipeline->frames, sample->kernel.addresses[i], i > 0, event->time));
+
+    vector_push(&profile->samples,
+                (struct profile_sample){.time = event->time,
+                                        .period = sample->period,
+                                        .stack = stack,
+                                        .thread = intern_thread(profile, thread),
+                                        .cpu = sample->cpu,
+                                        .event = sample->event,
+                                        .end = pipeline->walk.end,
+                                        .repair = pipeline->walk.continued ? REPAIR_FP_CHAIN
+                                                                           : REPAIR_NONE});
+}
+
+static void on_event(void *context, const struct event *event)
+{
+    struct pipeline *pipeline = context;
+    if (event->type == EVENT_SAMPLE)
+        on_sample(pipeline, event);
+    else if (event->type == EVENT_LOSS)
+        profile_add_loss(pipeline->profile, loss_kind_name(event->loss.kind), event->loss.count);
+    else
+        tasks_apply(&pipeline->tasks, event);
+}
+
+struct source_sink pipeline_sink(struct pipeline *pipeline)
+{
+    return (struct source_sink){{on_event, pipeline}, on_fact};
+}
+
+struct error *pipeline_finish(struct pipeline *pipeline)
+{
+    joiner_repair(&pipeline->joiner, pipeline->profile);
+    frames_name_all(&pipeline->frames, !pipeline->options.no_inline);
+    return NULL;
+}

@@ -1,0 +1,31 @@
+/* Runs one source's facts and events through the stages, into a profile. One thread. */
+#pragma once
+
+#include "host/objects/object_store.h"
+#include "host/profile/profile.h"
+#include "shared/source.h"
+
+struct pipeline_options {
+    const char *kallsyms; /* the user's file, or NULL */
+    bool no_inline, no_join;
+    bool libunwind;
+    struct warning_sink warnings;
+};
+
+struct pipeline;
+
+/* `profile` is freshly initialized. It and the store must outlive the pipeline. */
+struct error *pipeline_create(const struct pipeline_options *options, struct object_store *store,
+                              struct profile *profile, struct pipeline **out);
+void pipeline_destroy(struct pipeline *pipeline);
+
+static inline void pipeline_destroy_at(struct pipeline **pipeline)
+{
+    pipeline_destroy(*pipeline);
+}
+
+/* Samples are unwound as they come, and their frames are nameless until the end. */
+struct source_sink pipeline_sink(struct pipeline *pipeline);
+
+/* Repairs cut stacks and names every frame. */
+struct error *pipeline_finish(struct pipeline *pipeline);

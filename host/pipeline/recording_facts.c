@@ -1,0 +1,102 @@
+#include "host/pipeline/recording_facts.h"
+
+#include <inttypes.h>
+
+#include "shared/arch.h"
+
+static void copy_pair(struct profile *profile, const msgpack_object *map, const char *key)
+{
+    const msgpack_object *value = message_get(map, key);
+    if (!value)
+        return;
+    AUTO_FREE char *text = value->type == MSGPACK_OBJECT_STR
+                               ? message_dup_string(value, NULL)
+                               : must_format("%" PRIu64, message_get_uint(value, NULL));
+    if (*text && strcmp(text, "0") != 0)
+        profile_set_pair(profile, &profile->recording.device, key, text);
+}
+
+static void apply_hello(struct profile *profile, const msgpack_object *hello)
+{
+    static const char *const keys[] = {"hostname", "model",     "kernel",
+                                       "cpus",     "page_size", "sve_vector_length",
+                                       "boot_id",  "agent"};
+    uint64_t arch = message_get_uint(hello, "arch");
+    profile_set_pair(profile, &profile->recording.device, "arch",
+                     arch_name(arch < ARCH_COUNT ? arch : ARCH_UNKNOWN));
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        copy_pair(profile, hello, keys[i]);
+}
+
+static void apply_request(struct profile *profile, const msgpack_object *request)
+{
+    AUTO_FREE char *target = message_dup_string(request, "target");
+    profile->recording.command = profile_string(profile, target);
+    copy_pair(profile, request, "url");
+    msgpack_object_array labels = message_get_array(request, "labels");
+    for (uint32_t i = 0; i < labels.size; i++) {
+        AUTO_FREE char *key = message_dup_string(&labels.ptr[i], "key");
+        AUTO_FREE char *value = message_dup_string(&labels.ptr[i], "value");
+        profile_set_pair(profile, &profile->recording.labels, key, value);
+    }
+}
+
+static void apply_started(struct profile *profile, const msgpack_object *started)
+{
+    profile->recording.start_time = message_get_uint(started, "time");
+    profile->recording.start_wall_time = message_get_uint(started, "wall_time");
+    msgpack_object_array events = message_get_array(started, "events");
+    for (uint32_t i = 0; i < events.size && profile->events.count < UINT16_MAX; i++) {
+        AUTO_FREE char *name = message_dup_string(&events.ptr[i], "name");
+        bool is_clock = message_get_bool(&events.ptr[i], "is_clock");
+        profile_add_event(profile, name, is_clock ? "nanoseconds" : name, is_clock);
+    }
+    msgpack_object_array notices = message_get_array(started, "notices");
+    for (uint32_t i = 0; i < notices.size; i++) {
+        AUTO_FREE char *notice = message_dup_string(&notices.ptr[i], NULL);
+        profile_add_notice(profile, notice);
+    }
+}
+
+static void apply_finished(struct profile *profile, const msgpack_object *finished)
+{
+    struct profile_recording *recording = &profile->recording;
+    uint64_t end = message_get_uint(finished, "time");
+    recording->duration = end > recording->start_time ? end - recording->start_time : 0;
+    recording->has_exit_status = message_get(finished, "status");
+    recording->exit_status = message_get_uint(finished, "status") & 0xff;
+}
+
+static void add_readings(struct profile *profile, msgpack_object_array readings, const char *kind,
+                         const char *unit)
+{
+    enum { MAX_SENSORS = 256 };
+    for (uint32_t i = 0; i < readings.size && i < MAX_SENSORS; i++) {
+        uint32_t value = message_get_uint(&readings.ptr[i], NULL);
+        AUTO_FREE char *name = must_format("%s %u", kind, i);
+        if (value)
+            profile_add_reading(profile, name, unit, value);
+    }
+}
+
+void recording_facts_apply(struct profile *profile, const struct message *fact)
+{
+    if (message_is(fact, "hello")) {
+        apply_hello(profile, fact->root);
+    } else if (message_is(fact, "request")) {
+        apply_request(profile, fact->root);
+    } else if (message_is(fact, "started")) {
+        apply_started(profile, fact->root);
+    } else if (message_is(fact, "finished")) {
+        apply_finished(profile, fact->root);
+    } else if (message_is(fact, "reconnected")) {
+        profile->recording.reconnects++;
+    } else if (message_is(fact, "notice")) {
+        AUTO_FREE char *text = message_dup_string(fact->root, "text");
+        profile_add_notice(profile, text);
+    } else if (message_is(fact, "sensors")) {
+        add_readings(profile, message_get_array(fact->root, "khz"), "cluster", "kHz");
+        add_readings(profile, message_get_array(fact->root, "millicelsius"), "zone",
+                     "millicelsius");
+    }
+}

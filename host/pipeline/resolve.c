@@ -1,0 +1,160 @@
+#include "host/pipeline/resolve.h"
+
+#include <sys/stat.h>
+
+#include "host/pipeline/bundle.h"
+#include "host/pipeline/keep_best.h"
+#include "host/profile/stored.h"
+
+struct error *resolve_source(struct capture_source *source, const struct pipeline_options *options,
+                             struct object_store *store, struct profile *out)
+{
+    profile_init(out);
+    AUTO(pipeline_destroy_at) struct pipeline *pipeline = NULL;
+    TRY(pipeline_create(options, store, out, &pipeline));
+    struct source_sink sink = pipeline_sink(pipeline);
+    capture_source_run(source, &sink, &options->warnings);
+    out->recording.sample_bytes = source->sample_bytes;
+    return pipeline_finish(pipeline);
+}
+
+struct error *resolve_store(const struct profile *profile, struct capture_writer *writer)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    TRY(profile_encode(profile, &bytes));
+    TRY(capture_writer_add(writer, BLOCK_PROFILE, bytes.bytes, bytes.size));
+    return capture_writer_sync(writer);
+}
+
+/* An open capture, and what resolving it takes. */
+struct job {
+    struct capture_source source;
+    struct profile stored;
+    bool has_stored, has_stream, is_local;
+    struct object_store *store;
+};
+
+static void job_deinit(struct job *job)
+{
+    if (job->source.decoder)
+        capture_source_deinit(&job->source);
+    profile_deinit(&job->stored);
+    if (job->store)
+        object_store_destroy(job->store);
+}
+
+static void read_stored(struct job *job, const struct warning_sink *warnings)
+{
+    struct capture_reader *reader = &job->source.reader;
+    profile_deinit(&job->stored);
+    AUTO_ERROR struct error *error =
+        capture_reader_load(reader)
+            ? profile_decode(reader->contents.bytes, reader->contents.size, &job->stored)
+            : error_create("its checksum is wrong");
+    job->has_stored = !error;
+    if (error)
+        warning_emit(warnings, "the stored profile cannot be used: %s", error->message);
+}
+
+static void note_if_local(void *context, const struct message *fact)
+{
+    if (message_is(fact, "request"))
+        ((struct job *)context)->is_local = message_get_bool(fact->root, "local");
+}
+
+static struct error *job_open(struct job *job, const char *path,
+                              const struct warning_sink *warnings)
+{
+    AUTO(capture_reader_deinit) struct capture_reader opened;
+    TRY(capture_reader_open(&opened, path));
+    capture_source_init(&job->source, &opened);
+    /* The request is the first block. */
+    capture_source_step(&job->source, &(struct source_sink){{NULL, job}, note_if_local});
+
+    struct capture_reader *reader = &job->source.reader;
+    for (capture_reader_rewind(reader); capture_reader_next(reader);) {
+        job->has_stream |= reader->header.kind == BLOCK_CHUNK;
+        if (reader->header.kind == BLOCK_PROFILE)
+            read_stored(job, warnings);
+    }
+    return NULL;
+}
+
+static struct error *job_resolve(struct job *job, const struct resolve_options *options,
+                                 struct profile *out)
+{
+    struct object_search search = options->search;
+    search.local = job->is_local;
+    TRY(object_store_create(&search, &job->store));
+    if (job->has_stream || !job->has_stored) {
+        TRY(resolve_source(&job->source, &options->pipeline, job->store, out));
+        if (!job->has_stored || keep_best(out, &job->stored, &options->pipeline))
+            return NULL;
+        warning_emit(
+            &options->pipeline.warnings,
+            "the stored profile is kept as it is, since its samples cannot all be read again");
+    }
+    profile_deinit(out);
+    *out = job->stored;
+    job->stored = (struct profile){0};
+    return NULL;
+}
+
+struct error *resolve_load(const char *path, const struct resolve_options *options, bool again,
+                           struct profile *out)
+{
+    AUTO(job_deinit) struct job job = {0};
+    TRY(job_open(&job, path, &options->pipeline.warnings));
+    if (!job.has_stored)
+        warning_emit(&options->pipeline.warnings,
+                     "%s holds no profile, so it is resolved now; `farstack resolve` stores one",
+                     path);
+    if (again || !job.has_stored)
+        return job_resolve(&job, options, out);
+    *out = job.stored;
+    job.stored = (struct profile){0};
+    return NULL;
+}
+
+static bool is_bundled_file(const struct capture_reader *reader)
+{
+    if (reader->header.kind != BLOCK_FACT)
+        return false;
+    AUTO_MESSAGE struct message fact;
+    AUTO_ERROR struct error *error =
+        message_parse(&fact, reader->contents.bytes, reader->contents.size);
+    return !error && bundle_is_bundled(&fact);
+}
+
+static struct error *copy_blocks(struct capture_reader *reader, bool bundle,
+                                 struct capture_writer *writer)
+{
+    for (capture_reader_rewind(reader); capture_reader_next(reader);) {
+        if (reader->header.kind != BLOCK_PROFILE && capture_reader_load(reader) &&
+            !(bundle && is_bundled_file(reader)))
+            TRY(capture_writer_add(writer, reader->header.kind, reader->contents.bytes,
+                                   reader->contents.size));
+    }
+    return NULL;
+}
+
+struct error *resolve_rewrite(const char *path, const char *output,
+                              const struct resolve_options *options, bool bundle,
+                              struct profile *out)
+{
+    AUTO(job_deinit) struct job job = {0};
+    TRY(job_open(&job, path, &options->pipeline.warnings));
+    AUTO(capture_writer_deinit) struct capture_writer writer;
+    TRY(capture_writer_init(&writer, output));
+    struct stat input;
+    if (!fstat(job.source.reader.fd, &input))
+        fchmod(writer.fd, input.st_mode & ACCESSPERMS);
+
+    TRY(job_resolve(&job, options, out));
+    TRY(copy_blocks(&job.source.reader, bundle, &writer));
+    if (bundle)
+        TRY(bundle_write(job.store, out, &writer));
+    TRY(resolve_store(out, &writer));
+    /* Damaged bytes are not copied, so the file that has them is kept. */
+    return capture_writer_publish(&writer, job.source.reader.damaged);
+}

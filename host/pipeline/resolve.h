@@ -1,0 +1,28 @@
+/* From a capture to its profile, and back into a capture. */
+#pragma once
+
+#include "host/capture/capture_source.h"
+#include "host/capture/capture_writer.h"
+#include "host/pipeline/pipeline.h"
+
+struct resolve_options {
+    struct object_search search;
+    struct pipeline_options pipeline;
+};
+
+/* In each of these, `out` starts zeroed and the caller releases it, whatever the result. */
+
+/* Runs the whole capture through a new pipeline. */
+struct error *resolve_source(struct capture_source *source, const struct pipeline_options *options,
+                             struct object_store *store, struct profile *out);
+
+/* The stored profile. With `again`, or if there is none, the capture is resolved in memory. */
+struct error *resolve_load(const char *path, const struct resolve_options *options, bool again,
+                           struct profile *out);
+
+/* Resolves `path` again, and writes the capture with its new profile to `output` atomically. */
+struct error *resolve_rewrite(const char *path, const char *output,
+                              const struct resolve_options *options, bool bundle,
+                              struct profile *out);
+
+struct error *resolve_store(const struct profile *profile, struct capture_writer *writer);
