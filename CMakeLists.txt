@@ -46,6 +46,13 @@ function(farstack_dependency name)
     INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
 endfunction()
 
+# Defines the library farstack_NAME from every source of the current folder but main.c.
+function(farstack_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(farstack_${name} STATIC ${sources})
+endfunction()
+
 add_subdirectory(shared)
 if(FARSTACK_AGENT)
   add_subdirectory(agent)

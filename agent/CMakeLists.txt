@@ -1,31 +1,6 @@
 add_subdirectory(facts)
 
-add_library(farstack_agent STATIC
-  chunker.c
-  event_plan.c
-  event_spec.c
-  fact_thread.c
-  file_finder.c
-  file_sender.c
-  launch.c
-  machine.c
-  mapped_files.c
-  output_relay.c
-  packer.c
-  perf_events.c
-  perf_open.c
-  proc.c
-  recording.c
-  replay.c
-  ring.c
-  ring_set.c
-  sampler.c
-  sensors.c
-  server.c
-  session.c
-  target.c
-  tracker.c
-)
+farstack_library(agent)
 target_link_libraries(farstack_agent PUBLIC farstack_facts farstack_shared)
 
 add_executable(farstack-agent main.c)

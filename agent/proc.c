@@ -4,10 +4,11 @@
 #include <dirent.h>
 #include <stdio.h>
 
+#include "shared/cpu_list.h"
 #include "shared/file.h"
 #include "shared/perf_record.h"
 
-enum { MAPS_MAX_SIZE = 32 << 20, MAX_CPUS = 8192 };
+enum { MAPS_MAX_SIZE = 32 << 20 };
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
 static bool parse_map(char *line, struct map_event *map)
@@ -69,28 +70,11 @@ bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers)
     return true;
 }
 
-bool proc_parse_cpu_list(const char *text, id_list *cpus)
-{
-    while (isdigit((unsigned char)*text)) {
-        char *end;
-        unsigned long first = strtoul(text, &end, 10);
-        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-        if (last < first || last >= MAX_CPUS)
-            return false;
-        for (unsigned long cpu = first; cpu <= last; cpu++)
-            vector_push(cpus, cpu);
-        if (*end != ',')
-            return !*end;
-        text = end + 1;
-    }
-    return false;
-}
-
 void proc_possible_cpus(id_list *cpus)
 {
     /* "possible" can be hundreds on a virtual machine, each of which would cost a ring. */
     AUTO_FREE char *list = file_read_line("/sys/devices/system/cpu/present");
-    if (list && proc_parse_cpu_list(list, cpus))
+    if (list && cpu_list_parse(list, cpus))
         return;
     cpus->count = 0;
     for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)

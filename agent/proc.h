@@ -13,9 +13,6 @@ bool proc_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);
 /* Appends the number of each entry of `folder` that is called PREFIXn. */
 bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers);
 
-/* Appends the members of a list such as "0-3,6". False if it is none. */
-bool proc_parse_cpu_list(const char *text, id_list *cpus);
-
 /* Every CPU that is or can come online. */
 void proc_possible_cpus(id_list *cpus);
 

@@ -28,7 +28,11 @@ struct error *target_init(struct perf_target *target, const struct record_reques
                           pid_t launched)
 {
     *target = (struct perf_target){0};
-    proc_possible_cpus(&target->cpus);
+    vector_for_each (cpu, &request->cpus)
+        vector_push(&target->cpus, *cpu);
+    remove_repeats(&target->cpus);
+    if (!target->cpus.count)
+        proc_possible_cpus(&target->cpus);
     if (request->system_wide)
         return NULL;
 

@@ -48,6 +48,17 @@ void record_request_write(const struct record_request *request, struct message_w
     put_ids(writer, "pids", &request->pids);
     put_ids(writer, "tids", &request->tids);
     message_put_bool(writer, "system_wide", request->system_wide);
+    message_put_string(writer, "app", request->app);
+    put_ids(writer, "cpus", &request->cpus);
+    message_put_strings(writer, "environment", &request->environment);
+    message_put_string(writer, "directory", request->directory);
+    message_put_string(writer, "user", request->user);
+    message_put_bool(writer, "count_only", request->count_only);
+    message_put_uint(writer, "count_interval", request->count_interval);
+    message_put_bool(writer, "count_by_thread", request->count_by_thread);
+    message_put_bool(writer, "count_by_cpu", request->count_by_cpu);
+    message_put_bool(writer, "paused", request->paused);
+    message_put_uint(writer, "last", request->last);
     message_put_strings(writer, "events", &request->events);
     message_put_uint(writer, "frequency", request->frequency);
     message_put_uint(writer, "period", request->period);
@@ -66,6 +77,15 @@ void record_request_read(const struct message *message, struct record_request *r
     const msgpack_object *map = message->root;
     *request = (struct record_request){
         .system_wide = message_get_bool(map, "system_wide"),
+        .app = message_dup_string(map, "app"),
+        .directory = message_dup_string(map, "directory"),
+        .user = message_dup_string(map, "user"),
+        .count_only = message_get_bool(map, "count_only"),
+        .count_interval = message_get_uint(map, "count_interval"),
+        .count_by_thread = message_get_bool(map, "count_by_thread"),
+        .count_by_cpu = message_get_bool(map, "count_by_cpu"),
+        .paused = message_get_bool(map, "paused"),
+        .last = message_get_uint(map, "last"),
         .frequency = message_get_uint(map, "frequency"),
         .period = message_get_uint(map, "period"),
         .duration = message_get_uint(map, "duration"),
@@ -80,6 +100,8 @@ void record_request_read(const struct message *message, struct record_request *r
     message_get_strings(map, "command", &request->command);
     get_ids(map, "pids", &request->pids);
     get_ids(map, "tids", &request->tids);
+    get_ids(map, "cpus", &request->cpus);
+    message_get_strings(map, "environment", &request->environment);
     message_get_strings(map, "events", &request->events);
 }
 
@@ -87,6 +109,11 @@ void record_request_deinit(struct record_request *request)
 {
     string_list_deinit(&request->command);
     string_list_deinit(&request->events);
+    string_list_deinit(&request->environment);
+    free(TAKE(request->app));
+    free(TAKE(request->directory));
+    free(TAKE(request->user));
+    vector_deinit(&request->cpus);
     vector_deinit(&request->pids);
     vector_deinit(&request->tids);
     free(TAKE(request->cached_kallsyms));

@@ -29,6 +29,18 @@ struct record_request {
     string_list command;
     id_list pids, tids;
     bool system_wide;
+    char *app;    /* a process to find, or wait for, by its name */
+    id_list cpus; /* none: all */
+
+    string_list environment; /* NAME=VALUE, added to the agent's own for the command */
+    char *directory, *user;  /* of the command; empty for the agent's own */
+
+    bool count_only;         /* count the events, and take no samples */
+    uint64_t count_interval; /* nanoseconds, or 0 for totals only */
+    bool count_by_thread, count_by_cpu;
+
+    bool paused;   /* sample nothing until told to */
+    uint64_t last; /* nanoseconds that a flight recorder keeps, or 0 to stream */
 
     string_list events;         /* none: the default */
     uint64_t frequency, period; /* both 0: the default */

@@ -1,22 +1,5 @@
-add_executable(farstack
-  dump.c
-  export.c
-  info.c
-  keygen.c
-  load.c
-  main.c
-  option_groups.c
-  option_values.c
-  options.c
-  progress.c
-  record.c
-  record_options.c
-  report.c
-  resolve.c
-  symbols.c
-)
-target_link_libraries(farstack PRIVATE
-  farstack_objects
-  farstack_pipeline
-  farstack_views
-)
+farstack_library(cli)
+target_link_libraries(farstack_cli PUBLIC farstack_pipeline farstack_views)
+
+add_executable(farstack main.c)
+target_link_libraries(farstack PRIVATE farstack_cli)

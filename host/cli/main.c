@@ -12,13 +12,6 @@ static const struct command *const commands[] = {
     NULL,
 };
 
-static void print_warning(void *context __attribute__((unused)), const char *message)
-{
-    text_print_line(stderr, "farstack: warning: %s", message);
-}
-
-const struct warning_sink stderr_warnings = {print_warning, NULL};
-
 static void print_help(FILE *out)
 {
     fputs("Usage: farstack COMMAND [OPTION]...\n\n"

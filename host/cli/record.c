@@ -113,7 +113,13 @@ static struct error *record(struct run *run, int *status)
     uv_loop_t *loop = uv_default_loop();
     AUTO_FREE char *target = record_request_describe(&run->request);
     struct recorder_options options = {
-        .transport = {loop, run->device.device, run->device.key_file, command_output(run)},
+        .transport = {.loop = loop,
+                      .device = run->device.device,
+                      .key_file = run->device.key_file,
+                      .agent_dir = run->device.agent_dir,
+                      .app = run->request.app,
+                      .sudo = run->device.sudo,
+                      .command_output = command_output(run)},
         .request = &run->request,
         .output = run->settings.output,
         .target = target,

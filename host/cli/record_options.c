@@ -1,6 +1,7 @@
 #include "host/cli/record_options.h"
 
 #include "shared/clock.h"
+#include "shared/cpu_list.h"
 #include "shared/event.h"
 
 static struct error *option_device(const char *text, void *field)
@@ -11,10 +12,16 @@ static struct error *option_device(const char *text, void *field)
 }
 
 static const struct option_spec device_specs[] = {
-    {"device", 0, "URL", "tcp://HOST:PORT, where an agent listens (default: this machine)",
+    {"device", 0, "URL",
+     "ssh://[USER@]HOST[:PORT], adb://[SERIAL], or tcp://HOST:PORT where an agent listens "
+     "(default: this machine)",
      option_device, offsetof(struct device_options, device)},
     {"key-file", 0, "FILE", "the agent's key, from `farstack keygen`", option_string,
      offsetof(struct device_options, key_file)},
+    {"sudo", 0, NULL, "start the agent as root, with the device's sudo or su", option_flag,
+     offsetof(struct device_options, sudo)},
+    {"agent-dir", 0, "DIR", "where on the device to put the agent", option_string,
+     offsetof(struct device_options, agent_dir)},
     {0},
 };
 const struct option_group device_group = {"Device", device_specs};
@@ -31,6 +38,28 @@ static struct error *option_ids(const char *text, void *field)
     return NULL;
 }
 
+static struct error *option_cpus(const char *text, void *field)
+{
+    return cpu_list_parse(text, field) ? NULL : error_create("write CPUs as in 0-3,6");
+}
+
+static struct error *option_copy(const char *text, void *field)
+{
+    const char *value;
+    TRY(option_string(text, &value));
+    free(*(char **)field);
+    *(char **)field = must_strdup(value);
+    return NULL;
+}
+
+static struct error *option_variable(const char *text, void *field)
+{
+    if (!strchr(text, '=') || *text == '=')
+        return error_create("write NAME=VALUE");
+    vector_push((string_list *)field, must_strdup(text));
+    return NULL;
+}
+
 #define FIELD(name) offsetof(struct record_request, name)
 
 static const struct option_spec target_specs[] = {
@@ -38,11 +67,16 @@ static const struct option_spec target_specs[] = {
      FIELD(pids)},
     {"tid", 't', "TID,...", "running threads", option_ids, FIELD(tids)},
     {"all", 'a', NULL, "everything on the device", option_flag, FIELD(system_wide)},
+    {"app", 0, "NAME", "the process of that name, once there is one", option_copy, FIELD(app)},
+    {"cpu", 0, "LIST", "only on these CPUs, as in 0-3,6", option_cpus, FIELD(cpus)},
+    {"env", 0, "NAME=VALUE", "set a variable for the command", option_variable, FIELD(environment)},
+    {"cwd", 0, "DIR", "run the command in this folder", option_copy, FIELD(directory)},
+    {"user", 0, "USER", "run the command as this user", option_copy, FIELD(user)},
     {"duration", 0, "SECONDS", "stop after this long, and end the command if there is one",
      option_seconds, FIELD(duration)},
     {0},
 };
-const struct option_group target_group = {"Target, if it is not the COMMAND", target_specs};
+const struct option_group target_group = {"Target", target_specs};
 
 static struct error *option_events(const char *text, void *field)
 {
@@ -100,11 +134,13 @@ struct error *record_request_complete(const struct command *command,
 {
     for (size_t i = 0; i < operands->count; i++)
         vector_push(&request->command, must_strdup(operands->items[i]));
-    unsigned targets = request->system_wide + !!request->pids.count + !!request->tids.count;
+    unsigned targets =
+        request->system_wide + !!request->pids.count + !!request->tids.count + !!request->app;
     if (!targets && !operands->count)
-        return usage_error(command, "say what to record: a command after --, or -p, -t or -a");
+        return usage_error(command,
+                           "say what to record: a command after --, or -p, -t, -a or --app");
     if (targets > 1)
-        return usage_error(command, "give only one of -p, -t and -a");
+        return usage_error(command, "give only one of -p, -t, -a and --app");
     if (request->frequency && request->period)
         return usage_error(command, "give only one of -F and -c");
     if (!request->patience)

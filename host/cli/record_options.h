@@ -5,7 +5,8 @@
 #include "shared/protocol.h"
 
 struct device_options {
-    const char *device, *key_file;
+    const char *device, *key_file, *agent_dir;
+    bool sudo;
 };
 
 extern const struct option_group device_group;   /* struct device_options */

@@ -26,9 +26,12 @@ struct transport {
 
 struct transport_options {
     uv_loop_t *loop;
-    const char *device;   /* a URL, or NULL for this machine; it must outlive the transport */
-    const char *key_file; /* or NULL */
-    int command_output;   /* where a local command's standard output goes */
+    const char *device;    /* a URL, or NULL for this machine; it must outlive the transport */
+    const char *key_file;  /* or NULL */
+    const char *agent_dir; /* where to put the agent on the device, or NULL */
+    const char *app;       /* the app that is to be profiled, or NULL */
+    bool sudo;
+    int command_output; /* where a local command's standard output goes */
 };
 
 struct error *transport_create(const struct transport_options *options, struct transport **out);

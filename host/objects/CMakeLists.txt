@@ -9,24 +9,6 @@ if(NOT debuginfod_INCLUDE_DIR)
   message(FATAL_ERROR "debuginfod is missing: install libdebuginfod-dev, or run scripts/setup")
 endif()
 
-add_library(farstack_objects STATIC
-  cache.c
-  cache_upkeep.c
-  cached_files.c
-  candidate.c
-  debuginfod.c
-  decompress.c
-  dwarf_image.c
-  elf_file.c
-  file_tree.c
-  function_ranges.c
-  named_section.c
-  object.c
-  object_store.c
-  relocatable.c
-  search.c
-  split_dwarf.c
-  sysroot.c
-)
+farstack_library(objects)
 target_link_libraries(farstack_objects PUBLIC farstack_shared dep::dw dep::elf dep::lzma dep::z)
 target_include_directories(farstack_objects SYSTEM PRIVATE ${debuginfod_INCLUDE_DIR})

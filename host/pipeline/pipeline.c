@@ -4,6 +4,7 @@
 #include "host/pipeline/frames.h"
 #include "host/pipeline/joiner.h"
 #include "host/pipeline/recording_facts.h"
+#include "host/unwind/libunwind_engine.h"
 
 struct pipeline {
     struct pipeline_options options;
@@ -13,6 +14,8 @@ struct pipeline {
     struct jit *jit;
     struct frames frames;
     struct joiner joiner;
+    struct libunwind_engine *libunwind; /* or NULL for our own engine */
+    struct error *error;
     struct walk_input input;
     struct walk walk;
 };
@@ -20,10 +23,12 @@ struct pipeline {
 struct error *pipeline_create(const struct pipeline_options *options, struct object_store *store,
                               struct profile *profile, struct pipeline **out)
 {
-    AUTO_FREE struct pipeline *pipeline = must_calloc(1, sizeof(*pipeline));
+    AUTO(pipeline_destroy_at) struct pipeline *pipeline = must_calloc(1, sizeof(*pipeline));
     pipeline->options = *options;
     pipeline->profile = profile;
     TRY(kernel_create(store, options->kallsyms, &pipeline->options.warnings, &pipeline->kernel));
+    if (options->libunwind)
+        TRY(libunwind_engine_create(&pipeline->libunwind));
     tasks_init(&pipeline->tasks, store);
     pipeline->jit = jit_create(store, &pipeline->options.warnings);
     frames_init(&pipeline->frames, profile, pipeline->kernel, pipeline->jit);
@@ -37,6 +42,8 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
+    error_destroy(pipeline->error);
+    libunwind_engine_destroy(pipeline->libunwind);
     joiner_deinit(&pipeline->joiner);
     frames_deinit(&pipeline->frames);
     sites_destroy(pipeline->input.sites);
@@ -84,7 +91,10 @@ static uint32_t add_user_stack(struct pipeline *pipeline, const struct thread *t
     input->sample = &event->sample;
     input->scope = (struct site_scope){unwind_arch_of(event->sample.snapshot.arch), thread->process,
                                        event->time};
-    walk_stack(input, &pipeline->walk);
+    if (!pipeline->libunwind)
+        walk_stack(input, &pipeline->walk);
+    else if (!pipeline->error)
+        pipeline->error = libunwind_engine_walk(pipeline->libunwind, input, &pipeline->walk);
 
     uint32_t stack = PROFILE_EMPTY_STACK;
     for (size_t i = walk->count; i--;)
@@ -144,6 +154,7 @@ struct source_sink pipeline_sink(struct pipeline *pipeline)
 
 struct error *pipeline_finish(struct pipeline *pipeline)
 {
+    TRY(TAKE(pipeline->error));
     joiner_repair(&pipeline->joiner, pipeline->profile);
     frames_name_all(&pipeline->frames, !pipeline->options.no_inline);
     return NULL;

@@ -1,7 +1,2 @@
-add_library(farstack_profile STATIC
-  columns.c
-  filter.c
-  profile.c
-  stored.c
-)
+farstack_library(profile)
 target_link_libraries(farstack_profile PUBLIC farstack_shared)

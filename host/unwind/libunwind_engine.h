@@ -1,0 +1,14 @@
+/* The second engine: libunwind, through its remote accessors. */
+#pragma once
+
+#include "host/unwind/walk.h"
+
+struct libunwind_engine;
+
+/* Fails if this build has no libunwind. */
+struct error *libunwind_engine_create(struct libunwind_engine **out);
+void libunwind_engine_destroy(struct libunwind_engine *engine);
+
+/* As walk_stack(). Fails for a sample of an architecture that libunwind was not built for. */
+struct error *libunwind_engine_walk(struct libunwind_engine *engine, const struct walk_input *input,
+                                    struct walk *walk);
