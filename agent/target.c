@@ -1,6 +1,7 @@
 #include "agent/target.h"
 
 #include "agent/proc.h"
+#include "shared/file.h"
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -22,6 +23,40 @@ static void remove_repeats(id_list *ids)
 static struct error *no_such_task(const char *kind, uint32_t id)
 {
     return error_create("there is no %s %u; look for it with `ps` on the device", kind, id);
+}
+
+static bool has_name(uint32_t pid, const char *name)
+{
+    char comm[TASK_NAME_SIZE];
+    if (proc_read_name(pid, comm) && !strcmp(comm, name))
+        return true;
+    AUTO_FREE char *program = file_read_line("/proc/%u/cmdline", pid);
+    size_t length = strlen(name);
+    return program &&
+           (!strcmp(basename(program), name) ||
+            (!strncmp(program, name, length) && (!program[length] || program[length] == ':')));
+}
+
+/* A leader that has exited is a zombie too, but its threads run on. */
+static bool is_alive(uint32_t pid)
+{
+    AUTO_FREE char *stat = file_read_line("/proc/%u/stat", pid);
+    const char *after_name = stat ? strrchr(stat, ')') : NULL;
+    if (!after_name || strncmp(after_name, ") Z", 3) != 0)
+        return stat;
+    AUTO_VECTOR id_list tids = {0};
+    AUTO_FREE char *folder = must_format("/proc/%u/task", pid);
+    return proc_list_numbers(folder, "", &tids) && tids.count > 1;
+}
+
+void target_find_app(const char *name, id_list *pids)
+{
+    AUTO_VECTOR id_list all = {0};
+    proc_list_numbers("/proc", "", &all);
+    vector_for_each (pid, &all) {
+        if (*pid != (uint32_t)getpid() && has_name(*pid, name) && is_alive(*pid))
+            vector_push(pids, *pid);
+    }
 }
 
 struct error *target_init(struct perf_target *target, const struct record_request *request,
