@@ -22,6 +22,7 @@ struct transport {
     struct key key;
     unsigned routes; /* how many attempts it takes to have tried everything once */
     bool is_local, can_reconnect;
+    bool has_answered; /* set by the caller once an agent has greeted it: the last route works */
 };
 
 struct transport_options {
@@ -34,6 +35,10 @@ struct transport_options {
     int command_output; /* where a local command's standard output goes */
 };
 
+/*
+ * This may block for as long as a login and a copy take, so create every transport before any
+ * device records. Destroying one may block for a few seconds. Nothing in between does.
+ */
 struct error *transport_create(const struct transport_options *options, struct transport **out);
 void transport_destroy(struct transport *transport);
 
