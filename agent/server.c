@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "agent/app_wait.h"
 #include "agent/facts/kernel_watch.h"
 #include "agent/machine.h"
+#include "agent/survey.h"
 #include "shared/endpoint.h"
 #include "shared/protocol.h"
 
@@ -17,6 +19,7 @@ struct peer {
     struct link *link;
     struct session *session;
     struct kernel_watch *kernel; /* from the greeting until the start */
+    struct app_wait *wait;
 };
 
 struct server {
@@ -46,6 +49,7 @@ static void remove_peer(struct peer *peer)
         index++;
     vector_splice(&server->peers, index, 1, 0);
     drop_link(peer);
+    app_wait_cancel(peer->wait);
     if (peer->kernel)
         kernel_watch_destroy(peer->kernel);
     free(peer);
@@ -100,6 +104,29 @@ static struct error *resume_session(struct peer *peer, const struct message *res
                         "long");
 }
 
+static void refuse(struct peer *peer, const struct error *error)
+{
+    MESSAGE_WRITER(refusal, "error");
+    protocol_write_error(error, &refusal);
+    link_send_message(peer->link, &refusal);
+    remove_peer(peer);
+}
+
+static void on_app_found(void *context, const struct message *start)
+{
+    struct peer *peer = context;
+    app_wait_cancel(TAKE(peer->wait));
+    AUTO_ERROR struct error *error = start_session(peer, start);
+    if (error)
+        refuse(peer, error);
+}
+
+static struct error *start_or_wait(struct peer *peer, const struct message *start)
+{
+    peer->wait = app_wait_begin(peer->server->options.loop, peer->link, start, on_app_found, peer);
+    return peer->wait ? NULL : start_session(peer, start);
+}
+
 static struct error *on_received(void *context, struct link *link,
                                  uint64_t sequence __attribute__((unused)),
                                  const struct message *message)
@@ -108,18 +135,16 @@ static struct error *on_received(void *context, struct link *link,
     AUTO_ERROR struct error *error = NULL;
     if (peer->session)
         session_receive(peer->session, message);
-    else if (message_is(message, "start"))
-        error = start_session(peer, message);
-    else if (message_is(message, "resume"))
+    else if (message_is(message, "start") && !peer->wait)
+        error = start_or_wait(peer, message);
+    else if (message_is(message, "ask"))
+        error = survey_answer(link, message);
+    else if (message_is(message, "resume") && !peer->wait)
         error = resume_session(peer, message);
     else if (message_is(message, "bye"))
         remove_peer(peer);
-    if (error) {
-        MESSAGE_WRITER(refusal, "error");
-        protocol_write_error(error, &refusal);
-        link_send_message(link, &refusal);
-        remove_peer(peer);
-    }
+    if (error)
+        refuse(peer, error);
     return NULL;
 }
 

@@ -52,6 +52,9 @@ static void send_stop(struct conversation *conversation)
 void conversation_stop(struct conversation *conversation, int signal)
 {
     conversation->stop_signal = signal;
+    if (conversation->waiting && !conversation->started)
+        conversation_abandon(conversation, error_create("interrupted before %s was running",
+                                                        conversation->options.request->app));
     send_stop(conversation);
 }
 
@@ -65,7 +68,8 @@ static void become_connected(struct conversation *conversation)
 
 static struct error *store_fact(struct conversation *conversation, const struct message *fact)
 {
-    return capture_writer_add(conversation->options.capture, BLOCK_FACT, fact->bytes, fact->size);
+    struct capture_writer *capture = conversation->options.capture;
+    return capture ? capture_writer_add(capture, BLOCK_FACT, fact->bytes, fact->size) : NULL;
 }
 
 static struct error *on_hello(struct conversation *conversation, const struct message *hello)
@@ -87,7 +91,7 @@ static struct error *on_hello(struct conversation *conversation, const struct me
     options->handler->greeted(options->context, hello);
     MESSAGE_WRITER(start, "start");
     record_request_write(options->request, &start);
-    link_send_message(conversation->link, &start);
+    link_send_message(conversation->link, options->question ?: &start);
     return NULL;
 }
 
@@ -97,16 +101,35 @@ static struct error *on_started(struct conversation *conversation, const struct 
     struct cursor session = message_get_bytes(started->root, "session");
     buffer_put(&conversation->session, session.at, cursor_left(&session));
     TRY(store_fact(conversation, started));
-    TRY(capture_writer_publish(options->capture, true));
+    if (options->capture)
+        TRY(capture_writer_publish(options->capture, true));
     conversation->started = true;
     become_connected(conversation);
     return options->handler->started(options->context, started);
 }
 
+static struct error *before_start(struct conversation *conversation, const struct message *message)
+{
+    const struct conversation_options *options = &conversation->options;
+    if (options->question && message_is(message, "answer")) {
+        options->handler->fact(options->context, message);
+        conversation_abandon(conversation, NULL);
+    } else if (options->request->app && message_is(message, "waiting")) {
+        conversation->waiting = true;
+        warning_emit(&options->warnings, "waiting for %s to start on %s", options->request->app,
+                     options->transport->name);
+        if (conversation->stop_signal != NO_STOP)
+            conversation_stop(conversation, conversation->stop_signal);
+    } else if (!options->question && message_is(message, "started")) {
+        return on_started(conversation, message);
+    }
+    return NULL;
+}
+
 static struct error *on_resumed(struct conversation *conversation)
 {
     become_connected(conversation);
-    if (conversation->ended)
+    if (conversation->ended || !conversation->options.capture)
         return NULL;
     MESSAGE_WRITER(fact, "reconnected");
     return capture_writer_add_fact(conversation->options.capture, &fact);
@@ -121,7 +144,7 @@ static struct error *take_in(struct conversation *conversation, const struct mes
         options->handler->output(options->context,
                                  message_get_uint(message->root, "stream") == 1 ? 1 : 2, data.at,
                                  cursor_left(&data));
-    } else if (message_is(message, "chunk")) {
+    } else if (message_is(message, "chunk") && options->capture) {
         TRY(capture_writer_add(options->capture, BLOCK_CHUNK, message->bytes, message->size));
         struct chunk chunk = chunk_read(message);
         totals->samples += chunk.samples;
@@ -168,7 +191,7 @@ static struct error *dispatch(struct conversation *conversation, uint64_t sequen
     if (!conversation->greeted)
         return message_is(message, "hello") ? on_hello(conversation, message) : NULL;
     if (!conversation->started)
-        return message_is(message, "started") ? on_started(conversation, message) : NULL;
+        return before_start(conversation, message);
     if (!conversation->connected)
         return message_is(message, "resumed") ? on_resumed(conversation) : NULL;
     if (message_is(message, "file"))

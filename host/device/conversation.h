@@ -27,10 +27,12 @@ struct conversation_handler {
 struct conversation_options {
     struct transport *transport;
     struct record_request *request;
-    struct capture_writer *capture;
+    struct capture_writer *capture; /* or NULL, to keep nothing */
     struct warning_sink warnings;
     const struct conversation_handler *handler;
     void *context;
+    /* An "ask" to send in place of the request, or NULL. Its "answer" is the only fact. */
+    struct message_writer *question;
 };
 
 struct conversation_totals {
@@ -51,7 +53,7 @@ struct conversation {
     uint64_t cut_time;
     unsigned attempt;
     int stop_signal; /* or -1 */
-    bool greeted, started, connected, ended;
+    bool greeted, waiting, started, connected, ended;
 };
 
 /* All that `options` points to must outlive the conversation. */

@@ -145,7 +145,7 @@ struct error *recorder_begin(struct recorder *recorder, const struct recorder_op
     conversation_begin(&recorder->conversation,
                        &(struct conversation_options){recorder->transport, options->request,
                                                       &recorder->capture, options->notices,
-                                                      &handler, recorder});
+                                                      &handler, recorder, NULL});
     return NULL;
 }
 
