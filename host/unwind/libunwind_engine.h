@@ -1,11 +1,14 @@
-/* The second engine: libunwind, through its remote accessors. */
+/*
+ * The second engine: libunwind, through its remote accessors. It finds and runs the unwind entries
+ * by itself, from .eh_frame_hdr alone. Sites only place and name its frames. One thread.
+ */
 #pragma once
 
 #include "host/unwind/walk.h"
 
 struct libunwind_engine;
 
-/* Fails if this build has no libunwind. */
+/* Fails if libunwind is not installed. */
 struct error *libunwind_engine_create(struct libunwind_engine **out);
 void libunwind_engine_destroy(struct libunwind_engine *engine);
 
