@@ -39,6 +39,7 @@ struct record_request {
     uint64_t count_interval; /* nanoseconds, or 0 for totals only */
     bool count_by_thread, count_by_cpu;
 
+    bool pausable; /* the host may pause it, so maps are tracked apart from samples */
     bool paused;   /* sample nothing until told to */
     uint64_t last; /* nanoseconds that a flight recorder keeps, or 0 to stream */
 
@@ -50,6 +51,7 @@ struct record_request {
     bool frame_pointers;
     bool inherit_stdio;    /* the agent shares the host's terminal */
     uint64_t replay_size;  /* bytes; read as the default when it is 0 */
+    uint64_t segment_time; /* the most nanoseconds in a segment, or 0 for the default */
     uint64_t patience;     /* nanoseconds for which the agent waits for a lost host */
     char *cached_kallsyms; /* the key from "hello", if the host has those symbols */
 };
