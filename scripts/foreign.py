@@ -47,6 +47,7 @@ RECIPES = {
     "board-base": Recipe("arm64", "busybox-static libc6 libstdc++6"),
     "board-programs": Recipe("arm64", "python3 sqlite3 nodejs"),
     "board-armhf": Recipe("armhf", "libc6 libgcc-s1"),
+    "board-perf": Recipe("arm64", "linux-perf"),
     "board-ssh": Recipe("arm64", "dropbear-bin sudo"),
     "musl-arm64": Recipe("arm64", "musl musl-dev", dependencies=False),
     "libc-dbg-arm64": Recipe("arm64", "libc6-dbg", dependencies=False),
