@@ -8,6 +8,7 @@
 #include "agent/proc.h"
 #include "shared/clock.h"
 #include "shared/elf_probe.h"
+#include "shared/openharmony.h"
 
 int file_finder_open_path(const char *path, struct stat *status)
 {
@@ -31,7 +32,7 @@ static int open_if_mapped(char *path, const struct event *mapping, struct stat *
 {
     AUTO_FREE char *owned = path;
     const struct map_event *map = &mapping->map;
-    AUTO_CLOSE int fd = file_finder_open_path(path, status);
+    AUTO_CLOSE int fd = path ? file_finder_open_path(path, status) : -1;
     if (fd < 0)
         return -1;
     if (map->identity.kind) {
@@ -71,6 +72,12 @@ char *file_finder_plain_path(const struct map_event *map)
     return must_strndup(map->path, length);
 }
 
+char *file_finder_bundle_path(uint32_t pid, const char *path)
+{
+    AUTO_FREE char *name = file_read_line("/proc/%u/cmdline", pid);
+    return name ? openharmony_bundle_path(path, name) : NULL;
+}
+
 int file_finder_open(const struct event *mapping, struct stat *status)
 {
     const struct map_event *map = &mapping->map;
@@ -82,6 +89,8 @@ int file_finder_open(const struct event *mapping, struct stat *status)
         fd = open_if_mapped(must_format("/proc/%u/root%s", pid, map->path), mapping, status);
     if (fd < 0)
         fd = open_if_mapped(must_strdup(map->path), mapping, status);
+    if (fd < 0)
+        fd = open_if_mapped(file_finder_bundle_path(pid, map->path), mapping, status);
     if (fd < 0)
         fd = open_if_mapped(must_format("/proc/%u/exe", pid), mapping, status);
     return fd >= 0 ? fd : open_among_descriptors(mapping, status);

@@ -12,6 +12,9 @@
  */
 int file_finder_open(const struct event *mapping, struct stat *status);
 
+/* Where a file of an OpenHarmony app's bundle lies outside its sandbox, or NULL. To be freed. */
+char *file_finder_bundle_path(uint32_t pid, const char *path);
+
 /* Opens a regular file for reading, and never blocks on anything else. */
 int file_finder_open_path(const char *path, struct stat *status);
 

@@ -6,6 +6,7 @@
 
 #include "agent/file_finder.h"
 #include "shared/elf_probe.h"
+#include "shared/openharmony.h"
 #include "shared/table.h"
 #include "shared/vector.h"
 #include "shared/zip.h"
@@ -102,13 +103,21 @@ static void probe_file(const struct event *mapping, struct probe *probe)
     if (!elf_probe_is_elf(&probe->span)) {
         AUTO(zip_deinit) struct zip zip;
         struct zip_member member;
-        if (zip_init(&zip, &probe->span) && zip_find_offset(&zip, mapping->map.offset, &member)) {
+        if (zip_init(&zip, &probe->span) && zip_find_offset(&zip, mapping->map.offset, &member) &&
+            (elf_probe_is_elf(&member.contents) || !openharmony_is_arkts(mapping->map.path))) {
             probe->span = member.contents;
             probe->member = must_strdup(member.name);
         }
     }
     probe->is_elf = elf_probe_is_elf(&probe->span);
     probe->identity = elf_probe_build_id(&probe->span);
+}
+
+/* A memfd that holds no ELF file is how a JIT maps its code twice. */
+static bool holds_generated_code(const char *path, const struct probe *probe)
+{
+    return !probe->is_elf && !probe->identity.kind &&
+           (!strncmp(path, "/memfd:", strlen("/memfd:")) || openharmony_is_arkts(path));
 }
 
 static struct entry *add_entry(struct mapped_files *files, const struct map_event *map,
@@ -120,10 +129,7 @@ static struct entry *add_entry(struct mapped_files *files, const struct map_even
     entry->outer_path = must_strdup(path);
     entry->file = (struct mapped_file){
         .number = files->entries.count,
-        /* A memfd that holds no ELF file is how a JIT maps its code twice. */
-        .kind = !probe->is_elf && !probe->identity.kind && !strncmp(path, "/memfd:", 7)
-                    ? MAP_ANONYMOUS_CODE
-                    : map->kind,
+        .kind = holds_generated_code(path, probe) ? MAP_ANONYMOUS_CODE : map->kind,
         .path = probe->member ? must_format("%s!/%s", path, probe->member) : must_strdup(path),
         .identity = probe->identity,
         .start = probe->span.start,
@@ -207,6 +213,10 @@ struct error *mapped_files_open(struct mapped_files *files, const struct mapped_
         span->fd = reopen(&entry, entry.outer_path);
     if (span->fd < 0)
         span->fd = reopen(&entry, in_its_root);
+    AUTO_FREE char *in_bundle =
+        span->fd < 0 ? file_finder_bundle_path(entry.pid, entry.outer_path) : NULL;
+    if (in_bundle)
+        span->fd = reopen(&entry, in_bundle);
     return span->fd < 0 ? error_create("it has been deleted or replaced") : NULL;
 }
 

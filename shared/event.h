@@ -45,6 +45,17 @@ struct chain {
     uint32_t length;
 };
 
+/*
+ * HongMeng's kernel services run as processes. In a kernel chain, a mark says whose addresses
+ * follow it: those of that process, or with 0 the kernel's own again. No address looks like one.
+ */
+#define CHAIN_MARK UINT64_C(0xa5a5a5a500000000)
+
+static inline bool chain_is_mark(uint64_t entry)
+{
+    return (entry ^ CHAIN_MARK) <= UINT32_MAX;
+}
+
 struct sample_event {
     uint32_t event; /* an index into the recording's events */
     uint32_t cpu;
@@ -52,6 +63,9 @@ struct sample_event {
     struct chain kernel;
     struct chain user; /* the kernel's frame-pointer walk, if it was kept */
     struct snapshot snapshot;
+    bool chains_in_calls; /* the recorder has moved each return address into its call */
+    const uint8_t *raw;   /* a tracepoint's fields, laid out as its "tracepoint" fact says */
+    uint32_t raw_size;
 };
 
 struct map_event {
@@ -69,6 +83,12 @@ struct kernel_symbol_event {
     bool removed;
 };
 
+struct switch_event {
+    uint32_t cpu;
+    bool out, preempted;
+    uint32_t other_pid, other_tid; /* the next or the previous task; UINT32_MAX if not recorded */
+};
+
 enum event_type {
     EVENT_NONE,
     EVENT_SAMPLE,
@@ -81,6 +101,7 @@ enum event_type {
     EVENT_MAPS_RESET, /* the process's maps follow, and replace those known so far */
     EVENT_SEGMENT,    /* every task is forgotten; those that matter are described again */
     EVENT_KERNEL_SYMBOL,
+    EVENT_SWITCH, /* the thread came onto a CPU, or left it */
 };
 
 struct event {
@@ -99,6 +120,7 @@ struct event {
             uint64_t count;
         } loss;
         struct kernel_symbol_event kernel_symbol;
+        struct switch_event context_switch;
     };
 };
 

@@ -1,0 +1,34 @@
+#include "shared/openharmony.h"
+
+#include <string.h>
+
+#include "shared/alloc.h"
+
+bool openharmony_is_hongmeng(const char *release)
+{
+    return strstr(release, "hmkernel") || strstr(release, "HongMeng");
+}
+
+bool openharmony_is_arkts(const char *path)
+{
+    static const char anonymous[] = "[anon:ArkTS Code";
+    static const char *const endings[] = {".hap", ".hsp", ".abc", ".hqf"};
+    const char *ending = strrchr(path, '.');
+    for (size_t i = 0; ending && i < ARRAY_SIZE(endings); i++) {
+        if (!strcmp(ending, endings[i]))
+            return true;
+    }
+    return !strncmp(path, anonymous, strlen(anonymous));
+}
+
+char *openharmony_bundle_path(const char *path, const char *process_name)
+{
+    static const char sandbox[] = "/data/storage/el1/bundle/";
+    /* An app's further processes are called BUNDLE:PURPOSE. */
+    int length = strcspn(process_name, ":");
+    if (strncmp(path, sandbox, strlen(sandbox)) != 0 || process_name[0] == '.' ||
+        !memchr(process_name, '.', length) || memchr(process_name, '/', length))
+        return NULL;
+    return must_format("/data/app/el1/bundle/public/%.*s/%s", length, process_name,
+                       path + strlen(sandbox));
+}
