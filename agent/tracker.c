@@ -192,6 +192,7 @@ static void apply_exec(struct tracker *tracker, const struct event *event)
     clear_maps(tracker, thread->process);
     thread->process->losses_seen = tracker->losses;
     thread->process->in_exec = true;
+    tracker->awaits_exec = false;
     fact_thread_post(tracker->facts, event);
 }
 
@@ -226,6 +227,7 @@ struct process *tracker_apply(struct tracker *tracker, const struct event *event
         break;
     case EVENT_LOSS:
         tracker->losses++;
+        tracker->awaits_exec = false;
         break;
     case EVENT_KERNEL_SYMBOL:
         fact_thread_post(tracker->facts, event);
@@ -264,12 +266,23 @@ static void on_coming_event(void *context, const struct event *event)
         unmap_file_code(process, event->map.start, event->map.start + event->map.size);
 }
 
+static void take_coming_name(void *thread, const struct event *event)
+{
+    if (event->type == EVENT_EXEC && event->tid == ((struct thread *)thread)->tid &&
+        !((struct thread *)thread)->process->in_exec) {
+        set_name(thread, event->name);
+        ((struct thread *)thread)->process->in_exec = true;
+    }
+}
+
 struct thread *tracker_sampled_thread(struct tracker *tracker, uint32_t pid, uint32_t tid,
                                       uint64_t time)
 {
     struct thread *thread = tracker_thread(tracker, pid, tid);
     struct process *process = thread->process;
-    if (process->losses_seen == tracker->losses)
+    if (tracker->awaits_exec && !process->in_exec)
+        ring_set_peek(tracker->rings, &(struct event_sink){take_coming_name, thread});
+    if (tracker->awaits_exec || process->losses_seen == tracker->losses)
         return thread;
     process->losses_seen = tracker->losses;
     struct reading reading = {tracker, process, false};

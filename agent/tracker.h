@@ -30,6 +30,7 @@ struct tracker {
     struct fact_thread *facts;
     struct table processes, threads;
     uint64_t versions, losses;
+    bool awaits_exec; /* sampling began inside a launched command's exec, just before its record */
 };
 
 void tracker_init(struct tracker *tracker, const struct ring_set *rings, struct mapped_files *files,

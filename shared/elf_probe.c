@@ -6,7 +6,7 @@
 
 #include "shared/cursor.h"
 
-enum { NOTES_MAX_SIZE = 1 << 16, HASH_STEP = 1 << 16 };
+enum { NOTES_MAX_SIZE = 1 << 16, HASH_STEP = 1 << 16, NOTE_GO_BUILD_ID = 4 };
 
 struct program_headers {
     bool is_64;
@@ -59,7 +59,9 @@ static void skip_padding(struct cursor *cursor, size_t alignment)
     cursor_take(cursor, MIN(padding, cursor_left(cursor)));
 }
 
-struct identity elf_probe_notes(const void *notes, size_t size, size_t alignment)
+/* The value of the first note of that type and owner, whose name is padded to four bytes. */
+static struct cursor find_note(const void *notes, size_t size, size_t alignment, const char *owner,
+                               uint32_t type)
 {
     struct cursor cursor = cursor_over(notes, size);
     while (cursor_left(&cursor)) {
@@ -69,29 +71,43 @@ struct identity elf_probe_notes(const void *notes, size_t size, size_t alignment
         skip_padding(&cursor, alignment);
         const uint8_t *value = cursor_take(&cursor, note.n_descsz);
         skip_padding(&cursor, alignment);
-        if (name && value && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
-            !memcmp(name, "GNU", 4))
-            return identity_make(IDENTITY_BUILD_ID, value, note.n_descsz);
+        if (name && value && note.n_type == type && note.n_namesz == 4 && !memcmp(name, owner, 4))
+            return cursor_over(value, note.n_descsz);
     }
-    return (struct identity){0};
+    return cursor_over(NULL, 0);
+}
+
+struct identity elf_probe_notes(const void *notes, size_t size, size_t alignment)
+{
+    struct cursor id = find_note(notes, size, alignment, "GNU", NT_GNU_BUILD_ID);
+    return identity_make(IDENTITY_BUILD_ID, id.at, cursor_left(&id));
+}
+
+static void read_note(const struct file_span *file, const char *owner, uint32_t type,
+                      struct buffer *out)
+{
+    struct program_headers headers;
+    if (!read_elf_header(file, &headers))
+        return;
+    Elf64_Phdr segment;
+    for (unsigned i = 0;
+         !out->size && i < headers.count && read_segment(file, &headers, i, &segment); i++) {
+        if (segment.p_type != PT_NOTE || segment.p_filesz > NOTES_MAX_SIZE)
+            continue;
+        AUTO_FREE void *notes = must_malloc(segment.p_filesz);
+        if (!file_span_read(file, segment.p_offset, notes, segment.p_filesz))
+            continue;
+        struct cursor value =
+            find_note(notes, segment.p_filesz, segment.p_align == 8 ? 8 : 4, owner, type);
+        buffer_put(out, value.at, cursor_left(&value));
+    }
 }
 
 struct identity elf_probe_build_id(const struct file_span *file)
 {
-    struct identity identity = {0};
-    struct program_headers headers;
-    if (!read_elf_header(file, &headers))
-        return identity;
-    Elf64_Phdr segment;
-    for (unsigned i = 0;
-         !identity.kind && i < headers.count && read_segment(file, &headers, i, &segment); i++) {
-        if (segment.p_type != PT_NOTE || segment.p_filesz > NOTES_MAX_SIZE)
-            continue;
-        AUTO_FREE void *notes = must_malloc(segment.p_filesz);
-        if (file_span_read(file, segment.p_offset, notes, segment.p_filesz))
-            identity = elf_probe_notes(notes, segment.p_filesz, segment.p_align == 8 ? 8 : 4);
-    }
-    return identity;
+    AUTO_BUFFER struct buffer id = {0};
+    read_note(file, "GNU", NT_GNU_BUILD_ID, &id);
+    return identity_make(IDENTITY_BUILD_ID, id.bytes, id.size);
 }
 
 static bool hash_range(const struct file_span *file, uint64_t at, uint64_t end, XXH3_state_t *state)
@@ -120,15 +136,23 @@ struct identity elf_probe_code_hash(const struct file_span *file)
         return none;
     XXH3_128bits_reset(state);
 
+    /* Go's linker puts the section headers among the code, but has an ID of its own. */
+    AUTO_BUFFER struct buffer go_id = {0};
+    read_note(file, "Go\0", NOTE_GO_BUILD_ID, &go_id);
+    XXH3_128bits_update(state, go_id.bytes, go_id.size);
+
     uint64_t header_size = headers.is_64 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
-    bool has_code = false;
-    for (unsigned i = 0; i < headers.count; i++) {
+    if (headers.offset == header_size)
+        header_size += headers.count * (headers.is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
+    bool has_code = go_id.size;
+    for (unsigned i = 0; !go_id.size && i < headers.count; i++) {
         Elf64_Phdr segment;
         if (!read_segment(file, &headers, i, &segment))
             return none;
-        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) || !segment.p_filesz)
+        if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_W | PF_X)) == PF_W ||
+            !segment.p_filesz)
             continue;
-        has_code = true;
+        has_code |= (segment.p_flags & PF_X) != 0;
         if (!hash_range(file, MAX(segment.p_offset, header_size),
                         segment.p_offset + segment.p_filesz, state))
             return none;

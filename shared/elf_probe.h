@@ -14,8 +14,9 @@ bool elf_probe_is_elf(const struct file_span *file);
 struct identity elf_probe_build_id(const struct file_span *file);
 
 /*
- * XXH3-128 of the executable segments, less the ELF header, which stripping rewrites. It reads
- * all of the code.
+ * XXH3-128 of the executable and the read-only segments, less the ELF and program headers, which
+ * stripping rewrites. The code alone is not enough: two plug-ins may differ only in what they
+ * export. For a Go program it is the hash of Go's own build ID.
  */
 struct identity elf_probe_code_hash(const struct file_span *file);
 

@@ -35,11 +35,12 @@ void joiner_add(struct joiner *joiner, const struct profile *profile, uint32_t l
 {
     if (!walk->count)
         return;
-    const struct walk_frame *outermost = &walk->frames[walk->count - 1];
+    const struct walk_frame *outermost = &walk->frames[walk->count - walk->chained - 1];
     if (walk->end == STACK_COMPLETE || walk->continued)
         learn(joiner, profile, life, walk, stack);
     else if (outermost->sp && walk->end != STACK_BAD_FRAME && walk->end != STACK_TOO_DEEP)
-        vector_push(&joiner->cut, (struct cut_sample){sample, place_of(life, outermost)});
+        vector_push(&joiner->cut,
+                    (struct cut_sample){sample, place_of(life, outermost), walk->chained + 1});
 }
 
 void joiner_repair(const struct joiner *joiner, struct profile *profile)
@@ -50,10 +51,10 @@ void joiner_repair(const struct joiner *joiner, struct profile *profile)
         if (!stack || stack == AMBIGUOUS)
             continue;
         struct profile_sample *sample = &profile->samples.items[cut->sample];
-        /* All but the outermost frame, which the whole stack has too. */
-        for (const struct profile_stack *node = &profile->stacks.items[sample->stack];
-             node->parent != PROFILE_EMPTY_STACK; node = &profile->stacks.items[node->parent])
-            vector_push(&frames, node->frame);
+        for (uint32_t node = sample->stack; node != PROFILE_EMPTY_STACK;
+             node = profile->stacks.items[node].parent)
+            vector_push(&frames, profile->stacks.items[node].frame);
+        frames.count -= cut->replaced;
         while (frames.count)
             stack = profile_intern_stack(profile, stack, frames.items[--frames.count]);
         sample->stack = stack;

@@ -8,12 +8,15 @@
 #include "host/profile/profile.h"
 #include "host/unwind/walk.h"
 
+struct cut_sample {
+    size_t sample;
+    uint64_t place;
+    size_t replaced; /* its outermost frames, down to the one at `place` */
+};
+
 struct joiner {
     struct table stack_by_place;
-    VECTOR(struct cut_sample {
-        size_t sample;
-        uint64_t place;
-    }) cut;
+    VECTOR(struct cut_sample) cut;
 };
 
 void joiner_deinit(struct joiner *joiner);

@@ -52,13 +52,29 @@ static int words_pushed_in_plt(const struct code_place *place)
            (MATCHES(place, 0, "\xe9") || MATCHES(place, 0, "\xf2\xe9"));
 }
 
-/* In code that keeps no frame records, rbp may be that of a distant caller. */
+/* A return that pops no rbp, with an aligned function or its padding after it. */
+static bool is_frameless_end(const struct code_place *place, int distance)
+{
+    if (!MATCHES(place, distance, "\xc3") || MATCHES(place, distance - 1, "\x5d") ||
+        MATCHES(place, distance - 1, "\xc9"))
+        return false;
+    return MATCHES(place, distance + 1, "\x0f\x1f") ||
+           MATCHES(place, distance + 1, "\x66\x0f\x1f") ||
+           MATCHES(place, distance + 1, "\x66\x2e\x0f\x1f") ||
+           MATCHES(place, distance + 1, "\x66\x66\x2e") ||
+           MATCHES(place, distance + 1, "\x66\x90") || MATCHES(place, distance + 1, "\xcc");
+}
+
+/*
+ * In a function that keeps no frame record, rbp is that of some caller, and following it would skip
+ * frames. So the record's set-up has to be found before any sign of another function.
+ */
 static bool sets_up_frame_record(const struct code_place *place)
 {
     enum { LONGEST_FUNCTION = 1 << 14 };
-    for (int back = 3; back < LONGEST_FUNCTION; back++) {
+    for (int back = 1; back < LONGEST_FUNCTION; back++) {
         struct cursor code = code_at(place, -back);
-        if (!cursor_left(&code))
+        if (!cursor_left(&code) || MATCHES(place, -back, ENDBR64) || is_frameless_end(place, -back))
             return false;
         if (MATCHES(place, -back, MOV_RBP_RSP))
             return true;

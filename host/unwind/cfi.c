@@ -39,7 +39,7 @@ static Dwarf_Frame *find_row(struct cfi *cfi, struct object *object, uint64_t ad
 
 static bool fits_offset(uint64_t value)
 {
-    return (int64_t)value == (int32_t)value;
+    return value + INT32_MAX / 2 < INT32_MAX;
 }
 
 /* libdw spells "at CFA + n" as DW_OP_call_frame_cfa, then DW_OP_plus_uconst unless n is 0. */
@@ -80,6 +80,22 @@ static enum rule_kind reduce(Dwarf_Frame *row, const struct unwind_arch *arch, s
     return RULE_OFFSETS;
 }
 
+/*
+ * glibc's arm64 _dl_runtime_resolve has its return address above its CFA, which leaves out what the
+ * PLT pushed for it. No frame can end below its own return address.
+ */
+static void enclose_return_address(struct rule *rule, unsigned word_size)
+{
+    int32_t offset = rule->offsets[rule->return_register];
+    if (rule->is_signal_frame || !rule_saves(rule, rule->return_register) || offset < 0 ||
+        offset > (int32_t)word_size)
+        return;
+    int32_t shift = offset + word_size;
+    rule->cfa_offset += shift;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        rule->offsets[number] -= shift;
+}
+
 bool cfi_find_rule(struct cfi *cfi, const struct unwind_arch *arch, const struct code_place *place,
                    struct rule *rule)
 {
@@ -93,5 +109,7 @@ bool cfi_find_rule(struct cfi *cfi, const struct unwind_arch *arch, const struct
     rule->kind = reduce(row, arch, rule);
     if (rule->kind == RULE_EXPRESSIONS)
         rule->row = TAKE(row);
+    else
+        enclose_return_address(rule, arch_word_size(arch->arch));
     return rule->kind != RULE_NONE;
 }

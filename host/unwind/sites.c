@@ -1,5 +1,7 @@
 #include "host/unwind/sites.h"
 
+#include "host/unwind/go_table.h"
+
 struct sites *sites_create(struct jit *jit)
 {
     struct sites *sites = must_calloc(1, sizeof(*sites));
@@ -41,7 +43,8 @@ static void find_rule_in_file(struct sites *sites, const struct unwind_arch *arc
 {
     if (arch->signal_rule(&site->place, &site->rule)) {
         site->is_return = false; /* the kernel made the address up, and no call precedes it */
-    } else if (!cfi_find_rule(&sites->cfi, arch, &site->place, &site->rule)) {
+    } else if (!cfi_find_rule(&sites->cfi, arch, &site->place, &site->rule) &&
+               !go_table_find_rule(arch, &site->place, &site->rule)) {
         if (sites_is_entry(sites, arch, site))
             site->rule = (struct rule){.kind = RULE_ROOT};
         else if (!arch->rule_without_cfi(&site->place, &site->rule))

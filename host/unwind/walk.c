@@ -146,14 +146,13 @@ static void continue_by_chain(const struct walk_input *input, const struct stack
                (walk->end == STACK_WINDOW_TOO_SMALL || walk->end == STACK_PAGE_UNREADABLE) &&
                fp_is_own_record(arch, &last_site(walk)->rule, state)) {
         walk->continued = follow_chain(input, index, true, walk) == STACK_COMPLETE;
-        if (!walk->continued)
-            walk->count = count;
+        walk->chained = walk->count - count;
     }
 }
 
 void walk_stack(const struct walk_input *input, struct walk *walk)
 {
-    walk->count = 0;
+    walk->count = walk->chained = 0;
     walk->continued = false;
     if (!input->sample->snapshot.arch) {
         walk->end =

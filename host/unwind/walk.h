@@ -15,6 +15,7 @@ struct walk {
     enum stack_end end; /* of the walk over the snapshot */
     bool continued;     /* the kernel's frame-pointer chain led on from there to the root */
     size_t count;
+    size_t chained; /* how many of the outermost frames that chain gave, to the root or not */
     struct walk_frame frames[WALK_MAX_FRAMES]; /* leaf first */
 };
 

@@ -132,7 +132,10 @@ SHAPES = [
 
     Shape("leaf", f"{MAIN} shape_leaf middle spin", suite="chain"),
     Shape("untouched", f"{RECORDS} shape_untouched large_buffer middle spin", suite="chain",
-          marks=REPAIRED),
+          needs="arm64", marks=REPAIRED),
+    # The C library keeps no frame records here, so the chain leads to main but not to the root.
+    Shape("untouched", f"{RECORDS} shape_untouched large_buffer middle spin", suite="chain",
+          needs="x86-64", marks=CUT, reasons="page_unreadable", kept=5),
     Shape("fork", f"{RECORDS} shape_fork forked_child spin", suite="chain",
           marks=WHOLE + REPAIRED),
 
@@ -152,6 +155,7 @@ def traits(variant: Variant, machine: str) -> set[str]:
         "32-bit": target == "armhf",
         "64-bit": target != "armhf",
         "arm64": is_arm64(target),
+        "x86-64": target == "native" and not is_arm64(target),
         "sve": target == "arm64" and machine != "a53",
     }
     return {trait for trait in holds if holds[trait]}
