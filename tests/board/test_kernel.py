@@ -1,0 +1,138 @@
+"""Kernel names on real kernels: modules and BPF programs that come and go, and hidden addresses."""
+
+import shutil
+
+import pytest
+
+from support.farstack import count
+from support.programs import build_program
+
+both_kernels = pytest.mark.parametrize("board", ["6.1", "6.12-16k"], indirect=True)
+# Each module's hot function.
+HASHES = {"md4": "md4_transform_[k]", "rmd160": "rmd160_transform_[k]"}
+
+
+@pytest.fixture
+def install(board, tmp_path):
+    """Builds a program, and returns its path on the board and the options for its symbols."""
+
+    def build_and_copy(name):
+        build = build_program(tmp_path, "arm64", f"{name}.c")
+        return board.copy(build.stripped / name), ["--symbols", build.symbols]
+
+    return build_and_copy
+
+
+@pytest.fixture
+def hasher(board, install):
+    board.load_modules("af_alg", "algif_hash", "wp512")
+    program, options = install("kernel_hash")
+    return [program, "wp512"], options
+
+
+def with_frame(stacks, frame):
+    return [stack for stack in stacks if frame in stack.frames]
+
+
+def assert_hashing_is_named(stacks):
+    hashing = with_frame(with_frame(stacks, "wp512_process_buffer_[k]"), "el0_svc_[k]")
+    assert count(hashing) > count(stacks) / 2
+
+
+@both_kernels
+def test_modules_that_come_and_go_are_named_as_they_were_at_the_time(board, install, record):
+    board.load_modules("af_alg", "algif_hash", *HASHES)
+    program, options = install("kernel_hash")
+    board.run(f"rmmod {' '.join(HASHES)}; for m in {' '.join(HASHES)}; do cp {program} $m; done")
+    # The pause lets the agent read the module's symbols before it goes.
+    script = f"""for m in {' '.join(HASHES)}; do
+        insmod /run/$m.ko && /tmp/$m $m && sleep 1.5 && rmmod $m || exit
+    done"""
+    stacks = record(["sh", "-c", script], *options).stacks
+    for module, function in HASHES.items():
+        own = [stack for stack in stacks if stack.process == module]
+        print(f"{module}: {count(with_frame(own, function))} of {count(own)}")
+        assert count(with_frame(own, function)) > count(own) / 4
+        for other in set(HASHES) - {module}:
+            assert not [stack for stack in own if other in ";".join(stack.frames)]
+        assert not with_frame(own, f"{module}_mod_fini_[k]")
+
+
+@both_kernels
+def test_a_module_file_is_found_by_its_build_id(board, hasher, record, tmp_path):
+    command, options = hasher
+    shipped = board.module_file("wp512")
+    (tmp_path / "modules").mkdir()
+    shutil.copy(shipped, tmp_path / "modules")
+    recording = record(command, *options, "--symbols", tmp_path / "modules")
+    assert_hashing_is_named(recording.stacks)
+    lookups = [lookup for file in recording.info["files"] for lookup in file["lookups"]]
+    used = [lookup["place"] for lookup in lookups if lookup["outcome"].startswith("used")]
+    assert str(tmp_path / "modules" / shipped.name) in used
+
+
+@both_kernels
+def test_bpf_programs_that_come_and_go_are_named_as_they_were_at_the_time(install, record):
+    program, options = install("bpf_filters")
+    stacks = record([program, "cycle"], *options).stacks
+    for name in ("first", "second"):
+        running = with_frame(with_frame(stacks, f"run_{name}"), "bpf_test_run_[k]")
+        named = [s for s in running if any(f.startswith("bpf_prog_") and f.endswith(f"_{name}_[k]") for f in s.frames)]
+        other = "_second_[k]" if name == "first" else "_first_[k]"
+        assert count(named) > max(50, count(running) / 2), running
+        assert not [stack for stack in running if other in ";".join(stack.frames)]
+
+
+@both_kernels
+def test_a_bpf_program_that_was_loaded_earlier_has_the_name_that_kallsyms_gives(
+    board, install, record
+):
+    program, options = install("bpf_filters")
+    holder, number, symbol = board.run(
+        f"""rm -f id; {program} load a_name_longer_than_fifteen_bytes >id 2>&1 </dev/null &
+        until [ -s id ]; do sleep 0.05; done
+        echo $! $(cat id) $(grep -o 'bpf_prog_.*fifteen_bytes' /proc/kallsyms)"""
+    ).output.split()
+    try:
+        stacks = record([program, "run", number], *options).stacks
+    finally:
+        board.run(f"kill {holder}")
+    running = with_frame(stacks, "bpf_test_run_[k]")
+    assert count(with_frame(running, f"{symbol}_[k]")) > max(50, count(running) / 2)
+
+
+def test_a_second_recording_takes_kallsyms_from_the_cache_and_still_holds_it(
+    farstack, hasher, record
+):
+    command, options = hasher
+    record("true")
+    (entry,) = [path for path in farstack.folder.glob("cache/farstack/kallsyms/*/*")]
+    written = entry.stat()
+    second = record(command, *options)
+    assert entry.stat().st_ino == written.st_ino
+    shutil.rmtree(entry.parent)
+    assert_hashing_is_named(second.resolve(*options).stacks)
+
+
+@both_kernels
+def test_hidden_addresses_cost_only_the_kernels_names(board, farstack, hasher, record, tmp_path):
+    command, options = hasher
+    copy = tmp_path / "kallsyms.txt"
+    copy.write_text(board.run("cat /proc/kallsyms").output, newline="\r\n")
+    board.run("sysctl kernel.kptr_restrict=2")
+    try:
+        recording = record(command, *options)
+        assert board.run("sysctl -n kernel.kptr_restrict").output == "2\n"
+    finally:
+        board.run("sysctl kernel.kptr_restrict=0")
+
+    assert recording.stderr.count("kernel.kptr_restrict is 2") == 1
+    stacks = recording.stacks
+    assert count(with_frame(stacks, "hash_block")) > 0.9 * count(stacks)
+    kernel_frames = {frame for stack in stacks for frame in stack.frames if frame.endswith("_[k]")}
+    assert kernel_frames and all("unknown" in frame for frame in kernel_frames)
+    assert not list(farstack.folder.glob("cache/farstack/kallsyms/*"))
+
+    repaired = recording.resolve(*options, "--kallsyms", copy)
+    assert "kptr_restrict" not in repaired.stderr
+    assert_hashing_is_named(repaired.stacks)
