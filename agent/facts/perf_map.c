@@ -36,7 +36,7 @@ static void release_folder(struct perf_map *map, struct map_folder *folder)
     if (!folder || --folder->users)
         return;
     struct map_folder **link = &map->pool->first;
-    while (*link != folder)
+    while (*link && *link != folder)
         link = &(*link)->next;
     *link = folder->next;
     jit_process_close(map->process, &folder->fd);

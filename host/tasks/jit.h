@@ -36,4 +36,4 @@ struct jit_place {
     uint64_t start;
 };
 
-struct jit_place jit_place(const struct jit *jit, uint32_t entry, uint64_t address);
+struct jit_place jit_place(const struct jit *jit, uint32_t number, uint64_t address);

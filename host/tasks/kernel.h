@@ -35,7 +35,7 @@ struct kernel_unit {
 };
 
 /* The name lives as long as the kernel. */
-struct kernel_unit kernel_unit(const struct kernel *kernel, uint32_t unit);
+struct kernel_unit kernel_unit(const struct kernel *kernel, uint32_t number);
 
 /* The rest serves kernel_name(). */
 
@@ -47,7 +47,7 @@ struct kernel_place {
 };
 
 /* This may search for the unit's files. */
-struct kernel_place kernel_place(struct kernel *kernel, uint32_t unit, uint64_t address);
+struct kernel_place kernel_place(struct kernel *kernel, uint32_t number, uint64_t address);
 
 /* For strings that must live as long as the kernel. */
 struct string_pool *kernel_strings(struct kernel *kernel);

@@ -24,7 +24,8 @@ function innerSum(n) {
 function replacer(key, value) { return innerSum(300000); }
 function outerLoop() {
     const start = process.cpuUsage();
-    while (process.cpuUsage(start).user < 2e6) for (let i = 0; i < 20; i++) JSON.stringify(1, replacer);
+    while (process.cpuUsage(start).user < 2e6)
+        for (let i = 0; i < 20; i++) JSON.stringify(1, replacer);
 }
 outerLoop();
 """
@@ -48,7 +49,8 @@ def generate(folder, target, interface, name):
 @pytest.fixture
 def record_tiny_jit(board, record, tmp_path):
     def build_and_record(target, interface, wrapper=()):
-        build = build_program(tmp_path, target, "jit/tiny_jit.c", f"-DADDRESS={ADDRESS}", "-rdynamic")
+        flags = [f"-DADDRESS={ADDRESS}", "-rdynamic"]
+        build = build_program(tmp_path, target, "jit/tiny_jit.c", *flags)
         for name in ("first", "second"):
             generate(build.stripped, target, interface, name)
         folder = board.copy(build.stripped, to=f"/run/{tmp_path.name}")

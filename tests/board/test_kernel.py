@@ -1,5 +1,6 @@
 """Kernel names on real kernels: modules and BPF programs that come and go, and hidden addresses."""
 
+import re
 import shutil
 
 import pytest
@@ -77,7 +78,8 @@ def test_bpf_programs_that_come_and_go_are_named_as_they_were_at_the_time(instal
     stacks = record([program, "cycle"], *options).stacks
     for name in ("first", "second"):
         running = with_frame(with_frame(stacks, f"run_{name}"), "bpf_test_run_[k]")
-        named = [s for s in running if any(f.startswith("bpf_prog_") and f.endswith(f"_{name}_[k]") for f in s.frames)]
+        symbol = re.compile(rf"bpf_prog_[0-9a-f]{{16}}_{name}_\[k]")
+        named = [stack for stack in running if any(map(symbol.fullmatch, stack.frames))]
         other = "_second_[k]" if name == "first" else "_first_[k]"
         assert count(named) > max(50, count(running) / 2), running
         assert not [stack for stack in running if other in ";".join(stack.frames)]
