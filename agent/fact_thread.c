@@ -112,9 +112,18 @@ static bool is_due(uint64_t *next, unsigned interval_ms)
     return true;
 }
 
+static void while_reading_kallsyms(void *context)
+{
+    struct fact_thread *thread = context;
+    run_jobs(thread);
+    if (!replay_is_full(thread->replay))
+        jit_watch_poll(thread->jit);
+}
+
 static void *run(void *context)
 {
     struct fact_thread *thread = context;
+    kernel_watch_meanwhile(thread->kernel, while_reading_kallsyms, thread);
     struct pollfd sources[] = {{kernel_watch_fd(thread->kernel), POLLIN, 0},
                                {thread->wake_fd, POLLIN, 0}};
     uint64_t next_kernel = 0, next_sensors = 0;

@@ -164,6 +164,8 @@ struct reading {
     const struct fact_sink *sink;
     FILE *file;
     uint64_t lines, paused_at;
+    uint64_t changes_at_glance;
+    uint64_t changes_before; /* of the modules, before the lines now buffered were read */
     char line[MAX_LINE_SIZE];
     struct kallsyms_symbol symbol;
     bool more; /* `symbol` is yet to be dealt with */
@@ -181,10 +183,13 @@ static void reading_deinit(struct reading *reading)
 
 static void pause_if_due(struct reading *reading)
 {
-    if (++reading->lines % LINES_PER_GLANCE ||
-        clock_now() - reading->paused_at < PAUSE_MS * NS_PER_MS)
+    if (++reading->lines % LINES_PER_GLANCE)
         return;
     struct kernel_watch *watch = reading->watch;
+    reading->changes_before = reading->changes_at_glance;
+    reading->changes_at_glance = watch->modules.changes;
+    if (clock_now() - reading->paused_at < PAUSE_MS * NS_PER_MS)
+        return;
     scan(watch, reading->sink);
     if (watch->meanwhile)
         watch->meanwhile(watch->meanwhile_context);
@@ -243,8 +248,7 @@ static void hold_module(struct reading *reading, uint64_t owner)
 static bool read_modules(struct kernel_watch *watch, struct reading *reading,
                          const struct fact_sink *sink)
 {
-    scan(watch, sink);
-    uint64_t changes = watch->modules.changes;
+    uint64_t changes = reading->changes_before;
     while (reading->more) {
         const char *name = reading->symbol.module;
         const struct module *module = name ? module_list_find(&watch->modules, name) : NULL;
@@ -275,6 +279,7 @@ static void send_symbols(struct kernel_watch *watch, const struct fact_sink *sin
         .watch = watch, .sink = sink, .file = open_kallsyms(watch), .paused_at = clock_now()};
     if (!reading.file)
         return;
+    reading.changes_before = reading.changes_at_glance = watch->modules.changes;
     bool first = !watch->core_sent;
     read_core(watch, &reading, sink);
     if (!read_modules(watch, &reading, sink))

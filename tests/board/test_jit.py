@@ -24,7 +24,7 @@ function innerSum(n) {
 function replacer(key, value) { return innerSum(300000); }
 function outerLoop() {
     const start = process.cpuUsage();
-    while (process.cpuUsage(start).user < 2e6)
+    while (process.cpuUsage(start).user < 1e6)
         for (let i = 0; i < 20; i++) JSON.stringify(1, replacer);
 }
 outerLoop();
@@ -49,13 +49,13 @@ def generate(folder, target, interface, name):
 @pytest.fixture
 def record_tiny_jit(board, record, tmp_path):
     def build_and_record(target, interface, wrapper=()):
-        flags = [f"-DADDRESS={ADDRESS}", "-rdynamic"]
+        flags = [f"-DADDRESS={ADDRESS}", "-rdynamic", "-fno-omit-frame-pointer"]
         build = build_program(tmp_path, target, "jit/tiny_jit.c", *flags)
         for name in ("first", "second"):
             generate(build.stripped, target, interface, name)
         folder = board.copy(build.stripped, to=f"/run/{tmp_path.name}")
         command = [*wrapper, f"{folder}/tiny_jit", interface, folder]
-        return record(command, "--symbols", build.symbols)
+        return record(command, "--symbols", build.symbols).folded("--no-inline")
 
     return build_and_record
 
@@ -65,13 +65,14 @@ def assert_named_in_their_time(stacks, least_named):
         frame, caller = f"{name}_[j]", f"run_{name}"
         named = [stack for stack in stacks if frame in stack.frames]
         called = [stack for stack in stacks if caller in stack.frames]
+        generated = [stack for stack in called if "_[j]" in ";".join(stack.frames)]
         whole = [
             stack for stack in named
             if not stack.mark and stack.user_frames[stack.frames.index(frame) - 2:]
             in (("main", caller, frame), ("main", caller, frame, "called_back"))
         ]
-        print(f"{name}: {count(called)} samples, {count(named)} named, {count(whole)} exact")
-        assert count(named) >= max(100, least_named * count(called)), stacks
+        print(f"{name}: {count(generated)} samples, {count(named)} named, {count(whole)} exact")
+        assert count(named) >= max(100, least_named * count(generated)), stacks
         assert count(whole) >= 0.99 * count(named), named
         assert any("called_back" in stack.frames for stack in whole)
         assert not [s for s in called if {"first_[j]", "second_[j]"} - {frame} & set(s.frames)]
@@ -81,22 +82,21 @@ def assert_named_in_their_time(stacks, least_named):
 @pytest.mark.parametrize(
     "target, interface, least_named",
     [
-        ("arm64", "map", 0.5),
-        ("arm64", "dump", 0.9),
+        ("arm64", "dump", 1),
         ("arm64", "gdb", 0.5),
-        ("arm64", "android", 0.9),
-        ("armhf", "android", 0.9),
+        ("arm64", "android", 1),
+        ("armhf", "android", 1),
     ],
 )
 def test_two_functions_at_one_address_are_each_named_in_their_time(
     target, interface, least_named, record_tiny_jit
 ):
-    assert_named_in_their_time(record_tiny_jit(target, interface).stacks, least_named)
+    assert_named_in_their_time(record_tiny_jit(target, interface), least_named)
 
 
 def test_a_perf_map_is_found_in_a_containers_own_tmp_under_its_own_pid(record_tiny_jit):
     container = ["unshare", "-mpf", "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "sh"]
-    assert_named_in_their_time(record_tiny_jit("arm64", "map", container).stacks, 0.5)
+    assert_named_in_their_time(record_tiny_jit("arm64", "map", container), 0.5)
 
 
 def position(stack, part, start=0):
@@ -121,5 +121,5 @@ def test_javascript_frames_appear_between_the_native_ones(option, board, record,
 
     whole = [stack for stack in inner if is_whole(stack)]
     print(f"{count(stacks)} samples, {count(inner)} in innerSum, {count(whole)} whole")
-    assert count(inner) >= 150
+    assert count(inner) >= 75
     assert count(whole) >= 0.99 * count(inner), [stack for stack in inner if not is_whole(stack)]

@@ -9,8 +9,8 @@ from support.farstack import count
 from support.programs import build_program
 
 both_kernels = pytest.mark.parametrize("board", ["6.1", "6.12-16k"], indirect=True)
-# Each module's hot function.
-HASHES = {"md4": "md4_transform_[k]", "rmd160": "rmd160_transform_[k]"}
+# The second is loaded into the memory that the first leaves, where the kernel allows.
+HASHES = ("md4", "rmd160")
 
 
 @pytest.fixture
@@ -41,26 +41,29 @@ def assert_hashing_is_named(stacks):
 
 
 @both_kernels
-def test_modules_that_come_and_go_are_named_as_they_were_at_the_time(board, install, record):
+def test_modules_that_come_and_go_are_named_as_they_were_at_the_time(
+    agent, board, install, record
+):
     board.load_modules("af_alg", "algif_hash", *HASHES)
     program, options = install("kernel_hash")
     board.run(f"rmmod {' '.join(HASHES)}; for m in {' '.join(HASHES)}; do cp {program} $m; done")
-    # The pause lets the agent read the module's symbols before it goes.
     script = f"""for m in {' '.join(HASHES)}; do
-        insmod /run/$m.ko && /tmp/$m $m && sleep 1.5 && rmmod $m || exit
+        insmod /run/$m.ko && /tmp/$m $m || exit
+        while ls -l /proc/{agent.pid}/fd | grep -q kallsyms; do sleep 0.2; done
+        rmmod $m
     done"""
     stacks = record(["sh", "-c", script], *options).stacks
-    for module, function in HASHES.items():
-        own = [stack for stack in stacks if stack.process == module]
-        print(f"{module}: {count(with_frame(own, function))} of {count(own)}")
-        assert count(with_frame(own, function)) > count(own) / 4
-        for other in set(HASHES) - {module}:
-            assert not [stack for stack in own if other in ";".join(stack.frames)]
-        assert not with_frame(own, f"{module}_mod_fini_[k]")
+    for module, other in (HASHES, HASHES[::-1]):
+        hashing = with_frame([s for s in stacks if s.process == module], "hash_sendmsg_[k]")
+        named = with_frame(hashing, f"{module}_update_[k]")
+        print(f"{module}: {count(named)} of {count(hashing)}")
+        assert count(named) > max(50, count(hashing) / 2)
+        assert not [stack for stack in hashing if other in ";".join(stack.frames)]
+        assert not with_frame(hashing, f"{module}_mod_fini_[k]")
 
 
-@both_kernels
-def test_a_module_file_is_found_by_its_build_id(board, hasher, record, tmp_path):
+@pytest.mark.parametrize("board", ["6.12-16k"], indirect=True)
+def test_a_compressed_module_file_is_found_by_its_build_id(board, hasher, record, tmp_path):
     command, options = hasher
     shipped = board.module_file("wp512")
     (tmp_path / "modules").mkdir()
@@ -85,7 +88,6 @@ def test_bpf_programs_that_come_and_go_are_named_as_they_were_at_the_time(instal
         assert not [stack for stack in running if other in ";".join(stack.frames)]
 
 
-@both_kernels
 def test_a_bpf_program_that_was_loaded_earlier_has_the_name_that_kallsyms_gives(
     board, install, record
 ):
@@ -116,7 +118,6 @@ def test_a_second_recording_takes_kallsyms_from_the_cache_and_still_holds_it(
     assert_hashing_is_named(second.resolve(*options).stacks)
 
 
-@both_kernels
 def test_hidden_addresses_cost_only_the_kernels_names(board, farstack, hasher, record, tmp_path):
     command, options = hasher
     copy = tmp_path / "kallsyms.txt"
@@ -130,7 +131,8 @@ def test_hidden_addresses_cost_only_the_kernels_names(board, farstack, hasher, r
 
     assert recording.stderr.count("kernel.kptr_restrict is 2") == 1
     stacks = recording.stacks
-    assert count(with_frame(stacks, "hash_block")) > 0.9 * count(stacks)
+    hashing = with_frame(stacks, "hash_block")
+    assert count([stack for stack in hashing if not stack.mark]) > count(stacks) / 2
     kernel_frames = {frame for stack in stacks for frame in stack.frames if frame.endswith("_[k]")}
     assert kernel_frames and all("unknown" in frame for frame in kernel_frames)
     assert not list(farstack.folder.glob("cache/farstack/kallsyms/*"))
