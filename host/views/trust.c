@@ -109,7 +109,7 @@ const char *trust_symbols_remedy(const struct profile_file *file)
     static const char *const remedies[FILE_KIND_COUNT] = {
         [FILE_USER] = "pass unstripped or debug files with --symbols, or use --debuginfod",
         [FILE_KERNEL] =
-            "pass --vmlinux, or run the agent as root with kernel.kptr_restrict below 2",
+            "run the agent as root with kernel.kptr_restrict below 2, or pass --kallsyms",
         [FILE_MODULE] = "pass the folder of the .ko files with --symbols",
         [FILE_JIT] = "have the runtime write a perf map or a jitdump file",
     };

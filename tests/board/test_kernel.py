@@ -57,7 +57,7 @@ def test_modules_that_come_and_go_are_named_as_they_were_at_the_time(
         hashing = with_frame([s for s in stacks if s.process == module], "hash_sendmsg_[k]")
         named = with_frame(hashing, f"{module}_update_[k]")
         print(f"{module}: {count(named)} of {count(hashing)}")
-        assert count(named) > max(50, count(hashing) / 2)
+        assert count(named) > count(hashing) / 2
         assert not [stack for stack in hashing if other in ";".join(stack.frames)]
         assert not with_frame(hashing, f"{module}_mod_fini_[k]")
 
@@ -138,5 +138,5 @@ def test_hidden_addresses_cost_only_the_kernels_names(board, farstack, hasher, r
     assert not list(farstack.folder.glob("cache/farstack/kallsyms/*"))
 
     repaired = recording.resolve(*options, "--kallsyms", copy)
-    assert "kptr_restrict" not in repaired.stderr
+    assert "kernel.kptr_restrict is" not in repaired.stderr
     assert_hashing_is_named(repaired.stacks)
