@@ -303,3 +303,22 @@ struct error *server_adopt(struct server *server, int socket)
         link_adopt(server->options.loop, socket, true, &options);
     return NULL;
 }
+
+struct error *server_listen_on(struct server *server, int listener)
+{
+    server->mode = MODE_LISTEN;
+    uv_tcp_init(server->options.loop, &server->listener);
+    int status = uv_tcp_open(&server->listener, listener);
+    if (!status)
+        status = uv_listen((uv_stream_t *)&server->listener, MAX_STRANGERS, on_connection);
+    return status ? error_errno(-status, "cannot listen") : NULL;
+}
+
+bool server_is_busy(const struct server *server)
+{
+    vector_for_each (peer, &server->peers) {
+        if ((*peer)->session || ((*peer)->link && link_peer_key((*peer)->link)))
+            return true;
+    }
+    return false;
+}

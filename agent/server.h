@@ -19,3 +19,9 @@ struct error *server_connect(struct server *server, const char *endpoint);
 
 /* Serves the one host at the other end of a connected socket. */
 struct error *server_adopt(struct server *server, int socket);
+
+/* Like server_listen(), on a bound stream socket of any family, which it takes over. */
+struct error *server_listen_on(struct server *server, int listener);
+
+/* Whether a host with the key is connected, or a recording waits for one. */
+bool server_is_busy(const struct server *server);

@@ -76,6 +76,7 @@ static struct error *on_hello(struct conversation *conversation, const struct me
 {
     const struct conversation_options *options = &conversation->options;
     conversation->greeted = true;
+    options->transport->has_answered = true;
     if (conversation->started) {
         MESSAGE_WRITER(resume, "resume");
         message_put_bytes(&resume, "session", conversation->session.bytes,
