@@ -3,6 +3,7 @@
 const struct unwind_arch *unwind_arch_of(enum arch arch)
 {
     static const struct unwind_arch *const table[ARCH_COUNT] = {
+        [ARCH_ARM] = &unwind_arm,
         [ARCH_ARM64] = &unwind_arm64,
         [ARCH_X86_64] = &unwind_x86_64,
     };

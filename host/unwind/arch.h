@@ -2,15 +2,17 @@
 #pragma once
 
 #include "host/objects/object.h"
+#include "host/unwind/landmarks.h"
 #include "host/unwind/rule.h"
 #include "shared/cursor.h"
 
 /* A pc in a file that the host has. */
 struct code_place {
     struct object *object;
-    uint64_t address; /* at link time, without mode bits */
-    uint64_t mode;    /* the mode bits of a return address */
-    bool is_return;   /* or else the thread was interrupted here */
+    uint64_t address;            /* at link time, without mode bits */
+    uint64_t mode;               /* the mode bits of a return address */
+    bool is_return;              /* or else the thread was interrupted here */
+    struct landmarks *landmarks; /* or NULL, to do without symbols */
 };
 
 struct unwind_arch {
@@ -20,6 +22,9 @@ struct unwind_arch {
 
     /* Recognizes a signal trampoline by its code. This comes before any CFI. */
     bool (*signal_rule)(const struct code_place *place, struct rule *rule);
+
+    /* For an offset in the kernel's [sigpage], whose code the host never has. May be NULL. */
+    struct rule (*signal_page_rule)(uint64_t offset, bool is_return);
 
     /* For code that has no CFI. False if that gives nothing to go by. */
     bool (*rule_without_cfi)(const struct code_place *place, struct rule *rule);
@@ -34,7 +39,7 @@ struct unwind_arch {
 /* NULL if that instruction set cannot be unwound. */
 const struct unwind_arch *unwind_arch_of(enum arch arch);
 
-extern const struct unwind_arch unwind_arm64, unwind_x86_64;
+extern const struct unwind_arch unwind_arm, unwind_arm64, unwind_x86_64;
 
 /* The code from `distance` bytes after the place to the end of its segment. */
 struct cursor code_at(const struct code_place *place, int64_t distance);

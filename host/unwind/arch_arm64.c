@@ -1,14 +1,10 @@
 /*
  * The vDSO, the PLT and much hand-written code have no CFI, and a frame record alone does not say
- * where the caller's sp is. So the rule is read off the code: follow it from the pc to a return,
- * and note what happens to sp, x29 and x30 on the way.
+ * where the caller's sp is. So the rule is read off the code.
  */
-#include "host/unwind/arch.h"
+#include "host/unwind/code_reading.h"
 
-#include "shared/table.h"
-#include "shared/vector.h"
-
-enum { FP = 29, LR = 30, SP = 31, PC = 32, WORD = 8, MAX_STEPS = 4096 };
+enum { FP = 29, LR = 30, SP = 31, PC = 32, WORD = 8 };
 
 static uint32_t instruction_at(const struct code_place *place, int64_t distance)
 {
@@ -52,66 +48,30 @@ static struct rule frame_record_rule(void)
     return rule;
 }
 
-/* A value in terms of the registers at the pc: base + offset, or the word stored there. */
-struct value {
-    uint8_t base; /* 0 if nothing is known */
-    bool loaded;
-    int32_t offset;
-};
-
-struct path {
-    int64_t distance;
-    struct value registers[3]; /* x29, x30, sp */
-    struct {
-        struct value address, value;
-    } stores[2]; /* the last of x29 and of x30 */
-};
-
-static struct value *tracked(struct path *path, unsigned number)
+/* Register 31 is sp only where the callers say so, and otherwise reads as zero. */
+static void clobber(struct code_path *path, unsigned number)
 {
-    return &path->registers[number - FP];
+    if (number != SP)
+        path->registers[number] = UNKNOWN_VALUE;
 }
 
-static struct value plus(struct value value, int32_t offset)
+static void transfer(struct code_path *path, bool is_load, unsigned number, struct value address)
 {
-    return value.base && !value.loaded ? (struct value){value.base, false, value.offset + offset}
-                                       : (struct value){0};
-}
-
-static int32_t signed_field(uint32_t instruction, unsigned low, unsigned width)
-{
-    return (int32_t)(instruction << (32 - low - width)) >> (32 - width);
-}
-
-static void clobber(struct path *path, unsigned number)
-{
-    if (number == FP || number == LR)
-        *tracked(path, number) = (struct value){0};
-}
-
-static void transfer(struct path *path, bool is_load, unsigned number, struct value address)
-{
-    if (number != FP && number != LR)
-        return;
-    if (!is_load) {
-        path->stores[number - FP].address = address;
-        path->stores[number - FP].value = *tracked(path, number);
-        return;
+    if (number != FP && number != LR) {
+        if (is_load)
+            clobber(path, number);
+    } else if (is_load) {
+        path->registers[number] = path_load(path, address);
+    } else {
+        path_store(path, address, path->registers[number]);
     }
-    struct value value = {address.base, true, address.offset};
-    for (size_t i = 0; i < ARRAY_SIZE(path->stores); i++) {
-        const struct value *stored_at = &path->stores[i].address;
-        if (address.base && stored_at->base == address.base && stored_at->offset == address.offset)
-            value = path->stores[i].value;
-    }
-    *tracked(path, number) = value;
 }
 
-static void run_memory_access(struct path *path, uint32_t instruction)
+static void run_memory_access(struct code_path *path, uint32_t instruction)
 {
     unsigned base = instruction >> 5 & 31, size = instruction >> 30, indexing;
     bool is_pair = (instruction & 0x3a000000) == 0x28000000, is_vector = instruction >> 26 & 1;
-    bool is_load = instruction >> 22 & 1;
+    bool is_load = instruction >> 22 & (is_pair ? 1 : 3);
     int32_t offset;
     if (is_pair) {
         indexing = instruction >> 23 & 3;
@@ -121,143 +81,120 @@ static void run_memory_access(struct path *path, uint32_t instruction)
         offset = signed_field(instruction, 12, 9);
     } else if ((instruction & 0x3b000000) == 0x39000000) {
         indexing = 0;
-        offset = (instruction >> 10 & 0xfff) << size;
+        offset = (int32_t)(instruction >> 10 & 0xfff) << size;
     } else {
-        if (is_load && !is_vector)
+        if (instruction >> 22 & 1 && !is_vector)
             clobber(path, instruction & 31);
         return;
     }
     bool writes_back = indexing & 1, adds_afterwards = indexing == 1;
-    struct value before = base == FP || base == SP ? *tracked(path, base) : (struct value){0};
-    struct value address = plus(before, adds_afterwards ? 0 : offset);
+    struct value before = path->registers[base];
+    struct value address = value_plus(before, adds_afterwards ? 0 : offset);
     if (size != (is_pair ? 2 : 3))
-        address = (struct value){0};
-    if (writes_back && base >= FP)
-        *tracked(path, base) = plus(before, offset);
+        address = UNKNOWN_VALUE;
+    if (writes_back)
+        path->registers[base] = value_plus(before, offset);
     if (!is_vector)
         transfer(path, is_load, instruction & 31, address);
     if (!is_vector && is_pair)
-        transfer(path, is_load, instruction >> 10 & 31, plus(address, WORD));
+        transfer(path, is_load, instruction >> 10 & 31, value_plus(address, WORD));
 }
 
-static void run_data_processing(struct path *path, uint32_t instruction)
+static void run_data_processing(struct code_path *path, uint32_t instruction)
 {
-    unsigned target = instruction & 31, source = instruction >> 5 & 31;
-    if ((instruction & 0xbf800000) == 0x91000000 && target >= FP) { /* add or sub an immediate */
-        int32_t amount = (instruction >> 10 & 0xfff) << (instruction >> 22 & 1 ? 12 : 0);
-        *tracked(path, target) =
-            source < FP ? (struct value){0}
-                        : plus(*tracked(path, source), instruction >> 30 & 1 ? -amount : amount);
-    } else if (target == SP && ((instruction & 0xbfe00000) == 0x8b200000 || /* add, sub: extended */
-                                (instruction & 0xff800000) == 0x92000000 || /* and: immediate */
-                                (instruction & 0xffa0f800) == 0x04205000)) { /* addvl, addpl */
-        *tracked(path, SP) = (struct value){0};
+    struct value *target = &path->registers[instruction & 31];
+    struct value source = path->registers[instruction >> 5 & 31];
+    bool subtracts = instruction >> 30 & 1, is_sp = (instruction & 31) == SP;
+    if ((instruction & 0xbf800000) == 0x91000000) { /* add or sub an immediate */
+        uint32_t amount = (instruction >> 10 & 0xfff) << (instruction >> 22 & 1 ? 12 : 0);
+        *target = value_add(source, value_constant(amount), subtracts);
+    } else if ((instruction & 0xbfe0fc00) == 0x8b206000) { /* or a register, for a large frame */
+        *target = value_add(source, path->registers[instruction >> 16 & 31], subtracts);
+    } else if ((instruction & 0xffe00000) == 0xd2800000 && !is_sp) { /* movz */
+        *target = value_constant(instruction >> 5 & 0xffff);
+    } else if (is_sp && ((instruction & 0xbfe00000) == 0x8b200000 ||  /* add, sub: extended */
+                         (instruction & 0xff800000) == 0x92000000 ||  /* and: immediate */
+                         (instruction & 0xffa0f800) == 0x04205000)) { /* addvl, addpl */
+        *target = UNKNOWN_VALUE;
     } else if ((instruction & 0x1c000000) == 0x10000000 ||
                (instruction & 0x0e000000) == 0x0a000000) {
         bool only_compares = (instruction & 0x1fe00000) == 0x1a400000;
         if (!only_compares)
-            clobber(path, target);
+            clobber(path, instruction & 31);
     }
 }
 
-enum outcome { GOES_ON, FORKS, RETURNS, DEAD_END };
-
-/* Runs one instruction. A conditional branch falls through, and leaves its target in `other`. */
-static enum outcome run(struct path *path, uint32_t instruction, int64_t *other)
+/* stp x29, x30, [sp, #n], with or without writing back; or str x30, [sp, #-n]! */
+static bool is_saving_lr(uint32_t instruction)
 {
-    int64_t here = path->distance;
-    path->distance += 4;
+    return (instruction & 0xff407fff) == 0xa9007bfd || (instruction & 0xfff00fff) == 0xf8100ffe;
+}
+
+static enum path_event run(struct path_search *search, struct code_path *path)
+{
+    uint64_t here = path->address;
+    struct cursor code = path_search_bytes(search, here);
+    uint32_t instruction = cursor_u32(&code);
+    path->address += 4;
     if ((instruction & 0xfc000000) == 0x14000000) { /* b */
-        path->distance = here + 4 * (int64_t)signed_field(instruction, 0, 26);
+        path->address = here + 4 * (int64_t)signed_field(instruction, 0, 26);
     } else if ((instruction & 0xfc000000) == 0x94000000 ||
                (instruction & 0xfeff0000) == 0xd63f0000) {
-        clobber(path, LR); /* bl, blr */
+        return PATH_CALLS;
     } else if ((instruction & 0xff000000) == 0x54000000 ||
                (instruction & 0x7c000000) == 0x34000000) {
         bool tests_bit = (instruction & 0x7e000000) == 0x36000000;
-        *other = here + 4 * signed_field(instruction, 5, tests_bit ? 14 : 19);
-        return FORKS;
+        path_search_fork(search, path,
+                         here + 4 * (int64_t)signed_field(instruction, 5, tests_bit ? 14 : 19));
     } else if (instruction == 0xd65f03c0 || (instruction & 0xfffffbff) == 0xd65f0bff ||
                (instruction & 0xffffffdf) == 0xd61f0200) {
-        return RETURNS; /* ret, retaa, retab, or a tail call through x16 or x17 */
+        return PATH_RETURNS; /* ret, retaa, retab, or a tail call through x16 or x17 */
+    } else if ((instruction & 0xfffffc1f) == 0xd61f0000) {
+        return PATH_JUMPS;
     } else if ((instruction & 0xfe000000) == 0xd6000000 ||
-               (instruction & 0xffe00000) == 0xd4200000 || !(instruction >> 16)) {
-        return DEAD_END; /* a jump table, brk, udf */
+               (instruction & 0xffe00000) == 0xd4200000 || !(instruction >> 16) ||
+               (is_saving_lr(instruction) && path->has_called && !path->registers[LR].kind)) {
+        return PATH_DEAD_END; /* brk, udf, or the next function after a call that never returns */
     } else if ((instruction & 0x0a000000) == 0x08000000) {
         run_memory_access(path, instruction);
     } else {
         run_data_processing(path, instruction);
     }
-    return GOES_ON;
+    return PATH_GOES_ON;
 }
 
-static bool note_register(struct rule *rule, unsigned number, struct value value)
+static bool saves_lr(const struct code_place *place)
 {
-    if (value.loaded && value.base == rule->cfa_register)
-        rule_save(rule, number, value.offset - rule->cfa_offset);
-    return rule_saves(rule, number) || (value.base == number && !value.loaded && !value.offset);
+    return is_saving_lr(instruction_at(place, 0));
 }
 
-/* A path that ran past a call that never returns has lost x30 by now, and is refused. */
-static bool rule_at_return(struct path *path, struct rule *rule)
+static int64_t prologue_start(const struct code_place *place)
 {
-    struct value sp = *tracked(path, SP);
-    *rule = rule_from_register(sp.base, sp.offset, LR);
-    return (sp.base == SP || sp.base == FP) && !sp.loaded && sp.offset >= 0 &&
-           note_register(rule, FP, *tracked(path, FP)) &&
-           note_register(rule, LR, *tracked(path, LR));
-}
-
-static bool follow_to_return(const struct code_place *place, struct rule *rule)
-{
-    struct path start = {
-        .registers = {{.base = FP}, {.base = place->is_return ? 0 : LR}, {.base = SP}}};
-    AUTO_VECTOR VECTOR(struct path) pending = {0};
-    AUTO(table_deinit) struct table visited = {0};
-    vector_push(&pending, start);
-    while (pending.count) {
-        struct path path = pending.items[--pending.count];
-        enum outcome outcome = GOES_ON;
-        while (outcome <= FORKS && visited.count < MAX_STEPS &&
-               !table_get(&visited, path.distance)) {
-            int64_t other = 0;
-            table_put(&visited, path.distance, true);
-            outcome = run(&path, instruction_at(place, path.distance), &other);
-            if (outcome == FORKS)
-                vector_push(&pending, path)->distance = other;
-        }
-        if (outcome == RETURNS && rule_at_return(&path, rule))
-            return true;
-    }
-    return false;
-}
-
-/* For a function that never returns: runs the nearest prologue, if that makes a frame record. */
-static bool rule_from_prologue(const struct code_place *place, struct rule *rule)
-{
-    enum { LONGEST_PROLOGUE = 12 };
-    int64_t at = -4;
-    for (uint32_t instruction;
-         ((instruction = instruction_at(place, at)) & 0xffc003ff) != 0x910003fd;
-         at -= 4) { /* add x29, sp, #n */
-        if (at < -4 * MAX_STEPS || !instruction || instruction == 0xd65f03c0)
-            return false;
-    }
-    int32_t record_offset = instruction_at(place, at) >> 10 & 0xfff;
-    *rule = frame_record_rule();
-    for (int64_t back = at - 4; back >= at - 4 * LONGEST_PROLOGUE; back -= 4) {
-        /* stp x29, x30, [sp, #-n]! is how most functions begin. */
-        uint32_t instruction = instruction_at(place, back);
-        if ((instruction & 0xffc07fff) == 0xa9807bfd && !record_offset) {
-            int32_t size = -WORD * signed_field(instruction, 15, 7);
-            *rule = rule_from_register(FP, size, LR);
-            rule_save(rule, FP, -size);
-            rule_save(rule, LR, WORD - size);
+    enum { REACH = 64 };
+    int64_t start = 0;
+    for (int64_t back = 4; back <= REACH; back += 4) {
+        uint32_t instruction = instruction_at(place, -back);
+        bool leaves = (instruction & 0x7c000000) == 0x14000000 || /* b, bl */
+                      (instruction & 0xfe000000) == 0xd6000000;
+        if (leaves || is_saving_lr(instruction))
             break;
-        }
+        if ((instruction & 0xff8003ff) == 0xd10003ff || /* sub sp, sp, #n */
+            (instruction & 0x3be003e0) == 0x29a003e0 || /* stp ..., [sp, #-n]! */
+            (instruction & 0x3bf00fe0) == 0x38100fe0 || /* str ..., [sp, #-n]! */
+            (instruction & 0xffe0ffff) == 0xcb2063ff)   /* sub sp, sp, xN */
+            start = -back;
+        else if (start && (instruction & 0xffe0001e) == 0xd280000c) /* mov x12 or x13, #n */
+            start = -back;
     }
-    return true;
+    return start;
 }
+
+static const struct instruction_set instructions = {
+    .convention = {SP, LR, .preserved = 1 << FP, .frame_pointers = 1 << FP},
+    .run = run,
+    .saves_lr = saves_lr,
+    .prologue_start = prologue_start,
+};
 
 /* The PLT's header pushes x16 and x30 for the resolver, which pops them. */
 static bool rule_in_plt(const struct code_place *place, struct rule *rule)
@@ -275,7 +212,7 @@ static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
 {
     if (!place->is_return && code_is_in_plt(place))
         return rule_in_plt(place, rule);
-    return follow_to_return(place, rule) || rule_from_prologue(place, rule);
+    return code_reading_find_rule(&instructions, place, rule);
 }
 
 const struct unwind_arch unwind_arm64 = {

@@ -1,0 +1,202 @@
+/*
+ * 32-bit ARM and Thumb. An EHABI entry is right only in a function's body, and much code has none,
+ * so the rule is read off the code, and an entry stands in for all that follows a call.
+ */
+#include "host/unwind/arm_code.h"
+#include "host/unwind/code_reading.h"
+#include "host/unwind/ehabi.h"
+
+enum { THUMB = 1, THUMB_FP = 7, FP = 11 };
+
+static uint32_t word_at(const struct code_place *place, int64_t distance)
+{
+    struct cursor code = code_at(place, distance);
+    return cursor_u32(&code);
+}
+
+/* The length of `mov r7, #number; svc`, in any encoding, or 0. */
+static int system_call_at(const struct code_place *place, int64_t distance, uint32_t number)
+{
+    uint32_t first = word_at(place, distance), second = word_at(place, distance + ARM_WORD);
+    if (first == (0xdf002700 | number))
+        return 4;
+    if (first == (0x0700f04f | number << 16) && (uint16_t)second == 0xdf00)
+        return 6;
+    return first == (0xe3a07000 | number) && second >> 24 == 0xef ? 8 : 0;
+}
+
+static bool is_in_system_call(const struct code_place *place, uint32_t number)
+{
+    for (int back = 0; back <= (place->is_return ? 0 : 8); back += 2) {
+        int length = system_call_at(place, -back, number);
+        if (length && back <= length)
+            return true;
+    }
+    return false;
+}
+
+static struct rule signal_frame_rule(bool has_siginfo)
+{
+    enum { SAVED_R0 = 32, SIGINFO_SIZE = 128 };
+    struct rule rule =
+        rule_from_register(ARM_SP, SAVED_R0 + (has_siginfo ? SIGINFO_SIZE : 0), ARM_PC);
+    rule.is_signal_frame = true;
+    for (int number = 0; number <= ARM_PC; number++)
+        rule_save(&rule, number, ARM_WORD * number);
+    return rule;
+}
+
+static bool signal_rule(const struct code_place *place, struct rule *rule)
+{
+    bool has_siginfo = is_in_system_call(place, ARM_RT_SIGRETURN);
+    if (!has_siginfo && !is_in_system_call(place, ARM_SIGRETURN))
+        return false;
+    *rule = signal_frame_rule(has_siginfo);
+    return true;
+}
+
+/*
+ * An arm64 kernel starts the page with sigreturn in ARM and in Thumb, then rt_sigreturn in both. A
+ * 32-bit kernel puts them further on, at random, so that the two kinds cannot be told apart.
+ */
+static struct rule signal_page_rule(uint64_t offset, bool is_return)
+{
+    enum { RT_START = 12, END = 24 };
+    if (offset > END || (offset == RT_START && !is_return))
+        return (struct rule){.kind = RULE_NONE};
+    return signal_frame_rule(offset >= RT_START);
+}
+
+static bool exits_thread(const struct code_place *place)
+{
+    return system_call_at(place, 0, ARM_EXIT);
+}
+
+static enum path_event run(struct path_search *search, struct code_path *path)
+{
+    return path->address & THUMB ? thumb_run(search, path) : arm_run(search, path);
+}
+
+static bool saves_lr(const struct code_place *place)
+{
+    uint32_t word = word_at(place, 0);
+    if (place->mode)
+        return (word & 0xff00) == 0xb500 || (word & 0xe000ffff) == 0x4000e92d || word == 0xed04f84d;
+    return (word & 0xffff4000) == 0xe92d4000 || word == 0xe52de004;
+}
+
+/* Before it saves lr, a function may push arguments or make room for them, or copy sp for APCS. */
+static bool opens_prologue(const struct code_place *place, int64_t distance)
+{
+    uint32_t word = word_at(place, distance), half = word & 0xffff;
+    if (place->mode)
+        return (half & 0xfff8) == 0xb408 || (half >= 0xb081 && half <= 0xb084);
+    return (word & 0xfffffff8) == 0xe92d0008 || word == 0xe52d3004 || word == 0xe1a0c00d ||
+           (word >= 0xe24dd004 && word <= 0xe24dd010);
+}
+
+static int64_t prologue_start(const struct code_place *place)
+{
+    enum { REACH = 16 };
+    int64_t start = 0, stride = place->mode ? 2 : 4;
+    for (int64_t back = stride; back <= REACH; back += stride) {
+        struct code_place at = *place;
+        at.address -= back;
+        if (saves_lr(&at)) /* what lies between is the function before */
+            return 0;
+        if (opens_prologue(place, -back))
+            start = -back;
+    }
+    return start;
+}
+
+static const struct instruction_set instructions = {
+    .convention = {ARM_SP, ARM_LR, .preserved = 0x0ff0, .frame_pointers = 1 << THUMB_FP | 1 << FP},
+    .run = run,
+    .saves_lr = saves_lr,
+    .prologue_start = prologue_start,
+    .unwind_by_table = ehabi_unwind,
+};
+
+/* The header that bfd, lld and mold all write pushes lr for the resolver, which pops it. */
+static struct rule rule_in_plt(const struct code_place *place)
+{
+    struct rule rule = rule_from_register(ARM_SP, 0, ARM_LR);
+    for (int back = 4; back <= 12; back += 4) {
+        if (word_at(place, -back) == 0xe52de004) {
+            rule.cfa_offset = ARM_WORD;
+            rule_save(&rule, ARM_LR, -ARM_WORD);
+        }
+    }
+    return rule;
+}
+
+/* Most ARM instructions begin with e0 to e5, which in Thumb is only a rare branch. */
+static int arm_words(const struct code_place *place, int64_t from, int count)
+{
+    int found = 0;
+    for (int64_t i = from; i < from + count; i++)
+        found += (word_at(place, ARM_WORD * i) >> 24) - 0xe0 <= 5;
+    return found;
+}
+
+/* A sample has no CPSR to say which instruction set was interrupted. */
+static enum code_kind kind_of_code(const struct code_place *place)
+{
+    enum { WINDOW = 12 };
+    if (place->is_return)
+        return place->mode ? CODE_THUMB : CODE_PLAIN;
+    if (place->address % ARM_WORD)
+        return CODE_THUMB;
+    enum code_kind kind = landmarks_find(place->landmarks, place->object, place->address).kind;
+    if (kind)
+        return kind;
+    int before = arm_words(place, -WINDOW, WINDOW), after = arm_words(place, 0, WINDOW);
+    if (before >= WINDOW / 3 && after >= WINDOW / 3)
+        return CODE_PLAIN;
+    return before < WINDOW / 4 && after < WINDOW / 4 ? CODE_THUMB : CODE_UNKNOWN;
+}
+
+static bool read_as(const struct code_place *place, uint64_t mode, struct rule *rule)
+{
+    struct code_place known = *place;
+    known.mode = mode;
+    return code_reading_find_rule(&instructions, &known, rule);
+}
+
+/* The wrong reading seldom restores every register as a return must. If it does, nothing is sure.
+ */
+static bool read_as_either(const struct code_place *place, struct rule *rule)
+{
+    struct rule as_arm;
+    if (!read_as(place, 0, &as_arm))
+        return read_as(place, THUMB, rule);
+    bool differs = read_as(place, THUMB, rule) &&
+                   (rule->cfa_register != as_arm.cfa_register || rule->saved != as_arm.saved ||
+                    !code_reading_agrees(rule, &as_arm));
+    *rule = as_arm;
+    return !differs;
+}
+
+static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
+{
+    if (!place->is_return && code_is_in_plt(place)) {
+        *rule = rule_in_plt(place);
+        return true;
+    }
+    enum code_kind kind = kind_of_code(place);
+    if (kind == CODE_UNKNOWN)
+        return read_as_either(place, rule);
+    return kind != CODE_DATA && read_as(place, kind == CODE_THUMB, rule);
+}
+
+const struct unwind_arch unwind_arm = {
+    .arch = ARCH_ARM,
+    .fp = FP,
+    .return_register = ARM_LR,
+    .mode_bits = THUMB,
+    .signal_rule = signal_rule,
+    .signal_page_rule = signal_page_rule,
+    .rule_without_cfi = rule_without_cfi,
+    .exits_thread = exits_thread,
+};

@@ -1,0 +1,236 @@
+#include "host/unwind/code_reading.h"
+
+enum { LONGEST_FUNCTION = 1 << 15 };
+
+/* Each rule is of kind RULE_NONE unless it was found. */
+struct way_ahead {
+    struct rule sure;         /* by a path without calls */
+    struct rule past_calls;   /* which may not have returned */
+    struct rule if_tail_call; /* if a jump through a register leaves the function */
+    struct rule if_in_body;   /* from the unwind table, at a jump or in an endless loop */
+    bool saves_lr;            /* so this is before the prologue's end */
+    bool drops_lr;            /* so it is after that */
+};
+
+struct way_here {
+    struct rule rule;
+    struct rule at_computed_goto;
+    bool from_symbol, has_called;
+};
+
+static struct code_place moved(const struct code_place *place, int64_t distance)
+{
+    struct code_place other = *place;
+    other.address += distance;
+    return other;
+}
+
+static void note_return(const struct instruction_set *set, const struct code_path *path,
+                        struct rule *out)
+{
+    struct rule rule;
+    if (!out->kind && path_rule_at_start(path, &set->convention, &rule))
+        *out = rule;
+}
+
+static void note_table(const struct path_search *search, struct code_path path, uint64_t address,
+                       struct rule *out)
+{
+    const struct instruction_set *set = search->set;
+    if (set->unwind_by_table && set->unwind_by_table(search->place->object, address, &path))
+        note_return(set, &path, out);
+}
+
+static bool has_stored(const struct code_path *path, unsigned number, unsigned sp)
+{
+    for (size_t i = 0; i < path->store_count; i++) {
+        const struct path_store *store = &path->stores[i];
+        if (value_equal(store->value, value_of_register(number)) && store->address.base == sp &&
+            store->address.offset < 0)
+            return true;
+    }
+    return false;
+}
+
+static void note_event(const struct path_search *search, enum path_event event,
+                       struct code_path *path, struct way_ahead *ahead)
+{
+    const struct convention *convention = &search->set->convention;
+    struct rule *found = path->has_called ? &ahead->past_calls : &ahead->sure;
+    uint64_t last = (path->address & ~UINT64_C(1)) - 1;
+    bool restored_lr = path->registers[convention->lr].kind == VALUE_LOADED;
+    if (event == PATH_RETURNS || (event == PATH_JUMPS && restored_lr)) {
+        note_return(search->set, path, found);
+    } else if (path->has_called) {
+        return;
+    } else if (event == PATH_CALLS) {
+        bool saved = has_stored(path, convention->lr, convention->sp);
+        ahead->saves_lr |= saved;
+        ahead->drops_lr |= !saved && !restored_lr;
+        path_call(path, convention);
+        note_table(search, *path, last, found);
+    } else if (event == PATH_JUMPS) {
+        note_return(search->set, path, &ahead->if_tail_call);
+        note_table(search, *path, last, &ahead->if_in_body);
+    } else if (event == PATH_MEETS) {
+        note_table(search, *path, last + 1, &ahead->if_in_body);
+    }
+}
+
+static void look_ahead(const struct instruction_set *set, const struct code_place *place,
+                       struct way_ahead *ahead)
+{
+    AUTO(path_search_deinit)
+    struct path_search search = {.set = set, .place = place, .high = UINT64_MAX};
+    struct code_path path = path_begin(place->address | place->mode);
+    if (place->is_return) {
+        path_call(&path, &set->convention);
+        note_table(&search, path, place->address - 1, &ahead->sure);
+        vector_push(&search.after_calls, path);
+    } else {
+        path_search_fork(&search, &path, path.address);
+    }
+    while (!ahead->sure.kind && !ahead->past_calls.kind) {
+        enum path_event event = path_search_next(&search, &path);
+        if (event == PATH_NONE_LEFT)
+            break;
+        note_event(&search, event, &path, ahead);
+    }
+}
+
+/* The register that still knows the frame on a path that has lost track of sp, or else `usual`. */
+static unsigned frame_base(const struct convention *convention, const struct code_path *path,
+                           unsigned usual)
+{
+    if (path->registers[convention->sp].kind == VALUE_OFFSET)
+        return usual;
+    for (uint64_t left = convention->frame_pointers; left; left &= left - 1) {
+        struct value value = path->registers[__builtin_ctzll(left)];
+        if (value.kind == VALUE_OFFSET && value.base == convention->sp)
+            return __builtin_ctzll(left);
+    }
+    return usual;
+}
+
+static void note_arrival(const struct convention *convention, const struct code_path *path,
+                         unsigned base, struct rule *out)
+{
+    struct rule rule;
+    if (path->address && (path_rule_at_end(path, convention, base, &rule) ||
+                          path_rule_at_end(path, convention, convention->sp, &rule)))
+        *out = rule;
+}
+
+/* All paths are run: one that calls alloca() makes sp useless on the others too. */
+static void run_function(const struct instruction_set *set, const struct code_place *place,
+                         uint64_t start, uint64_t end, struct way_here *here)
+{
+    const struct convention *convention = &set->convention;
+    uint64_t pc = place->address | place->mode;
+    AUTO(path_search_deinit)
+    struct path_search search = {
+        .set = set, .place = place, .goal = place->is_return ? 0 : pc, .low = start, .high = end};
+    struct code_path path = path_begin(0), arrived = {0}, jumped = {0};
+    path_search_fork(&search, &path, start | place->mode);
+    unsigned base = convention->sp;
+    for (enum path_event event; (event = path_search_next(&search, &path)) != PATH_NONE_LEFT;) {
+        if (base == convention->sp)
+            base = frame_base(convention, &path, base);
+        if (event == (place->is_return ? PATH_CALLS : PATH_ARRIVES) && path.address == pc &&
+            !arrived.address)
+            arrived = path;
+        else if (event == PATH_JUMPS && !jumped.address &&
+                 !value_equal(path.registers[convention->sp], value_of_register(convention->sp)))
+            jumped = path;
+    }
+    if (place->is_return)
+        arrived.registers[convention->lr] = UNKNOWN_VALUE;
+    here->has_called = arrived.has_called;
+    note_arrival(convention, &arrived, base, &here->rule);
+    note_arrival(convention, &jumped, base, &here->at_computed_goto);
+}
+
+static void look_back(const struct instruction_set *set, const struct code_place *place,
+                      struct way_here *here)
+{
+    enum { PROLOGUES_TRIED = 3 };
+    struct landmark mark =
+        landmarks_find(place->landmarks, place->object, place->address - place->is_return);
+    here->from_symbol = mark.end;
+    if (here->from_symbol) {
+        run_function(set, place, mark.start, mark.end, here);
+        return;
+    }
+    /* What looks like a prologue may be data, or another branch's own. */
+    int64_t stride = place->mode ? 2 : 4;
+    int tried = 0;
+    for (int64_t back = stride;
+         back < LONGEST_FUNCTION && tried < PROLOGUES_TRIED && !here->rule.kind; back += stride) {
+        struct code_place at = moved(place, -back);
+        if (!set->saves_lr(&at))
+            continue;
+        struct way_here attempt = {0};
+        run_function(set, place, at.address + set->prologue_start(&at),
+                     place->address + LONGEST_FUNCTION, &attempt);
+        if (!tried++ || attempt.rule.kind)
+            *here = attempt;
+    }
+}
+
+static struct rule rule_in_prologue(const struct instruction_set *set,
+                                    const struct code_place *place)
+{
+    struct way_here here = {0};
+    run_function(set, place, place->address + set->prologue_start(place), place->address + 1,
+                 &here);
+    return here.rule;
+}
+
+bool code_reading_agrees(const struct rule *a, const struct rule *b)
+{
+    unsigned lr = a->return_register;
+    return a->cfa_register != b->cfa_register ||
+           (a->cfa_offset == b->cfa_offset &&
+            (!rule_saves(a, lr) || !rule_saves(b, lr) || a->offsets[lr] == b->offsets[lr]));
+}
+
+static struct rule weigh(const struct instruction_set *set, const struct code_place *place,
+                         const struct way_ahead *ahead, const struct way_here *here)
+{
+    const struct rule none = {0};
+    if (ahead->past_calls.kind) {
+        if (!here->rule.kind || code_reading_agrees(&ahead->past_calls, &here->rule))
+            return ahead->past_calls;
+        return here->from_symbol || place->is_return ? here->rule : none;
+    }
+    /* Without a symbol, the way here may have run off the end of the function before. */
+    if (here->rule.kind &&
+        (here->from_symbol || place->is_return || ahead->drops_lr || !here->has_called))
+        return here->rule;
+    if (ahead->saves_lr)
+        return rule_in_prologue(set, place);
+    if (here->from_symbol && here->at_computed_goto.kind)
+        return here->at_computed_goto;
+    if (!ahead->if_tail_call.kind)
+        return ahead->if_in_body;
+    if (here->at_computed_goto.kind)
+        return ahead->if_in_body;
+    /* A prologue that leads here with the frame undone confirms the tail call. */
+    return !here->rule.kind || code_reading_agrees(&ahead->if_tail_call, &here->rule)
+               ? ahead->if_tail_call
+               : none;
+}
+
+bool code_reading_find_rule(const struct instruction_set *set, const struct code_place *place,
+                            struct rule *rule)
+{
+    struct way_ahead ahead = {0};
+    look_ahead(set, place, &ahead);
+    *rule = ahead.sure;
+    if (!rule->kind) {
+        struct way_here here = {0};
+        look_back(set, place, &here);
+        *rule = weigh(set, place, &ahead, &here);
+    }
+    return rule->kind;
+}

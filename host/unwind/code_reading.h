@@ -1,0 +1,14 @@
+/*
+ * Reads a rule off the code, for instruction sets with a link register. There are two witnesses:
+ * the way ahead, from the pc to a return, and the way here, from the function's entry to the pc.
+ */
+#pragma once
+
+#include "host/unwind/path_search.h"
+
+/* The place's mode must be set, even if it was interrupted. False without a sure answer. */
+bool code_reading_find_rule(const struct instruction_set *set, const struct code_place *place,
+                            struct rule *rule);
+
+/* Whether two rules could be of one frame. Those from different registers cannot be told apart. */
+bool code_reading_agrees(const struct rule *a, const struct rule *b);

@@ -1,0 +1,75 @@
+/*
+ * compare-rules REFERENCE FILE
+ *
+ * Prints the rules that are found in FILE without CFI beside the CFI of REFERENCE, a copy of the
+ * same code. Each line of input is a hexadecimal address, followed by "r" if it is a return
+ * address. Each line of output has the address and the two rules, between tabs.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "host/objects/elf_file.h"
+#include "host/objects/object_store.h"
+#include "host/unwind/cfi.h"
+
+static void print_rule(const struct rule *rule)
+{
+    if (rule->kind != RULE_OFFSETS) {
+        printf("\t-");
+        return;
+    }
+    printf("\tr%u%+d", rule->cfa_register, rule->cfa_offset);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        if (rule_saves(rule, number))
+            printf(" r%u@%d", number, rule->offsets[number]);
+    }
+}
+
+static void print_rules(struct object *reference, struct object *object)
+{
+    const struct unwind_arch *arch = unwind_arch_of(object_arch(object));
+    AUTO(cfi_deinit) struct cfi cfi = {0};
+    AUTO(landmarks_deinit) struct landmarks landmarks = {0};
+    for (char line[64]; arch && fgets(line, sizeof(line), stdin);) {
+        uint64_t address = strtoull(line, NULL, 16), mode = address & arch->mode_bits;
+        struct code_place place = {reference, address - mode, mode, strchr(line, 'r'), &landmarks};
+        struct rule expected, found;
+        cfi_find_rule(&cfi, arch, &place, &expected);
+        place.object = object;
+        if (!arch->signal_rule(&place, &found) && !arch->rule_without_cfi(&place, &found))
+            found.kind = RULE_NONE;
+        printf("%" PRIx64, address);
+        print_rule(&expected);
+        print_rule(&found);
+        putchar('\n');
+        free(expected.row);
+    }
+}
+
+static struct error *open_object(struct object_store *store, const char *path, struct object **out)
+{
+    AUTO_ELF_FILE struct elf_file *file = NULL;
+    TRY(error_prefix(elf_file_open(path, &file), "cannot read %s", path));
+    *out = object_store_add_lone_image(store, path, file->bytes, file->size);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3) {
+        fputs("usage: compare-rules REFERENCE FILE < ADDRESSES\n", stderr);
+        return 2;
+    }
+    const struct object_search search = {.debuginfod = ""};
+    struct object_store *store = NULL;
+    struct object *reference = NULL, *object = NULL;
+    AUTO_ERROR struct error *error = object_store_create(&search, &store)
+                                         ?: open_object(store, argv[1], &reference)
+                                         ?: open_object(store, argv[2], &object);
+    if (error)
+        fprintf(stderr, "%s\n", error->message);
+    else
+        print_rules(reference, object);
+    object_store_destroy(store);
+    return error ? 2 : 0;
+}
