@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "agent/facts/hongmeng.h"
 #include "agent/facts/jit_watch.h"
 #include "agent/facts/kernel_watch.h"
 #include "agent/sensors.h"
@@ -127,6 +128,8 @@ static void *run(void *context)
     struct pollfd sources[] = {{kernel_watch_fd(thread->kernel), POLLIN, 0},
                                {thread->wake_fd, POLLIN, 0}};
     uint64_t next_kernel = 0, next_sensors = 0;
+    if (hongmeng_is_running())
+        hongmeng_send_services("/proc", &thread->sink);
     for (bool last = false; !last;) {
         last = run_jobs(thread);
         bool has_room = !replay_is_full(thread->replay);

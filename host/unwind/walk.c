@@ -1,5 +1,6 @@
 #include "host/unwind/walk.h"
 
+#include "host/unwind/bare_vdso.h"
 #include "host/unwind/step.h"
 
 struct stack_view walk_view(const struct walk_input *input)
@@ -64,7 +65,11 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
         return STACK_NO_UNWIND_INFO;
 
     while (end == STACK_GOES_ON) {
-        end = step_to_caller(arch, stack, &last_site(walk)->rule, state);
+        const struct rule *rule = &last_site(walk)->rule;
+        struct rule scratch;
+        if (rule->kind == RULE_NO_FILE)
+            rule = bare_vdso_rule(input, stack, state, walk, &scratch);
+        end = step_to_caller(arch, stack, rule, state);
         if (end != STACK_GOES_ON)
             break;
         uint64_t address = state->registers.values[pc] &= stack->target.address_mask;
