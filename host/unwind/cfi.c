@@ -62,7 +62,9 @@ static enum rule_kind reduce(Dwarf_Frame *row, const struct unwind_arch *arch, s
     Dwarf_Op storage[3], *ops;
     size_t count;
     bool reduces = true;
-    for (unsigned number = 0; number <= registers_pc(arch->arch); number++) {
+    /* On 32-bit ARM libdw adds "pc is in lr", which the return register says already. */
+    unsigned pc = registers_pc(arch->arch), last = rule->return_register == pc ? pc : pc - 1;
+    for (unsigned number = 0; number <= last; number++) {
         if (dwarf_frame_register(row, number, storage, &ops, &count))
             return RULE_NONE;
         bool undefined = !count && ops;

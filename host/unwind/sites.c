@@ -24,6 +24,7 @@ void sites_destroy(struct sites *sites)
     table_deinit(&sites->by_jit_entry);
     cfi_deinit(&sites->cfi);
     entry_points_deinit(&sites->entries);
+    landmarks_deinit(&sites->landmarks);
     free(sites);
 }
 
@@ -81,6 +82,24 @@ static void describe_generated_site(struct sites *sites, const struct unwind_arc
     site->rule = arch->frame_record_rule ? arch->frame_record_rule() : (struct rule){0};
 }
 
+/* A handler may return to the page's very first byte. */
+static const struct mapping *find_signal_page(const struct site_scope *scope, uint64_t address)
+{
+    if (!scope->arch || !scope->arch->signal_page_rule)
+        return NULL;
+    const struct mapping *mapping = address_space_find(&scope->process->code, address);
+    const struct code_file *file = mapping ? mapping->file : NULL;
+    return file && !strcmp(file->path, "[sigpage]") ? mapping : NULL;
+}
+
+static void describe_signal_page_site(const struct unwind_arch *arch, const struct mapping *page,
+                                      struct site *site)
+{
+    site->place.address = site->runtime_address - page->start;
+    site->rule = arch->signal_page_rule(site->place.address, site->is_return);
+    site->is_return = false;
+}
+
 static struct table *table_of(struct sites *sites, const struct code_file *file)
 {
     size_t index = file ? file->index + 1 : 0;
@@ -93,7 +112,9 @@ struct site *sites_find_slowly(struct sites *sites, const struct site_scope *sco
                                uint64_t address, bool is_return)
 {
     uint64_t mode = scope->arch ? address & scope->arch->mode_bits : 0, plain = address - mode;
-    const struct mapping *mapping = address_space_find(&scope->process->code, plain - is_return);
+    const struct mapping *signal_page = find_signal_page(scope, plain);
+    const struct mapping *mapping =
+        signal_page ?: address_space_find(&scope->process->code, plain - is_return);
     if (!mapping && is_return)
         return NULL;
     const struct code_file *file = mapping ? mapping->file : NULL;
@@ -116,9 +137,11 @@ struct site *sites_find_slowly(struct sites *sites, const struct site_scope *sco
                               .file = file,
                               .jit_entry = entry,
                               .runtime_address = plain,
-                              .place = {NULL, plain, mode, is_return}};
+                              .place = {NULL, plain, mode, is_return, &sites->landmarks}};
         table_put_pointer(table, key, site);
-        if (in_file && !entry)
+        if (signal_page)
+            describe_signal_page_site(scope->arch, signal_page, site);
+        else if (in_file && !entry)
             describe_file_site(sites, scope->arch, mapping, site);
         else if (file)
             describe_generated_site(sites, scope->arch, site);

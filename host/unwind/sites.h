@@ -30,6 +30,7 @@ struct sites {
     struct jit *jit;
     struct cfi cfi;
     struct entry_points entries;
+    struct landmarks landmarks;
     VECTOR(struct site *) all;
     VECTOR(struct table) by_file; /* the first is for addresses outside all code */
     struct table by_jit_entry;
