@@ -2,3 +2,8 @@ add_executable(name-addresses name_addresses.c)
 target_link_libraries(name-addresses PRIVATE farstack_symbolize)
 add_executable(compare-stacks compare_stacks.c)
 target_link_libraries(compare-stacks PRIVATE farstack_pipeline farstack_views)
+add_executable(sieve-capture sieve_capture.c)
+target_link_libraries(sieve-capture PRIVATE farstack_capture farstack_tasks)
+
+add_executable(compare-rules compare_rules.c)
+target_link_libraries(compare-rules PRIVATE farstack_unwind)

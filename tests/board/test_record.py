@@ -1,0 +1,64 @@
+"""What `record` does about a device that refuses, and what the sieve does to the stacks."""
+
+import subprocess
+
+import pytest
+
+from support.farstack import BIN
+from support.shapes import arguments, shapes_for
+from support.variants import VARIANTS, build_variant
+
+AGENT = BIN / "farstack-agent-arm64"
+
+
+def only_line(text):
+    assert len(text.splitlines()) == 1, text
+    return text
+
+
+def test_without_the_key_nothing_is_run(board, agent, farstack):
+    wrong = farstack.keygen("wrong")
+    recording = farstack.record(
+        "touch /tmp/intruder", "--device", agent.url, "--key-file", wrong, check=False
+    )
+    assert recording.status == 125
+    assert "different keys; give --key-file the same key" in only_line(recording.stderr)
+    assert board.run("test -e /tmp/intruder", check=False).status == 1
+    assert not recording.path.exists()
+
+
+def test_a_denied_perf_event_open_names_the_setting_and_the_remedy(board, farstack, key_file):
+    assert board.run("cat /proc/sys/kernel/perf_event_paranoid").output.strip() == "3"
+    with board.agent(AGENT, key_file, user="user") as agent:
+        recording = farstack.record("touch /tmp/denied", *agent.device_options, check=False)
+    assert recording.status == 125
+    assert "kernel.perf_event_paranoid is 3; run the agent as root" in only_line(recording.stderr)
+    assert board.run("test -e /tmp/denied", check=False).status == 1
+
+
+def test_the_commands_output_and_status_come_back(record):
+    recording = record(["sh", "-c", "echo 'out  put'; echo err >&2; exit 7"], check=False)
+    assert (recording.status, recording.stdout) == (7, "out  put\n")
+    assert "err\n" in recording.stderr
+
+
+@pytest.mark.parametrize("workload", ["shapes", "python3"])
+def test_sieved_and_raw_snapshots_unwind_to_the_same_stacks(
+    workload, board, record, farstack, tmp_path
+):
+    build = build_variant(VARIANTS[0], board.name, tmp_path)
+    command = ["python3", "-c", "import json, re; [json.dumps([n] * 50) for n in range(20000)]"]
+    if workload == "shapes":
+        folder = board.copy(build.stripped, to="/tmp/sieve")
+        command = [f"{folder}/shapes", *arguments(shapes_for(VARIANTS[0], board.name))]
+    raw = record(command, "--raw-stacks", "--symbols", build.symbols).path
+    sieved = tmp_path / "sieved.fstk"
+    subprocess.run([BIN / "sieve-capture", raw, sieved], check=True, env=farstack.environment)
+
+    def export(path, form):
+        return farstack.run("export", path, "--symbols", build.symbols, "--format", form).stdout
+
+    assert '"sieved":false' not in farstack.run("dump", sieved).stdout
+    assert len(export(raw, "perf-script").split("\n\n")) > 500
+    assert export(sieved, "perf-script") == export(raw, "perf-script")
+    assert export(sieved, "folded") == export(raw, "folded")

@@ -1,0 +1,100 @@
+#include "host/pipeline/joiner.h"
+#include "tests/unit/unit.h"
+
+struct bench {
+    struct profile profile;
+    struct joiner joiner;
+    struct site sites[26];
+    struct walk walk;
+};
+
+static struct bench *bench_create(void)
+{
+    struct bench *bench = must_calloc(1, sizeof(*bench));
+    profile_init(&bench->profile);
+    for (size_t i = 0; i < ARRAY_SIZE(bench->sites); i++)
+        bench->sites[i].frame = 1 + profile_add_frame(&bench->profile, 0, 'a' + i, 0, true);
+    return bench;
+}
+
+static void bench_destroy(struct bench **bench)
+{
+    profile_deinit(&(*bench)->profile);
+    joiner_deinit(&(*bench)->joiner);
+    free(*bench);
+}
+
+/* One letter for each frame, root first. The outermost is at `sp`, and each takes 16 bytes. */
+static void add(struct bench *bench, uint32_t life, const char *frames, uint64_t sp,
+                enum stack_end end)
+{
+    struct walk *walk = &bench->walk;
+    uint32_t stack = PROFILE_EMPTY_STACK;
+    walk->end = end;
+    walk->count = strlen(frames);
+    for (size_t i = 0; i < walk->count; i++) {
+        struct site *site = &bench->sites[frames[i] - 'a'];
+        walk->frames[walk->count - 1 - i] = (struct walk_frame){site, sp - 16 * i};
+        stack = profile_intern_stack(&bench->profile, stack, site->frame - 1);
+    }
+    joiner_add(&bench->joiner, &bench->profile, life, walk, stack, bench->profile.samples.count);
+    vector_push(&bench->profile.samples, (struct profile_sample){.stack = stack, .end = end});
+}
+
+static void assert_sample(const struct bench *bench, size_t index, const char *frames,
+                          enum stack_repair repair)
+{
+    const struct profile *profile = &bench->profile;
+    uint32_t node = profile->samples.items[index].stack;
+    for (size_t i = strlen(frames); i--; node = profile->stacks.items[node].parent)
+        assert_int_equal(profile->frames.items[profile->stacks.items[node].frame].address,
+                         frames[i]);
+    assert_int_equal(node, PROFILE_EMPTY_STACK);
+    assert_int_equal(profile->samples.items[index].repair, repair);
+}
+
+TEST(a_cut_stack_is_joined_to_an_earlier_or_a_later_whole_one)
+{
+    AUTO(bench_destroy) struct bench *bench = bench_create();
+    add(bench, 1, "cx", 968, STACK_WINDOW_TOO_SMALL);
+    add(bench, 1, "abcd", 1000, STACK_COMPLETE);
+    add(bench, 1, "cy", 968, STACK_PAGE_UNREADABLE);
+    joiner_repair(&bench->joiner, &bench->profile);
+    assert_sample(bench, 0, "abcx", REPAIR_JOINED);
+    assert_sample(bench, 1, "abcd", REPAIR_NONE);
+    assert_sample(bench, 2, "abcy", REPAIR_JOINED);
+}
+
+TEST(another_sp_return_address_or_thread_is_no_match)
+{
+    AUTO(bench_destroy) struct bench *bench = bench_create();
+    add(bench, 1, "abcd", 1000, STACK_COMPLETE);
+    add(bench, 1, "cx", 952, STACK_WINDOW_TOO_SMALL);
+    add(bench, 1, "ex", 968, STACK_WINDOW_TOO_SMALL);
+    add(bench, 2, "cx", 968, STACK_WINDOW_TOO_SMALL);
+    joiner_repair(&bench->joiner, &bench->profile);
+    assert_sample(bench, 1, "cx", REPAIR_NONE);
+    assert_sample(bench, 2, "ex", REPAIR_NONE);
+    assert_sample(bench, 3, "cx", REPAIR_NONE);
+}
+
+TEST(an_ambiguous_match_is_not_joined)
+{
+    AUTO(bench_destroy) struct bench *bench = bench_create();
+    add(bench, 1, "abcd", 1000, STACK_COMPLETE);
+    add(bench, 1, "cx", 968, STACK_WINDOW_TOO_SMALL);
+    add(bench, 1, "azcd", 1000, STACK_COMPLETE);
+    add(bench, 1, "abcd", 1000, STACK_COMPLETE);
+    joiner_repair(&bench->joiner, &bench->profile);
+    assert_sample(bench, 1, "cx", REPAIR_NONE);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_cut_stack_is_joined_to_an_earlier_or_a_later_whole_one),
+        cmocka_unit_test(another_sp_return_address_or_thread_is_no_match),
+        cmocka_unit_test(an_ambiguous_match_is_not_joined),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
