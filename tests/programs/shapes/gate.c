@@ -22,8 +22,13 @@ static void *watch(void *name)
     while (gate != GATE_HOT)
         usleep(1000);
     REQUIRE(pthread_setname_np(measured, name) == 0);
-    for (double end = cpu_seconds() + 0.25; cpu_seconds() < end;)
-        usleep(10000);
+    /* Time for which the workstation did not run the board counts too, but brings no samples. */
+    for (double spent = 0, last = cpu_seconds(); spent < 0.25;) {
+        usleep(2000);
+        double now = cpu_seconds();
+        spent += now - last < 0.004 ? now - last : 0.004;
+        last = now;
+    }
     REQUIRE(pthread_setname_np(measured, "ungated") == 0);
     gate = GATE_DONE;
     return NULL;
