@@ -2,14 +2,102 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "agent/account.h"
 #include "shared/file.h"
 
+/* All that the child needs, made ready before the fork. */
+struct plan {
+    char **arguments;
+    string_list environment; /* ends with NULL */
+    const char *directory;   /* or NULL */
+    struct account account;
+    bool changes_user;
+};
+
+/* What the child reports if it does not get as far as its command. */
+struct failure {
+    enum { STEP_USER, STEP_DIRECTORY, STEP_EXEC, STEP_INTERPRETER } step;
+    int errnum;
+};
+
+static void plan_deinit(struct plan *plan)
+{
+    free(plan->arguments);
+    string_list_deinit(&plan->environment);
+    account_deinit(&plan->account);
+}
+
+/* Takes over `setting`, which is NAME=VALUE. */
+static void set_variable(string_list *environment, char *setting)
+{
+    size_t length = strcspn(setting, "=") + 1;
+    for (size_t i = environment->count; i--;) {
+        if (!strncmp(environment->items[i], setting, length)) {
+            free(environment->items[i]);
+            vector_splice(environment, i, 1, 0);
+        }
+    }
+    vector_push(environment, setting);
+}
+
+static void plan_environment(struct plan *plan, const string_list *settings)
+{
+    string_list *environment = &plan->environment;
+    for (char **inherited = environ; *inherited; inherited++)
+        vector_push(environment, must_strdup(*inherited));
+    if (plan->account.name) {
+        set_variable(environment, must_format("HOME=%s", plan->account.home));
+        set_variable(environment, must_format("USER=%s", plan->account.name));
+        set_variable(environment, must_format("LOGNAME=%s", plan->account.name));
+    }
+    if (plan->directory && *plan->directory == '/')
+        set_variable(environment, must_format("PWD=%s", plan->directory));
+    vector_for_each (setting, settings)
+        set_variable(environment, must_strdup(*setting));
+    vector_push(environment, NULL);
+}
+
+static struct error *plan_init(struct plan *plan, const struct record_request *request)
+{
+    plan->arguments = must_calloc(request->command.count + 1, sizeof(char *));
+    memcpy(plan->arguments, request->command.items, request->command.count * sizeof(char *));
+    if (request->directory && *request->directory)
+        plan->directory = request->directory;
+    if (request->user && *request->user) {
+        TRY(account_init(&plan->account, "/etc", request->user));
+        /* Only root may set groups, even to those that it has. */
+        plan->changes_user =
+            !geteuid() || plan->account.uid != geteuid() || plan->account.gid != getegid();
+    }
+    plan_environment(plan, &request->environment);
+    return NULL;
+}
+
+/* The folder is entered, and the command looked for, with the new user's rights and PATH. */
+static struct failure execute(const struct plan *plan)
+{
+    const struct account *account = &plan->account;
+    if (plan->changes_user && (setgroups(account->groups.count, account->groups.items) ||
+                               setgid(account->gid) || setuid(account->uid)))
+        return (struct failure){STEP_USER, errno};
+    if (plan->directory && chdir(plan->directory))
+        return (struct failure){STEP_DIRECTORY, errno};
+    const char *name = plan->arguments[0];
+    environ = plan->environment.items;
+    execvp(name, plan->arguments);
+    struct failure failure = {STEP_EXEC, errno};
+    if (failure.errnum == ENOENT && strchr(name, '/') && !access(name, F_OK))
+        failure.step = STEP_INTERPRETER;
+    return failure;
+}
+
 /* In the child of a threaded process, so it must not allocate. */
-static _Noreturn void run_child(char **arguments, int gate, const int output[2],
+static _Noreturn void run_child(const struct plan *plan, int gate, const int output[2],
                                 const struct rlimit *files)
 {
     sigset_t none;
@@ -28,8 +116,7 @@ static _Noreturn void run_child(char **arguments, int gate, const int output[2],
     }
     char go;
     if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
-        execvp(arguments[0], arguments);
-        int failure = errno;
+        struct failure failure = execute(plan);
         file_write_all(gate, &failure, sizeof(failure));
     }
     _exit(STATUS_FAILED);
@@ -48,12 +135,14 @@ static bool make_pipe(int *ours, int *theirs)
 struct error *launch_prepare(struct launch *launch, const struct record_request *request,
                              const struct rlimit *files)
 {
-    AUTO_FREE char **arguments = must_calloc(request->command.count + 1, sizeof(*arguments));
-    memcpy(arguments, request->command.items, request->command.count * sizeof(*arguments));
+    AUTO(plan_deinit) struct plan plan = {0};
+    TRY(error_with_status(plan_init(&plan, request), STATUS_FAILED));
+    const char *name = plan.arguments[0];
+    launch->request = request;
 
     int gate[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
-        return error_errno(errno, "cannot start %s", arguments[0]);
+        return error_errno(errno, "cannot start %s", name);
     launch->gate = gate[0];
     launch->own_group = !request->inherit_stdio;
     AUTO_CLOSE int child_gate = gate[1], out = -1, err = -1;
@@ -61,35 +150,44 @@ struct error *launch_prepare(struct launch *launch, const struct record_request 
                  (make_pipe(&launch->output[0], &out) && make_pipe(&launch->output[1], &err));
     pid_t pid = ready ? fork() : -1;
     if (pid < 0)
-        return error_errno(errno, "cannot start %s", arguments[0]);
+        return error_errno(errno, "cannot start %s", name);
     if (!pid) {
         close(launch->gate);
-        run_child(arguments, child_gate, (int[]){out, err}, files);
+        run_child(&plan, child_gate, (int[]){out, err}, files);
     }
     launch->pid = pid;
     return NULL;
 }
 
+static struct error *explain(const struct record_request *request, const char *name,
+                             struct failure failure)
+{
+    if (failure.step == STEP_USER)
+        return error_remedy(error_errno(failure.errnum, "cannot run %s as %s", name, request->user),
+                            "--user needs an agent that runs as root: add --sudo");
+    if (failure.step == STEP_DIRECTORY)
+        return error_remedy(
+            error_errno(failure.errnum, "cannot run %s in %s", name, request->directory),
+            "give --cwd a folder on the device that the command's user may enter");
+    const char *remedy = "check that it is an executable file for the device's architecture";
+    if (failure.step == STEP_INTERPRETER)
+        remedy = "its interpreter or dynamic loader is missing";
+    else if (failure.errnum == ENOENT)
+        remedy = "give a command that exists on the device";
+    return error_remedy(error_errno(failure.errnum, "cannot run %s", name), "%s", remedy);
+}
+
 struct error *launch_release(struct launch *launch, const char *name)
 {
-    int failure = 0;
+    struct failure failure;
     AUTO_CLOSE int gate = take_fd(&launch->gate);
     if (!file_write_all(gate, "", 1))
         return error_errno(errno, "cannot start %s", name);
-    if (TEMP_FAILURE_RETRY(read(gate, &failure, sizeof(failure))) <= 0)
+    if (TEMP_FAILURE_RETRY(read(gate, &failure, sizeof(failure))) != sizeof(failure))
         return NULL;
-
-    struct error *error = error_errno(failure, "cannot run %s", name);
-    if (failure != ENOENT)
-        return error_with_status(
-            error_remedy(error,
-                         "check that it is an executable file for the device's architecture"),
-            STATUS_CANNOT_RUN);
-    bool exists = strchr(name, '/') && !access(name, F_OK);
-    return error_with_status(
-        error_remedy(error, exists ? "its interpreter or dynamic loader is missing"
-                                   : "give a command that exists on the device"),
-        STATUS_NOT_FOUND);
+    int status = failure.errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    return error_with_status(explain(launch->request, name, failure),
+                             failure.step < STEP_EXEC ? STATUS_FAILED : status);
 }
 
 void launch_signal(const struct launch *launch, int signal)

@@ -7,6 +7,7 @@
 #include "shared/protocol.h"
 
 struct launch {
+    const struct record_request *request;
     pid_t pid; /* 0 once it has been reaped */
     bool own_group;
     int gate;      /* a socket to the child until it execs */
@@ -16,7 +17,10 @@ struct launch {
 
 #define LAUNCH_NONE ((struct launch){.gate = -1, .output = {-1, -1}})
 
-/* `files` is the limit that the agent had before it raised its own. */
+/*
+ * The command gets the request's environment, folder and user. The request must outlive the launch.
+ * `files` is the limit that the agent had before it raised its own.
+ */
 struct error *launch_prepare(struct launch *launch, const struct record_request *request,
                              const struct rlimit *files);
 

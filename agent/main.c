@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "agent/one_run.h"
+#include "agent/rendezvous.h"
 #include "agent/server.h"
 
 static const char usage[] =
@@ -18,10 +20,15 @@ static const char usage[] =
     "  --no-exec            start no commands, and only attach\n"
     "  --help, --version\n"
     "\n"
+    "For farstack itself, when it starts the agent through ssh, adb or sudo:\n"
+    "  --once DIR           listen locally for one run, in the folder DIR\n"
+    "  --relay PLACE        join standard input and output to such an agent\n"
+    "  --socket PLACE       serve the one host that listens there\n"
+    "\n"
     "Example:\n"
     "  farstack-agent --listen 0.0.0.0:7447 --key-file lab.key\n";
 
-enum { LISTEN = 1, CONNECT, ADOPT, KEY_FILE, NO_EXEC, HELP, VERSION };
+enum { LISTEN = 1, CONNECT, ADOPT, ONCE, RELAY, SOCKET, KEY_FILE, NO_EXEC, HELP, VERSION };
 
 struct arguments {
     int mode;
@@ -35,6 +42,9 @@ static struct error *parse_arguments(int count, char **words, struct arguments *
         {"listen", required_argument, NULL, LISTEN},
         {"connect", required_argument, NULL, CONNECT},
         {"fd", required_argument, NULL, ADOPT},
+        {"once", required_argument, NULL, ONCE},
+        {"relay", required_argument, NULL, RELAY},
+        {"socket", required_argument, NULL, SOCKET},
         {"key-file", required_argument, NULL, KEY_FILE},
         {"no-exec", no_argument, NULL, NO_EXEC},
         {"help", no_argument, NULL, HELP},
@@ -65,11 +75,19 @@ static struct error *parse_arguments(int count, char **words, struct arguments *
         return error_create("\"%s\" is not an option", words[optind]);
     if (!out->mode)
         return error_create("one of --listen, --connect and --fd is needed");
-    return out->key_file ? NULL : error_create("--key-file is needed");
+    return out->key_file || out->mode == RELAY ? NULL : error_create("--key-file is needed");
 }
 
-static struct error *begin_serving(struct server *server, const struct arguments *arguments)
+static struct error *begin_serving(struct server *server, const struct arguments *arguments,
+                                   struct one_run *once)
 {
+    if (arguments->mode == ONCE)
+        return one_run_begin(once, uv_default_loop(), server, arguments->where);
+    if (arguments->mode == SOCKET) {
+        int connected;
+        TRY(rendezvous_connect(arguments->where, &connected));
+        return server_adopt(server, connected);
+    }
     if (arguments->mode == LISTEN)
         return server_listen(server, arguments->where);
     if (arguments->mode == CONNECT)
@@ -98,6 +116,8 @@ static struct error *run(int count, char **words, int *status)
         fputs(arguments.mode == HELP ? usage : "farstack-agent " FARSTACK_VERSION "\n", stdout);
         return NULL;
     }
+    if (arguments.mode == RELAY)
+        return rendezvous_relay(arguments.where);
     struct key key;
     TRY(key_load(arguments.key_file, &key));
     signal(SIGPIPE, SIG_IGN);
@@ -108,9 +128,11 @@ static struct error *run(int count, char **words, int *status)
     if (!options.loop)
         return error_create("cannot start an event loop; raise `ulimit -n`");
     struct server *server = server_create(&options, &key);
-    struct error *error = begin_serving(server, &arguments);
+    struct one_run once = {0};
+    struct error *error = begin_serving(server, &arguments, &once);
     if (!error)
         uv_run(options.loop, UV_RUN_DEFAULT);
+    one_run_close(&once);
     *status = server_destroy(server);
     uv_loop_close(options.loop);
     return error;

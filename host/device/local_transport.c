@@ -1,10 +1,10 @@
 /* This machine: starts the native agent as a child, on a socket pair and with a key for the run. */
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "host/device/agent_install.h"
 #include "host/device/transport.h"
 #include "shared/file.h"
 
@@ -14,17 +14,15 @@ struct local_transport {
     pid_t agent;
 };
 
-/* Beside this program, or else on the PATH. */
-static char *agent_path(void)
+char *local_agent_path(void)
 {
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    AUTO_FREE char *beside = self ? must_format("%s/farstack-agent", dirname(self)) : NULL;
-    return beside && !access(beside, X_OK) ? TAKE(beside) : must_strdup("farstack-agent");
+    AUTO_FREE char *beside = agent_path_beside("farstack-agent");
+    return access(beside, X_OK) ? must_strdup("farstack-agent") : TAKE(beside);
 }
 
 static struct error *spawn_agent(struct local_transport *local, int socket, int key)
 {
-    AUTO_FREE char *path = agent_path();
+    AUTO_FREE char *path = local_agent_path();
     AUTO_FREE char *socket_number = must_format("%d", socket);
     AUTO_FREE char *key_path = must_format("/dev/fd/%d", key);
     char *arguments[] = {path, "--fd", socket_number, "--key-file", key_path, NULL};
@@ -63,8 +61,8 @@ static struct error *local_connect(struct transport *transport,
     return NULL;
 }
 
-static struct error *local_explain(struct transport *transport __attribute__((unused)),
-                                   struct error *error)
+struct error *local_agent_explain(struct transport *transport __attribute__((unused)),
+                                  struct error *error)
 {
     return error_remedy(error, "check that `farstack-agent --version` runs");
 }
@@ -80,7 +78,7 @@ static void local_destroy(struct transport *transport)
 struct error *local_transport_create(const struct transport_options *options,
                                      struct transport **out)
 {
-    static const struct transport_ops ops = {local_connect, local_explain, local_destroy};
+    static const struct transport_ops ops = {local_connect, local_agent_explain, local_destroy};
     struct local_transport local = {.base = {.ops = &ops,
                                              .loop = options->loop,
                                              .name = "this machine",

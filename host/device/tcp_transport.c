@@ -46,6 +46,11 @@ struct error *tcp_transport_create(const struct transport_options *options, cons
             .ops = &ops, .loop = options->loop, .name = options->device, .can_reconnect = true}};
     AUTO_FREE char *host = NULL;
     TRY(endpoint_parse(address, 0, &host, &tcp.port));
+    if (options->sudo)
+        return error_create(
+            "--sudo cannot act on %s, whose agent runs already; start that agent as "
+            "root",
+            options->device);
     if (!options->key_file)
         return error_create("%s needs a key; give --key-file the one that its agent was started "
                             "with",

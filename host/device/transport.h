@@ -42,8 +42,26 @@ struct transport_options {
 struct error *transport_create(const struct transport_options *options, struct transport **out);
 void transport_destroy(struct transport *transport);
 
+static inline void transport_destroy_at(struct transport **transport)
+{
+    transport_destroy(TAKE(*transport));
+}
+
 /* The kinds. `address` is what follows the scheme. */
 struct error *local_transport_create(const struct transport_options *options,
                                      struct transport **out);
 struct error *tcp_transport_create(const struct transport_options *options, const char *address,
                                    struct transport **out);
+struct error *ssh_transport_create(const struct transport_options *options, const char *address,
+                                   struct transport **out);
+struct error *adb_transport_create(const struct transport_options *options, const char *address,
+                                   struct transport **out);
+struct error *sudo_transport_create(const struct transport_options *options,
+                                    struct transport **out);
+
+/* For the kinds: a new private folder for sockets. The caller removes it, and frees the path. */
+struct error *transport_make_folder(char **path);
+
+/* This machine's agent: beside this program, or else on the PATH. The caller frees it. */
+char *local_agent_path(void);
+struct error *local_agent_explain(struct transport *transport, struct error *error);

@@ -1,0 +1,228 @@
+#include "host/device/tool.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "shared/clock.h"
+#include "shared/file.h"
+
+enum {
+    SILENCE_MS = 120 * 1000,
+    EXIT_MS = 6000,
+    LINE_MAX_SIZE = 8192,
+    NOISE_MAX_SIZE = 1 << 20,
+    COMPLAINT_SIZE = 1024,
+    COMPLAINT_LINES = 4,
+};
+
+void words_add(string_list *words, ...)
+{
+    va_list arguments;
+    va_start(arguments, words);
+    for (const char *word; (word = va_arg(arguments, const char *));)
+        vector_push(words, must_strdup(word));
+    va_end(arguments);
+}
+
+char *shell_quote(const char *text)
+{
+    AUTO_BUFFER struct buffer word = {0};
+    for (; *text; text++)
+        buffer_printf(&word, *text == '\'' ? "'\\%c'" : "%c", *text);
+    return must_format("'%s'", buffer_string(&word));
+}
+
+bool tool_exists(const char *name)
+{
+    const char *path = getenv("PATH");
+    AUTO_FREE char *folders = must_strdup(path ? path : "/bin:/usr/bin");
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *candidate = must_format("%s/%s", *folder ? folder : ".", name);
+        if (!access(candidate, X_OK))
+            return true;
+    }
+    return false;
+}
+
+/* In the child of a threaded process, so it must not allocate. */
+static _Noreturn void run_child(char **arguments, enum tool_kind kind, const int streams[3])
+{
+    /* ssh leaves these ignored if it finds them so. */
+    static const int from_terminal[] = {SIGINT, SIGQUIT, SIGHUP};
+    if (kind != TOOL_ON_TERMINAL)
+        setsid();
+    if (kind == TOOL_BOUND)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (size_t i = 0; i < ARRAY_SIZE(from_terminal); i++)
+        signal(from_terminal[i], kind == TOOL_ON_TERMINAL ? SIG_IGN : SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+    /* Out of the way first, in case one of them has a standard stream's number. */
+    int moved[3];
+    for (int i = 0; i < 3; i++)
+        moved[i] = fcntl(streams[i], F_DUPFD_CLOEXEC, 3);
+    for (int i = 0; i < 3; i++)
+        dup2(moved[i], i);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execvp(arguments[0], arguments);
+    static const char complaint[] = "the program cannot be run\n";
+    file_write_all(STDERR_FILENO, complaint, sizeof(complaint) - 1);
+    _exit(127);
+}
+
+static struct error *start(struct tool *tool, const string_list *words, enum tool_kind kind,
+                           int output)
+{
+    AUTO_FREE char **arguments = must_calloc(words->count + 1, sizeof(*arguments));
+    memcpy(arguments, words->items, words->count * sizeof(*arguments));
+    int ends[2];
+    AUTO_CLOSE int log = memfd_create("farstack-tool", MFD_CLOEXEC);
+    if (log < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return error_errno(errno, "cannot run %s", arguments[0]);
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+
+    /* Our own handlers must not run in the child. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t pid = fork();
+    if (!pid)
+        run_child(arguments, kind, (int[]){theirs, output < 0 ? theirs : output, log});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (pid < 0)
+        return error_errno(errno, "cannot run %s", arguments[0]);
+    *tool = (struct tool){.pid = pid, .stream = take_fd(&ours), .log = take_fd(&log), .kind = kind};
+    return NULL;
+}
+
+struct error *tool_start(struct tool *tool, const string_list *words, enum tool_kind kind)
+{
+    return start(tool, words, kind, -1);
+}
+
+struct error *tool_start_guard(struct tool *tool, const char *script, const string_list *arguments,
+                               int output)
+{
+    AUTO(string_list_deinit) string_list words = {0};
+    AUTO_FREE char *whole = must_format("trap '' PIPE; %s", script);
+    words_add(&words, "/bin/sh", "-c", whole, "farstack-guard", NULL);
+    vector_for_each (argument, arguments)
+        words_add(&words, *argument, NULL);
+    return start(tool, &words, TOOL_DETACHED, output);
+}
+
+static bool await(struct tool *tool, short events)
+{
+    struct pollfd stream = {.fd = tool->stream, .events = events};
+    tool->timed_out = tool->timed_out || !TEMP_FAILURE_RETRY(poll(&stream, 1, SILENCE_MS));
+    return !tool->timed_out;
+}
+
+bool tool_send(struct tool *tool, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        if (!await(tool, POLLOUT))
+            return false;
+        ssize_t sent = send(tool->stream, (const char *)bytes + done, size - done,
+                            MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent < 0 && errno != EAGAIN)
+            return false;
+        done += sent < 0 ? 0 : sent;
+    }
+    return true;
+}
+
+char *tool_read_line(struct tool *tool, const char *mark)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    char byte;
+    for (size_t total = 0; total < NOISE_MAX_SIZE && await(tool, POLLIN) &&
+                           TEMP_FAILURE_RETRY(read(tool->stream, &byte, 1)) == 1;
+         total++) {
+        if (byte != '\n') {
+            if (line.size < LINE_MAX_SIZE && !iscntrl((unsigned char)byte))
+                buffer_put_u8(&line, byte);
+            continue;
+        }
+        /* What a login printed may have no newline at its end. */
+        const char *found = strstr(buffer_string(&line), mark);
+        if (found)
+            return must_strdup(found + strlen(mark));
+        line.size = 0;
+    }
+    return NULL;
+}
+
+bool tool_has_exited(const struct tool *tool)
+{
+    /* It is not reaped, so its number stays its own until tool_deinit(). */
+    siginfo_t child = {0};
+    return !tool->pid || waitid(P_PID, tool->pid, &child, WEXITED | WNOHANG | WNOWAIT) ||
+           child.si_pid;
+}
+
+void tool_finish(struct tool *tool)
+{
+    if (!tool->pid || tool->timed_out)
+        return;
+    shutdown(tool->stream, SHUT_WR);
+    uint64_t deadline = clock_now() + EXIT_MS * NS_PER_MS;
+    while (!tool_has_exited(tool) && clock_now() < deadline)
+        poll(NULL, 0, 2);
+}
+
+static bool is_worth_showing(const char *line)
+{
+    /* ssh's note on a new host key and its frame around a warning; adb's notes on its server. */
+    return *line && *line != '@' && *line != '*' && !strstr(line, "Permanently added");
+}
+
+char *tool_complaint(const struct tool *tool)
+{
+    if (tool->timed_out)
+        return must_format("no answer for %d seconds", SILENCE_MS / 1000);
+    char text[COMPLAINT_SIZE + 1] = "";
+    struct stat log;
+    if (tool->pid && !fstat(tool->log, &log)) {
+        size_t size = log.st_size < COMPLAINT_SIZE ? log.st_size : COMPLAINT_SIZE;
+        file_read_at(tool->log, log.st_size - size, text, size);
+    }
+    AUTO_VECTOR VECTOR(char *) lines = {0};
+    for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));) {
+        for (char *at = line; *at; at++)
+            *at = isprint((unsigned char)*at) ? *at : ' ';
+        size_t length = strlen(line);
+        if (length && line[length - 1] == '.')
+            line[length - 1] = 0;
+        if (is_worth_showing(line))
+            vector_push(&lines, line);
+    }
+    AUTO_BUFFER struct buffer joined = {0};
+    for (size_t i = lines.count > COMPLAINT_LINES ? lines.count - COMPLAINT_LINES : 0;
+         i < lines.count; i++)
+        buffer_printf(&joined, "%s%s", joined.size ? ", " : "", lines.items[i]);
+    return must_strdup(joined.size ? buffer_string(&joined) : "it ended without a word");
+}
+
+void tool_deinit(struct tool *tool)
+{
+    if (!tool->pid)
+        return;
+    /* Its group too, for the ssh that a jump host takes. */
+    kill(tool->pid, SIGKILL);
+    if (tool->kind != TOOL_ON_TERMINAL)
+        kill(-tool->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(tool->pid, NULL, 0));
+    close_at(&tool->stream);
+    close_at(&tool->log);
+    *tool = (struct tool){0};
+}

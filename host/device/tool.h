@@ -1,0 +1,61 @@
+/*
+ * A program that is run to reach a device: ssh, adb, or a shell script. Its standard input and
+ * output are one socket, and what it says on standard error is kept for messages.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "shared/message.h"
+
+/* Starts the lines that are meant for us, among whatever a login prints. */
+#define TOOL_MARK "farstack:"
+
+/* Ctrl-C on the terminal reaches none of them. */
+enum tool_kind {
+    TOOL_BOUND,       /* dies with this thread */
+    TOOL_DETACHED,    /* outlives this process */
+    TOOL_ON_TERMINAL, /* outlives this process, and may ask for a password */
+};
+
+/* A zeroed tool is not running. */
+struct tool {
+    pid_t pid;
+    int stream, log;
+    enum tool_kind kind;
+    bool timed_out;
+};
+
+/* Appends copies of the words, which end with NULL. */
+void words_add(string_list *words, ...) __attribute__((sentinel));
+
+/* One word for a POSIX shell. The caller frees it. */
+char *shell_quote(const char *text);
+
+/* Whether the PATH has that program. */
+bool tool_exists(const char *name);
+
+struct error *tool_start(struct tool *tool, const string_list *words, enum tool_kind kind);
+
+/*
+ * Starts a script that cleans up: its input ends when tool_finish() is called or this process dies,
+ * however it dies. Its output goes to `output`, unless that is -1. `arguments` become "$@".
+ */
+struct error *tool_start_guard(struct tool *tool, const char *script, const string_list *arguments,
+                               int output);
+
+/* These three block, but give up on a tool that has been silent for two minutes. */
+bool tool_send(struct tool *tool, const void *bytes, size_t size);
+/* The rest of the next line that starts with `mark`, or NULL. The caller frees it. */
+char *tool_read_line(struct tool *tool, const char *mark);
+/* Ends its input, and waits a few seconds for it to exit. */
+void tool_finish(struct tool *tool);
+
+bool tool_has_exited(const struct tool *tool);
+
+/* The last lines of its standard error, as one printable line. The caller frees it. */
+char *tool_complaint(const struct tool *tool);
+
+/* Kills it if it still runs. */
+void tool_deinit(struct tool *tool);
+#define AUTO_TOOL AUTO(tool_deinit)
