@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "host/device/tool.h"
+
 enum { TMPDIR_MAX_LENGTH = 60 };
 
 static const struct {
@@ -16,9 +18,10 @@ static const struct {
 
 struct error *transport_create(const struct transport_options *options, struct transport **out)
 {
+    if (!options->device && options->sudo && (geteuid() || tool_exists("sudo")))
+        return sudo_transport_create(options, out);
     if (!options->device)
-        return options->sudo && geteuid() ? sudo_transport_create(options, out)
-                                          : local_transport_create(options, out);
+        return local_transport_create(options, out);
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         size_t length = strlen(kinds[i].scheme);
         if (!strncmp(options->device, kinds[i].scheme, length))

@@ -27,7 +27,7 @@ MODELS = {
     "6.12-16k": Model("kernel-6.12-16k", "max,pauth-impdef=on"),
     "a53": Model("kernel-6.1", "cortex-a53"),
 }
-FULL_SYSTEM = ("board-base", "board-programs", "board-armhf")
+FULL_SYSTEM = ("board-base", "board-programs", "board-armhf", "board-ssh")
 
 # In the order of loading. A kernel may have some of them built in.
 NETWORK_MODULES = (
@@ -153,6 +153,10 @@ class Board:
         self.run(f"mkdir -p {folder} && tar -xo -C {folder}", stdin=archive.getvalue())
         return f"{to}/{sources[0].name}"
 
+    def take_port(self) -> int:
+        """One of the board's forwarded ports, for good."""
+        return self._spare_ports.pop(0)
+
     def module_file(self, name: str) -> Path:
         """The workstation's copy of a module, as Debian ships it: .ko or .ko.xz."""
         for path in self.kernel_tree.rglob(f"{name}.ko*"):
@@ -176,7 +180,7 @@ class Board:
         if program not in self._installed:
             self.copy(program, to="/usr/local/bin")
             self._installed.add(program)
-        port = self._spare_ports.pop(0)
+        port = self.take_port()
         stem = f"/run/agent-{port}"
         start = shlex.join([
             "exec", f"/usr/local/bin/{program.name}", "--listen", f"0.0.0.0:{port}",
