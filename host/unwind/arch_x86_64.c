@@ -82,6 +82,13 @@ static bool sets_up_frame_record(const struct code_place *place)
     return false;
 }
 
+/* glibc ends clone3's CFI before the system call. The child's new stack holds no return address. */
+static bool is_in_clone3(const struct code_place *place)
+{
+    static const char call[] = "\xb8\xb3\x01\0\0\x0f\x05"; /* mov $435, %eax; syscall */
+    return MATCHES(place, -5, call) || MATCHES(place, -7, call);
+}
+
 static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
 {
     static const char push_rbp[] = "\x55", ret[] = "\xc3";
@@ -90,6 +97,8 @@ static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
         *rule = pushed_words_rule(words_pushed_in_plt(place));
     else if (interrupted &&
              (MATCHES(place, 0, ENDBR64) || MATCHES(place, 0, push_rbp) || MATCHES(place, 0, ret)))
+        *rule = pushed_words_rule(0);
+    else if (interrupted && is_in_clone3(place))
         *rule = pushed_words_rule(0);
     else if (interrupted && MATCHES(place, 0, MOV_RBP_RSP))
         *rule = pushed_words_rule(1);
