@@ -1,14 +1,15 @@
 """Fixtures for the end-to-end tests. docs/testing.md describes them."""
 
 import contextlib
-import functools
 import os
 
 import pytest
 
 import foreign
-from support.board import Board
+from support.board import Board, BoardError
 from support.farstack import BIN, Farstack
+
+TAINT_DIED = 1 << 7
 
 os.environ.pop("DEBUGINFOD_URLS", None)
 # Tests move XDG_CACHE_HOME, and what they start must still find the ARM packages.
@@ -39,11 +40,20 @@ def cleanup():
 
 @pytest.fixture(scope="session")
 def boards(cleanup, tmp_path_factory):
-    """boards(model) boots that board when it is first asked for."""
+    """boards(model) boots that board when it is first asked for, and again if it has crashed."""
+    running = {}
 
-    @functools.cache
+    def is_sound(board):
+        try:
+            return int(board.run("cat /proc/sys/kernel/tainted").output) & TAINT_DIED == 0
+        except (OSError, BoardError):
+            return False
+
     def boot(model):
-        return cleanup.enter_context(Board(model, tmp_path_factory.mktemp("board")))
+        if model not in running or not is_sound(running[model]):
+            running[model] = cleanup.enter_context(Board(model, tmp_path_factory.mktemp("board")))
+            running[model].run("dmesg -n 5")  # so that console.log has the kernel's warnings
+        return running[model]
 
     return boot
 
