@@ -1,44 +1,57 @@
 #include "agent/event_plan.h"
 
 #include <errno.h>
-#include <time.h>
 
-#include "agent/event_spec.h"
+#include "agent/facts/hongmeng.h"
 #include "agent/machine.h"
 #include "agent/perf_open.h"
 #include "agent/proc.h"
+#include "shared/clock.h"
+#include "shared/perf_record.h"
 
-enum { DEFAULT_FREQUENCY = 999, MAX_EVENTS = 64 };
+enum { DEFAULT_FREQUENCY = 999 };
 
-static struct perf_event_attr common_attributes(const struct record_request *request,
-                                                const struct perf_target *target)
+struct planning {
+    struct event_plan *plan;
+    const char *root;
+    const struct record_request *request;
+    const struct perf_target *target;
+    pmu_list pmus;
+    uint64_t frequency, rate_limit;
+    size_t task; /* of the target's, the first that is not known to have ended */
+};
+
+static struct perf_event_attr dummy_attributes(const struct record_request *request,
+                                               const struct perf_target *target)
 {
-    return (struct perf_event_attr){
-        .size = sizeof(struct perf_event_attr),
-        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-                       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
-                       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = registers_perf_mask(machine_arch()),
-        .sample_period = request->period ? request->period : request->frequency,
-        .freq = !request->period,
-        .read_format = PERF_FORMAT_LOST,
+    struct perf_event_attr attr = {
+        .size = sizeof(attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
         .disabled = true,
         .enable_on_exec = target->starts_at_exec,
         .inherit = target->inherit,
-        .sample_id_all = true,
-        .use_clockid = true,
-        .clockid = CLOCK_MONOTONIC,
-        .watermark = true,
-        /* Data mappings tell where stacks end, and when code has been replaced. */
-        .mmap = true,
-        .mmap2 = true,
-        .mmap_data = true,
-        .build_id = true,
-        .comm = true,
-        .comm_exec = true,
-        .task = true,
-        .ksymbol = true,
     };
+    if (request->count_only)
+        return attr;
+    attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN |
+                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    /* Asked for the period, a software event or a tracepoint ignores a fixed one. */
+    if (!request->period)
+        attr.sample_type |= PERF_SAMPLE_PERIOD;
+    if (hongmeng_is_running())
+        attr.sample_type |= PERF_SAMPLE_SERVER_PIDS;
+    attr.sample_period = 1;
+    attr.sample_regs_user = registers_perf_mask(machine_arch());
+    attr.read_format |= PERF_FORMAT_LOST;
+    attr.sample_id_all = attr.use_clockid = attr.watermark = true;
+    attr.clockid = CLOCK_MONOTONIC;
+    /* Data mappings tell where stacks end, and when code has been replaced. */
+    attr.mmap = attr.mmap2 = attr.mmap_data = attr.build_id = true;
+    attr.comm = attr.comm_exec = attr.task = attr.ksymbol = true;
+    return attr;
 }
 
 void event_plan_mute(struct perf_event_attr *attr)
@@ -47,24 +60,20 @@ void event_plan_mute(struct perf_event_attr *attr)
     attr->comm = attr->comm_exec = attr->task = attr->ksymbol = false;
 }
 
-/* 0 if some CPU takes the event: clusters differ, and some CPUs may be offline. */
-static int try_open(const struct perf_event_attr *attr, const struct perf_target *target)
+static int probed_task(const struct planning *planning)
 {
-    int failure = ENODEV;
-    size_t task = 0;
-    for (size_t i = 0; i < target->cpus.count;) {
-        int tid = target->tids.count ? (int)target->tids.items[task] : ALL_TASKS;
-        AUTO_CLOSE int fd = perf_open(attr, tid, target->cpus.items[i]);
-        if (fd >= 0)
-            return 0;
-        if (errno == ESRCH && ++task < target->tids.count)
-            continue;
-        if (!perf_is_unsupported(errno))
-            return errno;
-        failure = errno;
-        i++;
-    }
-    return failure;
+    const id_list *tids = &planning->target->tids;
+    return tids->count ? (int)tids->items[planning->task] : ALL_TASKS;
+}
+
+static int probe(struct planning *planning, const struct perf_event_attr *attr, int cpu)
+{
+    int failure;
+    while ((failure = perf_probe(attr, probed_task(planning), cpu)) == ESRCH &&
+           planning->task + 1 < planning->target->tids.count)
+        planning->task++;
+    /* A CPU that is offline takes a task's events, but none of its own. */
+    return failure == ENODEV ? perf_probe(attr, THIS_TASK, cpu) : failure;
 }
 
 /* A kernel answers EINVAL to any attribute that it does not know. */
@@ -82,89 +91,208 @@ static bool drop_newest_attribute(struct perf_event_attr *attr)
 }
 
 /* The dummy event exists everywhere, so its failures are about the kernel and our rights alone. */
-static int settle_common(struct event_plan *plan, struct perf_event_attr *attr,
-                         const struct perf_target *target)
+static struct error *settle_dummy(struct planning *planning)
 {
-    attr->type = PERF_TYPE_SOFTWARE;
-    attr->config = PERF_COUNT_SW_DUMMY;
-    for (int failure; (failure = try_open(attr, target));) {
-        if ((failure == EACCES || failure == EPERM) && !attr->exclude_kernel)
+    struct perf_event_attr *attr = &planning->plan->dummy;
+    *attr = dummy_attributes(planning->request, planning->target);
+    for (int failure; (failure = probe(planning, attr, planning->target->cpus.items[0]));) {
+        if (perf_is_denied(failure) && !attr->exclude_kernel)
             attr->exclude_kernel = attr->exclude_hv = true;
         else if (failure != EINVAL || !drop_newest_attribute(attr))
-            return failure;
+            return perf_explain(failure, "perf events", attr, probed_task(planning));
     }
-    if (attr->exclude_kernel)
-        vector_push(&plan->notices,
-                    must_format("time in the kernel is not sampled: kernel.perf_event_paranoid is "
-                                "%d; run the agent as root, or set it to 1",
-                                perf_paranoia()));
-    return 0;
-}
-
-static void settle_frequency(struct event_plan *plan, struct perf_event_attr *attr)
-{
-    if (!attr->freq)
-        return;
-    if (!attr->sample_freq)
-        attr->sample_freq = DEFAULT_FREQUENCY;
-    long long limit = proc_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
-    if (limit <= 0 || attr->sample_freq <= (unsigned long long)limit)
-        return;
-    vector_push(&plan->notices, must_format("sampling at %lld Hz, not %llu: that is the limit in "
-                                            "kernel.perf_event_max_sample_rate",
-                                            limit, attr->sample_freq));
-    attr->sample_freq = limit;
-}
-
-static int first_task(const struct perf_target *target)
-{
-    return target->tids.count ? (int)target->tids.items[0] : ALL_TASKS;
-}
-
-static struct error *add_event(struct event_plan *plan, const char *name,
-                               const struct perf_event_attr *common,
-                               const struct perf_target *target)
-{
-    struct perf_event_attr attr = *common;
-    TRY(event_spec_parse(name, &attr));
-    int failure = try_open(&attr, target);
-    if (failure)
-        return perf_explain(failure, name, first_task(target));
-    vector_push(&plan->events, (struct planned_event){must_strdup(name), attr});
     return NULL;
 }
 
-struct error *event_plan_init(struct event_plan *plan, const struct record_request *request,
+static void set_rate(const struct planning *planning, struct perf_event_attr *attr)
+{
+    const struct record_request *request = planning->request;
+    if (request->period) {
+        attr->sample_period = request->period;
+    } else if (request->frequency || attr->type != PERF_TYPE_TRACEPOINT) {
+        attr->freq = true;
+        attr->sample_freq = planning->frequency;
+    }
+}
+
+static void set_modes(const struct event_spec *spec, struct perf_event_attr *attr)
+{
+    if (spec->user || spec->kernel) {
+        attr->exclude_user = !spec->user;
+        attr->exclude_kernel = attr->exclude_hv = !spec->kernel;
+    } else if (spec->only_in_kernel) { /* better refused than silent */
+        attr->exclude_kernel = attr->exclude_hv = false;
+    }
+}
+
+/* Clusters differ in their events, and one may lack a PMU altogether. */
+static struct error *find_cpus(struct planning *planning, struct planned_event *event)
+{
+    int failure = 0;
+    vector_for_each (cpu, &planning->target->cpus) {
+        struct perf_event_attr attr = event->attr;
+        if (!event_spec_select(&event->spec, *cpu, &attr))
+            continue;
+        /* The last close of a tracepoint waits for a grace period, and all CPUs have the same. */
+        bool known = event->cpus.count && attr.type == PERF_TYPE_TRACEPOINT;
+        failure = known ? 0 : probe(planning, &attr, *cpu);
+        if (!failure)
+            vector_push(&event->cpus, *cpu);
+        else if (!perf_is_unsupported(failure))
+            return perf_explain(failure, event->name, &attr, probed_task(planning));
+    }
+    if (event->cpus.count)
+        return NULL;
+    if (failure)
+        return perf_explain(failure, event->name, &event->attr, probed_task(planning));
+    return error_create("cannot open %s: none of the chosen CPUs has it; `farstack list` shows "
+                        "which do",
+                        event->name);
+}
+
+static struct error *settle_event(struct planning *planning, struct planned_event *event)
+{
+    TRY(event_spec_parse(&event->spec, planning->root, &planning->pmus, event->name));
+    if (event->spec.device_wide && (planning->target->tids.count || !planning->request->count_only))
+        return error_create("cannot open %s: it belongs to no task; count it with `farstack stat "
+                            "-a`",
+                            event->name);
+    event_spec_select(&event->spec, ANY_CPU, &event->attr);
+    set_modes(&event->spec, &event->attr);
+    if (!planning->request->count_only)
+        set_rate(planning, &event->attr);
+    return find_cpus(planning, event);
+}
+
+static void planned_event_deinit(struct planned_event *event)
+{
+    free(event->name);
+    event_spec_deinit(&event->spec);
+    vector_deinit(&event->cpus);
+}
+
+static struct error *add_event(struct planning *planning, const char *name)
+{
+    struct planned_event event = {.name = must_strdup(name), .attr = planning->plan->dummy};
+    struct error *error = settle_event(planning, &event);
+    if (error)
+        planned_event_deinit(&event);
+    else
+        vector_push(&planning->plan->events, event);
+    return error;
+}
+
+static struct error *add_default_sampled(struct planning *planning)
+{
+    AUTO_ERROR struct error *no_cycles = add_event(planning, "cycles");
+    if (!no_cycles)
+        return NULL;
+    vector_push(&planning->plan->notices,
+                must_strdup("this device cannot sample cycles; sampling cpu-clock"));
+    return add_event(planning, "cpu-clock");
+}
+
+static struct error *add_default_counted(struct planning *planning)
+{
+    static const char *const names[] = {"context-switches", "cpu-migrations", "page-faults",
+                                        "cycles",           "instructions",   "branches",
+                                        "branch-misses"};
+    TRY(add_event(planning, planning->target->tids.count ? "task-clock" : "cpu-clock"));
+    AUTO_BUFFER struct buffer missing = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        AUTO_ERROR struct error *error = add_event(planning, names[i]);
+        if (error)
+            buffer_printf(&missing, "%s%s", missing.size ? ", " : "", names[i]);
+    }
+    if (missing.size)
+        vector_push(&planning->plan->notices,
+                    must_format("cannot count %s here; `farstack doctor` says why",
+                                buffer_string(&missing)));
+    return NULL;
+}
+
+static void announce_shortfalls(const struct planning *planning)
+{
+    struct event_plan *plan = planning->plan;
+    const struct record_request *request = planning->request;
+    const char *measured = request->count_only ? "counted" : "sampled";
+    bool kernel_missed = false, slowed = false;
+    vector_for_each (event, &plan->events) {
+        kernel_missed |= event->attr.exclude_kernel && !event->spec.user;
+        slowed |=
+            event->attr.freq && planning->frequency < (request->frequency ?: DEFAULT_FREQUENCY);
+        AUTO_FREE char *cpus = id_list_format(&event->cpus);
+        if (event->cpus.count < planning->target->cpus.count && !event->spec.device_wide)
+            vector_push(&plan->notices, must_format("%s is %s only on CPUs %s: the others lack it",
+                                                    event->name, measured, cpus));
+        if (request->period && event_spec_is_clock(&event->attr) &&
+            request->period < NS_PER_SECOND / planning->rate_limit)
+            vector_push(&plan->notices,
+                        must_format("the kernel will throttle %s to %llu Hz, the limit in "
+                                    "kernel.perf_event_max_sample_rate; give a longer period",
+                                    event->name, (unsigned long long)planning->rate_limit));
+    }
+    if (kernel_missed) {
+        AUTO_FREE char *advice = perf_paranoia_advice(1);
+        vector_push(&plan->notices,
+                    must_format("time in the kernel is not %s: %s", measured, advice));
+    }
+    if (slowed)
+        vector_push(&plan->notices,
+                    must_format("sampling at %llu Hz, not %llu: that is the limit in "
+                                "kernel.perf_event_max_sample_rate",
+                                (unsigned long long)planning->frequency,
+                                (unsigned long long)(request->frequency ?: DEFAULT_FREQUENCY)));
+}
+
+static void planning_deinit(struct planning *planning)
+{
+    pmu_list_deinit(&planning->pmus);
+}
+
+struct error *event_plan_init(struct event_plan *plan, const char *root,
+                              const struct record_request *request,
                               const struct perf_target *target)
 {
     *plan = (struct event_plan){0};
     if (request->events.count > MAX_EVENTS)
         return error_create("%zu events are too many; ask for at most %d", request->events.count,
                             MAX_EVENTS);
-    struct perf_event_attr common = common_attributes(request, target);
-    settle_frequency(plan, &common);
-    int failure = settle_common(plan, &common, target);
-    if (failure)
-        return perf_explain(failure, request->events.count ? request->events.items[0] : "cycles",
-                            first_task(target));
-
+    AUTO(planning_deinit)
+    struct planning planning = {
+        .plan = plan,
+        .root = root,
+        .request = request,
+        .target = target,
+        .frequency = request->frequency ?: DEFAULT_FREQUENCY,
+        .rate_limit =
+            proc_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0) ?: INT32_MAX,
+    };
+    if (planning.frequency > planning.rate_limit)
+        planning.frequency = planning.rate_limit;
+    pmu_list_read(root, &planning.pmus);
+    TRY(settle_dummy(&planning));
     vector_for_each (name, &request->events)
-        TRY(add_event(plan, *name, &common, target));
-    if (plan->events.count)
-        return NULL;
-
-    AUTO_ERROR struct error *no_cycles = add_event(plan, "cycles", &common, target);
-    if (!no_cycles)
-        return NULL;
-    vector_push(&plan->notices,
-                must_strdup("this device cannot sample cycles; sampling cpu-clock"));
-    return add_event(plan, "cpu-clock", &common, target);
+        TRY(add_event(&planning, *name));
+    if (!request->events.count)
+        TRY(request->count_only ? add_default_counted(&planning) : add_default_sampled(&planning));
+    announce_shortfalls(&planning);
+    return NULL;
 }
 
 void event_plan_deinit(struct event_plan *plan)
 {
     vector_for_each (event, &plan->events)
-        free(event->name);
+        planned_event_deinit(event);
     vector_deinit(&plan->events);
     string_list_deinit(&plan->notices);
+}
+
+bool event_plan_suits_any_cpu(const struct event_plan *plan, const struct perf_target *target)
+{
+    vector_for_each (event, &plan->events) {
+        if (event->spec.encodings.count > 1 || event->cpus.count < target->all_cpus.count)
+            return false;
+    }
+    return target->tids.count;
 }

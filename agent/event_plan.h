@@ -2,30 +2,32 @@
  */
 #pragma once
 
-#include <linux/perf_event.h>
+#include "agent/event_spec.h"
+#include "agent/target.h"
 
-#include "shared/protocol.h"
-
-struct perf_target {
-    id_list tids; /* none: every task */
-    id_list cpus;
-    bool starts_at_exec, inherit;
-};
+enum { MAX_EVENTS = 64 };
 
 struct planned_event {
     char *name;
-    struct perf_event_attr attr;
+    struct event_spec spec;
+    struct perf_event_attr attr; /* event_spec_select() fits it to a CPU */
+    id_list cpus;                /* those of the target's that have the event */
 };
 
 struct event_plan {
     VECTOR(struct planned_event) events;
-    string_list notices; /* each way in which the plan falls short of the request */
+    struct perf_event_attr dummy; /* counts nothing, but reports tasks and maps like the others */
+    string_list notices;          /* each way in which the plan falls short of the request */
 };
 
-/* Call event_plan_deinit() whether or not this succeeds. */
-struct error *event_plan_init(struct event_plan *plan, const struct record_request *request,
+/* `root` is "" except in tests. Call event_plan_deinit() whether or not this succeeds. */
+struct error *event_plan_init(struct event_plan *plan, const char *root,
+                              const struct record_request *request,
                               const struct perf_target *target);
 void event_plan_deinit(struct event_plan *plan);
+
+/* Whether the events can be opened once for a task, whichever CPU it runs on. */
+bool event_plan_suits_any_cpu(const struct event_plan *plan, const struct perf_target *target);
 
 /* Makes an event report no task and map records; only one event of a plan may report them. */
 void event_plan_mute(struct perf_event_attr *attr);

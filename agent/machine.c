@@ -16,6 +16,11 @@ enum arch machine_arch(void)
     return ARCH_NATIVE;
 }
 
+bool machine_is_android(void)
+{
+    return !access("/system/bin/setprop", F_OK);
+}
+
 uint64_t machine_address_mask(void)
 {
 #ifdef __aarch64__

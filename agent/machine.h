@@ -7,6 +7,8 @@
 /* The kernel's, which a 32-bit agent does not share. */
 enum arch machine_arch(void);
 
+bool machine_is_android(void);
+
 /* The bits of a 64-bit user pointer that are its address, without signature and tag. */
 uint64_t machine_address_mask(void);
 

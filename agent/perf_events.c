@@ -16,14 +16,17 @@ enum {
     /* The kernel sets aside a whole window for each sample, however little of it is filled. */
     AMPLE_SAMPLES_IN_RING = 120,
     LEAST_SAMPLES_IN_RING = 16,
-    LEAST_RING_SIZE = 64 << 10,
+    LEAST_RING_SIZE = 16 << 10,
+    UNSAMPLED_RING_SIZE = 512 << 10,
     SHARE_OF_MEMORY = 32,
+    SPARE_DESCRIPTORS = 64, /* for /proc, mapped files and links */
+    ATTACH_ROUNDS = 8,
 };
 
 static void close_all(struct perf_events *events)
 {
     vector_for_each (descriptor, &events->descriptors)
-        close(descriptor->fd);
+        close_at(&descriptor->fd);
     vector_deinit(&events->descriptors);
     ring_set_deinit(&events->rings);
 }
@@ -32,97 +35,117 @@ void perf_events_deinit(struct perf_events *events)
 {
     close_all(events);
     event_plan_deinit(&events->plan);
+    target_deinit(&events->target);
 }
 
-struct opening {
-    struct perf_events *events;
-    const struct perf_target *target;
-    size_t ring_size;
-    int cpu, ring_fd;
-};
-
-static struct error *out_of_descriptors(const struct opening *opening)
+/* It shows whether its CPU has been offline, so it is never disabled. */
+static bool is_sentinel(const struct perf_descriptor *descriptor)
 {
-    enum { SPARE = 256 };
+    return descriptor->tid == ALL_TASKS && descriptor->event == DUMMY_EVENT;
+}
+
+static bool should_run(const struct perf_events *events, const struct perf_descriptor *descriptor)
+{
+    return is_sentinel(descriptor) ||
+           (events->enabled && (!events->paused || descriptor->tracks_tasks));
+}
+
+static uint64_t descriptor_limit(void)
+{
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    size_t threads = MAX(opening->target->tids.count, 1), cpus = opening->target->cpus.count;
-    return error_create("cannot follow %zu threads on %zu CPUs with %llu open files; run `ulimit "
-                        "-n %zu` before the agent starts",
-                        threads, cpus, (unsigned long long)limit.rlim_cur,
-                        threads * cpus * (opening->events->plan.events.count + 1) + SPARE);
+    return limit.rlim_cur;
 }
 
-static struct error *attach_to_ring(struct opening *opening, int fd)
+static struct error *out_of_descriptors(const struct perf_events *events)
 {
-    if (opening->ring_fd >= 0) {
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, opening->ring_fd))
-            return error_errno(errno, "cannot share the ring of CPU %d", opening->cpu);
+    size_t threads = MAX(events->target.tids.count, 1), cpus = events->target.all_cpus.count;
+    size_t each = (events->on_any_cpu ? 1 : cpus) * (events->plan.events.count + 1);
+    return error_create("cannot follow %zu threads on %zu CPUs with %llu open files; run `ulimit "
+                        "-n %zu` before the agent starts",
+                        threads, cpus, (unsigned long long)descriptor_limit(),
+                        threads * each + cpus + (size_t)4 * SPARE_DESCRIPTORS);
+}
+
+static struct perf_event_attr attributes_of(const struct perf_events *events,
+                                            const struct perf_descriptor *descriptor)
+{
+    struct perf_event_attr attr = events->plan.dummy;
+    if (descriptor->event != DUMMY_EVENT) {
+        const struct planned_event *event = &events->plan.events.items[descriptor->event];
+        attr = event->attr;
+        event_spec_select(&event->spec, descriptor->cpu, &attr);
+    }
+    if (!descriptor->tracks_tasks)
+        event_plan_mute(&attr);
+    if (events->paused && !descriptor->tracks_tasks)
+        attr.enable_on_exec = false;
+    attr.sample_stack_user = events->window;
+    return attr;
+}
+
+/* It stays closed if its thread has ended or its CPU is offline. */
+static struct error *open_descriptor(struct perf_events *events, struct perf_descriptor *descriptor)
+{
+    struct perf_event_attr attr = attributes_of(events, descriptor);
+    size_t ring_size = id_list_has(&events->target.cpus, descriptor->cpu)
+                           ? events->ring_size
+                           : MIN(events->ring_size, UNSAMPLED_RING_SIZE);
+    attr.wakeup_watermark = ring_size / 4;
+    int fd = descriptor->fd = perf_open(&attr, descriptor->tid, descriptor->cpu);
+    if (fd < 0 && (errno == ESRCH || errno == ENODEV))
         return NULL;
-    }
-    struct merged_ring merged = {0};
-    if (!ring_map(&merged.ring, fd, opening->ring_size)) {
-        struct error *error = error_errno(errno, "cannot map a ring for CPU %d", opening->cpu);
-        error->errnum = ENOMEM;
-        return error_remedy(error, "raise `ulimit -l` or kernel.perf_event_mlock_kb");
-    }
-    vector_push(&opening->events->rings.rings, merged);
-    opening->ring_fd = fd;
+    if (fd < 0 ? errno == EMFILE : (uint64_t)fd + SPARE_DESCRIPTORS > descriptor_limit())
+        return out_of_descriptors(events);
+    if (fd < 0)
+        return perf_explain(errno,
+                            descriptor->event == DUMMY_EVENT
+                                ? "perf events"
+                                : events->plan.events.items[descriptor->event].name,
+                            &attr, descriptor->tid);
+    if (ring_size)
+        TRY(ring_set_attach(&events->rings, fd, descriptor->cpu, descriptor->event, ring_size));
+    if (should_run(events, descriptor))
+        ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     return NULL;
 }
 
-static struct error *open_one(struct opening *opening, struct perf_event_attr attr, size_t index,
-                              int tid)
+static struct error *add_descriptor(struct perf_events *events, int tid, int cpu, uint32_t event,
+                                    bool tracks_tasks)
 {
-    struct perf_events *events = opening->events;
-    attr.sample_stack_user = events->window;
-    attr.wakeup_watermark = opening->ring_size / 4;
-    int fd = perf_open(&attr, tid, opening->cpu);
-    if (fd < 0 && (errno == ESRCH || perf_is_unsupported(errno)))
-        return NULL; /* the thread has ended, or this CPU is offline or of another kind */
-    if (fd < 0)
-        return errno == EMFILE ? out_of_descriptors(opening)
-                               : perf_explain(errno, events->plan.events.items[index].name, tid);
-    vector_push(&events->descriptors, (struct perf_descriptor){fd, attr.task});
-    uint64_t id;
-    if (ioctl(fd, PERF_EVENT_IOC_ID, &id))
-        return error_errno(errno, "cannot identify a perf event");
-    table_put(&events->rings.event_by_id, id, index + 1);
-    return attach_to_ring(opening, fd);
+    struct perf_descriptor descriptor = {
+        .fd = -1, .tid = tid, .cpu = cpu, .event = event, .tracks_tasks = tracks_tasks};
+    return open_descriptor(events, vector_push(&events->descriptors, descriptor));
 }
 
-/* The first event that opens reports tasks and maps as well, which saves a descriptor. */
-static struct error *open_task(struct opening *opening, int tid)
+/*
+ * A thread's first sampled event reports tasks and maps as well, which saves a descriptor. A dummy
+ * does that where that will not do. Beside counters, it times the thread's stay on the CPU.
+ */
+static struct error *open_task(struct perf_events *events, int tid, int cpu)
 {
-    struct perf_events *events = opening->events;
-    size_t before = events->descriptors.count;
+    bool sampling = events->ring_size, any = false;
+    bool tracks_apart = tid == ALL_TASKS || events->pausable;
     for (size_t i = 0; i < events->plan.events.count; i++) {
-        struct perf_event_attr attr = events->plan.events.items[i].attr;
-        if (events->descriptors.count > before)
-            event_plan_mute(&attr);
-        TRY(open_one(opening, attr, i, tid));
+        if (cpu != ANY_CPU && !id_list_has(&events->plan.events.items[i].cpus, cpu))
+            continue;
+        TRY(add_descriptor(events, tid, cpu, i, sampling && !any && !tracks_apart));
+        any = true;
     }
-    if (events->descriptors.count > before)
-        return NULL;
-    /* No event counts on this CPU, but what a task maps while it runs here still matters. */
-    struct perf_event_attr dummy = events->plan.events.items[0].attr;
-    dummy.type = PERF_TYPE_SOFTWARE;
-    dummy.config = PERF_COUNT_SW_DUMMY;
-    return open_one(opening, dummy, 0, tid);
+    bool needs_dummy = sampling ? !any || tracks_apart : any && cpu != ANY_CPU;
+    return needs_dummy ? add_descriptor(events, tid, cpu, DUMMY_EVENT, sampling) : NULL;
 }
 
-static struct error *open_all(struct perf_events *events, const struct perf_target *target,
-                              size_t ring_size)
+static struct error *open_tasks(struct perf_events *events, size_t first)
 {
-    vector_for_each (cpu, &target->cpus) {
-        struct opening opening = {events, target, ring_size, *cpu, -1};
+    const struct perf_target *target = &events->target;
+    for (size_t i = 0; i < (events->on_any_cpu ? 1 : target->all_cpus.count); i++) {
+        int cpu = events->on_any_cpu ? ANY_CPU : (int)target->all_cpus.items[i];
         if (!target->tids.count)
-            TRY(open_task(&opening, ALL_TASKS));
-        vector_for_each (tid, &target->tids)
-            TRY(open_task(&opening, *tid));
+            TRY(open_task(events, ALL_TASKS, cpu));
+        for (size_t task = first; task < target->tids.count; task++)
+            TRY(open_task(events, target->tids.items[task], cpu));
     }
-    if (!events->descriptors.count)
-        return error_create("the target ended before it could be sampled");
     return NULL;
 }
 
@@ -135,24 +158,22 @@ static size_t ample_ring_size(uint32_t window, size_t cpus)
     return size;
 }
 
-struct error *perf_events_init(struct perf_events *events, const struct record_request *request,
-                               const struct perf_target *target)
+static struct error *open_with_largest_rings(struct perf_events *events,
+                                             const struct record_request *request)
 {
-    *events = (struct perf_events){0};
-    TRY(event_plan_init(&events->plan, request, target));
-    events->rings.layout = perf_layout_of(&events->plan.events.items[0].attr, machine_arch());
-
     uint32_t wanted = request->frame_pointers ? FRAME_POINTER_WINDOW : MAX_WINDOW;
     if (request->stack_size)
         wanted = MIN(roundup(request->stack_size, 8), MAX_WINDOW);
-    size_t ample = ample_ring_size(wanted, target->cpus.count), size = ample;
+    size_t ample = ample_ring_size(wanted, events->target.cpus.count), size = ample;
+    events->ample_ring_size = ample;
     for (;; size /= 2) {
         /* A window that the user chose may crowd the ring more than the default one. */
         events->window = MIN(wanted, size / (request->stack_size ? 4 : LEAST_SAMPLES_IN_RING));
-        struct error *error = open_all(events, target, size);
+        events->ring_size = size;
+        struct error *error = open_tasks(events, 0);
         if (!error)
             break;
-        if (error->errnum != ENOMEM || size <= LEAST_RING_SIZE)
+        if (error->errnum != ENOMEM || size <= (size_t)MAX(LEAST_RING_SIZE, getpagesize()))
             return error;
         error_destroy(error);
         close_all(events);
@@ -167,21 +188,152 @@ struct error *perf_events_init(struct perf_events *events, const struct record_r
     return NULL;
 }
 
+/*
+ * A thread that starts meanwhile inherits only the events that its parent has by then, and nothing
+ * tells which. So it gets its own as well, and the rings' reader keeps one of each pair.
+ */
+static struct error *open_for_sampling(struct perf_events *events,
+                                       const struct record_request *request)
+{
+    events->rings.layout = perf_layout_of(&events->plan.dummy, machine_arch());
+    events->rings.fixed_period = request->period;
+    events->rings.event_count = events->plan.events.count;
+    TRY(open_with_largest_rings(events, request));
+    size_t added;
+    for (int i = 0; i < ATTACH_ROUNDS && (added = target_add_new_threads(&events->target)); i++) {
+        events->rings.has_doubles = true;
+        TRY(open_tasks(events, events->target.tids.count - added));
+    }
+    return NULL;
+}
+
+/* A doubled count could not be taken apart, so this starts afresh when a thread has appeared. */
+static struct error *open_for_counting(struct perf_events *events,
+                                       const struct record_request *request)
+{
+    events->on_any_cpu =
+        !request->count_by_cpu && event_plan_suits_any_cpu(&events->plan, &events->target);
+    for (int round = 1;; round++) {
+        TRY(open_tasks(events, 0));
+        size_t added = target_add_new_threads(&events->target);
+        if (!added)
+            return NULL;
+        if (round == ATTACH_ROUNDS) {
+            vector_push(&events->plan.notices,
+                        must_format("threads kept starting while the counters were opened, and up "
+                                    "to %zu are left out; count the program from its start",
+                                    added));
+            return NULL;
+        }
+        close_all(events);
+    }
+}
+
+struct error *perf_events_init(struct perf_events *events, const struct record_request *request,
+                               const struct perf_target *target)
+{
+    *events = (struct perf_events){.pausable = request->pausable || request->paused,
+                                   .paused = request->paused,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER};
+    target_copy(&events->target, target);
+    TRY(event_plan_init(&events->plan, "", request, target));
+    TRY(request->count_only ? open_for_counting(events, request)
+                            : open_for_sampling(events, request));
+    events->enabled = target->starts_at_exec;
+    vector_for_each (descriptor, &events->descriptors) {
+        if (descriptor->fd >= 0 || descriptor->tid == ALL_TASKS)
+            return NULL;
+    }
+    return error_create("the target ended before it could be measured");
+}
+
+/* A dummy starts after its counters and stops before them, so it never makes them look shared. */
+static void switch_descriptors(struct perf_events *events, bool starting)
+{
+    for (size_t i = 0, count = events->descriptors.count; i < count; i++) {
+        const struct perf_descriptor *each =
+            &events->descriptors.items[starting ? i : count - 1 - i];
+        if (each->fd >= 0)
+            ioctl(each->fd,
+                  should_run(events, each) ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+}
+
 void perf_events_enable(struct perf_events *events, bool enabled)
 {
-    vector_for_each (descriptor, &events->descriptors)
-        ioctl(descriptor->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    pthread_mutex_lock(&events->lock);
+    events->enabled = enabled;
+    switch_descriptors(events, enabled);
+    /* Maps that were read while only some CPUs reported may lack something. */
+    events->was_blind |= enabled;
+    pthread_mutex_unlock(&events->lock);
+}
+
+void perf_events_pause(struct perf_events *events, bool paused)
+{
+    pthread_mutex_lock(&events->lock);
+    events->paused = paused;
+    switch_descriptors(events, !paused);
+    pthread_mutex_unlock(&events->lock);
+}
+
+struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor)
+{
+    struct perf_reading now = {0}, earlier = descriptor->earlier;
+    if (descriptor->fd < 0 || read(descriptor->fd, &now, sizeof(now)) <= 0)
+        return earlier;
+    return (struct perf_reading){earlier.value + now.value, earlier.enabled + now.enabled,
+                                 earlier.running + now.running, earlier.lost + now.lost};
+}
+
+static void retire(struct perf_descriptor *descriptor)
+{
+    if (descriptor->fd < 0)
+        return;
+    /* A ring keeps the event that it was mapped through alive. */
+    ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+    descriptor->earlier = perf_descriptor_read(descriptor);
+    close_at(&descriptor->fd);
+}
+
+/* All or none: a CPU can come online between two opens. */
+static bool reopen_cpu(struct perf_events *events, struct perf_descriptor *first,
+                       struct perf_descriptor *sentinel)
+{
+    bool whole = true;
+    for (struct perf_descriptor *each = sentinel + 1; each-- > first;) {
+        retire(each);
+        AUTO_ERROR struct error *error = whole ? open_descriptor(events, each) : NULL;
+        whole = !error && each->fd >= 0;
+    }
+    for (struct perf_descriptor *each = first; !whole && each <= sentinel; each++)
+        retire(each);
+    return whole;
+}
+
+bool perf_events_maintain(struct perf_events *events)
+{
+    pthread_mutex_lock(&events->lock);
+    struct perf_descriptor *first = events->descriptors.items;
+    vector_for_each (descriptor, &events->descriptors) {
+        if (!is_sentinel(descriptor))
+            continue;
+        uint64_t running = perf_descriptor_read(descriptor).running;
+        if (running == descriptor->seen_running || first->fd < 0)
+            events->was_blind |= reopen_cpu(events, first, descriptor);
+        descriptor->seen_running = running;
+        first = descriptor + 1;
+    }
+    bool was_blind = events->was_blind;
+    events->was_blind = false;
+    pthread_mutex_unlock(&events->lock);
+    return was_blind;
 }
 
 uint64_t perf_events_unreported_loss(const struct perf_events *events)
 {
     uint64_t total = 0;
-    vector_for_each (descriptor, &events->descriptors) {
-        struct {
-            uint64_t value, lost;
-        } counts;
-        if (read(descriptor->fd, &counts, sizeof(counts)) == sizeof(counts))
-            total += counts.lost;
-    }
+    vector_for_each (descriptor, &events->descriptors)
+        total += perf_descriptor_read(descriptor).lost;
     return total - MIN(total, events->rings.reported_lost);
 }

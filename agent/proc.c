@@ -70,6 +70,25 @@ bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers)
     return true;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void proc_list_names(const char *parent, const char *child, string_list *names)
+{
+    AUTO_FREE char *folder = must_format("%s%s", parent, child);
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return;
+    for (struct dirent *entry; (entry = readdir(entries));) {
+        if (entry->d_name[0] != '.')
+            vector_push(names, must_strdup(entry->d_name));
+    }
+    closedir(entries);
+    vector_sort(names, compare_names);
+}
+
 void proc_possible_cpus(id_list *cpus)
 {
     /* "possible" can be hundreds on a virtual machine, each of which would cost a ring. */

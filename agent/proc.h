@@ -13,6 +13,9 @@ bool proc_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);
 /* Appends the number of each entry of `folder` that is called PREFIXn. */
 bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers);
 
+/* Appends the names in the folder `parent` + `child`, sorted, but none that has a dot in front. */
+void proc_list_names(const char *parent, const char *child, string_list *names);
+
 /* Every CPU that is or can come online. */
 void proc_possible_cpus(id_list *cpus);
 

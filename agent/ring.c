@@ -1,5 +1,6 @@
 #include "agent/ring.h"
 
+#include <limits.h>
 #include <sys/mman.h>
 
 bool ring_map(struct ring *ring, int fd, size_t size)
@@ -22,6 +23,12 @@ void ring_unmap(struct ring *ring)
 void ring_refresh(struct ring *ring)
 {
     ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+bool ring_is_full(const struct ring *ring)
+{
+    enum { LARGEST_MAP_RECORD = PATH_MAX + 256 };
+    return ring->size - (ring->head - ring->tail) < LARGEST_MAP_RECORD;
 }
 
 void ring_release(struct ring *ring)

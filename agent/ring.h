@@ -18,6 +18,9 @@ void ring_unmap(struct ring *ring);
 /* Takes in what the kernel has written so far. */
 void ring_refresh(struct ring *ring);
 
+/* Whether, at the last refresh, it had so little room that even a map record may have been lost. */
+bool ring_is_full(const struct ring *ring);
+
 /* Gives the kernel the room up to `tail`. */
 void ring_release(struct ring *ring);
 

@@ -1,12 +1,70 @@
 #include "agent/ring_set.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
 void ring_set_deinit(struct ring_set *set)
 {
-    vector_for_each (merged, &set->rings)
+    vector_for_each (merged, &set->rings) {
         ring_unmap(&merged->ring);
+        close(merged->fd);
+    }
     vector_deinit(&set->rings);
     table_deinit(&set->event_by_id);
+    table_deinit(&set->chosen_id);
     buffer_deinit(&set->scratch);
+}
+
+static struct error *add_ring(struct ring_set *set, int fd, int cpu, size_t size)
+{
+    AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    struct merged_ring merged = {.cpu = cpu};
+    if (copy < 0 || !ring_map(&merged.ring, fd, size)) {
+        struct error *error = error_errno(errno, "cannot map a ring for CPU %d", cpu);
+        error->errnum = ENOMEM;
+        return error_remedy(error, "raise `ulimit -l` or kernel.perf_event_mlock_kb");
+    }
+    merged.fd = take_fd(&copy);
+    vector_push(&set->rings, merged);
+    return NULL;
+}
+
+struct error *ring_set_attach(struct ring_set *set, int fd, int cpu, uint32_t event, size_t size)
+{
+    uint64_t id;
+    if (ioctl(fd, PERF_EVENT_IOC_ID, &id))
+        return error_errno(errno, "cannot identify a perf event");
+    table_put(&set->event_by_id, id, event + 1);
+    vector_for_each (merged, &set->rings) {
+        if (merged->cpu != cpu)
+            continue;
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, merged->fd))
+            return error_errno(errno, "cannot share the ring of CPU %d", cpu);
+        return NULL;
+    }
+    return add_ring(set, fd, cpu, size);
+}
+
+static uint64_t choice_key(uint32_t tid, size_t ring, uint32_t event)
+{
+    return (uint64_t)tid << 32 | ring << 8 | event;
+}
+
+static bool is_double(struct ring_set *set, size_t ring, const struct perf_record *record)
+{
+    const struct event *event = &record->event;
+    if (event->type == EVENT_FORK || event->type == EVENT_EXIT) {
+        for (size_t i = 0; i < set->rings.count * set->event_count; i++)
+            table_remove(&set->chosen_id,
+                         choice_key(event->tid, i / set->event_count, i % set->event_count));
+    }
+    if (event->type != EVENT_SAMPLE)
+        return false;
+    uint64_t key = choice_key(event->tid, ring, event->sample.event);
+    if (!table_get(&set->chosen_id, key))
+        table_put(&set->chosen_id, key, record->id);
+    return table_get(&set->chosen_id, key) != record->id;
 }
 
 static void read_next_time(const struct ring_set *set, struct merged_ring *merged)
@@ -18,8 +76,10 @@ static void read_next_time(const struct ring_set *set, struct merged_ring *merge
                     : UINT64_MAX;
 }
 
-static void deliver_next(struct ring_set *set, struct ring *ring, const struct event_sink *sink)
+static void deliver_next(struct ring_set *set, struct merged_ring *merged,
+                         const struct event_sink *sink)
 {
+    struct ring *ring = &merged->ring;
     size_t size = ring_header(ring, ring->tail).size;
     const void *bytes = ring_record(ring, ring->tail, size, &set->scratch);
     ring->tail += size;
@@ -27,12 +87,19 @@ static void deliver_next(struct ring_set *set, struct ring *ring, const struct e
     struct perf_record record;
     struct event *event = &record.event;
     if (perf_record_parse(&set->layout, bytes, size, &record) && event->type != EVENT_NONE) {
-        if (event->type == EVENT_SAMPLE)
+        if (event->type == EVENT_SAMPLE) {
             event->sample.event = table_get(&set->event_by_id, record.id) - 1;
-        else if (event->type == EVENT_LOSS)
+            event->sample.period = set->fixed_period ?: event->sample.period;
+        } else if (event->type == EVENT_LOSS) {
             set->reported_lost += event->loss.count;
-        sink->deliver(sink->context, event);
+        }
+        if (!set->has_doubles || !is_double(set, merged - set->rings.items, &record))
+            sink->deliver(sink->context, event);
     }
+    if (ring->tail == merged->full_at)
+        sink->deliver(
+            sink->context,
+            &(struct event){.type = EVENT_LOSS, .time = merged->next_time, .loss = {LOSS_RING, 0}});
     ring_release(ring);
 }
 
@@ -40,6 +107,8 @@ void ring_set_drain(struct ring_set *set, uint64_t limit, const struct event_sin
 {
     vector_for_each (merged, &set->rings) {
         ring_refresh(&merged->ring);
+        if (ring_is_full(&merged->ring))
+            merged->full_at = merged->ring.head;
         read_next_time(set, merged);
     }
     for (;;) {
@@ -50,7 +119,7 @@ void ring_set_drain(struct ring_set *set, uint64_t limit, const struct event_sin
         }
         if (!oldest)
             return;
-        deliver_next(set, &oldest->ring, sink);
+        deliver_next(set, oldest, sink);
         read_next_time(set, oldest);
     }
 }

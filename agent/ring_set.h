@@ -2,27 +2,43 @@
 #pragma once
 
 #include "agent/ring.h"
+#include "shared/error.h"
 #include "shared/table.h"
 #include "shared/vector.h"
 
 struct merged_ring {
     struct ring ring;
+    int cpu, fd;
     uint64_t next_time; /* of the record at the tail */
+    uint64_t full_at;   /* its head when it was last found full, or 0 */
 };
 
 struct ring_set {
     VECTOR(struct merged_ring) rings;
     struct perf_layout layout;
     struct table event_by_id; /* the kernel's ID of a perf event to 1 + its index */
+    uint64_t fixed_period;    /* of every sample, if the layout has none */
+    uint32_t event_count;
+    bool has_doubles;       /* a thread may have an event twice: inherited, and its own */
+    struct table chosen_id; /* which of the two counts, for a thread, a ring and an event */
     uint64_t reported_lost;
     struct buffer scratch;
 };
 
+/* Closes the rings. The set keeps its settings, and can be filled again. */
 void ring_set_deinit(struct ring_set *set);
+
+/*
+ * Sends the records of the perf event `fd`, the plan's number `event`, to its CPU's ring. The first
+ * for a CPU makes that ring, of `size` bytes; the errnum is ENOMEM if the kernel grants no such.
+ */
+struct error *ring_set_attach(struct ring_set *set, int fd, int cpu, uint32_t event, size_t size);
 
 /*
  * Delivers the records up to `limit`. Rings are not ordered against each other, so `limit` must be
  * read from the clock before the call: then no record that a delivered one rests on is missing.
+ * Where a ring was found full, a loss of 0 follows its last record: the kernel tells of a loss only
+ * with that ring's next record, and samples on other CPUs may come first.
  */
 void ring_set_drain(struct ring_set *set, uint64_t limit, const struct event_sink *sink);
 

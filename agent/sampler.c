@@ -5,8 +5,10 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
+#include "agent/counter.h"
 #include "agent/packer.h"
 #include "shared/clock.h"
 
@@ -19,39 +21,88 @@ struct sampler {
     pthread_t id;
     bool started;
     int epoll_fd, stop_fd;
-    size_t followed; /* descriptors whose tasks are alive */
+    size_t hung_up;  /* descriptors whose tasks are gone */
+    size_t followed; /* those that can hang up */
     struct fact_thread *facts;
     struct tracker tracker;
     struct packer packer;
+    struct counter counter;
+    uint64_t last_look; /* at the CPUs */
     atomic_bool done;
 };
 
+static bool watch(struct sampler *sampler, int fd)
+{
+    return !epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd,
+                      &(struct epoll_event){.events = EPOLLIN, .data.fd = fd}) ||
+           errno == EEXIST;
+}
+
+static bool watch_rings(struct sampler *sampler)
+{
+    sampler->followed = 0;
+    vector_for_each (descriptor, &sampler->parts.events->descriptors) {
+        if (!descriptor->tracks_tasks || descriptor->fd < 0)
+            continue;
+        if (!watch(sampler, descriptor->fd))
+            return false;
+        sampler->followed += descriptor->tid >= 0;
+    }
+    return true;
+}
+
 /* False when sampling is over. */
-static bool wait_for_records(struct sampler *sampler)
+static bool wait_for_records(struct sampler *sampler, int milliseconds)
 {
     struct epoll_event ready[16];
-    int count = epoll_wait(sampler->epoll_fd, ready, ARRAY_SIZE(ready), IDLE_MS);
+    int count = epoll_wait(sampler->epoll_fd, ready, ARRAY_SIZE(ready), milliseconds);
     for (int i = 0; i < count; i++) {
         if (ready[i].data.fd == sampler->stop_fd)
             return false;
         if (ready[i].events & (EPOLLHUP | EPOLLERR)) {
             epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, ready[i].data.fd, NULL);
-            sampler->followed--;
+            sampler->hung_up++;
         }
     }
-    return sampler->followed;
+    return !sampler->followed || sampler->hung_up < sampler->followed;
 }
 
-static void *run(void *context)
+static void follow_cpus(struct sampler *sampler, uint64_t now)
 {
-    struct sampler *sampler = context;
+    struct perf_events *events = sampler->parts.events;
+    if (now - sampler->last_look < IDLE_MS * NS_PER_MS)
+        return;
+    sampler->last_look = now;
+    if (!perf_events_maintain(events) || sampler->parts.request->count_only)
+        return;
+    if (!events->target.tids.count)
+        watch_rings(sampler);
+    tracker_apply(&sampler->tracker, &(struct event){.type = EVENT_LOSS, .time = now});
+}
+
+static void count(struct sampler *sampler)
+{
+    const struct sampler_parts *parts = &sampler->parts;
+    const struct perf_target *target = &parts->events->target;
+    /* Without a ring, a descriptor does not tell when its tasks are gone. */
+    while (target->starts_at_exec || target_is_alive(target)) {
+        uint64_t now = clock_now();
+        follow_cpus(sampler, now);
+        uint64_t pause = MIN(counter_tick(&sampler->counter, now), IDLE_MS * NS_PER_MS);
+        if (!wait_for_records(sampler, howmany(pause, NS_PER_MS)))
+            break;
+    }
+    perf_events_enable(parts->events, false);
+    counter_finish(&sampler->counter, clock_now());
+}
+
+static void sample(struct sampler *sampler)
+{
     struct perf_events *events = sampler->parts.events;
     const struct event_sink sink = {packer_deliver, &sampler->packer};
-    /* On a saturated device it would otherwise fall behind. Only this thread is affected. */
-    setpriority(PRIO_PROCESS, 0, NICENESS);
-
-    for (uint64_t last_sweep = clock_now(); wait_for_records(sampler);) {
+    for (uint64_t last_sweep = clock_now(); wait_for_records(sampler, IDLE_MS);) {
         uint64_t now = clock_now();
+        follow_cpus(sampler, now);
         ring_set_drain(&events->rings, now, &sink);
         packer_tick(&sampler->packer, now);
         if (now - last_sweep >= sweep_interval) {
@@ -64,16 +115,29 @@ static void *run(void *context)
     sampler->packer.lost[LOSS_RING] += perf_events_unreported_loss(events);
     packer_finish(&sampler->packer, clock_now());
     fact_thread_finish(TAKE(sampler->facts));
+}
 
+static void *run(void *context)
+{
+    struct sampler *sampler = context;
+    /* On a saturated device it would otherwise fall behind. Only this thread is affected. */
+    setpriority(PRIO_PROCESS, 0, NICENESS);
+    if (sampler->parts.request->count_only)
+        count(sampler);
+    else
+        sample(sampler);
     sampler->done = true;
     sampler->parts.on_done(sampler->parts.context);
     return NULL;
 }
 
-static bool watch(struct sampler *sampler, int fd)
+static struct error *prepare_to_sample(struct sampler *sampler)
 {
-    return !epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd,
-                      &(struct epoll_event){.events = EPOLLIN, .data.fd = fd});
+    const struct sampler_parts *parts = &sampler->parts;
+    TRY(fact_thread_start(parts->kernel, parts->files, parts->replay, &sampler->facts));
+    tracker_init(&sampler->tracker, &parts->events->rings, parts->files, sampler->facts);
+    sampler->tracker.awaits_exec = parts->events->target.starts_at_exec;
+    return packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay);
 }
 
 static struct error *start(struct sampler *sampler)
@@ -81,17 +145,12 @@ static struct error *start(struct sampler *sampler)
     const struct sampler_parts *parts = &sampler->parts;
     sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     sampler->stop_fd = eventfd(0, EFD_CLOEXEC);
-    bool watching = sampler->stop_fd >= 0 && watch(sampler, sampler->stop_fd);
-    vector_for_each (descriptor, &parts->events->descriptors) {
-        watching = watching && (!descriptor->tracks_tasks || watch(sampler, descriptor->fd));
-        sampler->followed += descriptor->tracks_tasks;
-    }
-    if (!watching)
+    if (sampler->stop_fd < 0 || !watch(sampler, sampler->stop_fd) || !watch_rings(sampler))
         return error_errno(errno, "cannot wait for samples");
-
-    TRY(fact_thread_start(parts->kernel, parts->files, parts->replay, &sampler->facts));
-    tracker_init(&sampler->tracker, &parts->events->rings, parts->files, sampler->facts);
-    TRY(packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay));
+    if (parts->request->count_only)
+        counter_init(&sampler->counter, parts->request, parts->events, parts->replay);
+    else
+        TRY(prepare_to_sample(sampler));
     int failure = pthread_create(&sampler->id, NULL, run, sampler);
     sampler->started = !failure;
     return failure ? error_errno(failure, "cannot start a thread") : NULL;
@@ -129,6 +188,7 @@ void sampler_destroy(struct sampler *sampler)
     } else if (sampler->facts) {
         fact_thread_finish(sampler->facts);
     }
+    counter_deinit(&sampler->counter);
     packer_deinit(&sampler->packer);
     tracker_deinit(&sampler->tracker);
     close_at(&sampler->epoll_fd);

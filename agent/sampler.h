@@ -1,4 +1,7 @@
-/* The thread that drains the rings into the replay buffer. The others only start and stop it. */
+/*
+ * The thread that drains the rings, or reads the counters, into the replay buffer. The others only
+ * start and stop it.
+ */
 #pragma once
 
 #include "agent/fact_thread.h"

@@ -2,27 +2,26 @@
 
 #include "agent/proc.h"
 #include "shared/file.h"
+#include "shared/table.h"
 
-static int compare_ids(const void *a, const void *b)
+static bool list_threads(uint32_t pid, id_list *tids)
 {
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+    AUTO_FREE char *folder = must_format("/proc/%u/task", pid);
+    return proc_list_numbers(folder, "", tids);
 }
 
-/* A thread that is named twice would be sampled twice. */
-static void remove_repeats(id_list *ids)
+static bool thread_is_alive(uint32_t tid)
 {
-    vector_sort(ids, compare_ids);
-    size_t kept = 0;
-    vector_for_each (id, ids) {
-        if (!kept || ids->items[kept - 1] != *id)
-            ids->items[kept++] = *id;
-    }
-    ids->count = kept;
+    AUTO_FREE char *stat = file_read_line("/proc/%u/task/%u/stat", tid, tid);
+    const char *after_name = stat ? strrchr(stat, ')') : NULL;
+    return stat && (!after_name || strncmp(after_name, ") Z", 3) != 0);
 }
 
-static struct error *no_such_task(const char *kind, uint32_t id)
+/* A leader that has exited is a zombie, but its threads may run on. */
+static bool process_is_alive(uint32_t pid)
 {
-    return error_create("there is no %s %u; look for it with `ps` on the device", kind, id);
+    AUTO_VECTOR id_list tids = {0};
+    return thread_is_alive(pid) || (list_threads(pid, &tids) && tids.count > 1);
 }
 
 static bool has_name(uint32_t pid, const char *name)
@@ -37,52 +36,66 @@ static bool has_name(uint32_t pid, const char *name)
             (!strncmp(program, name, length) && (!program[length] || program[length] == ':')));
 }
 
-/* A leader that has exited is a zombie too, but its threads run on. */
-static bool is_alive(uint32_t pid)
-{
-    AUTO_FREE char *stat = file_read_line("/proc/%u/stat", pid);
-    const char *after_name = stat ? strrchr(stat, ')') : NULL;
-    if (!after_name || strncmp(after_name, ") Z", 3) != 0)
-        return stat;
-    AUTO_VECTOR id_list tids = {0};
-    AUTO_FREE char *folder = must_format("/proc/%u/task", pid);
-    return proc_list_numbers(folder, "", &tids) && tids.count > 1;
-}
-
 void target_find_app(const char *name, id_list *pids)
 {
     AUTO_VECTOR id_list all = {0};
     proc_list_numbers("/proc", "", &all);
     vector_for_each (pid, &all) {
-        if (*pid != (uint32_t)getpid() && has_name(*pid, name) && is_alive(*pid))
+        if (*pid != (uint32_t)getpid() && has_name(*pid, name) && process_is_alive(*pid))
             vector_push(pids, *pid);
     }
+}
+
+static struct error *choose_cpus(struct perf_target *target, const id_list *wanted)
+{
+    proc_possible_cpus(&target->all_cpus);
+    id_list_append(&target->cpus, wanted->count ? wanted : &target->all_cpus);
+    id_list_normalize(&target->cpus);
+    vector_for_each (cpu, &target->cpus) {
+        if (id_list_has(&target->all_cpus, *cpu))
+            continue;
+        AUTO_FREE char *present = id_list_format(&target->all_cpus);
+        return error_create("there is no CPU %u; choose among %s", *cpu, present);
+    }
+    return NULL;
+}
+
+static struct error *no_such_task(const char *kind, uint32_t id)
+{
+    return error_create("there is no %s %u; look for it with `ps` on the device", kind, id);
+}
+
+static struct error *choose_tasks(struct perf_target *target, const struct record_request *request)
+{
+    vector_for_each (pid, &request->pids) {
+        if (!process_is_alive(*pid))
+            return no_such_task("process", *pid);
+        vector_push(&target->pids, *pid);
+    }
+    vector_for_each (tid, &request->tids) {
+        if (!thread_is_alive(*tid))
+            return no_such_task("thread", *tid);
+        vector_push(&target->tids, *tid);
+    }
+    bool has_app = request->app && *request->app;
+    if (has_app)
+        target_find_app(request->app, &target->pids);
+    /* A thread that is named twice would be sampled twice. */
+    id_list_normalize(&target->tids);
+    target_add_new_threads(target);
+    if ((has_app || request->pids.count) && !target->tids.count)
+        return error_create("the target ended before it could be measured");
+    return NULL;
 }
 
 struct error *target_init(struct perf_target *target, const struct record_request *request,
                           pid_t launched)
 {
     *target = (struct perf_target){0};
-    vector_for_each (cpu, &request->cpus)
-        vector_push(&target->cpus, *cpu);
-    remove_repeats(&target->cpus);
-    if (!target->cpus.count)
-        proc_possible_cpus(&target->cpus);
+    TRY(choose_cpus(target, &request->cpus));
     if (request->system_wide)
         return NULL;
-
-    vector_for_each (pid, &request->pids) {
-        AUTO_FREE char *folder = must_format("/proc/%u/task", *pid);
-        if (!proc_list_numbers(folder, "", &target->tids))
-            return no_such_task("process", *pid);
-    }
-    vector_for_each (tid, &request->tids) {
-        char name[TASK_NAME_SIZE];
-        if (!proc_read_name(*tid, name))
-            return no_such_task("thread", *tid);
-        vector_push(&target->tids, *tid);
-    }
-    remove_repeats(&target->tids);
+    TRY(choose_tasks(target, request));
     target->inherit = !request->tids.count;
     /* Beside another target, a command only says how long to record. */
     target->starts_at_exec = !target->tids.count;
@@ -93,8 +106,46 @@ struct error *target_init(struct perf_target *target, const struct record_reques
     return NULL;
 }
 
+void target_copy(struct perf_target *copy, const struct perf_target *target)
+{
+    *copy =
+        (struct perf_target){.starts_at_exec = target->starts_at_exec, .inherit = target->inherit};
+    id_list_append(&copy->tids, &target->tids);
+    id_list_append(&copy->pids, &target->pids);
+    id_list_append(&copy->cpus, &target->cpus);
+    id_list_append(&copy->all_cpus, &target->all_cpus);
+}
+
 void target_deinit(struct perf_target *target)
 {
     vector_deinit(&target->tids);
+    vector_deinit(&target->pids);
     vector_deinit(&target->cpus);
+    vector_deinit(&target->all_cpus);
+}
+
+size_t target_add_new_threads(struct perf_target *target)
+{
+    AUTO(table_deinit) struct table known = {0};
+    vector_for_each (tid, &target->tids)
+        table_put(&known, *tid, true);
+    AUTO_VECTOR id_list present = {0};
+    vector_for_each (pid, &target->pids)
+        list_threads(*pid, &present);
+    id_list_normalize(&present);
+    vector_for_each (tid, &present) {
+        if (!table_get(&known, *tid))
+            vector_push(&target->tids, *tid);
+    }
+    return target->tids.count - known.count;
+}
+
+bool target_is_alive(const struct perf_target *target)
+{
+    const id_list *named = target->pids.count ? &target->pids : &target->tids;
+    vector_for_each (id, named) {
+        if (target->inherit ? process_is_alive(*id) : thread_is_alive(*id))
+            return true;
+    }
+    return !named->count;
 }

@@ -78,13 +78,20 @@ static const struct option_spec target_specs[] = {
 };
 const struct option_group target_group = {"Target", target_specs};
 
-static struct error *option_events(const char *text, void *field)
+struct error *option_events(const char *text, void *field)
 {
-    AUTO_FREE char *copy = must_strdup(text);
-    char *rest = copy;
-    for (char *word; (word = strsep(&rest, ","));)
-        vector_push((string_list *)field, must_strdup(word));
-    return NULL;
+    bool in_terms = false;
+    for (const char *start = text, *at = text;; at++) {
+        in_terms ^= *at == '/';
+        if (*at && (*at != ',' || in_terms))
+            continue;
+        if (at == start)
+            return error_create("an event's name is missing");
+        vector_push((string_list *)field, must_strndup(start, at - start));
+        if (!*at)
+            return NULL;
+        start = at + 1;
+    }
 }
 
 static struct error *option_stack_size(const char *text, void *field)
@@ -106,7 +113,8 @@ static struct error *option_call_graph(const char *text, void *field)
 }
 
 static const struct option_spec sampling_specs[] = {
-    {"event", 'e', "EVENT", "what to sample (default: cycles, or else cpu-clock)", option_events,
+    {"event", 'e', "EVENT,...",
+     "what to sample, from `farstack list` (default: cycles, or else cpu-clock)", option_events,
      FIELD(events)},
     {"frequency", 'F', "HZ", "samples a second for each running thread (default: 999)",
      option_positive, FIELD(frequency)},
@@ -137,10 +145,12 @@ struct error *record_request_complete(const struct command *command,
     unsigned targets =
         request->system_wide + !!request->pids.count + !!request->tids.count + !!request->app;
     if (!targets && !operands->count)
-        return usage_error(command,
-                           "say what to record: a command after --, or -p, -t, -a or --app");
+        return usage_error(command, "say what to %s: a command after --, or -p, -t, -a or --app",
+                           request->count_only ? "count" : "record");
     if (targets > 1)
         return usage_error(command, "give only one of -p, -t, -a and --app");
+    if (!operands->count && (request->environment.count || request->directory || request->user))
+        return usage_error(command, "--env, --cwd and --user need a command");
     if (request->frequency && request->period)
         return usage_error(command, "give only one of -F and -c");
     if (!request->patience)
@@ -160,9 +170,21 @@ char *record_request_describe(const struct record_request *request)
     buffer_printf(&text, "%s", request->system_wide ? "-a" : "");
     put_ids(&text, "-p ", &request->pids);
     put_ids(&text, "-t ", &request->tids);
+    if (request->app)
+        buffer_printf(&text, "--app %s", request->app);
+    put_ids(&text, text.size ? " --cpu " : "--cpu ", &request->cpus);
     vector_for_each (word, &request->command) {
         bool plain = **word && !strpbrk(*word, " \t\n\"$&;|<>()*?");
         buffer_printf(&text, plain ? "%s%s" : "%s'%s'", text.size ? " " : "", *word);
     }
     return must_strdup(buffer_string(&text));
+}
+
+struct error *record_request_failure(const struct record_request *request, int argc, char **argv,
+                                     struct error *error)
+{
+    bool has_command = request->command.count;
+    for (int i = 1; i < argc - 1; i++)
+        has_command |= !strcmp(argv[i], "--");
+    return error && !error->status && has_command ? error_with_status(error, STATUS_FAILED) : error;
 }

@@ -13,6 +13,9 @@ extern const struct option_group device_group;   /* struct device_options */
 extern const struct option_group target_group;   /* struct record_request */
 extern const struct option_group sampling_group; /* struct record_request */
 
+/* Appends to a string_list. A comma between slashes belongs to its event. */
+option_parser option_events;
+
 /* Takes the operands as the command, and checks that the request makes sense as a whole. */
 struct error *record_request_complete(const struct command *command,
                                       const struct operands *operands,
@@ -20,3 +23,7 @@ struct error *record_request_complete(const struct command *command,
 
 /* The target as a user would write it. The caller frees it. */
 char *record_request_describe(const struct record_request *request);
+
+/* With a command, whose own status could be 2, makes an error ask for 125. Lets NULL pass. */
+struct error *record_request_failure(const struct record_request *request, int argc, char **argv,
+                                     struct error *error);

@@ -1,0 +1,13 @@
+/* The kernel's tracepoints. `root` is "" except in tests. */
+#pragma once
+
+#include "shared/protocol.h"
+
+/* Where tracefs is mounted; the caller frees it. An error's errnum is ENOENT or EACCES. */
+struct error *tracefs_find(const char *root, char **folder);
+
+/* The ID of "GROUP:NAME". */
+struct error *tracefs_id(const char *root, const char *tracepoint, uint64_t *id);
+
+/* Appends each one's "GROUP:NAME". */
+struct error *tracefs_list(const char *root, string_list *names);
