@@ -50,6 +50,8 @@ static void put_sample(struct json_object *object, const struct sample_event *sa
         json_put_bool(object, "sieved", snapshot->sieved);
         json_put_string(object, "stack_end", ends[snapshot->end]);
     }
+    if (sample->raw_size)
+        put_hex(object, "raw", sample->raw, sample->raw_size);
     put_hex(object, "stack", snapshot->stack, snapshot->arch ? snapshot->stack_size : 0);
 }
 
@@ -68,6 +70,17 @@ static void put_map(struct json_object *object, const struct map_event *map)
         json_put_uint(object, "file", map->file);
 }
 
+static void put_switch(struct json_object *object, const struct switch_event *change)
+{
+    json_put_uint(object, "cpu", change->cpu);
+    json_put_bool(object, "out", change->out);
+    json_put_bool(object, "preempted", change->preempted);
+    if (change->other_tid != UINT32_MAX) {
+        json_put_uint(object, "other_pid", change->other_pid);
+        json_put_uint(object, "other_tid", change->other_tid);
+    }
+}
+
 static void print_event(void *out, const struct event *event)
 {
     static const char *const types[] = {
@@ -76,6 +89,7 @@ static void print_event(void *out, const struct event *event)
         [EVENT_EXEC] = "exec",       [EVENT_EXIT] = "exit",
         [EVENT_LOSS] = "loss",       [EVENT_MAPS_RESET] = "maps_reset",
         [EVENT_SEGMENT] = "segment", [EVENT_KERNEL_SYMBOL] = "kernel_symbol",
+        [EVENT_SWITCH] = "switch",
     };
     struct json_object *object = json_object_new_object();
     json_put_string(object, "type", types[event->type]);
@@ -89,6 +103,8 @@ static void print_event(void *out, const struct event *event)
         put_sample(object, &event->sample);
     } else if (event->type == EVENT_MAP) {
         put_map(object, &event->map);
+    } else if (event->type == EVENT_SWITCH) {
+        put_switch(object, &event->context_switch);
     } else if (event->type == EVENT_FORK) {
         json_put_uint(object, "parent_pid", event->parent.pid);
         json_put_uint(object, "parent_tid", event->parent.tid);
