@@ -2,9 +2,13 @@
 
 enum { LEVEL = 3, WINDOW_LOG = 19, HASH_LOG = 15 };
 
-struct error *chunker_init(struct chunker *chunker, struct replay *replay)
+struct error *chunker_init(struct chunker *chunker, const struct record_request *request,
+                           struct replay *replay, uint64_t now)
 {
-    *chunker = (struct chunker){.replay = replay, .zstd = ZSTD_createCCtx()};
+    *chunker = (struct chunker){.replay = replay,
+                                .flight = {.span = request->last, .limit = request->replay_size},
+                                .zstd = ZSTD_createCCtx(),
+                                .segment_start = now};
     if (!chunker->zstd)
         return error_create("cannot start zstd: out of memory");
     ZSTD_CCtx_setParameter(chunker->zstd, ZSTD_c_compressionLevel, LEVEL);
@@ -18,6 +22,25 @@ void chunker_deinit(struct chunker *chunker)
 {
     ZSTD_freeCCtx(TAKE(chunker->zstd));
     buffer_deinit(&chunker->compressed);
+    flight_buffer_deinit(&chunker->flight);
+}
+
+static void pass_on(struct chunker *chunker)
+{
+    const struct chunk *chunk = &chunker->next;
+    MESSAGE_WRITER(message, "chunk");
+    chunk_write(chunk, &message);
+    if (!chunk->index)
+        message_put_uint(&message, "time", chunker->segment_start);
+    const struct buffer *bytes = message_finish(&message);
+    struct sample_counts counts = {chunk->samples, chunk->lost};
+    if (!chunker->flight.span) {
+        replay_add_chunk(chunker->replay, bytes->bytes, bytes->size, counts);
+        return;
+    }
+    if (!chunk->index)
+        flight_buffer_open_segment(&chunker->flight, chunker->segment_start);
+    flight_buffer_add(&chunker->flight, bytes, counts);
 }
 
 void chunker_flush(struct chunker *chunker, struct buffer *records)
@@ -31,9 +54,7 @@ void chunker_flush(struct chunker *chunker, struct buffer *records)
     bool failed = ZSTD_compressStream2(chunker->zstd, &out, &in, ZSTD_e_flush);
 
     chunker->next.data = cursor_over(out.dst, failed ? 0 : out.pos);
-    MESSAGE_WRITER(message, "chunk");
-    chunk_write(&chunker->next, &message);
-    replay_add(chunker->replay, &message, PRIORITY_SAMPLES);
+    pass_on(chunker);
 
     chunker->segment_size += records->size;
     chunker->next =
@@ -41,8 +62,9 @@ void chunker_flush(struct chunker *chunker, struct buffer *records)
     records->size = 0;
 }
 
-void chunker_end_segment(struct chunker *chunker)
+void chunker_end_segment(struct chunker *chunker, uint64_t now)
 {
+    chunker->segment_start = now;
     if (!chunker->next.index)
         return;
     ZSTD_CCtx_reset(chunker->zstd, ZSTD_reset_session_only);

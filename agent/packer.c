@@ -6,18 +6,30 @@
 #include "shared/clock.h"
 
 enum { CHUNK_SIZE = 128 << 10, SEGMENT_SIZE = 8 << 20 };
-static const uint64_t chunk_time = 250 * NS_PER_MS, segment_time = 10 * NS_PER_SECOND;
+static const uint64_t chunk_time = 250 * NS_PER_MS, longest_segment = 10 * NS_PER_SECOND;
+
+/* A flight recorder forgets a segment at a time, so it needs several within each of its limits. */
+enum { FLIGHT_SEGMENTS = 8 };
+
+static uint64_t segment_time_of(const struct record_request *request)
+{
+    uint64_t wanted = request->last ? request->last / FLIGHT_SEGMENTS
+                                    : request->segment_time ?: longest_segment;
+    return MIN(wanted, longest_segment);
+}
 
 struct error *packer_init(struct packer *packer, const struct record_request *request,
                           struct tracker *tracker, struct replay *replay)
 {
-    *packer = (struct packer){.tracker = tracker,
-                              .raw_stacks = request->raw_stacks,
-                              .frame_pointers = request->frame_pointers,
-                              .address_mask = machine_address_mask(),
-                              .segment = 1,
-                              .segment_start = clock_now()};
-    return chunker_init(&packer->chunker, replay);
+    *packer = (struct packer){
+        .tracker = tracker,
+        .raw_stacks = request->raw_stacks,
+        .frame_pointers = request->frame_pointers,
+        .address_mask = machine_address_mask(),
+        .segment = 1,
+        .segment_time = segment_time_of(request),
+        .segment_size = request->last ? MIN(SEGMENT_SIZE, request->replay_size / 2) : SEGMENT_SIZE};
+    return chunker_init(&packer->chunker, request, replay, clock_now());
 }
 
 void packer_deinit(struct packer *packer)
@@ -41,10 +53,9 @@ static void put_losses(struct packer *packer, uint64_t time)
 static void end_segment(struct packer *packer, uint64_t now)
 {
     chunker_flush(&packer->chunker, &packer->encoder.out);
-    chunker_end_segment(&packer->chunker);
+    chunker_end_segment(&packer->chunker, now);
     stream_encoder_reset(&packer->encoder);
     packer->segment++;
-    packer->segment_start = now;
 }
 
 static void end_chunk(struct packer *packer, uint64_t now)
@@ -52,10 +63,10 @@ static void end_chunk(struct packer *packer, uint64_t now)
     chunker_flush(&packer->chunker, &packer->encoder.out);
     packer->chunk_start = now;
     bool was_dropping = packer->dropping;
-    packer->dropping = replay_is_full(packer->chunker.replay);
+    packer->dropping = !packer->chunker.flight.span && replay_is_full(packer->chunker.replay);
     /* Nothing is encoded while samples are dropped, so the host's picture of the tasks is stale. */
-    if (packer->dropping != was_dropping || packer->chunker.segment_size >= SEGMENT_SIZE ||
-        now >= packer->segment_start + segment_time)
+    if (packer->dropping != was_dropping || packer->chunker.segment_size >= packer->segment_size ||
+        now >= packer->chunker.segment_start + packer->segment_time)
         end_segment(packer, now);
     if (!packer->dropping)
         put_losses(packer, now);
@@ -71,6 +82,7 @@ void packer_finish(struct packer *packer, uint64_t now)
 {
     put_losses(packer, now);
     chunker_flush(&packer->chunker, &packer->encoder.out);
+    flight_buffer_release(&packer->chunker.flight, now, packer->chunker.replay);
 }
 
 static void put_mapping(struct packer *packer, const struct event *cause,

@@ -14,8 +14,9 @@ struct packer {
     struct stream_encoder encoder;
     bool raw_stacks, frame_pointers;
     uint64_t address_mask;
-    uint64_t segment; /* from 1; what a task's `described_in` is compared with */
-    uint64_t segment_start, chunk_start;
+    uint64_t segment;                    /* from 1; what a task's `described_in` is compared with */
+    uint64_t segment_time, segment_size; /* the most of each */
+    uint64_t chunk_start;
     uint64_t lost[LOSS_KIND_COUNT]; /* not yet in the stream */
     bool dropping;                  /* the replay buffer is full */
 };

@@ -52,6 +52,9 @@ static void finish_if_done(struct recording *recording)
     MESSAGE_WRITER(message, "finished");
     message_put_uint(&message, "time", recording->end_time);
     message_put_bool(&message, "timed_out", recording->timed_out);
+    struct sample_counts totals = replay_totals(recording->parts.replay);
+    message_put_uint(&message, "samples", totals.samples);
+    message_put_uint(&message, "lost", totals.lost);
     if (recording->parts.request->command.count)
         message_put_uint(&message, "status", recording->launch.status);
     replay_add(recording->parts.replay, &message, PRIORITY_BULK);
@@ -91,6 +94,23 @@ void recording_stop(struct recording *recording, int signal)
     if (signal)
         launch_signal(&recording->launch, signal);
     uv_timer_start(&recording->timer, on_grace_over, GRACE_MS, 0);
+}
+
+void recording_control(struct recording *recording, const struct message *control)
+{
+    if (recording->end_time)
+        return;
+    AUTO_FREE char *action = message_dup_string(control->root, "action");
+    AUTO_FREE char *name = message_dup_string(control->root, "name");
+    bool pause = !strcmp(action, "pause");
+    if (recording->parts.request->pausable && (pause || !strcmp(action, "resume")))
+        perf_events_enable(&recording->events, !pause);
+    MESSAGE_WRITER(fact, "control");
+    message_put_uint(&fact, "id", message_get_uint(control->root, "id"));
+    message_put_string(&fact, "action", action);
+    message_put_string(&fact, "name", name);
+    message_put_uint(&fact, "time", clock_now());
+    replay_add(recording->parts.replay, &fact, PRIORITY_SAMPLES);
 }
 
 static void on_time_up(uv_timer_t *timer)

@@ -33,6 +33,9 @@ struct error *recording_start(const struct recording_parts *parts, struct messag
 /* Ends it. A launched command gets `signal`, if that is not 0, and later SIGKILL. */
 void recording_stop(struct recording *recording, int signal);
 
+/* Carries out a "control" message, and notes it with its time, unless it is too late. */
+void recording_control(struct recording *recording, const struct message *control);
+
 /* To be called when the replay buffer may have room again. */
 void recording_resume_output(struct recording *recording);
 

@@ -16,6 +16,7 @@ struct replay {
     pthread_mutex_t lock;
     struct queue waiting[PRIORITY_COUNT];
     size_t sizes[PRIORITY_COUNT], limit;
+    struct sample_counts totals;
     void (*wake)(void *context);
     void *context;
 
@@ -67,18 +68,42 @@ void replay_destroy(struct replay *replay)
     free(replay);
 }
 
-void replay_add(struct replay *replay, struct message_writer *message,
+static void add(struct replay *replay, const void *bytes, size_t size,
                 enum replay_priority priority)
 {
-    const struct buffer *bytes = message_finish(message);
     struct item *item = must_calloc(1, sizeof(*item));
     item->priority = priority;
-    item->bytes = (struct buffer){must_memdup(bytes->bytes, bytes->size), bytes->size, bytes->size};
+    item->bytes = (struct buffer){must_memdup(bytes, size), size, size};
     pthread_mutex_lock(&replay->lock);
     STAILQ_INSERT_TAIL(&replay->waiting[priority], item, link);
     replay->sizes[priority] += footprint(item);
     pthread_mutex_unlock(&replay->lock);
     replay->wake(replay->context);
+}
+
+void replay_add(struct replay *replay, struct message_writer *message,
+                enum replay_priority priority)
+{
+    const struct buffer *bytes = message_finish(message);
+    add(replay, bytes->bytes, bytes->size, priority);
+}
+
+void replay_add_chunk(struct replay *replay, const void *bytes, size_t size,
+                      struct sample_counts counts)
+{
+    pthread_mutex_lock(&replay->lock);
+    replay->totals.samples += counts.samples;
+    replay->totals.lost += counts.lost;
+    pthread_mutex_unlock(&replay->lock);
+    add(replay, bytes, size, PRIORITY_SAMPLES);
+}
+
+struct sample_counts replay_totals(struct replay *replay)
+{
+    pthread_mutex_lock(&replay->lock);
+    struct sample_counts totals = replay->totals;
+    pthread_mutex_unlock(&replay->lock);
+    return totals;
 }
 
 bool replay_is_full(struct replay *replay)

@@ -12,6 +12,10 @@ enum replay_priority {
     PRIORITY_COUNT,
 };
 
+struct sample_counts {
+    uint64_t samples, lost;
+};
+
 struct replay;
 
 /* `wake` is called, on the adding thread, whenever there is something new to send. */
@@ -22,6 +26,11 @@ void replay_destroy(struct replay *replay);
 void replay_add(struct replay *replay, struct message_writer *message,
                 enum replay_priority priority);
 bool replay_is_full(struct replay *replay);
+
+/* Adds a finished "chunk" message, and counts what it holds. */
+void replay_add_chunk(struct replay *replay, const void *bytes, size_t size,
+                      struct sample_counts counts);
+struct sample_counts replay_totals(struct replay *replay);
 
 /* The next message to send, valid until it is acknowledged, or NULL. */
 const struct buffer *replay_next(struct replay *replay, uint64_t *sequence);

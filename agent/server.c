@@ -8,10 +8,11 @@
 #include "agent/facts/kernel_watch.h"
 #include "agent/machine.h"
 #include "agent/survey.h"
+#include "shared/clock.h"
 #include "shared/endpoint.h"
 #include "shared/protocol.h"
 
-enum { MAX_STRANGERS = 32, MAX_SESSIONS = 8, REDIAL_MS = 1000 };
+enum { MAX_STRANGERS = 32, MAX_SESSIONS = 8, REDIAL_MS = 1000, REFUSED_REDIAL_MS = 10000 };
 
 /* A host: its link, its session, or both. */
 struct peer {
@@ -31,6 +32,7 @@ struct server {
     uv_signal_t signals[2];
     struct sockaddr_storage address;
     enum { MODE_ADOPT, MODE_LISTEN, MODE_CONNECT } mode;
+    uint64_t instance; /* tells this run of the agent from every other */
     bool stopping;
     int status;
 };
@@ -74,7 +76,11 @@ static void on_opened(void *context, struct link *link)
     message_put_uint(&hello, "version", PROTOCOL_VERSION);
     message_put_string(&hello, "agent", FARSTACK_VERSION);
     message_put_string(&hello, "kallsyms", kernel_watch_key(peer->kernel));
+    message_put_uint(&hello, "instance", peer->server->instance);
     machine_describe(&hello);
+    message_open_array(&hello, "labels");
+    for (size_t i = 0; i < peer->server->options.label_count; i++)
+        message_put_string(&hello, NULL, peer->server->options.labels[i]);
     link_send_message(link, &hello);
 }
 
@@ -90,18 +96,42 @@ static struct error *start_session(struct peer *peer, const struct message *star
                          &peer->session);
 }
 
+static struct peer *find_session(struct server *server, const struct message *message)
+{
+    vector_for_each (peer, &server->peers) {
+        if ((*peer)->session && session_matches((*peer)->session, message))
+            return *peer;
+    }
+    return NULL;
+}
+
 static struct error *resume_session(struct peer *peer, const struct message *resume)
 {
-    vector_for_each (other, &peer->server->peers) {
-        if (!(*other)->session || !session_matches((*other)->session, resume))
-            continue;
-        TRY(session_resume((*other)->session, peer->link, resume));
-        peer->session = (*other)->session;
-        remove_peer(*other);
-        return NULL;
+    struct peer *other = find_session(peer->server, resume);
+    if (!other)
+        return error_create("the agent gave this recording up while the link was down; raise "
+                            "--reconnect-for");
+    TRY(session_resume(other->session, peer->link, resume));
+    peer->session = other->session;
+    remove_peer(other);
+    return NULL;
+}
+
+/* An agent that dials out has one host. If that starts afresh, it has forgotten the others. */
+static void end_orphans(struct server *server)
+{
+    vector_for_each (peer, &server->peers) {
+        if ((*peer)->session && !(*peer)->link)
+            session_lose_link((*peer)->session, false);
     }
-    return error_create("the agent no longer has this recording: it was restarted, or waited too "
-                        "long");
+}
+
+static void tell_time(struct link *link, const struct message *question)
+{
+    MESSAGE_WRITER(answer, "time");
+    message_put_uint(&answer, "asked", message_get_uint(question->root, "asked"));
+    message_put_uint(&answer, "time", clock_now());
+    link_send_message(link, &answer);
 }
 
 static void refuse(struct peer *peer, const struct error *error)
@@ -123,6 +153,10 @@ static void on_app_found(void *context, const struct message *start)
 
 static struct error *start_or_wait(struct peer *peer, const struct message *start)
 {
+    if (find_session(peer->server, start)) /* the link was cut before "started" arrived */
+        return resume_session(peer, start);
+    if (peer->server->mode == MODE_CONNECT)
+        end_orphans(peer->server);
     peer->wait = app_wait_begin(peer->server->options.loop, peer->link, start, on_app_found, peer);
     return peer->wait ? NULL : start_session(peer, start);
 }
@@ -133,7 +167,9 @@ static struct error *on_received(void *context, struct link *link,
 {
     struct peer *peer = context;
     AUTO_ERROR struct error *error = NULL;
-    if (peer->session)
+    if (message_is(message, "time"))
+        tell_time(link, message);
+    else if (peer->session)
         session_receive(peer->session, message);
     else if (message_is(message, "start") && !peer->wait)
         error = start_or_wait(peer, message);
@@ -155,12 +191,16 @@ static void on_drained(void *context, struct link *link __attribute__((unused)))
         session_pump(peer->session);
 }
 
+static void on_redial(uv_timer_t *timer);
+
 static void on_closed(void *context, struct link *link __attribute__((unused)), struct error *error)
 {
     struct peer *peer = context;
     struct server *server = peer->server;
     if (error->errnum == EKEYREJECTED)
         fprintf(stderr, "farstack-agent: refused a connection: %s\n", error->message);
+    if (error->errnum == EKEYREJECTED && server->mode == MODE_CONNECT && !server->stopping)
+        uv_timer_start(&server->redial, on_redial, REFUSED_REDIAL_MS, REDIAL_MS);
     if (server->mode == MODE_ADOPT)
         server->status = 2;
     error_destroy(error);
@@ -241,6 +281,7 @@ struct server *server_create(const struct session_options *options, const struct
     server->options.on_ended = on_session_ended;
     server->options.context = server->listener.data = server->redial.data = server;
     server->key = key;
+    error_destroy(random_bytes(&server->instance, sizeof(server->instance)));
     uv_timer_init(options->loop, &server->redial);
     for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
         server->signals[i].data = server;

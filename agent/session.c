@@ -17,6 +17,8 @@ struct session {
     struct replay *replay;
     struct recording *recording;
     struct file_sender sender;
+    struct message_writer started;
+    uint64_t last_control;
     struct link *link;
     uv_async_t has_news;
     uv_timer_t patience;
@@ -63,6 +65,7 @@ static void session_destroy(struct session *session)
     mapped_files_destroy(session->files);
     kernel_watch_destroy(session->kernel);
     record_request_deinit(&session->request);
+    message_writer_deinit(&session->started);
     uv_close((uv_handle_t *)&session->has_news, on_handle_closed);
     uv_close((uv_handle_t *)&session->patience, on_handle_closed);
 }
@@ -85,18 +88,20 @@ static void end(struct session *session)
         on_recording_finished(session);
 }
 
-static struct error *start(struct session *session, struct link *link)
+static struct error *start(struct session *session, struct link *link, struct cursor id)
 {
     const struct session_options *options = &session->options;
     if (options->no_exec && session->request.command.count)
         return error_with_status(error_create("the agent runs with --no-exec, and starts no "
                                               "commands; attach with -p or -a"),
                                  STATUS_CANNOT_RUN);
-    TRY(random_bytes(session->id, sizeof(session->id)));
+    if (cursor_left(&id) == sizeof(session->id))
+        cursor_read(&id, session->id, sizeof(session->id));
+    else
+        TRY(random_bytes(session->id, sizeof(session->id)));
     kernel_watch_host_has(session->kernel, session->request.cached_kallsyms);
 
-    MESSAGE_WRITER(started, "started");
-    message_put_bytes(&started, "session", session->id, sizeof(session->id));
+    message_put_bytes(&session->started, "session", session->id, sizeof(session->id));
     struct recording_parts parts = {.loop = options->loop,
                                     .request = &session->request,
                                     .command_files = &options->command_files,
@@ -105,8 +110,8 @@ static struct error *start(struct session *session, struct link *link)
                                     .replay = session->replay,
                                     .on_finished = on_recording_finished,
                                     .context = session};
-    TRY(recording_start(&parts, &started, &session->recording));
-    link_send_message(link, &started);
+    TRY(recording_start(&parts, &session->started, &session->recording));
+    link_send_message(link, &session->started);
     session->link = link;
     return NULL;
 }
@@ -118,6 +123,7 @@ struct error *session_start(const struct session_options *options, struct kernel
     session->options = *options;
     session->kernel = kernel;
     record_request_read(message, &session->request);
+    message_writer_init(&session->started, "started");
     session->files = mapped_files_create();
     session->replay = replay_create(session->request.replay_size, notify_news, session);
     session->open_handles = 2;
@@ -125,7 +131,7 @@ struct error *session_start(const struct session_options *options, struct kernel
     uv_async_init(options->loop, &session->has_news, on_news);
     uv_timer_init(options->loop, &session->patience);
 
-    struct error *error = start(session, link);
+    struct error *error = start(session, link, message_get_bytes(message->root, "session"));
     if (error)
         session_destroy(session);
     else
@@ -149,7 +155,7 @@ struct error *session_resume(struct session *session, struct link *link,
     file_sender_cancel(&session->sender);
     session->link = link;
     MESSAGE_WRITER(resumed, "resumed");
-    link_send_message(link, &resumed);
+    link_send_message(link, message_is(resume, "start") ? &session->started : &resumed);
     recording_resume_output(session->recording);
     return NULL;
 }
@@ -168,6 +174,13 @@ void session_receive(struct session *session, const struct message *message)
         recording_resume_output(session->recording);
     } else if (message_is(message, "stop")) {
         session_stop(session, message_get_uint(message->root, "signal"));
+    } else if (message_is(message, "control")) {
+        /* After a cut the host repeats those that it has no answer to. */
+        uint64_t id = message_get_uint(message->root, "id");
+        if (id == session->last_control + 1) {
+            session->last_control = id;
+            recording_control(session->recording, message);
+        }
     } else if (message_is(message, "fetch")) {
         file_sender_begin(&session->sender, session->files, session->link, message);
         session_pump(session);

@@ -15,6 +15,8 @@ struct session_options {
     uv_loop_t *loop;
     bool no_exec;
     struct rlimit command_files;
+    const char *const *labels; /* KEY=VALUE, for the greeting */
+    size_t label_count;
     /* The session is over, and is gone when this returns. Its link is the caller's to close. */
     void (*on_ended)(void *context, struct session *session);
     void *context;
@@ -24,7 +26,7 @@ struct session_options {
 struct error *session_start(const struct session_options *options, struct kernel_watch *kernel,
                             struct link *link, const struct message *start, struct session **out);
 
-/* Whether a "resume" means this session. */
+/* Whether a "resume", or a "start" that is sent again, means this session. */
 bool session_matches(const struct session *session, const struct message *resume);
 
 /* Goes on over `link`, which replaces the old one. The caller closes that. */

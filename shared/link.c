@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "shared/endpoint.h"
 #include "shared/tls.h"
 
 enum {
@@ -153,7 +154,8 @@ static struct error *receive(struct link *link, size_t size)
     link->silent_ticks = 0; /* not before: a handshake cannot be dragged out */
     if (!link->opened && handler_of(link)) {
         link->opened = true;
-        handler_of(link)->opened(link->options.context, link);
+        if (handler_of(link)->opened)
+            handler_of(link)->opened(link->options.context, link);
     }
     return deliver_frames(link);
 }
@@ -238,6 +240,21 @@ struct link *link_adopt(uv_loop_t *loop, int socket, bool server,
     if (!link->closing)
         start(link, uv_tcp_open(&link->socket, socket));
     return link;
+}
+
+void link_hand_over(struct link *link, const struct link_options *options)
+{
+    link->options.handler = options->handler;
+    link->options.context = options->context;
+}
+
+char *link_peer_address(const struct link *link)
+{
+    struct sockaddr_storage address;
+    if (link->closing ||
+        uv_tcp_getpeername(&link->socket, (struct sockaddr *)&address, &(int){sizeof(address)}))
+        return must_strdup("");
+    return endpoint_format(&address);
 }
 
 size_t link_backlog(const struct link *link)

@@ -15,6 +15,7 @@ enum { LINK_MAX_MESSAGE = 8 << 20 };
 struct link;
 
 struct link_handler {
+    /* May be NULL. */
     void (*opened)(void *context, struct link *link);
     /* `sequence` is 0 for a message that is not numbered. An error closes the link. */
     struct error *(*received)(void *context, struct link *link, uint64_t sequence,
@@ -38,6 +39,12 @@ struct link *link_connect(uv_loop_t *loop, const struct sockaddr *address,
 struct link *link_accept(uv_tcp_t *listener, const struct link_options *options);
 struct link *link_adopt(uv_loop_t *loop, int socket, bool server,
                         const struct link_options *options);
+
+/* Another handler hears all that follows. Only `handler` and `context` are used. */
+void link_hand_over(struct link *link, const struct link_options *options);
+
+/* "ADDRESS:PORT" of the other end, or "". The caller frees it. */
+char *link_peer_address(const struct link *link);
 
 void link_send(struct link *link, uint64_t sequence, const void *bytes, size_t size);
 void link_send_message(struct link *link, struct message_writer *message);

@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "host/cli/load.h"
+#include "host/cli/selection.h"
 #include "host/views/export.h"
 #include "host/views/output_file.h"
 
@@ -35,15 +35,20 @@ static const struct option_spec specs[] = {
 };
 static const struct option_group group = {"Options", specs};
 
-static struct error *check_arguments(const struct export_arguments *arguments, const char *path)
+static struct error *check_arguments(const struct export_arguments *arguments,
+                                     const struct operands *files)
 {
     if (!arguments->format)
         return usage_error(&export_command, "--format is missing");
     struct stat input, output;
-    if (arguments->output && !stat(path, &input) && !stat(arguments->output, &output) &&
-        input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-        return error_create("cannot write %s: it is the input; choose another name",
-                            arguments->output);
+    if (!arguments->output || stat(arguments->output, &output))
+        return NULL;
+    for (size_t i = 0; i < (files->count ?: 1); i++) {
+        if (!stat(files->count ? files->items[i] : DEFAULT_CAPTURE, &input) &&
+            input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            return error_create("cannot write %s: it is the input; choose another name",
+                                arguments->output);
+    }
     return NULL;
 }
 
@@ -70,29 +75,28 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     AUTO(symbol_options_deinit) struct symbol_options symbols = {0};
     const struct option_binding bindings[] = {
         {&group, &arguments}, {&filter_group, &filter}, {&symbol_group, &symbols}, {0}};
-    const char *path;
-    TRY(options_parse_file(&export_command, bindings, argc, argv, &path));
-    TRY(check_arguments(&arguments, path));
+    struct operands files;
+    TRY(options_parse(&export_command, bindings, argc, argv, &files));
+    TRY(check_arguments(&arguments, &files));
 
-    AUTO_PROFILE struct profile profile = {0};
-    TRY(load_profile(path, &symbols, &profile));
-    TRY(profile_filter_apply(&profile, &filter, &stderr_warnings));
+    AUTO(selection_deinit) struct sample_selection selection = {0};
+    TRY(selection_load(&files, &symbols, &filter, &selection));
     arguments.options.no_inline = symbols.no_inline;
     if (arguments.format->one_event)
-        arguments.options.event = first_event(&profile, &filter);
+        arguments.options.event = first_event(&selection.profile, &filter);
 
     AUTO(output_file_deinit) struct output_file output = {0};
     TRY(output_file_open(&output, arguments.output));
-    TRY(arguments.format->write(&profile, &arguments.options, output.stream));
+    TRY(arguments.format->write(&selection.profile, &arguments.options, output.stream));
     return output_file_commit(&output);
 }
 
 const struct command export_command = {
     .name = "export",
     .summary = "write a profile in another tool's format",
-    .usage = "[FILE] --format FORMAT [OPTION]...",
+    .usage = "[FILE]... --format FORMAT [OPTION]...",
     .description = "Writes FILE (default: " DEFAULT_CAPTURE ") for another tool. OUT is replaced "
-                   "only once all is written.\n",
+                   "only once all is written.\nSeveral files are merged.\n",
     .examples = "farstack export --format folded | flamegraph.pl > flame.svg\n"
                 "farstack export run.fstk --format perf-script --process server -o run.txt\n",
     .run = run,

@@ -11,6 +11,13 @@ bool symbol_options_need_resolving(const struct symbol_options *options)
            options->debuginfod || options->unwinder || options->no_join;
 }
 
+struct error *option_label(const char *text, void *field)
+{
+    if (!strchr(text, '=') || *text == '=')
+        return error_create("a label is KEY=VALUE");
+    return option_list(text, field);
+}
+
 static struct error *option_unwinder(const char *text, void *field)
 {
     size_t index;
@@ -59,6 +66,9 @@ static const struct option_spec filter_specs[] = {
     {"thread", 0, "NAME|TID", "only samples of this thread", option_list, FILTER(threads)},
     {"time", 0, "FROM,TO", "only these seconds of the recording; either end may be left out",
      option_time_range, FILTER(time)},
+    {"marker", 0, "NAME[,TO]",
+     "only from each marker of that name to the next one, or to the next TO", option_list,
+     FILTER(markers)},
     {"file", 0, "NAME", "only what passes through this program or library", option_list,
      FILTER(files)},
     {"function", 0, "NAME", "only what passes through this function", option_list,

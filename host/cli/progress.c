@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 
 #include "host/cli/command.h"
 #include "host/views/text.h"
@@ -17,26 +18,51 @@ static void erase(struct progress *progress)
     progress->shown = false;
 }
 
-static void describe(const struct recorder *recorder, struct buffer *line)
+/* The figures of all devices together, and the state of the one that is furthest behind. */
+struct overview {
+    enum recorder_phase phase;
+    uint64_t start_time, samples, lost, bytes, whole, unwound;
+    bool cut;
+};
+
+static struct overview overview_of(const struct progress *progress)
 {
-    const struct conversation_totals *totals = &recorder->conversation.totals;
-    if (recorder->phase == RECORDER_STARTING) {
+    struct overview all = {.phase = RECORDER_DONE};
+    for (size_t i = 0; i < progress->count; i++) {
+        const struct recorder *recorder = &progress->recorders[i];
+        all.phase = MIN(all.phase, recorder->phase);
+        all.start_time = MAX(all.start_time, recorder->start_time);
+        all.samples += recorder->conversation.totals.samples;
+        all.lost += recorder->conversation.totals.lost;
+        all.bytes += recorder->conversation.totals.sample_bytes;
+        all.whole += recorder->follower.whole;
+        all.unwound += recorder->follower.unwound;
+        all.cut |= recorder->phase == RECORDER_SAMPLING && !recorder->conversation.connected;
+    }
+    return all;
+}
+
+static void describe(const struct progress *progress, struct buffer *line)
+{
+    struct overview all = overview_of(progress);
+    if (all.phase == RECORDER_STARTING) {
         buffer_printf(line, "connecting");
         return;
     }
-    if (recorder->phase != RECORDER_SAMPLING)
+    if (all.phase != RECORDER_SAMPLING)
         buffer_printf(line, "resolving");
     else
-        buffer_printf(line, "%s %.1f s",
-                      recorder->conversation.connected ? "recording" : "reconnecting",
-                      (double)(clock_now() - recorder->start_time) / NS_PER_SECOND);
-    buffer_printf(line, ", %s samples", text_count(totals->samples).text);
-    uint64_t whole = recorder->follower.whole, unwound = recorder->follower.unwound;
-    if (unwound)
-        buffer_printf(line, ", %s complete", text_share(whole, unwound).text);
-    buffer_printf(line, ", %s lost, %s", text_count(totals->lost).text,
-                  text_size(totals->sample_bytes).text);
-    if (recorder->phase == RECORDER_SAMPLING)
+        buffer_printf(line, "%s %.1f s", all.cut ? "reconnecting" : "recording",
+                      (double)(clock_now() - all.start_time) / NS_PER_SECOND);
+    if (all.phase == RECORDER_SAMPLING && progress->recorders->request.last) {
+        buffer_printf(line, ", on the device (Ctrl-C fetches the last of it)");
+        return;
+    }
+    buffer_printf(line, ", %s samples", text_count(all.samples).text);
+    if (all.unwound)
+        buffer_printf(line, ", %s complete", text_share(all.whole, all.unwound).text);
+    buffer_printf(line, ", %s lost, %s", text_count(all.lost).text, text_size(all.bytes).text);
+    if (all.phase == RECORDER_SAMPLING)
         buffer_printf(line, " (Ctrl-C stops)");
 }
 
@@ -44,7 +70,7 @@ static void on_refresh(uv_timer_t *timer)
 {
     struct progress *progress = timer->data;
     AUTO_BUFFER struct buffer line = {0};
-    describe(progress->recorder, &line);
+    describe(progress, &line);
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     flockfile(stderr);
@@ -56,9 +82,11 @@ static void on_refresh(uv_timer_t *timer)
     funlockfile(stderr);
 }
 
-void progress_start(struct progress *progress, uv_loop_t *loop, const struct recorder *recorder)
+void progress_start(struct progress *progress, uv_loop_t *loop, const struct recorder *recorders,
+                    size_t count)
 {
-    progress->recorder = recorder;
+    progress->recorders = recorders;
+    progress->count = count;
     progress->timer.data = progress;
     uv_timer_init(loop, &progress->timer);
     const char *terminal = getenv("TERM");

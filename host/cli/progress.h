@@ -6,11 +6,13 @@
 /* It shows nothing unless standard error is a terminal. */
 struct progress {
     uv_timer_t timer;
-    const struct recorder *recorder;
+    const struct recorder *recorders;
+    size_t count;
     bool shown, output_is_mid_line; /* under standard error's lock */
 };
 
-void progress_start(struct progress *progress, uv_loop_t *loop, const struct recorder *recorder);
+void progress_start(struct progress *progress, uv_loop_t *loop, const struct recorder *recorders,
+                    size_t count);
 void progress_stop(struct progress *progress);
 
 /* Prints warnings, from any thread, without mangling the line. */

@@ -1,5 +1,5 @@
 #include "host/views/report.h"
-#include "host/cli/load.h"
+#include "host/cli/selection.h"
 
 #define TREE_THRESHOLD 0.5
 enum { TERMINAL_ROWS = 40 };
@@ -89,14 +89,15 @@ static struct error *check_tree_keys(const struct report_options *options)
     return NULL;
 }
 
-static struct error *settle_options(struct report_arguments *arguments,
-                                    const struct operands *operands, const char **path)
+static struct error *settle_options(struct report_arguments *arguments, struct operands *files,
+                                    char **lone_file)
 {
     struct report_options *options = &arguments->options;
-    TRY(operands_file(&report_command, operands, path));
     /* In "--callers FILE", the option has taken the file for its function. */
-    if (!operands->count && options->tree_function && is_capture_name(options->tree_function))
-        *path = TAKE(options->tree_function);
+    if (!files->count && options->tree_function && is_capture_name(options->tree_function)) {
+        *lone_file = (char *)TAKE(options->tree_function);
+        *files = (struct operands){lone_file, 1};
+    }
     if (options->threshold < 0)
         options->threshold = options->tree ? TREE_THRESHOLD : 0;
     options->terminal = terminal_probe(stdout);
@@ -114,29 +115,27 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
         {&group, &arguments}, {&filter_group, &filter}, {&symbol_group, &symbols}, {0}};
     struct operands operands;
     TRY(options_parse(&report_command, bindings, argc, argv, &operands));
-    const char *path;
-    TRY(settle_options(&arguments, &operands, &path));
+    char *lone_file;
+    TRY(settle_options(&arguments, &operands, &lone_file));
     report_take_row_filters(&arguments.options, &filter);
 
-    AUTO_PROFILE struct profile profile = {0};
-    TRY(load_profile(path, &symbols, &profile));
-    size_t recorded = profile.samples.count;
-    TRY(profile_filter_apply(&profile, &filter, &stderr_warnings));
+    AUTO(selection_deinit) struct sample_selection selection = {0};
+    TRY(selection_load(&operands, &symbols, &filter, &selection));
     arguments.options.filter = &filter;
-    arguments.options.filtered_out = recorded - profile.samples.count;
+    arguments.options.filtered_out = selection.filtered_out;
     arguments.options.no_inline = symbols.no_inline;
-    report_print(&profile, &arguments.options, stdout);
+    report_print(&selection.profile, &arguments.options, stdout);
     return NULL;
 }
 
 const struct command report_command = {
     .name = "report",
     .summary = "show where the time went, as a table or a call tree",
-    .usage = "[FILE] [OPTION]...",
+    .usage = "[FILE]... [OPTION]...",
     .description = "Shows each event of FILE (default: " DEFAULT_CAPTURE ") in turn. Self is the "
                    "weight of the samples\ntaken in a function itself; total adds all that it "
                    "called. --file, --function and --source\npick the rows of a table that has "
-                   "their column, and otherwise whole stacks.\n",
+                   "their column, and otherwise whole stacks. Several files are merged.\n",
     .examples = "farstack report --children --limit 20\n"
                 "farstack report --callers malloc --thread 'worker*'\n"
                 "farstack report run.fstk --sort function,line --time 2,3.5\n",

@@ -16,6 +16,7 @@ static void end(struct conversation *conversation, struct error *error)
         return;
     }
     conversation->ended = true;
+    controls_end(&conversation->controls);
     conversation->options.handler->ended(conversation->options.context, error);
 }
 
@@ -23,7 +24,7 @@ static void hang_up(struct conversation *conversation)
 {
     uv_timer_stop(&conversation->retry);
     fetcher_give_up(&conversation->fetcher);
-    buffer_deinit(&conversation->session);
+    controls_end(&conversation->controls);
     if (!conversation->link)
         return;
     if (conversation->greeted) {
@@ -63,13 +64,51 @@ static void become_connected(struct conversation *conversation)
     conversation->connected = true;
     conversation->attempt = 0;
     fetcher_set_link(&conversation->fetcher, conversation->link);
+    controls_set_link(&conversation->controls, conversation->link);
     send_stop(conversation);
 }
 
-static struct error *store_fact(struct conversation *conversation, const struct message *fact)
+static struct error *store(struct conversation *conversation, enum block_kind kind,
+                           const struct message *message)
 {
-    struct capture_writer *capture = conversation->options.capture;
-    return capture ? capture_writer_add(capture, BLOCK_FACT, fact->bytes, fact->size) : NULL;
+    const struct conversation_options *options = &conversation->options;
+    if (options->store)
+        return options->store(options->context, kind, message);
+    return options->capture
+               ? capture_writer_add(options->capture, kind, message->bytes, message->size)
+               : NULL;
+}
+
+static struct error *store_own_fact(struct conversation *conversation, struct message_writer *fact)
+{
+    const struct buffer *bytes = message_finish(fact);
+    AUTO_MESSAGE struct message message;
+    TRY(message_parse(&message, bytes->bytes, bytes->size));
+    return conversation->ended ? NULL : store(conversation, BLOCK_FACT, &message);
+}
+
+static void send_request(struct conversation *conversation)
+{
+    MESSAGE_WRITER(start, "start");
+    record_request_write(conversation->options.request, &start);
+    message_put_bytes(&start, "session", conversation->session, sizeof(conversation->session));
+    link_send_message(conversation->link, conversation->options.question ?: &start);
+}
+
+static struct error *greet_again(struct conversation *conversation, const struct message *hello)
+{
+    if (message_get_uint(hello->root, "instance") != conversation->instance)
+        return error_create("%s has rebooted, or its agent was restarted",
+                            conversation->options.transport->name);
+    if (!conversation->started) {
+        send_request(conversation);
+        return NULL;
+    }
+    MESSAGE_WRITER(resume, "resume");
+    message_put_bytes(&resume, "session", conversation->session, sizeof(conversation->session));
+    message_put_uint(&resume, "sequence", conversation->sequence);
+    link_send_message(conversation->link, &resume);
+    return NULL;
 }
 
 static struct error *on_hello(struct conversation *conversation, const struct message *hello)
@@ -77,31 +116,25 @@ static struct error *on_hello(struct conversation *conversation, const struct me
     const struct conversation_options *options = &conversation->options;
     conversation->greeted = true;
     options->transport->has_answered = true;
-    if (conversation->started) {
-        MESSAGE_WRITER(resume, "resume");
-        message_put_bytes(&resume, "session", conversation->session.bytes,
-                          conversation->session.size);
-        message_put_uint(&resume, "sequence", conversation->sequence);
-        link_send_message(conversation->link, &resume);
-        return NULL;
-    }
+    if (conversation->requested)
+        return greet_again(conversation, hello);
     /* An agent speaks every version up to its own, and so does the host. */
     if (!message_get_uint(hello->root, "version"))
         return error_create("%s is not a farstack agent", options->transport->name);
-    TRY(store_fact(conversation, hello));
+    TRY(random_bytes(conversation->session, sizeof(conversation->session)));
+    TRY(store(conversation, BLOCK_FACT, hello));
     options->handler->greeted(options->context, hello);
-    MESSAGE_WRITER(start, "start");
-    record_request_write(options->request, &start);
-    link_send_message(conversation->link, options->question ?: &start);
+    conversation->instance = message_get_uint(hello->root, "instance");
+    conversation->requested = true;
+    clock_probe_begin(&conversation->clock, conversation->link);
+    send_request(conversation);
     return NULL;
 }
 
 static struct error *on_started(struct conversation *conversation, const struct message *started)
 {
     const struct conversation_options *options = &conversation->options;
-    struct cursor session = message_get_bytes(started->root, "session");
-    buffer_put(&conversation->session, session.at, cursor_left(&session));
-    TRY(store_fact(conversation, started));
+    TRY(store(conversation, BLOCK_FACT, started));
     if (options->capture)
         TRY(capture_writer_publish(options->capture, true));
     conversation->started = true;
@@ -117,6 +150,7 @@ static struct error *before_start(struct conversation *conversation, const struc
         conversation_abandon(conversation, NULL);
     } else if (options->request->app && message_is(message, "waiting")) {
         conversation->waiting = true;
+        conversation->cut_time = 0;
         warning_emit(&options->warnings, "waiting for %s to start on %s", options->request->app,
                      options->transport->name);
         if (conversation->stop_signal != NO_STOP)
@@ -130,10 +164,18 @@ static struct error *before_start(struct conversation *conversation, const struc
 static struct error *on_resumed(struct conversation *conversation)
 {
     become_connected(conversation);
-    if (conversation->ended || !conversation->options.capture)
-        return NULL;
+    if (conversation->clock.asked)
+        clock_probe_begin(&conversation->clock, conversation->link);
     MESSAGE_WRITER(fact, "reconnected");
-    return capture_writer_add_fact(conversation->options.capture, &fact);
+    return store_own_fact(conversation, &fact);
+}
+
+static struct error *on_time(struct conversation *conversation, const struct message *answer)
+{
+    MESSAGE_WRITER(fact, "clock");
+    return clock_probe_receive(&conversation->clock, conversation->link, answer, &fact)
+               ? store_own_fact(conversation, &fact)
+               : NULL;
 }
 
 static struct error *take_in(struct conversation *conversation, const struct message *message)
@@ -145,16 +187,32 @@ static struct error *take_in(struct conversation *conversation, const struct mes
         options->handler->output(options->context,
                                  message_get_uint(message->root, "stream") == 1 ? 1 : 2, data.at,
                                  cursor_left(&data));
-    } else if (message_is(message, "chunk") && options->capture) {
-        TRY(capture_writer_add(options->capture, BLOCK_CHUNK, message->bytes, message->size));
+    } else if (message_is(message, "chunk")) {
+        TRY(store(conversation, BLOCK_CHUNK, message));
         struct chunk chunk = chunk_read(message);
         totals->samples += chunk.samples;
         totals->lost += chunk.lost;
         totals->sample_bytes += cursor_left(&chunk.data);
     } else {
-        TRY(store_fact(conversation, message));
-        options->handler->fact(options->context, message);
+        TRY(store(conversation, BLOCK_FACT, message));
+        controls_receive(&conversation->controls, message);
+        if (options->handler->fact)
+            options->handler->fact(options->context, message);
     }
+    return NULL;
+}
+
+static struct error *on_finished(struct conversation *conversation, const msgpack_object *finished)
+{
+    struct conversation_totals *totals = &conversation->totals;
+    totals->has_status = message_get(finished, "status");
+    totals->status = message_get_uint(finished, "status") & 0xff;
+    totals->timed_out = message_get_bool(finished, "timed_out");
+    uint64_t encoded = message_get_uint(finished, "samples");
+    if (message_get(finished, "samples") && encoded != totals->samples)
+        return error_create("%s encoded %" PRIu64 " samples, but %" PRIu64 " arrived",
+                            conversation->options.transport->name, encoded, totals->samples);
+    end(conversation, NULL);
     return NULL;
 }
 
@@ -169,14 +227,7 @@ static struct error *on_numbered(struct conversation *conversation, uint64_t seq
     MESSAGE_WRITER(ack, "ack");
     message_put_uint(&ack, "sequence", sequence);
     link_send_message(conversation->link, &ack);
-
-    if (message_is(message, "finished")) {
-        conversation->totals.has_status = message_get(message->root, "status");
-        conversation->totals.status = message_get_uint(message->root, "status") & 0xff;
-        conversation->totals.timed_out = message_get_bool(message->root, "timed_out");
-        end(conversation, NULL);
-    }
-    return NULL;
+    return message_is(message, "finished") ? on_finished(conversation, message->root) : NULL;
 }
 
 static struct error *dispatch(struct conversation *conversation, uint64_t sequence,
@@ -191,6 +242,8 @@ static struct error *dispatch(struct conversation *conversation, uint64_t sequen
     }
     if (!conversation->greeted)
         return message_is(message, "hello") ? on_hello(conversation, message) : NULL;
+    if (message_is(message, "time"))
+        return on_time(conversation, message);
     if (!conversation->started)
         return before_start(conversation, message);
     if (!conversation->connected)
@@ -214,14 +267,20 @@ static void on_retry(uv_timer_t *timer)
     connect_to_agent(timer->data);
 }
 
+static void become_disconnected(struct conversation *conversation)
+{
+    conversation->connected = false;
+    conversation->cut_time = clock_now();
+    fetcher_set_link(&conversation->fetcher, NULL);
+    controls_set_link(&conversation->controls, NULL);
+}
+
 static void on_cut(struct conversation *conversation, struct error *error)
 {
     const struct conversation_options *options = &conversation->options;
     bool may_return = options->transport->can_reconnect && error->errnum != EKEYREJECTED;
-    if (conversation->connected) {
-        conversation->connected = false;
-        conversation->cut_time = clock_now();
-        fetcher_set_link(&conversation->fetcher, NULL);
+    if (conversation->connected || !conversation->cut_time) {
+        become_disconnected(conversation);
         if (may_return)
             warning_emit(&options->warnings, "lost the link to %s (%s); reconnecting",
                          options->transport->name, error->message);
@@ -243,7 +302,7 @@ static void on_closed(void *context, struct link *link __attribute__((unused)), 
     struct conversation *conversation = context;
     struct transport *transport = conversation->options.transport;
     conversation->link = NULL;
-    if (conversation->started) {
+    if (conversation->requested && !conversation->options.question) {
         on_cut(conversation, error);
     } else if (!conversation->greeted && error->errnum != EKEYREJECTED &&
                ++conversation->attempt < transport->routes) {
@@ -255,21 +314,17 @@ static void on_closed(void *context, struct link *link __attribute__((unused)), 
     }
 }
 
-static void on_opened(void *context __attribute__((unused)),
-                      struct link *link __attribute__((unused)))
-{
-    /* The agent speaks first. */
-}
+static const struct link_handler link_handler = {NULL, on_received, NULL, on_closed};
 
 static void connect_to_agent(struct conversation *conversation)
 {
-    static const struct link_handler handler = {on_opened, on_received, NULL, on_closed};
     struct transport *transport = conversation->options.transport;
-    struct link_options options = {&handler, conversation, &transport->key, 1};
+    struct link_options options = {&link_handler, conversation, &transport->key, 1};
     conversation->greeted = false;
-    struct error *error =
-        transport->ops->connect(transport, conversation->attempt, &options, &conversation->link);
-    if (error && conversation->started)
+    struct error *error = transport->ops ? transport->ops->connect(transport, conversation->attempt,
+                                                                   &options, &conversation->link)
+                                         : error_create("it has not dialled in again");
+    if (error && conversation->requested)
         on_cut(conversation, error);
     else if (error)
         conversation_abandon(conversation, error);
@@ -283,6 +338,20 @@ void conversation_begin(struct conversation *conversation,
     fetcher_init(&conversation->fetcher, options->transport->loop);
     uv_timer_init(options->transport->loop, &conversation->retry);
     uv_timer_start(&conversation->retry, on_retry, 0, 0);
+}
+
+void conversation_adopt(struct conversation *conversation, struct link *link,
+                        const struct message *hello)
+{
+    uv_timer_stop(&conversation->retry);
+    if (conversation->connected)
+        become_disconnected(conversation);
+    if (conversation->link)
+        link_close(conversation->link);
+    conversation->link = link;
+    conversation->greeted = false;
+    link_hand_over(link, &(struct link_options){.handler = &link_handler, .context = conversation});
+    on_received(conversation, link, 0, hello);
 }
 
 void conversation_close(struct conversation *conversation)

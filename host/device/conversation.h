@@ -5,6 +5,8 @@
 #pragma once
 
 #include "host/capture/capture_writer.h"
+#include "host/device/clock_probe.h"
+#include "host/device/controls.h"
 #include "host/device/fetcher.h"
 #include "host/device/transport.h"
 #include "shared/protocol.h"
@@ -14,7 +16,7 @@ struct conversation_handler {
     void (*greeted)(void *context, const struct message *hello);
     /* The device is sampling, and the capture has its name. An error ends the conversation. */
     struct error *(*started)(void *context, const struct message *started);
-    void (*fact)(void *context, const struct message *fact);
+    void (*fact)(void *context, const struct message *fact); /* may be NULL */
     /* What the launched command printed on stream 1 or 2. */
     void (*output)(void *context, int stream, const void *bytes, size_t size);
     /*
@@ -33,6 +35,8 @@ struct conversation_options {
     void *context;
     /* An "ask" to send in place of the request, or NULL. Its "answer" is the only fact. */
     struct message_writer *question;
+    /* Takes each fact and chunk, in place of `capture`. May be NULL. */
+    struct error *(*store)(void *context, enum block_kind kind, const struct message *message);
 };
 
 struct conversation_totals {
@@ -45,20 +49,30 @@ struct conversation {
     struct conversation_options options;
     struct conversation_totals totals;
     struct fetcher fetcher;
+    struct controls controls;
+    struct clock_probe clock;
 
     struct link *link;
     uv_timer_t retry;
-    struct buffer session;
+    uint8_t session[SESSION_ID_SIZE];
+    uint64_t instance; /* of the agent */
     uint64_t sequence; /* of the last message that was taken in */
     uint64_t cut_time;
     unsigned attempt;
     int stop_signal; /* or -1 */
-    bool greeted, waiting, started, connected, ended;
+    bool greeted, requested, waiting, started, connected, ended;
 };
 
 /* All that `options` points to must outlive the conversation. */
 void conversation_begin(struct conversation *conversation,
                         const struct conversation_options *options);
+
+/*
+ * For a transport without `ops`, whose agent dials in: goes on over `link`, on which `hello` has
+ * just arrived. It replaces any other.
+ */
+void conversation_adopt(struct conversation *conversation, struct link *link,
+                        const struct message *hello);
 
 /* Asks the agent to finish. A launched command gets `signal`, if that is not 0. */
 void conversation_stop(struct conversation *conversation, int signal);

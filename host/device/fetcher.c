@@ -58,7 +58,9 @@ void fetcher_close(struct fetcher *fetcher)
 
 static struct error *device_gone(void)
 {
-    return error_create("the link to it is gone");
+    struct error *error = error_create("the link to it is gone");
+    error->errnum = ENOTCONN;
+    return error;
 }
 
 struct error *fetcher_fetch(void *context, const struct identity *identity,
@@ -67,13 +69,15 @@ struct error *fetcher_fetch(void *context, const struct identity *identity,
     struct fetcher *fetcher = context;
     struct fetch fetch = {.identity = identity, .fd = fd};
     pthread_mutex_lock(&fetcher->lock);
-    if (fetcher->given_up) {
+    while (fetcher->current)
+        pthread_cond_wait(&fetcher->answered, &fetcher->lock);
+    if (fetcher->given_up || (fetcher->impatient && !fetcher->link)) {
         fetch.error = device_gone();
     } else {
         fetcher->current = &fetch;
         uv_async_send(&fetcher->wanted);
     }
-    while (fetcher->current)
+    while (fetcher->current == &fetch)
         pthread_cond_wait(&fetcher->answered, &fetcher->lock);
     pthread_mutex_unlock(&fetcher->lock);
     return fetch.error;
@@ -83,7 +87,9 @@ void fetcher_set_link(struct fetcher *fetcher, struct link *link)
 {
     pthread_mutex_lock(&fetcher->lock);
     fetcher->link = link;
-    if (fetcher->current)
+    if (fetcher->current && fetcher->impatient && !link)
+        finish(fetcher, device_gone());
+    else if (fetcher->current)
         fetcher->current->id = 0;
     pthread_mutex_unlock(&fetcher->lock);
     ask(fetcher);

@@ -11,6 +11,7 @@ struct fetcher {
     pthread_mutex_t lock;
     pthread_cond_t answered;
     bool given_up;
+    bool impatient; /* a fetch fails rather than wait for a link; set by the owner */
     struct fetch *current;
     uint64_t last_id;
 };
@@ -20,7 +21,10 @@ void fetcher_init(struct fetcher *fetcher, uv_loop_t *loop);
 /* Once no other thread uses it. The loop must run again before the memory goes. */
 void fetcher_close(struct fetcher *fetcher);
 
-/* On the other thread: writes the file to `fd`. It has the form of object_search's `fetch`. */
+/*
+ * On another thread: writes the file to `fd`. It has the form of object_search's `fetch`. The
+ * error's errnum is ENOTCONN if the device could not be asked.
+ */
 struct error *fetcher_fetch(void *fetcher, const struct identity *identity, const char *path,
                             int fd);
 

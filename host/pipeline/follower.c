@@ -42,6 +42,17 @@ static void *run(void *context)
     return NULL;
 }
 
+struct error *follower_check_options(const struct pipeline_options *options,
+                                     struct object_store *store)
+{
+    AUTO_PROFILE struct profile profile;
+    profile_init(&profile);
+    struct pipeline_options quiet = *options;
+    quiet.warnings = (struct warning_sink){0};
+    AUTO(pipeline_destroy_at) struct pipeline *pipeline = NULL;
+    return pipeline_create(&quiet, store, &profile, &pipeline);
+}
+
 struct error *follower_start(struct follower *follower, const struct capture_writer *capture)
 {
     AUTO(capture_reader_deinit) struct capture_reader reader;

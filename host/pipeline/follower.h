@@ -26,6 +26,10 @@ struct follower {
     atomic_bool capture_is_whole;
 };
 
+/* So that a bad --kallsyms or --unwinder is found before a recording, and not after it. */
+struct error *follower_check_options(const struct pipeline_options *options,
+                                     struct object_store *store);
+
 struct error *follower_start(struct follower *follower, const struct capture_writer *capture);
 
 /* Nothing more will be written. */

@@ -1,5 +1,6 @@
 #include "host/pipeline/recorder.h"
 
+#include "host/pipeline/recording_facts.h"
 #include "host/tasks/kernel_cache.h"
 #include "shared/clock.h"
 
@@ -16,7 +17,7 @@ static void become_done(struct recorder *recorder)
     recorder->phase = RECORDER_DONE;
     conversation_close(&recorder->conversation);
     uv_close((uv_handle_t *)&recorder->resolved, NULL);
-    recorder->options.on_done(recorder->options.context);
+    recorder->options.on_change(recorder->options.context);
 }
 
 static void on_resolved(uv_async_t *async)
@@ -41,7 +42,7 @@ static void on_greeted(void *context, const struct message *hello)
     AUTO_FREE char *key = message_dup_string(hello->root, "kallsyms");
     recorder->kallsyms = kernel_cache_create(key);
     if (kernel_cache_hit(recorder->kallsyms))
-        recorder->options.request->cached_kallsyms = TAKE(key);
+        recorder->request.cached_kallsyms = TAKE(key);
 }
 
 static struct error *on_started(void *context, const struct message *started)
@@ -57,6 +58,7 @@ static struct error *on_started(void *context, const struct message *started)
     TRY(follower_start(&recorder->follower, &recorder->capture));
     recorder->phase = RECORDER_SAMPLING;
     recorder->start_time = clock_now();
+    recorder->options.on_change(recorder->options.context);
     return NULL;
 }
 
@@ -80,73 +82,71 @@ static void on_ended(void *context, struct error *error)
         return;
     }
     if (error) {
-        AUTO_FREE char *text = must_format("the recording ended early: %s", error->message);
         MESSAGE_WRITER(notice, "notice");
-        message_put_string(&notice, "text", text);
+        recording_facts_ended_early(error, &notice);
         error_destroy(capture_writer_add_fact(&recorder->capture, &notice));
         error_remedy(error, "what had arrived is in %s", recorder->options.output);
     }
     recorder->phase = RECORDER_RESOLVING;
     follower_finish(&recorder->follower);
+    recorder->options.on_change(recorder->options.context);
 }
 
 static struct error *write_request(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
     MESSAGE_WRITER(fact, "request");
-    message_put_string(&fact, "target", options->target);
-    message_put_string(&fact, "url", options->transport.device);
-    message_put_bool(&fact, "local", recorder->transport->is_local);
-    message_open_array(&fact, "labels");
-    for (size_t i = 0; i < options->label_count; i++) {
-        AUTO_FREE char *label = must_strdup(options->labels[i]);
-        char *value = label;
-        message_open_map(&fact, NULL);
-        message_put_string(&fact, "key", strsep(&value, "="));
-        message_put_string(&fact, "value", value);
-        message_close(&fact);
-    }
+    recording_facts_describe(&(struct recording_description){options->target,
+                                                             options->transport.device,
+                                                             recorder->transport->is_local,
+                                                             options->labels, options->label_count},
+                             &fact);
     return capture_writer_add_fact(&recorder->capture, &fact);
 }
 
-/* So that a bad --kallsyms or --unwinder is found before the recording, and not after it. */
-static struct error *check_pipeline(struct recorder *recorder)
+struct error *recorder_init(struct recorder *recorder, const struct recorder_options *options)
 {
-    AUTO_PROFILE struct profile profile;
-    profile_init(&profile);
-    struct pipeline_options options = *recorder->follower.options;
-    options.warnings = (struct warning_sink){0};
-    AUTO(pipeline_destroy_at) struct pipeline *pipeline = NULL;
-    return pipeline_create(&options, recorder->follower.store, &profile, &pipeline);
-}
-
-struct error *recorder_begin(struct recorder *recorder, const struct recorder_options *options)
-{
-    static const struct conversation_handler handler = {on_greeted, on_started, on_fact, on_output,
-                                                        on_ended};
-    *recorder = (struct recorder){
-        .options = *options, .capture = CAPTURE_WRITER_NONE, .resolved.data = recorder};
+    *recorder = (struct recorder){.options = *options,
+                                  .request = *options->request,
+                                  .capture = CAPTURE_WRITER_NONE,
+                                  .resolved.data = recorder};
     struct follower *follower = &recorder->follower;
     follower->options = &recorder->options.resolve.pipeline;
     follower->on_done = notify_resolved;
     follower->context = recorder;
 
-    TRY(transport_create(&options->transport, &recorder->transport));
     struct object_search *search = &recorder->options.resolve.search;
-    search->local = recorder->transport->is_local;
+    search->local = !options->transport.device;
     search->fetch = fetcher_fetch;
     search->fetch_context = &recorder->conversation.fetcher;
     TRY(object_store_create(search, &follower->store));
-    TRY(check_pipeline(recorder));
-    TRY(capture_writer_init(&recorder->capture, options->output));
-    TRY(write_request(recorder));
+    TRY(follower_check_options(follower->options, follower->store));
+    return capture_writer_init(&recorder->capture, options->output);
+}
 
+void recorder_reach(struct recorder *recorder)
+{
+    recorder->error = transport_create(&recorder->options.transport, &recorder->transport)
+                          ?: write_request(recorder);
+    if (recorder->error)
+        recorder->phase = RECORDER_DONE;
+}
+
+void recorder_begin(struct recorder *recorder)
+{
+    static const struct conversation_handler handler = {on_greeted, on_started, on_fact, on_output,
+                                                        on_ended};
+    const struct recorder_options *options = &recorder->options;
+    if (recorder->phase == RECORDER_DONE)
+        return;
     uv_async_init(options->transport.loop, &recorder->resolved, on_resolved);
     conversation_begin(&recorder->conversation,
-                       &(struct conversation_options){recorder->transport, options->request,
-                                                      &recorder->capture, options->notices,
-                                                      &handler, recorder, NULL});
-    return NULL;
+                       &(struct conversation_options){.transport = recorder->transport,
+                                                      .request = &recorder->request,
+                                                      .capture = &recorder->capture,
+                                                      .warnings = options->notices,
+                                                      .handler = &handler,
+                                                      .context = recorder});
 }
 
 void recorder_deinit(struct recorder *recorder)
@@ -157,6 +157,7 @@ void recorder_deinit(struct recorder *recorder)
     if (recorder->kallsyms)
         kernel_cache_destroy(recorder->kallsyms);
     capture_writer_deinit(&recorder->capture);
+    free(recorder->request.cached_kallsyms);
     transport_destroy(recorder->transport);
     error_destroy(recorder->error);
 }

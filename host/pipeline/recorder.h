@@ -6,7 +6,7 @@
 
 struct recorder_options {
     struct transport_options transport;
-    struct record_request *request;
+    const struct record_request *request;
     const char *output;
     const char *target;        /* in words, for the profile */
     const char *const *labels; /* KEY=VALUE */
@@ -15,7 +15,7 @@ struct recorder_options {
 
     struct warning_sink notices; /* on the loop's thread; the warnings of `resolve` on any */
     void (*on_output)(void *context, int stream, const void *bytes, size_t size);
-    void (*on_done)(void *context);
+    void (*on_change)(void *context); /* of phase */
     void *context;
 };
 
@@ -23,6 +23,7 @@ enum recorder_phase { RECORDER_STARTING, RECORDER_SAMPLING, RECORDER_RESOLVING, 
 
 struct recorder {
     struct recorder_options options;
+    struct record_request request; /* it owns only `cached_kallsyms` */
     enum recorder_phase phase;
     uint64_t start_time; /* of sampling, on this machine's clock */
     struct conversation conversation;
@@ -31,6 +32,7 @@ struct recorder {
     /* Once it is done. A recording that failed half-way has both an error and a profile. */
     struct error *error;
     bool has_profile;
+    bool error_is_told; /* for the owner's use */
 
     struct transport *transport;
     struct capture_writer capture;
@@ -39,11 +41,17 @@ struct recorder {
 };
 
 /*
- * Checks all that can be checked without the device, and then sets to work. The loop has no more to
- * do once `on_done` has been called. Call recorder_deinit() whether or not this succeeds.
+ * Checks all that can be checked without the device. Call recorder_deinit() whether or not this
+ * succeeds, once the loop has ended.
  */
-struct error *recorder_begin(struct recorder *recorder, const struct recorder_options *options);
+struct error *recorder_init(struct recorder *recorder, const struct recorder_options *options);
 void recorder_deinit(struct recorder *recorder);
+
+/* Logs in to the device, which may block. If that fails the recorder is done, with an error. */
+void recorder_reach(struct recorder *recorder);
+
+/* Sets to work. It leaves the loop nothing to do once it is done. */
+void recorder_begin(struct recorder *recorder);
 
 /* Ends the sampling. A launched command gets `signal`, if that is not 0. */
 void recorder_stop(struct recorder *recorder, int signal);

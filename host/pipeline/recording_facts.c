@@ -16,6 +16,21 @@ static void copy_pair(struct profile *profile, const msgpack_object *map, const 
         profile_set_pair(profile, &profile->recording.device, key, text);
 }
 
+static void apply_device_labels(struct profile *profile, msgpack_object_array labels)
+{
+    enum { MAX_LABELS = 256 };
+    for (uint32_t i = 0; i < labels.size && i < MAX_LABELS; i++) {
+        AUTO_FREE char *label = message_dup_string(&labels.ptr[i], NULL);
+        char *value = label;
+        const char *key = profile_string(profile, strsep(&value, "="));
+        bool set_by_host = false;
+        vector_for_each (pair, &profile->recording.labels)
+            set_by_host |= pair->key == key;
+        if (!set_by_host)
+            profile_set_pair(profile, &profile->recording.labels, key, value);
+    }
+}
+
 static void apply_hello(struct profile *profile, const msgpack_object *hello)
 {
     static const char *const keys[] = {"hostname", "model",     "kernel",
@@ -26,6 +41,7 @@ static void apply_hello(struct profile *profile, const msgpack_object *hello)
                      arch_name(arch < ARCH_COUNT ? arch : ARCH_UNKNOWN));
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         copy_pair(profile, hello, keys[i]);
+    apply_device_labels(profile, message_get_array(hello, "labels"));
 }
 
 static void apply_request(struct profile *profile, const msgpack_object *request)
@@ -41,10 +57,51 @@ static void apply_request(struct profile *profile, const msgpack_object *request
     }
 }
 
+static void move_start(struct profile_recording *recording, uint64_t time)
+{
+    recording->start_wall_time += time - recording->start_time;
+    recording->start_time = time;
+}
+
+static void set_end(struct profile_recording *recording, uint64_t time)
+{
+    recording->duration = time > recording->start_time ? time - recording->start_time : 0;
+}
+
+/* A device's own idea of the time of day is often years off. */
+static void apply_clock(struct profile_recording *recording, const msgpack_object *clock)
+{
+    uint64_t start = recording->start_time;
+    recording->start_time = message_get_uint(clock, "time");
+    recording->start_wall_time = message_get_uint(clock, "wall_time");
+    recording->clock_error = message_get_uint(clock, "error") ?: 1;
+    if (start)
+        move_start(recording, start);
+}
+
+static void apply_span(struct profile_recording *recording, const msgpack_object *span)
+{
+    if (message_get(span, "from"))
+        move_start(recording, message_get_uint(span, "from"));
+    if (message_get(span, "to"))
+        set_end(recording, message_get_uint(span, "to"));
+}
+
+static void apply_control(struct profile *profile, const msgpack_object *control)
+{
+    AUTO_FREE char *action = message_dup_string(control, "action");
+    AUTO_FREE char *name = message_dup_string(control, "name");
+    if (!strcmp(action, "mark"))
+        profile_add_marker(profile, name, message_get_uint(control, "time"));
+    else
+        profile_add_notice(profile, "sampling was paused for part of the time");
+}
+
 static void apply_started(struct profile *profile, const msgpack_object *started)
 {
-    profile->recording.start_time = message_get_uint(started, "time");
-    profile->recording.start_wall_time = message_get_uint(started, "wall_time");
+    move_start(&profile->recording, message_get_uint(started, "time"));
+    if (!profile->recording.clock_error)
+        profile->recording.start_wall_time = message_get_uint(started, "wall_time");
     msgpack_object_array events = message_get_array(started, "events");
     for (uint32_t i = 0; i < events.size && profile->events.count < UINT16_MAX; i++) {
         AUTO_FREE char *name = message_dup_string(&events.ptr[i], "name");
@@ -61,8 +118,7 @@ static void apply_started(struct profile *profile, const msgpack_object *started
 static void apply_finished(struct profile *profile, const msgpack_object *finished)
 {
     struct profile_recording *recording = &profile->recording;
-    uint64_t end = message_get_uint(finished, "time");
-    recording->duration = end > recording->start_time ? end - recording->start_time : 0;
+    set_end(recording, message_get_uint(finished, "time"));
     recording->has_exit_status = message_get(finished, "status");
     recording->exit_status = message_get_uint(finished, "status") & 0xff;
 }
@@ -79,6 +135,30 @@ static void add_readings(struct profile *profile, msgpack_object_array readings,
     }
 }
 
+void recording_facts_describe(const struct recording_description *description,
+                              struct message_writer *request)
+{
+    message_put_string(request, "target", description->target);
+    message_put_string(request, "url", description->url);
+    message_put_bool(request, "local", description->is_local);
+    message_open_array(request, "labels");
+    for (size_t i = 0; i < description->label_count; i++) {
+        AUTO_FREE char *label = must_strdup(description->labels[i]);
+        char *value = label;
+        message_open_map(request, NULL);
+        message_put_string(request, "key", strsep(&value, "="));
+        message_put_string(request, "value", value);
+        message_close(request);
+    }
+    message_close(request);
+}
+
+void recording_facts_ended_early(const struct error *error, struct message_writer *notice)
+{
+    AUTO_FREE char *text = must_format("the recording ended early: %s", error->message);
+    message_put_string(notice, "text", text);
+}
+
 void recording_facts_apply(struct profile *profile, const struct message *fact)
 {
     if (message_is(fact, "hello")) {
@@ -89,6 +169,12 @@ void recording_facts_apply(struct profile *profile, const struct message *fact)
         apply_started(profile, fact->root);
     } else if (message_is(fact, "finished")) {
         apply_finished(profile, fact->root);
+    } else if (message_is(fact, "clock")) {
+        apply_clock(&profile->recording, fact->root);
+    } else if (message_is(fact, "span")) {
+        apply_span(&profile->recording, fact->root);
+    } else if (message_is(fact, "control")) {
+        apply_control(profile, fact->root);
     } else if (message_is(fact, "reconnected")) {
         profile->recording.reconnects++;
     } else if (message_is(fact, "notice")) {

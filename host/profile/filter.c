@@ -7,8 +7,8 @@
 
 void profile_filter_deinit(struct profile_filter *filter)
 {
-    name_list *lists[] = {&filter->events, &filter->processes, &filter->threads,
-                          &filter->files,  &filter->functions, &filter->sources};
+    name_list *lists[] = {&filter->events,    &filter->processes, &filter->threads, &filter->files,
+                          &filter->functions, &filter->sources,   &filter->markers};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         vector_deinit(lists[i]);
 }
@@ -189,9 +189,8 @@ static bool in_range(const struct time_range *range, uint64_t start, uint64_t ti
 struct error *profile_filter_apply(struct profile *profile, const struct profile_filter *filter,
                                    const struct warning_sink *warnings)
 {
-    /* These may derive from the samples, so they are fixed before any is removed. */
-    uint64_t start = profile->recording.start_time = profile_start_time(profile);
-    profile->recording.duration = profile_duration(profile);
+    profile_fix_span(profile);
+    uint64_t start = profile->recording.start_time;
 
     if (filter->events.count)
         TRY(apply_events(profile, filter));

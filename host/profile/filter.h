@@ -18,6 +18,7 @@ struct profile_filter {
     name_list files;     /* paths or base names, of any frame in the stack */
     name_list functions; /* of any frame in the stack, inlined ones too */
     name_list sources;   /* PATH or PATH:LINE, of any frame; the path's last components will do */
+    name_list markers;   /* not applied here, but to each recording: see markers.h */
     struct time_range {
         bool given;
         uint64_t from, to; /* nanoseconds since the start; `to` is excluded */

@@ -128,7 +128,7 @@ void profile_deinit(struct profile *profile)
                       profile->functions.items, profile->locations.items, profile->frames.items,
                       profile->stacks.items,    profile->samples.items,   recording->device.items,
                       recording->labels.items,  recording->losses.items,  recording->notices.items,
-                      recording->gauges.items};
+                      recording->gauges.items,  recording->markers.items};
     for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
         free(arrays[i]);
     table_deinit(&profile->thread_index.table);
@@ -292,6 +292,12 @@ void profile_add_reading(struct profile *profile, const char *name, const char *
     vector_push(&profile->recording.gauges, first);
 }
 
+void profile_add_marker(struct profile *profile, const char *name, uint64_t time)
+{
+    vector_push(&profile->recording.markers,
+                (struct profile_marker){time, profile_string(profile, name)});
+}
+
 uint64_t profile_start_time(const struct profile *profile)
 {
     if (profile->recording.start_time || !profile->samples.count)
@@ -310,6 +316,12 @@ uint64_t profile_duration(const struct profile *profile)
     vector_for_each (sample, &profile->samples)
         end = sample->time > end ? sample->time : end;
     return end - start;
+}
+
+void profile_fix_span(struct profile *profile)
+{
+    profile->recording.start_time = profile_start_time(profile);
+    profile->recording.duration = profile_duration(profile);
 }
 
 const char *profile_base_name(const char *path)

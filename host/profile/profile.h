@@ -114,18 +114,25 @@ struct profile_gauge {
     uint64_t count;
 };
 
+struct profile_marker {
+    uint64_t time; /* on the samples' clock */
+    const char *name;
+};
+
 struct profile_recording {
     profile_pairs device, labels;
     const char *command;
     uint64_t start_wall_time; /* nanoseconds since 1970, or 0 */
-    uint64_t start_time;      /* on the samples' clock; 0 means the first sample's */
-    uint64_t duration;        /* nanoseconds; 0 means up to the last sample */
+    uint64_t clock_error; /* the most that it is off the host's clock; 0 if it is the device's */
+    uint64_t start_time;  /* on the samples' clock; 0 means the first sample's */
+    uint64_t duration;    /* nanoseconds; 0 means up to the last sample */
     bool has_exit_status;
     uint32_t exit_status; /* as a shell gives it */
     uint64_t reconnects, sample_bytes;
     VECTOR(struct profile_loss) losses;
     VECTOR(const char *) notices;
     VECTOR(struct profile_gauge) gauges;
+    VECTOR(struct profile_marker) markers; /* in order of time */
 };
 
 struct profile {
@@ -216,9 +223,14 @@ void profile_add_notice(struct profile *profile, const char *notice);
 void profile_add_reading(struct profile *profile, const char *name, const char *unit,
                          int64_t value);
 
+void profile_add_marker(struct profile *profile, const char *name, uint64_t time);
+
 /* When the recording began, on the samples' clock, and how many nanoseconds it ran. */
 uint64_t profile_start_time(const struct profile *profile);
 uint64_t profile_duration(const struct profile *profile);
+
+/* Those two may derive from the samples. This fixes them, before any is added or removed. */
+void profile_fix_span(struct profile *profile);
 
 /* The last component of a path. */
 const char *profile_base_name(const char *path);

@@ -62,6 +62,8 @@ LAYOUT(gauges, profile_gauge, FEW, FIELD(profile_gauge, name, STRING),
        FIELD(profile_gauge, unit, STRING), FIELD(profile_gauge, min, DELTA),
        FIELD(profile_gauge, max, DELTA), FIELD(profile_gauge, sum, DELTA),
        FIELD(profile_gauge, count, UINT));
+LAYOUT(markers, profile_marker, MANY, FIELD(profile_marker, time, DELTA),
+       FIELD(profile_marker, name, STRING));
 static const struct table_layout notices_layout = {
     "notices", sizeof(char *), MANY, {{"text", COLUMN_STRING, 0, sizeof(char *), 0}}};
 
@@ -80,6 +82,7 @@ static const struct table_layout notices_layout = {
     action(labels, &(profile)->recording.labels);                                                  \
     action(losses, &(profile)->recording.losses);                                                  \
     action(gauges, &(profile)->recording.gauges);                                                  \
+    action(markers, &(profile)->recording.markers);                                                \
     action(notices, &(profile)->recording.notices)
 
 static struct error *bad_reference(const char *what)
@@ -140,6 +143,7 @@ static const struct {
     size_t offset;
 } numbers[] = {
     {"start_wall_time", offsetof(struct profile_recording, start_wall_time)},
+    {"clock_error", offsetof(struct profile_recording, clock_error)},
     {"start_time", offsetof(struct profile_recording, start_time)},
     {"duration", offsetof(struct profile_recording, duration)},
     {"reconnects", offsetof(struct profile_recording, reconnects)},

@@ -28,6 +28,16 @@ static void put_pairs(struct json_object *object, const profile_pairs *pairs)
         json_put_string(object, pair->key, pair->value);
 }
 
+static void put_markers(struct json_object *markers, const struct profile *profile)
+{
+    uint64_t start = profile_start_time(profile);
+    vector_for_each (marker, &profile->recording.markers) {
+        struct json_object *entry = json_put_object(markers, NULL);
+        json_put_string(entry, "name", marker->name);
+        json_put_decimal(entry, "time", (int64_t)(marker->time - start) / 1e9, 6);
+    }
+}
+
 static void put_run(struct json_object *root, const struct profile *profile)
 {
     const struct profile_recording *recording = &profile->recording;
@@ -36,6 +46,9 @@ static void put_run(struct json_object *root, const struct profile *profile)
              recording->has_exit_status ? json_object_new_uint64(recording->exit_status) : NULL);
     json_put_decimal(root, "start_time", recording->start_wall_time / 1e9, 3);
     json_put_decimal(root, "duration", profile_duration(profile) / 1e9, 6);
+    json_put(root, "clock_error",
+             recording->clock_error ? json_object_new_double(recording->clock_error / 1e9) : NULL);
+    put_markers(json_put_array(root, "markers"), profile);
     put_pairs(json_put_object(root, "device"), &recording->device);
     put_pairs(json_put_object(root, "labels"), &recording->labels);
     struct json_object *notices = json_put_array(root, "notices");

@@ -174,6 +174,15 @@ static void print_file(const struct file_usage *usage, FILE *out)
         text_print_line(out, "    %s: %s", lookup->place, lookup->outcome);
 }
 
+static void print_markers(const struct profile *profile, FILE *out)
+{
+    uint64_t start = profile_start_time(profile);
+    if (profile->recording.markers.count)
+        fputs("\nMarkers\n", out);
+    vector_for_each (marker, &profile->recording.markers)
+        text_print_line(out, "  %10.3f s  %s", (int64_t)(marker->time - start) / 1e9, marker->name);
+}
+
 void info_print(const struct profile *profile, FILE *out)
 {
     const struct profile_recording *recording = &profile->recording;
@@ -186,6 +195,7 @@ void info_print(const struct profile *profile, FILE *out)
     vector_for_each (notice, &recording->notices)
         text_print_line(out, "  %s", *notice);
     print_events(profile, out);
+    print_markers(profile, out);
     print_pairs("Labels", &recording->labels, out);
     print_pairs("Device", &recording->device, out);
     if (recording->gauges.count)

@@ -1,0 +1,17 @@
+/* The options that name the devices of a command that takes several. */
+#pragma once
+
+#include "host/cli/record_options.h"
+
+struct device_list {
+    VECTOR(struct device_options) devices;
+    struct device_options early; /* what came before any --device */
+};
+
+extern const struct option_group device_list_group; /* struct device_list */
+
+/*
+ * Shares out the options that serve all devices: those before the first --device, and a key that
+ * was given only once. Without any --device, the list becomes this machine alone.
+ */
+struct error *device_list_complete(const struct command *command, struct device_list *list);

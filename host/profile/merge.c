@@ -1,0 +1,228 @@
+#include "host/profile/merge.h"
+
+#include <sys/param.h>
+
+/* For each kind of item: the index in `to` of each one in `from`. */
+struct merge {
+    struct profile *to;
+    const struct profile *from;
+    uint32_t *events, *threads, *files, *frames, *stacks;
+    uint64_t shift; /* added to the times of `from`, modulo 2^64 */
+};
+
+static void merge_deinit(struct merge *merge)
+{
+    free(merge->events);
+    free(merge->threads);
+    free(merge->files);
+    free(merge->frames);
+    free(merge->stacks);
+}
+
+static uint32_t *new_map(size_t count)
+{
+    return must_calloc(count + 1, sizeof(uint32_t));
+}
+
+static struct error *merge_events(struct merge *merge)
+{
+    struct profile *to = merge->to;
+    size_t known = to->events.count;
+    merge->events = new_map(merge->from->events.count);
+    for (size_t i = 0; i < merge->from->events.count; i++) {
+        const struct profile_event *event = &merge->from->events.items[i];
+        size_t index = 0;
+        while (index < known && strcmp(to->events.items[index].name, event->name) != 0)
+            index++;
+        if (index == known)
+            index = profile_add_event(to, event->name, event->unit, event->is_time);
+        if (index > UINT16_MAX)
+            return error_create("the captures have too many different events; merge fewer");
+        merge->events[i] = index;
+    }
+    return NULL;
+}
+
+static void merge_threads(struct merge *merge)
+{
+    merge->threads = new_map(merge->from->threads.count);
+    for (size_t i = 0; i < merge->from->threads.count; i++) {
+        const struct profile_thread *thread = &merge->from->threads.items[i];
+        merge->threads[i] = profile_intern_thread(merge->to, thread->pid, thread->tid,
+                                                  thread->process, thread->name);
+    }
+}
+
+static void merge_files(struct merge *merge)
+{
+    merge->files = new_map(merge->from->files.count);
+    for (size_t i = 0; i < merge->from->files.count; i++) {
+        const struct profile_file *file = &merge->from->files.items[i];
+        size_t known = merge->to->files.count;
+        uint32_t index = merge->files[i] =
+            profile_intern_file(merge->to, file->kind, file->path, &file->identity);
+        struct profile_file *merged = &merge->to->files.items[index];
+        merged->symbols = index < known ? MIN(merged->symbols, file->symbols) : file->symbols;
+        merged->unverified |= file->unverified;
+        for (size_t j = 0; index >= known && j < file->lookups.count; j++)
+            profile_add_lookup(merge->to, index, file->lookups.items[j].place,
+                               file->lookups.items[j].outcome);
+    }
+}
+
+static bool has_names(const struct profile *profile, uint32_t index,
+                      const struct profile_name *names, size_t count)
+{
+    const struct profile_frame *frame = &profile->frames.items[index];
+    const struct profile_location *locations = profile_frame_locations(profile, frame);
+    if (frame->location_count != count)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(profile->functions.items[locations[i].function].name, names[i].function) != 0 ||
+            strcmp(locations[i].source, names[i].source) != 0 || locations[i].line != names[i].line)
+            return false;
+    }
+    return true;
+}
+
+/* An address alone does not make two frames one: generated code differs, and so do symbols. */
+static uint32_t merge_frame(struct merge *merge, const struct profile_frame *frame)
+{
+    struct profile *to = merge->to;
+    const struct profile_function *functions = merge->from->functions.items;
+    const struct profile_location *locations = profile_frame_locations(merge->from, frame);
+    struct profile_name names[PROFILE_MAX_LOCATIONS];
+    for (size_t i = 0; i < frame->location_count; i++)
+        names[i] = (struct profile_name){functions[locations[i].function].name, locations[i].source,
+                                         locations[i].line};
+
+    size_t known = to->frames.count;
+    uint32_t file = merge->files[frame->file];
+    uint32_t index =
+        profile_intern_frame(to, file, frame->address, frame->runtime_address, frame->is_return);
+    if (index < known && has_names(to, index, names, frame->location_count))
+        return index;
+    if (index < known)
+        index =
+            profile_add_frame(to, file, frame->address, frame->runtime_address, frame->is_return);
+    if (locations->function != PROFILE_UNKNOWN_FUNCTION)
+        profile_name_frame(to, index, functions[locations->function].start, names,
+                           frame->location_count);
+    return index;
+}
+
+static void merge_stacks(struct merge *merge)
+{
+    const struct profile *from = merge->from;
+    merge->frames = new_map(from->frames.count);
+    for (size_t i = 0; i < from->frames.count; i++)
+        merge->frames[i] = merge_frame(merge, &from->frames.items[i]);
+    merge->stacks = new_map(from->stacks.count);
+    for (size_t i = 1; i < from->stacks.count; i++) {
+        const struct profile_stack *node = &from->stacks.items[i];
+        merge->stacks[i] = profile_intern_stack(merge->to, merge->stacks[node->parent],
+                                                merge->frames[node->frame]);
+    }
+}
+
+static void shift_times(struct profile *profile, uint64_t shift)
+{
+    profile->recording.start_time += shift;
+    vector_for_each (sample, &profile->samples)
+        sample->time += shift;
+    vector_for_each (marker, &profile->recording.markers)
+        marker->time += shift;
+}
+
+/* The earlier recording sets the start. One without a time of day starts with the other. */
+static void merge_spans(struct merge *merge)
+{
+    struct profile_recording *to = &merge->to->recording;
+    uint64_t wall_time = merge->from->recording.start_wall_time, delay = 0;
+    profile_fix_span(merge->to);
+    if (wall_time && wall_time < to->start_wall_time) {
+        uint64_t lead = to->start_wall_time - wall_time, start = to->start_time;
+        shift_times(merge->to, lead);
+        to->start_time = start;
+        to->start_wall_time = wall_time;
+        to->duration += lead;
+    } else if (wall_time && to->start_wall_time) {
+        delay = wall_time - to->start_wall_time;
+    }
+    merge->shift = to->start_time + delay - profile_start_time(merge->from);
+    to->duration = MAX(to->duration, delay + profile_duration(merge->from));
+}
+
+static void keep_shared_pairs(profile_pairs *pairs, const profile_pairs *others)
+{
+    size_t kept = 0;
+    vector_for_each (pair, pairs) {
+        bool shared = false;
+        vector_for_each (other, others)
+            shared |= !strcmp(pair->key, other->key) && !strcmp(pair->value, other->value);
+        if (shared)
+            pairs->items[kept++] = *pair;
+    }
+    pairs->count = kept;
+}
+
+static void merge_recordings(struct merge *merge)
+{
+    struct profile *profile = merge->to;
+    struct profile_recording *to = &profile->recording;
+    const struct profile_recording *from = &merge->from->recording;
+    keep_shared_pairs(&to->device, &from->device);
+    keep_shared_pairs(&to->labels, &from->labels);
+    if (strcmp(to->command, from->command) != 0)
+        to->command = profile_string(profile, NULL);
+    to->has_exit_status &= from->has_exit_status;
+    to->exit_status = to->exit_status ?: from->exit_status;
+    to->reconnects += from->reconnects;
+    to->sample_bytes += from->sample_bytes;
+    to->clock_error =
+        to->clock_error && from->clock_error ? MAX(to->clock_error, from->clock_error) : 0;
+    vector_deinit(&to->gauges); /* one device's "zone 0" is not another's */
+    vector_for_each (loss, &from->losses)
+        profile_add_loss(profile, loss->kind, loss->count);
+    vector_for_each (notice, &from->notices)
+        profile_add_notice(profile, *notice);
+    vector_for_each (marker, &from->markers)
+        profile_add_marker(profile, marker->name, marker->time + merge->shift);
+}
+
+struct error *profile_merge(struct profile *profile, const struct profile *other)
+{
+    AUTO(merge_deinit) struct merge merge = {.to = profile, .from = other};
+    TRY(merge_events(&merge));
+    merge_threads(&merge);
+    merge_files(&merge);
+    merge_stacks(&merge);
+    merge_spans(&merge);
+    merge_recordings(&merge);
+    vector_for_each (original, &other->samples) {
+        struct profile_sample *sample = vector_push(&profile->samples, *original);
+        sample->time += merge.shift;
+        sample->stack = merge.stacks[sample->stack];
+        sample->thread = merge.threads[sample->thread];
+        sample->event = merge.events[sample->event];
+    }
+    return NULL;
+}
+
+static int compare_samples(const void *a, const void *b)
+{
+    const struct profile_sample *left = a, *right = b;
+    return COMPARE(left->time, right->time) ?: COMPARE(left->thread, right->thread);
+}
+
+static int compare_markers(const void *a, const void *b)
+{
+    const struct profile_marker *left = a, *right = b;
+    return COMPARE(left->time, right->time) ?: strcmp(left->name, right->name);
+}
+
+void profile_merge_finish(struct profile *profile)
+{
+    vector_sort(&profile->samples, compare_samples);
+    vector_sort(&profile->recording.markers, compare_markers);
+}

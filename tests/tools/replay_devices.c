@@ -1,0 +1,210 @@
+/*
+ * replay-devices ADDR:PORT CAPTURE SECONDS RATE KEY...
+ *
+ * Dials `farstack serve` as one agent for each key, and sends each the capture's facts and chunks,
+ * again and again, at RATE samples a second. Prints what it sent, and the longest wait for an
+ * acknowledgement.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "host/capture/capture_reader.h"
+#include "shared/clock.h"
+#include "shared/endpoint.h"
+#include "shared/link.h"
+#include "shared/protocol.h"
+
+enum { TICK_MS = 50, FIRST_KEY_ARGUMENT = 5 };
+
+struct block {
+    struct buffer bytes;
+    struct message message;
+};
+typedef VECTOR(struct block) block_list;
+
+struct replay {
+    block_list facts, chunks;
+    uint64_t start_time, samples_each, rate;
+    uint64_t sent, longest_wait;
+    size_t failures;
+};
+
+struct device {
+    struct replay *replay;
+    struct key key;
+    struct link *link;
+    uv_timer_t timer;
+    uint64_t started_at, samples, next_chunk;
+    VECTOR(uint64_t) sent_at; /* by sequence number, less one */
+    bool finished;
+};
+
+static void send_numbered(struct device *device, const struct buffer *bytes)
+{
+    vector_push(&device->sent_at, clock_now());
+    link_send(device->link, device->sent_at.count, bytes->bytes, bytes->size);
+}
+
+static void send_fact(struct device *device, const char *type)
+{
+    vector_for_each (fact, &device->replay->facts) {
+        if (message_is(&fact->message, type))
+            link_send(device->link, 0, fact->bytes.bytes, fact->bytes.size);
+    }
+}
+
+static uint64_t device_time(const struct device *device)
+{
+    return device->replay->start_time + device->samples * NS_PER_SECOND / device->replay->rate;
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct device *device = timer->data;
+    struct replay *replay = device->replay;
+    uint64_t due = (clock_now() - device->started_at) * replay->rate / NS_PER_SECOND;
+    while (device->samples < replay->samples_each) {
+        struct chunk chunk =
+            chunk_read(&replay->chunks.items[device->next_chunk % replay->chunks.count].message);
+        if (device->samples + chunk.samples > due)
+            return;
+        MESSAGE_WRITER(message, "chunk");
+        chunk_write(&chunk, &message);
+        message_put_uint(&message, "time", device_time(device));
+        send_numbered(device, message_finish(&message));
+        device->next_chunk++;
+        device->samples += chunk.samples;
+    }
+    MESSAGE_WRITER(finished, "finished");
+    message_put_uint(&finished, "time", device_time(device));
+    message_put_uint(&finished, "samples", device->samples);
+    send_numbered(device, message_finish(&finished));
+    replay->sent += device->samples;
+    device->finished = true;
+    uv_timer_stop(timer);
+}
+
+static void start(struct device *device)
+{
+    send_fact(device, "started");
+    vector_for_each (fact, &device->replay->facts) {
+        if (!message_is(&fact->message, "hello") && !message_is(&fact->message, "started"))
+            send_numbered(device, &fact->bytes);
+    }
+    device->started_at = clock_now();
+    uv_timer_start(&device->timer, on_tick, TICK_MS, TICK_MS);
+}
+
+static void on_opened(void *context, struct link *link __attribute__((unused)))
+{
+    send_fact(context, "hello");
+}
+
+static struct error *on_received(void *context, struct link *link,
+                                 uint64_t sequence __attribute__((unused)),
+                                 const struct message *message)
+{
+    struct device *device = context;
+    uint64_t acknowledged = message_get_uint(message->root, "sequence");
+    if (message_is(message, "start")) {
+        start(device);
+    } else if (message_is(message, "ack") && acknowledged - 1 < device->sent_at.count) {
+        uint64_t wait = clock_now() - device->sent_at.items[acknowledged - 1];
+        device->replay->longest_wait = MAX(device->replay->longest_wait, wait);
+    } else if (message_is(message, "fetch")) {
+        MESSAGE_WRITER(refusal, "file");
+        message_put_uint(&refusal, "id", message_get_uint(message->root, "id"));
+        message_put_string(&refusal, "error", "a replayed device has no files");
+        link_send_message(link, &refusal);
+    }
+    return NULL;
+}
+
+static void on_closed(void *context, struct link *link __attribute__((unused)), struct error *error)
+{
+    struct device *device = context;
+    if (!device->finished) {
+        fprintf(stderr, "replay-devices: %s: %s\n", device->key.identity, error->message);
+        device->replay->failures++;
+    }
+    error_destroy(error);
+    vector_deinit(&device->sent_at);
+    uv_close((uv_handle_t *)&device->timer, NULL);
+}
+
+static bool is_made_anew(const struct message *fact)
+{
+    return message_is(fact, "request") || message_is(fact, "clock") || message_is(fact, "finished");
+}
+
+static struct error *load(struct replay *replay, const char *path)
+{
+    AUTO(capture_reader_deinit) struct capture_reader reader;
+    TRY(capture_reader_open(&reader, path));
+    uint64_t samples = 0;
+    while (capture_reader_next(&reader)) {
+        if (reader.header.kind == BLOCK_PROFILE || !capture_reader_load(&reader))
+            continue;
+        block_list *list = reader.header.kind == BLOCK_CHUNK ? &replay->chunks : &replay->facts;
+        struct block *block = vector_push(list, (struct block){0});
+        buffer_put(&block->bytes, reader.contents.bytes, reader.contents.size);
+        TRY(message_parse(&block->message, block->bytes.bytes, block->bytes.size));
+        if (list == &replay->chunks)
+            samples += chunk_read(&block->message).samples;
+        if (message_is(&block->message, "started"))
+            replay->start_time = message_get_uint(block->message.root, "time");
+        if (is_made_anew(&block->message)) {
+            message_deinit(&block->message);
+            buffer_deinit(&block->bytes);
+            list->count--;
+        }
+    }
+    return samples ? NULL : error_create("%s holds no samples", path);
+}
+
+static void block_list_deinit(block_list *list)
+{
+    vector_for_each (block, list) {
+        message_deinit(&block->message);
+        buffer_deinit(&block->bytes);
+    }
+    vector_deinit(list);
+}
+
+static struct error *run(struct replay *replay, int argc, char **argv)
+{
+    static const struct link_handler handler = {on_opened, on_received, NULL, on_closed};
+    if (argc <= FIRST_KEY_ARGUMENT || !(replay->rate = strtoull(argv[4], NULL, 10)))
+        return error_create("usage: replay-devices ADDR:PORT CAPTURE SECONDS RATE KEY...");
+    replay->samples_each = replay->rate * strtoull(argv[3], NULL, 10);
+    struct sockaddr_storage address;
+    TRY(endpoint_parse_numeric(argv[1], &address));
+    TRY(load(replay, argv[2]));
+
+    AUTO_FREE struct device *devices = must_calloc(argc, sizeof(*devices));
+    for (int i = FIRST_KEY_ARGUMENT; i < argc; i++) {
+        struct device *device = &devices[i];
+        *device = (struct device){.replay = replay, .timer.data = device};
+        TRY(key_load(argv[i], &device->key));
+        uv_timer_init(uv_default_loop(), &device->timer);
+        device->link = link_connect(uv_default_loop(), (struct sockaddr *)&address,
+                                    &(struct link_options){&handler, device, &device->key, 1});
+    }
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    printf("{\"sent\": %" PRIu64 ", \"longest_wait\": %.3f}\n", replay->sent,
+           (double)replay->longest_wait / NS_PER_SECOND);
+    return replay->failures ? error_create("%zu devices were cut off", replay->failures) : NULL;
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGPIPE, SIG_IGN);
+    struct replay replay = {0};
+    AUTO_ERROR struct error *error = run(&replay, argc, argv);
+    if (error)
+        fprintf(stderr, "replay-devices: %s\n", error->message);
+    block_list_deinit(&replay.facts);
+    block_list_deinit(&replay.chunks);
+    return error ? 2 : 0;
+}
