@@ -28,7 +28,8 @@ CLASSES = {
     "<start>": f"_start;(?:{libc('libc_start')}){{1,3}}",
     # Frame records stop where the C library keeps none.
     "<start-records>": f"(?:_start;)?(?:{libc('libc_start')}){{0,3}}",
-    "<clone>": f"(?:{libc('clone|thread_start|start_thread')}){{2,3}}",
+    # Debian's armhf libc has neither symbols nor unwind entries to say where these two begin.
+    "<clone>": rf"(?:{libc('clone|thread_start|start_thread')}|\[unknown\];){{2,3}}",
     "<clone-records>": f"(?:{libc('clone|thread_start|start_thread')}){{0,3}}",
     "<sort>": f"(?:{libc('qsort|msort')})+",
     "<trampoline>": f"(?:{libc('restore_rt|kernel_rt_sigreturn|default_(?:rt_)?sa_restorer')}"
