@@ -2,14 +2,12 @@
 
 #include <dwarf.h>
 
+#include "host/objects/exidx.h"
 #include "host/objects/named_section.h"
+#include "host/objects/segment.h"
 #include "shared/vector.h"
 
-enum {
-    ENCODING_FORMAT = 0x0f,
-    EXIDX_ENTRY_SIZE = 8,
-    EXIDX_CANTUNWIND = 1,
-};
+enum { ENCODING_FORMAT = 0x0f };
 
 typedef VECTOR(struct function_range) range_vector;
 
@@ -160,27 +158,12 @@ static bool find_eh_frame(Elf *elf, struct cfi_section *out)
     return true;
 }
 
-/* The loaded bytes of the first segment of a type; none if there is no such segment. */
-static struct cursor find_segment(struct object *object, uint32_t type, uint64_t *address)
-{
-    GElf_Phdr header;
-    for (int i = 0; gelf_getphdr(object_code(object), i, &header); i++) {
-        if (header.p_type != type)
-            continue;
-        size_t size = 0;
-        const uint8_t *bytes = object_bytes_at(object, header.p_vaddr, &size);
-        *address = header.p_vaddr;
-        return cursor_over(bytes, size < header.p_filesz ? size : header.p_filesz);
-    }
-    return cursor_over(NULL, 0);
-}
-
 /* For a file without section headers. The table's terminator marks its end. */
 static bool find_eh_frame_by_header(struct object *object, struct cfi_section *out)
 {
     const unsigned char *ident = ident_of(object_code(object));
     uint64_t base = 0;
-    struct cursor header = find_segment(object, PT_GNU_EH_FRAME, &base);
+    struct cursor header = segment_find(object, PT_GNU_EH_FRAME, &base);
     if (!ident || cursor_u8(&header) != 1)
         return false;
     uint8_t encoding = cursor_u8(&header);
@@ -194,16 +177,15 @@ static bool find_eh_frame_by_header(struct object *object, struct cfi_section *o
 /* An entry reaches to the next one, and the last to the end of its segment. */
 static void read_exidx(range_vector *ranges, struct object *object)
 {
-    uint64_t base = 0;
-    struct cursor table = find_segment(object, PT_ARM_EXIDX, &base);
+    struct exidx table = exidx_of(object);
     bool open = false;
-    while (cursor_left(&table) >= EXIDX_ENTRY_SIZE) {
-        uint32_t place = base + cursor_offset(&table);
-        uint32_t start = (place + ((int32_t)(cursor_u32(&table) << 1) >> 1)) & ~1U;
+    for (size_t i = 0; i < table.count; i++) {
+        struct exidx_entry entry = exidx_entry_at(&table, i);
+        uint32_t start = entry.start;
         if (open)
             ranges->items[ranges->count - 1].end = start;
         size_t size = 0;
-        open = cursor_u32(&table) != EXIDX_CANTUNWIND && object_bytes_at(object, start, &size);
+        open = entry.word != EXIDX_CANTUNWIND && object_bytes_at(object, start, &size);
         if (open)
             vector_push(ranges, (struct function_range){start, start + size, true});
     }
