@@ -152,7 +152,8 @@ static enum code_kind kind_of_code(const struct code_place *place)
     if (kind)
         return kind;
     int before = arm_words(place, -WINDOW, WINDOW), after = arm_words(place, 0, WINDOW);
-    if (before >= WINDOW / 3 && after >= WINDOW / 3)
+    if ((before >= WINDOW / 4 && after >= WINDOW / 4) ||
+        (before + after > WINDOW / 3 && arm_words(place, 0, 1)))
         return CODE_PLAIN;
     return before < WINDOW / 4 && after < WINDOW / 4 ? CODE_THUMB : CODE_UNKNOWN;
 }

@@ -124,10 +124,11 @@ static void run_data_processing(struct code_path *path, uint32_t instruction)
     }
 }
 
-/* stp x29, x30, [sp, #n], with or without writing back; or str x30, [sp, #-n]! */
+/* A stp or a str of x30 at sp. */
 static bool is_saving_lr(uint32_t instruction)
 {
-    return (instruction & 0xff407fff) == 0xa9007bfd || (instruction & 0xfff00fff) == 0xf8100ffe;
+    return (instruction & 0xfe407fe0) == 0xa8007be0 || (instruction & 0xfe4003ff) == 0xa80003fe ||
+           (instruction & 0xfec003ff) == 0xf80003fe;
 }
 
 static enum path_event run(struct path_search *search, struct code_path *path)
