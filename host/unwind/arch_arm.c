@@ -113,7 +113,7 @@ static int64_t prologue_start(const struct code_place *place)
 static const struct instruction_set instructions = {
     .convention = {ARM_SP, ARM_LR, .preserved = 0x0ff0, .frame_pointers = 1 << THUMB_FP | 1 << FP},
     .run = run,
-    .saves_lr = saves_lr,
+    .is_prologue = saves_lr,
     .prologue_start = prologue_start,
     .unwind_by_table = ehabi_unwind,
 };
@@ -132,30 +132,56 @@ static struct rule rule_in_plt(const struct code_place *place)
 }
 
 /* Most ARM instructions begin with e0 to e5, which in Thumb is only a rare branch. */
-static int arm_words(const struct code_place *place, int64_t from, int count)
+static bool is_typical_of_arm(uint8_t top)
 {
-    int found = 0;
-    for (int64_t i = from; i < from + count; i++)
-        found += (word_at(place, ARM_WORD * i) >> 24) - 0xe0 <= 5;
-    return found;
+    return top >= 0xe0 && top <= 0xe5;
+}
+
+/* With floating point and NEON, nearly all do so. So does some Thumb code, half a word off. */
+static bool is_common_in_arm(uint8_t top)
+{
+    return (top >= 0xe0 && top <= 0xee) || (top >= 0xf2 && top <= 0xf5);
+}
+
+struct word_counts {
+    int before, after;
+};
+
+static struct word_counts count_words(const struct code_place *place, int window,
+                                      bool (*matches)(uint8_t top))
+{
+    struct word_counts counts = {0};
+    for (int64_t i = 0; i < window; i++) {
+        counts.before += matches(word_at(place, -ARM_WORD * (i + 1)) >> 24);
+        counts.after += matches(word_at(place, ARM_WORD * i) >> 24);
+    }
+    return counts;
+}
+
+static enum code_kind kind_by_looks(const struct code_place *place)
+{
+    enum { NEAR = 12, FAR = 48 };
+    struct word_counts near = count_words(place, NEAR, is_typical_of_arm);
+    if ((near.before >= NEAR / 4 && near.after >= NEAR / 4) ||
+        (near.before + near.after > NEAR / 3 && is_typical_of_arm(word_at(place, 0) >> 24)))
+        return CODE_PLAIN;
+    struct word_counts far = count_words(place, FAR, is_common_in_arm);
+    if (far.before > FAR * 2 / 3 && far.after > FAR * 2 / 3)
+        return CODE_PLAIN;
+    bool is_thumb = near.before < NEAR / 4 && near.after < NEAR / 4 &&
+                    (far.before < FAR * 2 / 5 || far.after < FAR * 2 / 5);
+    return is_thumb ? CODE_THUMB : CODE_UNKNOWN;
 }
 
 /* A sample has no CPSR to say which instruction set was interrupted. */
 static enum code_kind kind_of_code(const struct code_place *place)
 {
-    enum { WINDOW = 12 };
     if (place->is_return)
         return place->mode ? CODE_THUMB : CODE_PLAIN;
     if (place->address % ARM_WORD)
         return CODE_THUMB;
-    enum code_kind kind = landmarks_find(place->landmarks, place->object, place->address).kind;
-    if (kind)
-        return kind;
-    int before = arm_words(place, -WINDOW, WINDOW), after = arm_words(place, 0, WINDOW);
-    if ((before >= WINDOW / 4 && after >= WINDOW / 4) ||
-        (before + after > WINDOW / 3 && arm_words(place, 0, 1)))
-        return CODE_PLAIN;
-    return before < WINDOW / 4 && after < WINDOW / 4 ? CODE_THUMB : CODE_UNKNOWN;
+    return landmarks_find(place->landmarks, place->object, place->address).kind
+               ?: kind_by_looks(place);
 }
 
 static bool read_as(const struct code_place *place, uint64_t mode, struct rule *rule)

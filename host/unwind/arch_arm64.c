@@ -164,9 +164,15 @@ static enum path_event run(struct path_search *search, struct code_path *path)
     return PATH_GOES_ON;
 }
 
-static bool saves_lr(const struct code_place *place)
+/* A stp or a str at [sp, #-n]! */
+static bool is_push(uint32_t instruction)
 {
-    return is_saving_lr(instruction_at(place, 0));
+    return (instruction & 0x3be003e0) == 0x29a003e0 || (instruction & 0x3bf00fe0) == 0x38100fe0;
+}
+
+static bool is_prologue(const struct code_place *place)
+{
+    return is_saving_lr(instruction_at(place, 0)) || is_push(instruction_at(place, 0));
 }
 
 static int64_t prologue_start(const struct code_place *place)
@@ -179,10 +185,8 @@ static int64_t prologue_start(const struct code_place *place)
                       (instruction & 0xfe000000) == 0xd6000000;
         if (leaves || is_saving_lr(instruction))
             break;
-        if ((instruction & 0xff8003ff) == 0xd10003ff || /* sub sp, sp, #n */
-            (instruction & 0x3be003e0) == 0x29a003e0 || /* stp ..., [sp, #-n]! */
-            (instruction & 0x3bf00fe0) == 0x38100fe0 || /* str ..., [sp, #-n]! */
-            (instruction & 0xffe0ffff) == 0xcb2063ff)   /* sub sp, sp, xN */
+        if (is_push(instruction) || (instruction & 0xff8003ff) == 0xd10003ff || /* sub sp, sp, #n */
+            (instruction & 0xffe0ffff) == 0xcb2063ff)                           /* sub sp, sp, xN */
             start = -back;
         else if (start && (instruction & 0xffe0001e) == 0xd280000c) /* mov x12 or x13, #n */
             start = -back;
@@ -193,7 +197,7 @@ static int64_t prologue_start(const struct code_place *place)
 static const struct instruction_set instructions = {
     .convention = {SP, LR, .preserved = 1 << FP, .frame_pointers = 1 << FP},
     .run = run,
-    .saves_lr = saves_lr,
+    .is_prologue = is_prologue,
     .prologue_start = prologue_start,
 };
 

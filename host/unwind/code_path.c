@@ -103,7 +103,7 @@ static bool note_saved(const struct code_path *path, const struct convention *co
     for (size_t i = 0; i < path->store_count; i++) {
         struct value address = path->stores[i].address;
         if (value_equal(path->stores[i].value, own) && address.base == convention->sp &&
-            (sp.kind != VALUE_OFFSET || address.offset >= sp.offset)) {
+            address.offset < 0 && (sp.kind != VALUE_OFFSET || address.offset >= sp.offset)) {
             rule_save(rule, number, address.offset);
             return true;
         }

@@ -167,7 +167,7 @@ static void look_back(const struct instruction_set *set, const struct code_place
     for (int64_t back = stride;
          back < LONGEST_FUNCTION && tried < PROLOGUES_TRIED && !here->rule.kind; back += stride) {
         struct code_place at = moved(place, -back);
-        if (!set->saves_lr(&at))
+        if (!set->is_prologue(&at))
             continue;
         struct way_here attempt = {0};
         run_function(set, place, at.address + set->prologue_start(&at),

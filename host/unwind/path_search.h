@@ -26,8 +26,8 @@ struct instruction_set {
     struct convention convention;
     /* Runs one instruction. */
     enum path_event (*run)(struct path_search *search, struct code_path *path);
-    /* Whether the instruction here saves lr as prologues do. */
-    bool (*saves_lr)(const struct code_place *place);
+    /* Whether the instruction here is one that only prologues have, such as a save of lr. */
+    bool (*is_prologue)(const struct code_place *place);
     /* Where the stack first moves in the prologue that has reached this place, as a distance. */
     int64_t (*prologue_start)(const struct code_place *place);
     /* Takes a path in the body of the function at `address` to its return. May be NULL. */

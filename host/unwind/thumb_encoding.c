@@ -1,7 +1,7 @@
 /* The T32 encoding. A wide instruction has its first half on top. */
 #include "host/unwind/arm_code.h"
 
-enum { AT_OFFSET = ARM_INDEXES_FIRST | ARM_ADDS, LONGEST_TABLE = 4096 };
+enum { AT_OFFSET = ARM_INDEXES_FIRST | ARM_ADDS };
 
 static uint32_t pc_of(const struct code_path *path)
 {
@@ -14,13 +14,31 @@ static enum path_event branch(struct code_path *path, int32_t distance)
     return PATH_GOES_ON;
 }
 
+/* From the `cmp index, #last` that guards a switch. 0 if there is none close by. */
+static size_t count_cases(const struct path_search *search, const struct code_path *path,
+                          unsigned index)
+{
+    enum { REACH = 32 };
+    for (uint32_t back = 6; back <= REACH; back += 2) {
+        struct cursor code = path_search_bytes(search, pc_of(path) - back);
+        uint32_t first = cursor_u16(&code), second = cursor_u16(&code);
+        if (index < 8 && first >> 8 == (0x28 | index))
+            return (first & 0xff) + 1;
+        if (first == (0xf1b0 | index) && second >> 8 == 0x0f)
+            return (second & 0xff) + 1;
+    }
+    return 0;
+}
+
 /* A switch's table ends where its first case begins, if not sooner. */
 static enum path_event fork_to_cases(struct path_search *search, const struct code_path *path,
-                                     uint32_t start, unsigned size)
+                                     uint32_t start, unsigned size, unsigned index)
 {
     enum { REACH = 1 << 18 };
     struct cursor table = path_search_bytes(search, start);
-    for (size_t end = LONGEST_TABLE; cursor_offset(&table) + size <= end;) {
+    /* Other data may follow a table, so without a count only its first entry is sure. */
+    size_t count = count_cases(search, path, index) ?: 1;
+    for (size_t end = count * size; cursor_offset(&table) + size <= end;) {
         uint32_t entry = cursor_uint(&table, size);
         int32_t distance = (int32_t)(size == ARM_WORD ? entry - 1 : 2 * entry);
         if (table.failed || distance & 1 || distance < -REACH || distance > REACH ||
@@ -34,12 +52,14 @@ static enum path_event fork_to_cases(struct path_search *search, const struct co
 }
 
 /* gcc's far switch is `ldr.w rM, [rN, rI, lsl #2]; add rN, rM; bx rN`, then offsets. */
-static bool is_far_switch(const struct path_search *search, const struct code_path *path,
-                          unsigned target)
+static enum path_event jump_through(struct path_search *search, struct code_path *path,
+                                    unsigned target)
 {
     struct cursor code = path_search_bytes(search, pc_of(path) - 10);
     uint32_t load = cursor_u32(&code);
-    return (load & 0x0ff0ffff) == (0x0020f850 | target) && cursor_u16(&code) >> 8 == 0x44;
+    if ((load & 0x0ff0ffff) == (0x0020f850 | target) && cursor_u16(&code) >> 8 == 0x44)
+        return fork_to_cases(search, path, pc_of(path) & ~3U, ARM_WORD, load >> 16 & 15);
+    return arm_move(path, ARM_PC, target);
 }
 
 static enum path_event run_high_registers(struct path_search *search, struct code_path *path,
@@ -61,9 +81,7 @@ static enum path_event run_high_registers(struct path_search *search, struct cod
             path->address = pc_of(path);
             return PATH_GOES_ON;
         }
-        if (is_far_switch(search, path, source))
-            return fork_to_cases(search, path, pc_of(path) & ~3U, ARM_WORD);
-        return arm_move(path, ARM_PC, source);
+        return jump_through(search, path, source);
     }
 }
 
@@ -182,7 +200,8 @@ static enum path_event run_pair_or_many(struct path_search *search, struct code_
                             (struct arm_access){instruction, base, offset, 8, first, second});
     }
     if ((instruction & 0xffffffe0) == 0xe8dff000) /* tbb, tbh */
-        return fork_to_cases(search, path, pc_of(path), instruction & 0x10 ? 2 : 1);
+        return fork_to_cases(search, path, pc_of(path), instruction & 0x10 ? 2 : 1,
+                             instruction & 15);
     if ((instruction & 0xfff0ffe0) == 0xe8d0f000)
         return PATH_DEAD_END;
     if (!(instruction & ARM_LOADS)) /* strex */

@@ -1,6 +1,6 @@
 """Compares rules that are read off the code with the compiler's CFI, at every instruction.
 
-As a command: python3 -m support.rules FILE [DEBUG_FILE], in tests/ with scripts/ in PYTHONPATH.
+As a command: python3 -m support.rules FILE, in tests/ with scripts/ in PYTHONPATH.
 """
 
 import collections
@@ -92,9 +92,8 @@ def verdict_on(place: Place, expected: Rule, found: Optional[Rule], target: str)
     return "same" if expected.offset == found.offset and lr_agrees else "differs"
 
 
-def compare(file: Path, reference: Path, target: str, *removals: str,
-            most: int = 50_000) -> Comparison:
-    """`reference` has the CFI. `removals` tell objcopy what the reader must do without.
+def compare(file: Path, target: str, *removals: str, most: int = 50_000) -> Comparison:
+    """`removals` tell objcopy what the reader must do without.
 
     Of a file with more than `most` places, a seeded choice is compared.
     """
@@ -104,7 +103,7 @@ def compare(file: Path, reference: Path, target: str, *removals: str,
         asked = list(places(file, target))
         if len(asked) > most:
             asked = sorted(random.Random(1).sample(asked, most))
-        answers = output(BIN / "compare-rules", reference, copy,
+        answers = output(BIN / "compare-rules", file, copy,
                          text="".join(f"{place.query}\n" for place in asked))
     verdicts = collections.defaultdict(list)
     for place, answer in zip(asked, answers.splitlines(), strict=True):
@@ -114,10 +113,10 @@ def compare(file: Path, reference: Path, target: str, *removals: str,
     return Comparison(verdicts)
 
 
-def main(file: Path, reference: Path) -> None:
+def main(file: Path) -> None:
     target = "arm64" if "AArch64" in output("readelf", "-h", file) else "armhf"
     for removals in [], ["--strip-all"]:
-        comparison = compare(file, reference, target, *removals)
+        comparison = compare(file, target, *removals)
         heading = "stripped:" if removals else "with symbols:"
         for verdict in "differs", "unknown":
             for place in comparison.places[verdict]:
@@ -126,4 +125,4 @@ def main(file: Path, reference: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[-1]))
+    main(Path(sys.argv[1]))
