@@ -150,7 +150,7 @@ struct error *libunwind_engine_walk(struct libunwind_engine *engine, const struc
     walk->end = walk_snapshot(engine, input, walk);
     /* The dynamic loader's entry point has no unwind entry to say that it is the root. */
     const struct code_place *last = &walk->frames[walk->count - 1].site->place;
-    if (walk->end == STACK_NO_UNWIND_INFO && last->object &&
+    if (walk->end != STACK_TOO_DEEP && last->object &&
         entry_points_contain(&input->sites->entries, input->scope.arch, last))
         walk->end = STACK_COMPLETE;
     return NULL;

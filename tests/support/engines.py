@@ -11,6 +11,8 @@ from pathlib import Path
 from foreign import tree
 from support.board import Board
 from support.farstack import BIN, Farstack, Recording, Word
+from support.shapes import CUT, Shape, shapes_for
+from support.variants import Variant
 
 REQUIRED_SHARE = 0.999
 
@@ -57,6 +59,18 @@ def sqlite(rows: int) -> list[Word]:
 def gxx(folder: Path, *options: str) -> list[Word]:
     (folder / "probe.cc").write_text(CPP_WORK)
     return ["g++", *options, "-c", folder / "probe.cc", "-o", folder / "probe.o"]
+
+
+def libunwind_shapes(variant: Variant, machine: str) -> list[Shape]:
+    """One shape for each way through the engine."""
+    names = (
+        "calls recursion noreturn alloca expression signal nested_signal sigaltstack qsort plt "
+        "framed_library huge_frame no_progress thread dlopen after_dlclose"
+    ).split()
+    return [
+        shape._replace(marks=CUT) if shape.name == "framed_library" else shape
+        for shape in shapes_for(variant, machine) if shape.name in names
+    ]
 
 
 def run_on_arm64(farstack: Farstack, *arguments: Word) -> "subprocess.CompletedProcess[str]":
@@ -106,6 +120,8 @@ class Agreement:
             shared += 1
         verb = "part after" if shared < min(len(ours), len(theirs)) else "alike up to"
         place = ours[shared - 1] if shared else "the leaf"
+        if ours == theirs and our_end == their_end:
+            place = "the same frame"
         self.others[f"main {our_end}, libunwind {their_end}: {verb} {place}"] += 1
 
     def __str__(self) -> str:
