@@ -84,7 +84,7 @@ def run_on_arm64(farstack: Farstack, *arguments: Word) -> "subprocess.CompletedP
 
 def resolve_with_libunwind(recording: Recording, *options: Word, arm64: bool = False) -> Recording:
     farstack, path = recording.farstack, recording.path.with_suffix(".libunwind.fstk")
-    words = ["resolve", recording.path, "--unwinder", "libunwind", "--no-join", "-o", path]
+    words: list[Word] = ["resolve", recording.path, "--unwinder=libunwind", "--no-join", "-o", path]
     if arm64:
         result = run_on_arm64(farstack, *words, *options)
     else:
