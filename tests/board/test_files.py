@@ -34,7 +34,7 @@ def test_an_unpacked_dbg_package_names_the_c_library(board, record, build):
     recording = record(command, "--symbols", build.symbols)
     assert callers_of_main(recording)[-1].startswith("libc.so.6+0x")
     for option in "--symbols", "--sysroot":
-        resolved = recording.resolve(option, tree("libc-dbg-arm64"))
+        resolved = recording.resolve(option, tree("libc-dbg-arm64"), "--symbols", build.symbols)
         assert callers_of_main(resolved)[-1] == "__libc_start_call_main"
         assert file_info(resolved, "libc.so.6")["symbols"] == "full"
         assert hot_stack(resolved) == WITH_INLINES
