@@ -1,5 +1,6 @@
 #include "host/unwind/entry_points.h"
 
+#include "host/objects/function_ranges.h"
 #include "shared/vector.h"
 
 struct entry {
@@ -49,6 +50,17 @@ static void add_named_entries(Elf *file, uint64_t mode_bits, entry_list *list)
     }
 }
 
+/* Older linkers give a library an entry address too, which is merely where its code begins. */
+static bool can_be_started(struct object *object, const GElf_Ehdr *header)
+{
+    const char *name = basename(object_path(object));
+    bool can = header->e_type == ET_EXEC || !strncmp(name, "ld-", 3) || !strncmp(name, "linker", 6);
+    GElf_Phdr segment;
+    for (int i = 0; !can && gelf_getphdr(object_code(object), i, &segment); i++)
+        can = segment.p_type == PT_INTERP;
+    return can && header->e_entry;
+}
+
 static const entry_list *entries_of(struct entry_points *entries, const struct unwind_arch *arch,
                                     struct object *object)
 {
@@ -66,14 +78,17 @@ static const entry_list *entries_of(struct entry_points *entries, const struct u
         add_named_entries(files[i], arch->mode_bits, list);
 
     GElf_Ehdr header;
-    if (!gelf_getehdr(object_code(object), &header) || !header.e_entry)
+    if (!gelf_getehdr(object_code(object), &header) || !can_be_started(object, &header))
         return list;
     uint64_t start = header.e_entry & ~arch->mode_bits;
     vector_for_each (entry, list) {
         if (entry->start == start)
             return list;
     }
-    vector_push(list, (struct entry){start, start + START_SIZE});
+    AUTO(function_ranges_deinit) struct function_ranges ranges = {0};
+    struct function_range range;
+    bool bounded = function_ranges_find(&ranges, object, start, &range) && !range.merged;
+    vector_push(list, (struct entry){start, bounded ? range.end : start + START_SIZE});
     return list;
 }
 
