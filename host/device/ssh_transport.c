@@ -14,7 +14,10 @@ struct ssh_transport {
     char *destination, *port; /* no port: as ssh's configuration says */
     char *folder, *control;   /* the shared login's socket */
     struct tool login, guard;
-    bool needs_password;
+    /* A second login, made after a cut in the background, since it may outlast a handshake. */
+    struct tool spare;
+    char *spare_control;
+    bool spare_was_used, needs_password;
 };
 
 static const char *const folders[] = {"/tmp", "/var/tmp", "$HOME", "/dev/shm", NULL};
@@ -28,6 +31,8 @@ static const struct advice advice[] = {
     {NULL, "check that plain ssh can run a command there"},
 };
 
+static const char login_script[] = "echo " TOOL_MARK "; read -r _";
+
 /*
  * $1 is the login's process, $2 its folder and $3 its socket. A login ends by itself with its last
  * command, but not while it asks for a password or the network is silent.
@@ -36,7 +41,7 @@ static const char guard_script[] =
     "end() { for child in $(cat /proc/$1/task/$1/children); do end $child; done; kill $1; }; "
     "read -r _; i=0; "
     "while [ -S \"$3\" ] && kill -0 $1 && [ $((i += 1)) -le 150 ]; do sleep 0.02; done; "
-    "end $1; rm -f \"$3\"; rmdir \"$2\"";
+    "end $1; rm -f \"$3\"*; rmdir \"$2\"";
 
 static void add_common_words(const struct ssh_transport *ssh, const char *control,
                              string_list *words)
@@ -49,14 +54,12 @@ static void add_common_words(const struct ssh_transport *ssh, const char *contro
     words_add(words, "--", ssh->destination, NULL);
 }
 
-/* Where the shared login is gone, ssh logs in by itself, and must not ask for anything. */
-static void add_quiet_words(const struct ssh_transport *ssh, const char *control,
-                            const char *forward_to, string_list *words)
+/* For every ssh but the first, which alone may ask for anything. `option` may be NULL. */
+static void add_quiet_words(const struct ssh_transport *ssh, const char *control, bool is_login,
+                            const char *option, string_list *words)
 {
     words_add(words, "env", "SSH_ASKPASS_REQUIRE=never", "ssh", "-oBatchMode=yes",
-              "-oControlMaster=no", NULL);
-    if (forward_to)
-        words_add(words, "-W", forward_to, NULL);
+              is_login ? "-oControlMaster=yes" : "-oControlMaster=no", option, NULL);
     add_common_words(ssh, control, words);
 }
 
@@ -80,10 +83,11 @@ static struct error *log_in(struct ssh_transport *ssh)
 {
     TRY(transport_make_folder(&ssh->folder));
     ssh->control = must_format("%s/ssh", ssh->folder);
+    ssh->spare_control = must_format("%s2", ssh->control);
     AUTO(remote_shell_deinit) struct remote_shell first = {0};
     words_add(&first.words, "ssh", "-oControlMaster=yes", NULL);
     add_common_words(ssh, ssh->control, &first.words);
-    TRY(remote_shell_start(&first, "echo " TOOL_MARK "; read -r _", TOOL_ON_TERMINAL, &ssh->login));
+    TRY(remote_shell_start(&first, login_script, TOOL_ON_TERMINAL, &ssh->login));
 
     AUTO(string_list_deinit) string_list arguments = {0};
     vector_push(&arguments, must_format("%d", ssh->login.pid));
@@ -93,13 +97,40 @@ static struct error *log_in(struct ssh_transport *ssh)
     return greeting ? NULL : remote_shell_blame(&ssh->remote.shell, &ssh->login);
 }
 
-/* A login that is refused again and again could get this machine banned. */
-static struct error *check_may_log_in(struct ssh_transport *ssh)
+static struct error *renew_spare(struct ssh_transport *ssh)
 {
-    AUTO_FREE char *complaint = tool_complaint(&ssh->remote.tunnel);
-    ssh->needs_password |= strstr(complaint, "Permission denied (") != NULL;
-    if (!ssh->needs_password || !tool_has_exited(&ssh->login))
+    if (!ssh->spare_was_used && !tool_has_exited(&ssh->spare))
         return NULL;
+    /* A login that is refused again and again could get this machine banned. */
+    AUTO_FREE char *complaint = tool_complaint(&ssh->spare);
+    ssh->needs_password |= strstr(complaint, "Permission denied (") != NULL;
+    tool_deinit(&ssh->spare);
+    unlink(ssh->spare_control);
+    ssh->spare_was_used = false;
+    if (ssh->needs_password)
+        return NULL;
+    AUTO(remote_shell_deinit) struct remote_shell shell = {0};
+    add_quiet_words(ssh, ssh->spare_control, true, "-oConnectTimeout=20", &shell.words);
+    return remote_shell_start(&shell, login_script, TOOL_BOUND, &ssh->spare);
+}
+
+/* After a cut the first login may be dead, stuck for good, or about to come back. */
+static struct error *choose_login(struct ssh_transport *ssh, unsigned attempt, const char **control)
+{
+    if (!ssh->spare_was_used && !tool_has_exited(&ssh->spare) &&
+        !access(ssh->spare_control, F_OK)) {
+        ssh->spare_was_used = true;
+        *control = ssh->spare_control;
+        return NULL;
+    }
+    bool is_alive = !tool_has_exited(&ssh->login);
+    if (!is_alive || attempt > 1 || ssh->spare_was_used)
+        TRY(renew_spare(ssh));
+    if (is_alive)
+        return NULL;
+    if (!ssh->needs_password)
+        return error_create("ssh could not log in again in time; a longer --reconnect-for waits "
+                            "out more");
     struct error *error = error_create("ssh has ended, and cannot log in again without a password; "
                                        "give it a key, and a recording will outlive that");
     error->errnum = EKEYREJECTED;
@@ -111,13 +142,13 @@ static struct error *ssh_connect(struct transport *transport, unsigned attempt,
 {
     struct ssh_transport *ssh = (struct ssh_transport *)transport;
     struct remote_agent *remote = &ssh->remote;
-    TRY(check_may_log_in(ssh));
-    /* The shared login may be stuck on a dead connection, or may yet come back: try both. */
-    bool afresh = transport->has_answered && !ssh->needs_password && attempt && attempt % 2 == 0;
     bool relays = remote_agent_choose_relay(remote, attempt);
-    AUTO_FREE char *target = relays ? NULL : must_format("127.0.0.1:%s", remote->place);
+    const char *control = ssh->control;
+    if (transport->has_answered)
+        TRY(choose_login(ssh, attempt, &control));
+    AUTO_FREE char *forward = relays ? NULL : must_format("-W127.0.0.1:%s", remote->place);
     AUTO(remote_shell_deinit) struct remote_shell shell = {0};
-    add_quiet_words(ssh, afresh ? "none" : ssh->control, target, &shell.words);
+    add_quiet_words(ssh, control, false, forward, &shell.words);
     TRY(relays ? remote_agent_start_relay(remote, &shell)
                : tool_start(&remote->tunnel, &shell.words, TOOL_BOUND));
     *out = remote_agent_link(remote, options);
@@ -128,6 +159,7 @@ static void ssh_destroy(struct transport *transport)
 {
     struct ssh_transport *ssh = (struct ssh_transport *)transport;
     remote_agent_deinit(&ssh->remote);
+    tool_deinit(&ssh->spare);
     /* The agent has gone, so the guard has nothing to wait for. */
     if (ssh->control)
         unlink(ssh->control);
@@ -141,6 +173,7 @@ static void ssh_destroy(struct transport *transport)
     free(ssh->port);
     free(ssh->folder);
     free(ssh->control);
+    free(ssh->spare_control);
     free(ssh);
 }
 
@@ -156,7 +189,7 @@ struct error *ssh_transport_create(const struct transport_options *options, cons
         return error_create("cannot reach %s: there is no ssh on the PATH; install openssh-client",
                             options->device);
     TRY(log_in(ssh));
-    add_quiet_words(ssh, ssh->control, NULL, &ssh->remote.shell.words);
+    add_quiet_words(ssh, ssh->control, false, NULL, &ssh->remote.shell.words);
     TRY(remote_agent_start(&ssh->remote, options, folders));
     *out = TAKE(transport);
     return NULL;

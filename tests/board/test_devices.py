@@ -15,6 +15,7 @@ from support.board_ssh import PASSWORD, SshServers, wait_until
 from support.farstack import BIN, ROOT, Recording
 from support.programs import build_program
 
+NOTHING = "/busybox/true"
 # Prints a line, spins until it is let go, and prints another.
 HELD = ["sh", "-c", "echo begun; until [ -e /run/go ]; do :; done; echo ended; exit 7"]
 
@@ -105,7 +106,7 @@ def kill_tools(farstack, name):
 
 
 def refusal(farstack, *options):
-    recording = farstack.record("true", *options, check=False)
+    recording = farstack.record(NOTHING, *options, check=False)
     assert recording.status == 125
     assert len(recording.stderr.splitlines()) == 1, recording.stderr
     return recording.stderr
@@ -133,10 +134,10 @@ def test_a_board_that_never_saw_the_agent_is_profiled_and_is_sent_it_once(
 
 def test_a_changed_agent_is_replaced_and_never_run(farstack, ssh, board):
     options = ("--device", ssh.url(), "--agent-dir", "it's new/here")
-    farstack.record("true", *options)
+    farstack.record(NOTHING, *options)
     board.run("""cd "/root/it's new/here/farstack-0" && for agent in agent-*; do
         printf '#!/bin/sh\\ntouch /run/foreign; exit\\n' | dd of=$agent conv=notrunc; done""")
-    assert farstack.record("echo fine", *options).stdout == "fine\n"
+    assert farstack.record("/busybox/echo fine", *options).stdout == "fine\n"
     assert board.run("[ -e /run/foreign ]", check=False).status == 1
 
 
@@ -173,7 +174,7 @@ def test_a_sudo_that_wants_a_password_is_explained(farstack, ssh):
 
 
 def test_a_refused_login_is_explained(farstack, ssh):
-    run = OnTerminal(farstack, "--device", ssh.url("nobody"), "--", "true")
+    run = OnTerminal(farstack, "--device", ssh.url("nobody"), "--", NOTHING)
     wait_until(lambda: run.type("wrong\n") or run.process.poll() is not None, "ssh gives up")
     recording = run.finish()
     assert recording.status == 125
@@ -181,34 +182,47 @@ def test_a_refused_login_is_explained(farstack, ssh):
 
 
 def test_a_password_is_asked_once_and_not_again_after_a_cut(farstack, ssh):
-    run = OnTerminal(farstack, "--device", ssh.url("typist"), "--reconnect-for", "5", "--", *HELD)
+    run = OnTerminal(farstack, "--device", ssh.url("typist"), "--", *HELD)
     with open_to_users(ssh.board):
         run.expect("password:").type(PASSWORD + "\n")
         run.expect("begun")
     kill_tools(farstack, "ssh")
     recording = run.finish()
+    # The agent would otherwise wait a minute for its host.
+    ssh.board.run(f"kill {on_board(ssh.board, '[-]-once').split()[0]}")
     assert recording.stderr.count("password:") == 1
-    assert recording.status == 125 and "what had arrived is in" in recording.stderr
+    assert recording.status == 125 and "without a password" in recording.stderr
 
 
 def test_ctrl_c_at_the_password_leaves_nothing(farstack, ssh):
-    run = OnTerminal(farstack, "--device", ssh.url("typist"), "--", "true")
+    run = OnTerminal(farstack, "--device", ssh.url("typist"), "--", NOTHING)
     run.expect("password:").type("\x03")
     assert run.finish().status != 0
 
 
 @pytest.mark.parametrize("route", ["jump", "strict"])
 def test_a_killed_tunnel_is_made_again(farstack, ssh, board, route):
+    def listeners():
+        return set(board.run("netstat -ltn | awk '{print $4}'").output.split())
+
+    before = listeners()
     run = hold(farstack, "ssh://behind-jump" if route == "jump" else ssh.url(port=ssh.strict_port))
     assert bool(on_board(board, "[-]-relay")) == (route == "strict")
-    pid = on_board(board, "[-]-once").split()[0]
-    listening = board.run(f"netstat -ltnp | grep ' {pid}/'").output.splitlines()
-    assert [line.split()[3].split(":")[0] for line in listening] == ["127.0.0.1"]
+    assert [address.split(":")[0] for address in listeners() - before] == ["127.0.0.1"]
     kill_tools(farstack, "ssh")
     board.run("touch /run/go")
     recording = run.finish()
     assert recording.status == 7 and "ended" in recording.stdout
     assert recording.info["reconnects"] == 1 and recording.info["lost"] == 0
+
+
+def test_a_login_that_hangs_is_replaced(farstack, ssh, board):
+    run = hold(farstack, ssh.url(), "--reconnect-for", "120")
+    [login] = [pid for pid, words in processes(farstack).items() if "-oControlMaster=yes" in words]
+    os.kill(login, signal.SIGSTOP)
+    board.run("touch /run/go")
+    recording = run.finish()
+    assert recording.status == 7 and recording.info["reconnects"] == 1
 
 
 def test_ctrl_c_ends_the_recording_and_not_the_tunnel(farstack, ssh):

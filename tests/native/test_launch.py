@@ -65,7 +65,7 @@ def test_a_missing_tool_is_named(farstack, tmp_path, tool):
 def shell_as_ssh(farstack, tmp_path):
     """An ssh that runs its command here, after a greeting, and forwards nothing."""
     write_script(tmp_path / "bin/ssh", """
-        case " $* " in *" -W "*) exit 255 ;; esac
+        case " $* " in *" -W"*) exit 255 ;; esac
         for command; do :; done
         case $command in *--relay*) ;; *) printf 'Welcome\\nno newline' ;; esac
         exec sh -c "$command" """)
