@@ -110,7 +110,7 @@ static struct rlimit raise_limit(int resource)
 
 static struct error *run(int count, char **words, int *status)
 {
-    struct arguments arguments = {0};
+    struct arguments arguments = {.where = ""};
     TRY(error_remedy(parse_arguments(count, words, &arguments), "see `farstack-agent --help`"));
     if (arguments.mode == HELP || arguments.mode == VERSION) {
         fputs(arguments.mode == HELP ? usage : "farstack-agent " FARSTACK_VERSION "\n", stdout);

@@ -46,6 +46,8 @@ def ssh(servers, farstack, board):
     board.run("rm -f /run/go")
     with tempfile.TemporaryDirectory() as scratch:
         farstack.environment.update(PATH=servers.path, TMPDIR=scratch, SSH_ASKPASS_REQUIRE="never")
+        # With one cache for all, the kernel's symbols cross the link only once.
+        farstack.environment["XDG_CACHE_HOME"] = str(servers.folder / "cache")
         yield servers
         try:
             # Less than the minute for which an agent sits out a cut.
@@ -348,7 +350,8 @@ def test_adb_without_one_usable_device_says_what_to_do(farstack, adb, devices, u
 
 
 def test_a_release_app_and_a_hardened_phone_are_explained(farstack, adb, board):
-    result = farstack.run("record", "--device", "adb://", "--app", "com.example.release", check=False)
+    options = ("--device", "adb://", "--app", "com.example.release")
+    result = farstack.run("record", *options, check=False)
     assert result.returncode == 2 and "android:debuggable" in result.stderr
     board.run("echo 3 >/proc/sys/kernel/perf_event_paranoid")
     message = refusal(farstack, "--device", "adb://")

@@ -58,7 +58,8 @@ def test_a_bad_setting_is_status_125(farstack, option, value, message):
 def test_a_missing_tool_is_named(farstack, tmp_path, tool):
     farstack.environment["PATH"] = str(tmp_path)
     recording = farstack.record("true", "--device", f"{tool}://127.0.0.1", check=False)
-    assert recording.status == 125 and f"there is no {tool} on the PATH; install" in recording.stderr
+    assert recording.status == 125
+    assert f"there is no {tool} on the PATH; install" in recording.stderr
 
 
 @pytest.fixture
