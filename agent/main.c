@@ -9,7 +9,7 @@
 
 static const char usage[] =
     "Usage: farstack-agent (--listen ADDR:PORT | --connect ADDR:PORT | --fd N)\n"
-    "                      --key-file (FILE | -) [--no-exec]\n"
+    "                      --key-file (FILE | -) [--no-exec] [--label KEY=VALUE]...\n"
     "\n"
     "Captures samples on this device for `farstack record` on a workstation.\n"
     "\n"
@@ -18,6 +18,7 @@ static const char usage[] =
     "  --fd N               serve the one host on this inherited socket\n"
     "  --key-file FILE      the key from `farstack keygen`; - reads standard input\n"
     "  --no-exec            start no commands, and only attach\n"
+    "  --label KEY=VALUE    a note for every capture, such as model=pi4\n"
     "  --help, --version\n"
     "\n"
     "For farstack itself, when it starts the agent through ssh, adb or sudo:\n"
@@ -28,12 +29,15 @@ static const char usage[] =
     "Example:\n"
     "  farstack-agent --listen 0.0.0.0:7447 --key-file lab.key\n";
 
-enum { LISTEN = 1, CONNECT, ADOPT, ONCE, RELAY, SOCKET, KEY_FILE, NO_EXEC, HELP, VERSION };
+enum { LISTEN = 1, CONNECT, ADOPT, ONCE, RELAY, SOCKET, KEY_FILE, NO_EXEC, LABEL, HELP, VERSION };
+enum { MAX_LABELS = 64 };
 
 struct arguments {
     int mode;
     const char *where, *key_file;
     bool no_exec;
+    const char *labels[MAX_LABELS];
+    size_t label_count;
 };
 
 static struct error *parse_arguments(int count, char **words, struct arguments *out)
@@ -47,6 +51,7 @@ static struct error *parse_arguments(int count, char **words, struct arguments *
         {"socket", required_argument, NULL, SOCKET},
         {"key-file", required_argument, NULL, KEY_FILE},
         {"no-exec", no_argument, NULL, NO_EXEC},
+        {"label", required_argument, NULL, LABEL},
         {"help", no_argument, NULL, HELP},
         {"version", no_argument, NULL, VERSION},
         {0},
@@ -64,6 +69,10 @@ static struct error *parse_arguments(int count, char **words, struct arguments *
             out->key_file = optarg;
         } else if (option == NO_EXEC) {
             out->no_exec = true;
+        } else if (option == LABEL) {
+            if (*optarg == '=' || !strchr(optarg, '=') || out->label_count == MAX_LABELS)
+                return error_create("a label is KEY=VALUE, and there may be %d", MAX_LABELS);
+            out->labels[out->label_count++] = optarg;
         } else if (out->mode) {
             return error_create("give only one of --listen, --connect and --fd");
         } else {
@@ -124,6 +133,8 @@ static struct error *run(int count, char **words, int *status)
 
     struct session_options options = {.loop = uv_default_loop(),
                                       .no_exec = arguments.no_exec,
+                                      .labels = arguments.labels,
+                                      .label_count = arguments.label_count,
                                       .command_files = raise_limit(RLIMIT_NOFILE)};
     if (!options.loop)
         return error_create("cannot start an event loop; raise `ulimit -n`");

@@ -47,6 +47,8 @@ RECIPES = {
     "board-base": Recipe("arm64", "busybox-static libc6 libstdc++6"),
     "board-programs": Recipe("arm64", "python3 sqlite3 nodejs"),
     "board-armhf": Recipe("armhf", "libc6 libgcc-s1"),
+    "sqlite-armhf": Recipe("armhf", "sqlite3"),
+    "libc-dbg-armhf": Recipe("armhf", "libc6-dbg", dependencies=False),
     "board-perf": Recipe("arm64", "linux-perf"),
     "board-ssh": Recipe("arm64", "dropbear-bin sudo"),
     "musl-arm64": Recipe("arm64", "musl musl-dev", dependencies=False),
