@@ -21,7 +21,7 @@ struct block {
     struct buffer bytes;
     struct message message;
 };
-typedef VECTOR(struct block) block_list;
+typedef VECTOR(struct block *) block_list;
 
 struct replay {
     block_list facts, chunks;
@@ -49,8 +49,8 @@ static void send_numbered(struct device *device, const struct buffer *bytes)
 static void send_fact(struct device *device, const char *type)
 {
     vector_for_each (fact, &device->replay->facts) {
-        if (message_is(&fact->message, type))
-            link_send(device->link, 0, fact->bytes.bytes, fact->bytes.size);
+        if (message_is(&(*fact)->message, type))
+            link_send(device->link, 0, (*fact)->bytes.bytes, (*fact)->bytes.size);
     }
 }
 
@@ -66,7 +66,7 @@ static void on_tick(uv_timer_t *timer)
     uint64_t due = (clock_now() - device->started_at) * replay->rate / NS_PER_SECOND;
     while (device->samples < replay->samples_each) {
         struct chunk chunk =
-            chunk_read(&replay->chunks.items[device->next_chunk % replay->chunks.count].message);
+            chunk_read(&replay->chunks.items[device->next_chunk % replay->chunks.count]->message);
         if (device->samples + chunk.samples > due)
             return;
         MESSAGE_WRITER(message, "chunk");
@@ -89,8 +89,8 @@ static void start(struct device *device)
 {
     send_fact(device, "started");
     vector_for_each (fact, &device->replay->facts) {
-        if (!message_is(&fact->message, "hello") && !message_is(&fact->message, "started"))
-            send_numbered(device, &fact->bytes);
+        if (!message_is(&(*fact)->message, "hello") && !message_is(&(*fact)->message, "started"))
+            send_numbered(device, &(*fact)->bytes);
     }
     device->started_at = clock_now();
     uv_timer_start(&device->timer, on_tick, TICK_MS, TICK_MS);
@@ -133,6 +133,13 @@ static void on_closed(void *context, struct link *link __attribute__((unused)), 
     uv_close((uv_handle_t *)&device->timer, NULL);
 }
 
+static void block_destroy(struct block *block)
+{
+    message_deinit(&block->message);
+    buffer_deinit(&block->bytes);
+    free(block);
+}
+
 static bool is_made_anew(const struct message *fact)
 {
     return message_is(fact, "request") || message_is(fact, "clock") || message_is(fact, "finished");
@@ -147,28 +154,23 @@ static struct error *load(struct replay *replay, const char *path)
         if (reader.header.kind == BLOCK_PROFILE || !capture_reader_load(&reader))
             continue;
         block_list *list = reader.header.kind == BLOCK_CHUNK ? &replay->chunks : &replay->facts;
-        struct block *block = vector_push(list, (struct block){0});
+        struct block *block = *vector_push(list, must_calloc(1, sizeof(*block)));
         buffer_put(&block->bytes, reader.contents.bytes, reader.contents.size);
         TRY(message_parse(&block->message, block->bytes.bytes, block->bytes.size));
         if (list == &replay->chunks)
             samples += chunk_read(&block->message).samples;
         if (message_is(&block->message, "started"))
             replay->start_time = message_get_uint(block->message.root, "time");
-        if (is_made_anew(&block->message)) {
-            message_deinit(&block->message);
-            buffer_deinit(&block->bytes);
-            list->count--;
-        }
+        if (is_made_anew(&block->message))
+            block_destroy(list->items[--list->count]);
     }
     return samples ? NULL : error_create("%s holds no samples", path);
 }
 
 static void block_list_deinit(block_list *list)
 {
-    vector_for_each (block, list) {
-        message_deinit(&block->message);
-        buffer_deinit(&block->bytes);
-    }
+    vector_for_each (block, list)
+        block_destroy(*block);
     vector_deinit(list);
 }
 
