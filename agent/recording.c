@@ -104,7 +104,7 @@ void recording_control(struct recording *recording, const struct message *contro
     AUTO_FREE char *name = message_dup_string(control->root, "name");
     bool pause = !strcmp(action, "pause");
     if (recording->parts.request->pausable && (pause || !strcmp(action, "resume")))
-        perf_events_enable(&recording->events, !pause);
+        perf_events_pause(&recording->events, pause);
     MESSAGE_WRITER(fact, "control");
     message_put_uint(&fact, "id", message_get_uint(control->root, "id"));
     message_put_string(&fact, "action", action);
