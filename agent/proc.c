@@ -30,9 +30,9 @@ static bool parse_map(char *line, struct map_event *map)
     return writable || executable;
 }
 
-bool proc_read_maps(uint32_t pid, uint32_t tid, uint64_t time, const struct event_sink *sink)
+static bool read_maps_through(uint32_t pid, uint32_t tid, uint64_t time,
+                              const struct event_sink *sink)
 {
-    /* Through the thread, because a leader that has exited shows no maps. */
     AUTO_FREE char *path = must_format("/proc/%u/task/%u/maps", pid, tid);
     AUTO_BUFFER struct buffer text = {0};
     AUTO_ERROR struct error *error = file_read(path, MAPS_MAX_SIZE, &text);
@@ -45,6 +45,36 @@ bool proc_read_maps(uint32_t pid, uint32_t tid, uint64_t time, const struct even
             sink->deliver(sink->context, &event);
     }
     return true;
+}
+
+/* A thread that has exited shows no maps, even if it is the leader. */
+bool proc_read_maps(uint32_t pid, uint32_t tid, uint64_t time, const struct event_sink *sink)
+{
+    if (read_maps_through(pid, tid, time, sink))
+        return true;
+    AUTO_VECTOR id_list others = {0};
+    proc_list_threads(pid, &others);
+    vector_for_each (other, &others) {
+        if (*other != tid && read_maps_through(pid, *other, time, sink))
+            return true;
+    }
+    return false;
+}
+
+bool proc_list_threads(uint32_t pid, id_list *tids)
+{
+    AUTO_FREE char *folder = must_format("/proc/%u/task", pid);
+    return proc_list_numbers(folder, "", tids);
+}
+
+uint32_t proc_process_of(uint32_t tid)
+{
+    static const char key[] = "\nTgid:";
+    AUTO_FREE char *path = must_format("/proc/%u/status", tid);
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_ERROR struct error *error = file_read(path, MAPS_MAX_SIZE, &text);
+    const char *line = error ? NULL : strstr(buffer_string(&text), key);
+    return line ? strtoul(line + strlen(key), NULL, 10) : tid;
 }
 
 bool proc_read_name(uint32_t tid, char name[TASK_NAME_SIZE])

@@ -10,6 +10,12 @@ bool proc_read_maps(uint32_t pid, uint32_t tid, uint64_t time, const struct even
 /* False if the thread is gone. */
 bool proc_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);
 
+/* False if the process is gone. */
+bool proc_list_threads(uint32_t pid, id_list *tids);
+
+/* The thread's process, or `tid` itself if it is gone. */
+uint32_t proc_process_of(uint32_t tid);
+
 /* Appends the number of each entry of `folder` that is called PREFIXn. */
 bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers);
 

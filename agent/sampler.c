@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "agent/census.h"
 #include "agent/counter.h"
 #include "agent/packer.h"
 #include "shared/clock.h"
@@ -77,6 +78,7 @@ static void follow_cpus(struct sampler *sampler, uint64_t now)
         return;
     if (!events->target.tids.count)
         watch_rings(sampler);
+    census_update_names(&sampler->tracker, &events->target);
     tracker_apply(&sampler->tracker, &(struct event){.type = EVENT_LOSS, .time = now});
 }
 
@@ -137,6 +139,7 @@ static struct error *prepare_to_sample(struct sampler *sampler)
     TRY(fact_thread_start(parts->kernel, parts->files, parts->replay, &sampler->facts));
     tracker_init(&sampler->tracker, &parts->events->rings, parts->files, sampler->facts);
     sampler->tracker.awaits_exec = parts->events->target.starts_at_exec;
+    census_take(&sampler->tracker, &parts->events->target);
     return packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay);
 }
 

@@ -4,12 +4,6 @@
 #include "shared/file.h"
 #include "shared/table.h"
 
-static bool list_threads(uint32_t pid, id_list *tids)
-{
-    AUTO_FREE char *folder = must_format("/proc/%u/task", pid);
-    return proc_list_numbers(folder, "", tids);
-}
-
 static bool thread_is_alive(uint32_t tid)
 {
     AUTO_FREE char *stat = file_read_line("/proc/%u/task/%u/stat", tid, tid);
@@ -21,7 +15,7 @@ static bool thread_is_alive(uint32_t tid)
 static bool process_is_alive(uint32_t pid)
 {
     AUTO_VECTOR id_list tids = {0};
-    return thread_is_alive(pid) || (list_threads(pid, &tids) && tids.count > 1);
+    return thread_is_alive(pid) || (proc_list_threads(pid, &tids) && tids.count > 1);
 }
 
 static bool has_name(uint32_t pid, const char *name)
@@ -131,7 +125,7 @@ size_t target_add_new_threads(struct perf_target *target)
         table_put(&known, *tid, true);
     AUTO_VECTOR id_list present = {0};
     vector_for_each (pid, &target->pids)
-        list_threads(*pid, &present);
+        proc_list_threads(*pid, &present);
     id_list_normalize(&present);
     vector_for_each (tid, &present) {
         if (!table_get(&known, *tid))

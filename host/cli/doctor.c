@@ -1,8 +1,6 @@
 #include "host/cli/errand.h"
 #include "host/views/diagnosis.h"
 
-extern const struct command doctor_command;
-
 static const struct option_spec specs[] = {
     {"json", 0, NULL, "print JSON", option_flag, 0},
     {0},

@@ -1,8 +1,6 @@
 #include "host/cli/errand.h"
 #include "host/views/event_table.h"
 
-extern const struct command list_command;
-
 struct settings {
     const char *pattern;
     bool json;

@@ -2,8 +2,6 @@
 #include "host/views/counts.h"
 #include "shared/clock.h"
 
-extern const struct command stat_command;
-
 #define FIELD(name) offsetof(struct record_request, name)
 
 static struct error *option_interval(const char *text, void *field)
