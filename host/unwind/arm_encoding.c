@@ -6,7 +6,7 @@ static struct value shifted_register(const struct code_path *path, uint32_t inst
     return instruction & 0xff0 ? UNKNOWN_VALUE : path->registers[instruction & 15];
 }
 
-/* After `add pc, pc, rN, lsl #2` come a spare instruction and a branch for each case. */
+/* After `add pc, pc, rN, lsl #2` come a spare instruction and the cases, mostly branches. */
 static enum path_event fork_to_branches(struct path_search *search, const struct code_path *path)
 {
     uint64_t table = path->address + ARM_WORD;
@@ -147,7 +147,7 @@ enum path_event arm_run(struct path_search *search, struct code_path *path)
             return run_extra(search, path, instruction);
         if ((instruction & 0x01900000) == 0x01000000)
             return run_miscellaneous(path, instruction);
-        if ((instruction & 0x0ffffff0) == 0x008ff100)
+        if ((instruction & 0x0ffff000) == 0x008ff000)
             return fork_to_branches(search, path);
         return run_data_processing(path, instruction);
     case 4 ... 7:

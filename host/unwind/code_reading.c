@@ -221,6 +221,13 @@ static struct rule weigh(const struct instruction_set *set, const struct code_pl
                : none;
 }
 
+bool code_reading_returns(const struct instruction_set *set, const struct code_place *place)
+{
+    struct way_ahead ahead = {0};
+    look_ahead(set, place, &ahead);
+    return ahead.sure.kind;
+}
+
 bool code_reading_find_rule(const struct instruction_set *set, const struct code_place *place,
                             struct rule *rule)
 {
