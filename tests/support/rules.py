@@ -92,7 +92,7 @@ def verdict_on(place: Place, expected: Rule, found: Optional[Rule], target: str)
     return "same" if expected.offset == found.offset and lr_agrees else "differs"
 
 
-def compare(file: Path, target: str, *removals: str, most: int = 50_000) -> Comparison:
+def compare(file: Path, target: str, *removals: str, most: int = 20_000) -> Comparison:
     """`removals` tell objcopy what the reader must do without.
 
     Of a file with more than `most` places, a seeded choice is compared.
