@@ -67,6 +67,17 @@ uint32_t frames_of_kernel(struct frames *frames, uint64_t address, bool is_retur
     return frame;
 }
 
+/* V8 announces its builtins, which lie in its own file with neither exports nor unwind entries. */
+static void name_builtin(struct frames *frames, struct symbolizer *symbolizer,
+                         const struct site *site, struct source_frames *found)
+{
+    uint64_t address = site->runtime_address - site->is_return;
+    uint32_t entry = jit_locate(frames->jit, site->first_pid, address, site->first_time);
+    jit_name(frames->jit, symbolizer, entry, address, found);
+    if (found->start)
+        found->start -= site->runtime_address - site->place.address;
+}
+
 static void find_names(struct frames *frames, struct symbolizer *symbolizer, uint32_t index,
                        struct source_frames *found)
 {
@@ -84,6 +95,8 @@ static void find_names(struct frames *frames, struct symbolizer *symbolizer, uin
         jit_name(frames->jit, symbolizer, site->jit_entry, runtime_address, found);
     } else if (site->place.object) {
         symbolizer_name(symbolizer, site->place.object, frame->address - frame->is_return, found);
+        if (!found->frames.count)
+            name_builtin(frames, symbolizer, site, found);
     }
 }
 

@@ -19,8 +19,8 @@ void jit_add_fact(struct jit *jit, const struct message *fact);
 enum { JIT_ENTRY_NONE };
 
 /*
- * The function that was at `address` at that time, numbered densely from 1. None if it is not known,
- * or if it could be either of two. Ask only about code that is not in an ELF file's mapping.
+ * The function that was at `address` at that time, numbered densely from 1. None if it is not
+ * known, or if it could be either of two. A mapped ELF file's own names come first.
  */
 uint32_t jit_locate(struct jit *jit, uint32_t pid, uint64_t address, uint64_t time);
 

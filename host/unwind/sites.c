@@ -137,6 +137,8 @@ struct site *sites_find_slowly(struct sites *sites, const struct site_scope *sco
                               .file = file,
                               .jit_entry = entry,
                               .runtime_address = plain,
+                              .first_pid = scope->process->pid,
+                              .first_time = scope->time,
                               .place = {NULL, plain, mode, is_return, &sites->landmarks}};
         table_put_pointer(table, key, site);
         if (signal_page)

@@ -20,6 +20,8 @@ struct site {
     const struct code_file *file; /* NULL outside all known code */
     uint32_t jit_entry;           /* or JIT_ENTRY_NONE */
     uint64_t runtime_address;     /* where it was first seen, without mode bits */
+    uint32_t first_pid;           /* and by whom, and when */
+    uint64_t first_time;
     /* Without the code there is no object, and the address is an offset in the file. */
     struct code_place place;
 };

@@ -113,7 +113,7 @@ def test_javascript_frames_appear_between_the_native_ones(option, board, record,
 
     def is_whole(stack):
         at = 0
-        for part in ("node::Start", "outerLoop", "JsonStringif", "replacer", "innerSum"):
+        for part in ("node::Start", "outerLoop", "JsonStringif", "JSEntry", "replacer", "innerSum"):
             at = position(stack, part, at)
             if at is None or stack.frames[at].endswith("_[j]") != (part in SCRIPT):
                 return False
