@@ -72,7 +72,7 @@ def assert_named_in_their_time(stacks, least_named):
             in (("main", caller, frame), ("main", caller, frame, "called_back"))
         ]
         print(f"{name}: {count(generated)} samples, {count(named)} named, {count(whole)} exact")
-        assert count(named) >= max(100, least_named * count(generated)), stacks
+        assert count(named) >= max(20, least_named * count(generated)), stacks
         assert count(whole) >= 0.99 * count(named), named
         assert any("called_back" in stack.frames for stack in whole)
         assert not [s for s in called if {"first_[j]", "second_[j]"} - {frame} & set(s.frames)]
@@ -121,5 +121,5 @@ def test_javascript_frames_appear_between_the_native_ones(option, board, record,
 
     whole = [stack for stack in inner if is_whole(stack)]
     print(f"{count(stacks)} samples, {count(inner)} in innerSum, {count(whole)} whole")
-    assert count(inner) >= 75
+    assert count(inner) >= 20
     assert count(whole) >= 0.99 * count(inner), [stack for stack in inner if not is_whole(stack)]

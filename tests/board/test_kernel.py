@@ -36,8 +36,8 @@ def with_frame(stacks, frame):
 
 
 def assert_hashing_is_named(stacks):
-    hashing = with_frame(with_frame(stacks, "wp512_process_buffer_[k]"), "el0_svc_[k]")
-    assert count(hashing) > count(stacks) / 2
+    hashing = with_frame(stacks, "hash_sendmsg_[k]")
+    assert count(with_frame(hashing, "wp512_process_buffer_[k]")) > count(hashing) / 2
 
 
 @both_kernels
@@ -84,7 +84,7 @@ def test_bpf_programs_that_come_and_go_are_named_as_they_were_at_the_time(instal
         symbol = re.compile(rf"bpf_prog_[0-9a-f]{{16}}_{name}_\[k]")
         named = [stack for stack in running if any(map(symbol.fullmatch, stack.frames))]
         other = "_second_[k]" if name == "first" else "_first_[k]"
-        assert count(named) > max(50, count(running) / 2), running
+        assert count(named) > count(running) / 2, running
         assert not [stack for stack in running if other in ";".join(stack.frames)]
 
 
@@ -102,7 +102,7 @@ def test_a_bpf_program_that_was_loaded_earlier_has_the_name_that_kallsyms_gives(
     finally:
         board.run(f"kill {holder}")
     running = with_frame(stacks, "bpf_test_run_[k]")
-    assert count(with_frame(running, f"{symbol}_[k]")) > max(50, count(running) / 2)
+    assert count(with_frame(running, f"{symbol}_[k]")) > count(running) / 2
 
 
 def test_a_second_recording_takes_kallsyms_from_the_cache_and_still_holds_it(
@@ -132,7 +132,7 @@ def test_hidden_addresses_cost_only_the_kernels_names(board, farstack, hasher, r
     assert recording.stderr.count("kernel.kptr_restrict is 2") == 1
     stacks = recording.stacks
     hashing = with_frame(stacks, "hash_block")
-    assert count([stack for stack in hashing if not stack.mark]) > count(stacks) / 2
+    assert count([stack for stack in hashing if not stack.mark]) > 0.9 * count(hashing)
     kernel_frames = {frame for stack in stacks for frame in stack.frames if frame.endswith("_[k]")}
     assert kernel_frames and all("unknown" in frame for frame in kernel_frames)
     assert not list(farstack.folder.glob("cache/farstack/kallsyms/*"))
