@@ -207,6 +207,10 @@ void kernel_add_fact(struct kernel *kernel, const struct message *fact)
         core->fact.build_id = kernel->fact.build_id;
         if (core->fact.build_id.kind)
             core->object = object_store_get(kernel->store, &core->fact.build_id, core->name);
+    } else if (message_is(fact, "kernel_text")) {
+        kernel->text_start = message_get_uint(fact->root, "start");
+        kernel->text_end = message_get_uint(fact->root, "end");
+        kernel->warned = true; /* the importer knows better why names are missing */
     } else if (kernel_gone_fact_read(fact, &gone)) {
         end_code(kernel, &gone);
     } else if (kallsyms_is_fact(fact)) {
@@ -254,7 +258,8 @@ uint32_t kernel_locate(struct kernel *kernel, uint64_t address, uint64_t time)
         match = code_timeline_find(&kernel->loose, address, time);
     if (!match.value && kernel->file_path && !kernel->device_has_modules)
         match = code_timeline_find(&kernel->listed, address, time);
-    return match.value;
+    bool in_text = !core && address >= kernel->text_start && address < kernel->text_end;
+    return !match.value && !match.in_doubt && in_text ? KERNEL_UNIT_CORE : match.value;
 }
 
 struct kernel_unit kernel_unit(const struct kernel *kernel, uint32_t number)
