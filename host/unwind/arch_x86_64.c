@@ -65,6 +65,16 @@ static bool is_frameless_end(const struct code_place *place, int distance)
            MATCHES(place, distance + 1, "\x66\x90") || MATCHES(place, distance + 1, "\xcc");
 }
 
+/* Code that has CFI belongs to another function than code that has none. */
+static bool has_cfi(const struct code_place *place, int distance)
+{
+    Dwarf_CFI *cfi = dwarf_getcfi_elf(object_code(place->object));
+    AUTO_FREE Dwarf_Frame *row = NULL;
+    bool found = cfi && !dwarf_cfi_addrframe(cfi, place->address + distance, &row);
+    dwarf_cfi_end(cfi);
+    return found;
+}
+
 /*
  * In a function that keeps no frame record, rbp is that of some caller, and following it would skip
  * frames. So the record's set-up has to be found before any sign of another function.
@@ -77,7 +87,7 @@ static bool sets_up_frame_record(const struct code_place *place)
         if (!cursor_left(&code) || MATCHES(place, -back, ENDBR64) || is_frameless_end(place, -back))
             return false;
         if (MATCHES(place, -back, MOV_RBP_RSP))
-            return true;
+            return !has_cfi(place, -back);
     }
     return false;
 }
