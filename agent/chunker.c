@@ -1,5 +1,7 @@
 #include "agent/chunker.h"
 
+#include "shared/clock.h"
+
 enum { LEVEL = 3, WINDOW_LOG = 19, HASH_LOG = 15 };
 
 struct error *chunker_init(struct chunker *chunker, const struct record_request *request,
@@ -40,7 +42,7 @@ static void pass_on(struct chunker *chunker)
     }
     if (!chunk->index)
         flight_buffer_open_segment(&chunker->flight, chunker->segment_start);
-    flight_buffer_add(&chunker->flight, bytes, counts);
+    flight_buffer_add(&chunker->flight, bytes, counts, clock_now());
 }
 
 void chunker_flush(struct chunker *chunker, struct buffer *records)

@@ -23,17 +23,12 @@ static size_t held_size(const struct flight_buffer *flight)
     return size;
 }
 
-static bool oldest_has_expired(const struct flight_buffer *flight, uint64_t now)
-{
-    uint64_t end = flight->segments.items[1].start;
-    return now > end && now - end >= flight->span;
-}
-
 static void forget(struct flight_buffer *flight, uint64_t now)
 {
-    while (flight->segments.count > 1) {
-        bool expired = oldest_has_expired(flight, now);
-        if (!expired && held_size(flight) <= flight->limit)
+    while (flight->segments.count) {
+        uint64_t end = flight->segments.items[0].end;
+        bool expired = now > end && now - end > flight->span;
+        if (!expired && (flight->segments.count == 1 || held_size(flight) <= flight->limit))
             return;
         flight->forgot = true;
         flight->crowded = !expired;
@@ -47,18 +42,21 @@ void flight_buffer_open_segment(struct flight_buffer *flight, uint64_t start)
 }
 
 void flight_buffer_add(struct flight_buffer *flight, const struct buffer *chunk,
-                       struct sample_counts counts)
+                       struct sample_counts counts, uint64_t now)
 {
     struct held_segment *segment = &flight->segments.items[flight->segments.count - 1];
     buffer_put(&segment->chunks, &counts, sizeof(counts));
     buffer_put_varint(&segment->chunks, chunk->size);
     buffer_put(&segment->chunks, chunk->bytes, chunk->size);
-    forget(flight, segment->start);
+    segment->end = now;
+    forget(flight, now);
 }
 
 static void tell_of_start(const struct flight_buffer *flight, uint64_t now, struct replay *replay)
 {
-    uint64_t start = flight->segments.items[0].start;
+    uint64_t start = flight->segments.count ? flight->segments.items[0].start : now;
+    if (!flight->crowded && now - start < flight->span)
+        start = now - flight->span; /* the target was idle at first */
     MESSAGE_WRITER(span, "span");
     message_put_uint(&span, "from", start);
     replay_add(replay, &span, PRIORITY_SAMPLES);

@@ -5,7 +5,7 @@
 #include "shared/vector.h"
 
 struct held_segment {
-    uint64_t start;       /* it ends where the next one starts */
+    uint64_t start, end;
     struct buffer chunks; /* each message after its counts and its length */
 };
 
@@ -24,7 +24,7 @@ void flight_buffer_open_segment(struct flight_buffer *flight, uint64_t start);
 
 /* Also forgets the segments that are too old, or do not fit. */
 void flight_buffer_add(struct flight_buffer *flight, const struct buffer *chunk,
-                       struct sample_counts counts);
+                       struct sample_counts counts, uint64_t now);
 
 /* Moves the segments that reach into the span before `now` to the replay buffer. */
 void flight_buffer_release(struct flight_buffer *flight, uint64_t now, struct replay *replay);

@@ -5,8 +5,6 @@
 #include "host/cli/options.h"
 #include "shared/clock.h"
 
-extern const struct command control_command;
-
 enum { RETRY_MS = 20 };
 
 static const struct option_spec specs[] = {

@@ -32,19 +32,39 @@ static struct error *option_sudo(const char *text, void *field)
     return option_flag(text, &latest(field)->sudo);
 }
 
-static const struct option_spec specs[] = {
-    {"device", 0, "URL",
-     "ssh://[USER@]HOST[:PORT], adb://[SERIAL], or tcp://HOST:PORT where an agent listens "
-     "(default: this machine); may be repeated",
-     option_device, 0},
-    {"key-file", 0, "FILE", "the agent's key, from `farstack keygen`; a single one serves all",
-     option_key_file, 0},
-    {"sudo", 0, NULL, "start the agent as root, with the device's sudo or su", option_sudo, 0},
-    {"agent-dir", 0, "DIR", "where on the device to put the agent", option_agent_dir, 0},
+static struct error *option_only_device(const char *text, void *field)
+{
+    return *(const char **)field ? error_create("this command takes one device")
+                                 : option_string(text, field);
+}
+
+#define DEVICE_HELP                                                                                \
+    "ssh://[USER@]HOST[:PORT], adb://[SERIAL], or tcp://HOST:PORT where an agent listens "         \
+    "(default: this machine)"
+#define KEY_HELP "the agent's key, from `farstack keygen`"
+#define SUDO_HELP "start the agent as root, with the device's sudo or su"
+#define FOLDER_HELP "where on the device to put the agent"
+
+#define FIELD(name) offsetof(struct device_options, name)
+static const struct option_spec single_specs[] = {
+    {"device", 0, "URL", DEVICE_HELP, option_only_device, FIELD(device)},
+    {"key-file", 0, "FILE", KEY_HELP, option_string, FIELD(key_file)},
+    {"sudo", 0, NULL, SUDO_HELP, option_flag, FIELD(sudo)},
+    {"agent-dir", 0, "DIR", FOLDER_HELP, option_string, FIELD(agent_dir)},
+    {0},
+};
+const struct option_group single_device_group = {"Device", single_specs};
+
+static const struct option_spec list_specs[] = {
+    {"device", 0, "URL", DEVICE_HELP "; may be repeated", option_device, 0},
+    {"key-file", 0, "FILE", KEY_HELP "; a single one serves all", option_key_file, 0},
+    {"sudo", 0, NULL, SUDO_HELP, option_sudo, 0},
+    {"agent-dir", 0, "DIR", FOLDER_HELP, option_agent_dir, 0},
     {0},
 };
 const struct option_group device_list_group = {
-    "Devices (an option belongs to the --device before it, or before the first to all)", specs};
+    "Devices (an option belongs to the --device before it, or before the first to all)",
+    list_specs};
 
 struct error *device_list_complete(const struct command *command, struct device_list *list)
 {

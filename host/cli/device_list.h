@@ -1,4 +1,4 @@
-/* The options that name the devices of a command that takes several. */
+/* The options that name a command's device, or devices. */
 #pragma once
 
 #include "host/cli/record_options.h"
@@ -8,7 +8,8 @@ struct device_list {
     struct device_options early; /* what came before any --device */
 };
 
-extern const struct option_group device_list_group; /* struct device_list */
+extern const struct option_group single_device_group; /* struct device_options */
+extern const struct option_group device_list_group;   /* struct device_list */
 
 /*
  * Shares out the options that serve all devices: those before the first --device, and a key that

@@ -174,9 +174,9 @@ static struct error *record(struct run *run, int *status)
     /* All logins come first, so that the devices start together. */
     vector_for_each (recorder, &run->recorders)
         recorder_reach(recorder);
-    tell_of_failures(run);
     vector_for_each (recorder, &run->recorders)
         recorder_begin(recorder);
+    tell_of_failures(run);
 
     run->signals = (struct stop_signals){.stop = stop_all, .abandon = abandon_all, .context = run};
     stop_signals_watch(&run->signals, loop);

@@ -9,8 +9,6 @@
 #include "host/views/json.h"
 #include "shared/clock.h"
 
-extern const struct command serve_command;
-
 enum { MAX_THREADS = 256, CAPTURES_PER_DEVICE = 4 };
 static const uint64_t longest_segment = 10 * NS_PER_SECOND;
 

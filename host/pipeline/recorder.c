@@ -92,9 +92,10 @@ static void on_ended(void *context, struct error *error)
     recorder->options.on_change(recorder->options.context);
 }
 
-static struct error *write_request(struct recorder *recorder)
+static struct error *open_capture(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
+    TRY(capture_writer_init(&recorder->capture, options->output));
     MESSAGE_WRITER(fact, "request");
     recording_facts_describe(&(struct recording_description){options->target,
                                                              options->transport.device,
@@ -120,16 +121,12 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_opt
     search->fetch = fetcher_fetch;
     search->fetch_context = &recorder->conversation.fetcher;
     TRY(object_store_create(search, &follower->store));
-    TRY(follower_check_options(follower->options, follower->store));
-    return capture_writer_init(&recorder->capture, options->output);
+    return follower_check_options(follower->options, follower->store);
 }
 
 void recorder_reach(struct recorder *recorder)
 {
-    recorder->error = transport_create(&recorder->options.transport, &recorder->transport)
-                          ?: write_request(recorder);
-    if (recorder->error)
-        recorder->phase = RECORDER_DONE;
+    recorder->error = transport_create(&recorder->options.transport, &recorder->transport);
 }
 
 void recorder_begin(struct recorder *recorder)
@@ -137,8 +134,11 @@ void recorder_begin(struct recorder *recorder)
     static const struct conversation_handler handler = {on_greeted, on_started, on_fact, on_output,
                                                         on_ended};
     const struct recorder_options *options = &recorder->options;
-    if (recorder->phase == RECORDER_DONE)
+    recorder->error = recorder->error ?: open_capture(recorder);
+    if (recorder->error) {
+        recorder->phase = RECORDER_DONE;
         return;
+    }
     uv_async_init(options->transport.loop, &recorder->resolved, on_resolved);
     conversation_begin(&recorder->conversation,
                        &(struct conversation_options){.transport = recorder->transport,

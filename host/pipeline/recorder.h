@@ -47,10 +47,10 @@ struct recorder {
 struct error *recorder_init(struct recorder *recorder, const struct recorder_options *options);
 void recorder_deinit(struct recorder *recorder);
 
-/* Logs in to the device, which may block. If that fails the recorder is done, with an error. */
+/* Logs in to the device, which may block. No file has been made yet. */
 void recorder_reach(struct recorder *recorder);
 
-/* Sets to work. It leaves the loop nothing to do once it is done. */
+/* Sets to work, or is done at once with an error. Once done it leaves the loop nothing to do. */
 void recorder_begin(struct recorder *recorder);
 
 /* Ends the sampling. A launched command gets `signal`, if that is not 0. */
