@@ -153,7 +153,7 @@ static void run_function(const struct instruction_set *set, const struct code_pl
 static void look_back(const struct instruction_set *set, const struct code_place *place,
                       struct way_here *here)
 {
-    enum { PROLOGUES_TRIED = 3 };
+    enum { PROLOGUES_TRIED = 12, ALIGNMENT_AT_CALLS = 8 };
     struct landmark mark =
         landmarks_find(place->landmarks, place->object, place->address - place->is_return);
     here->from_symbol = mark.end;
@@ -172,8 +172,14 @@ static void look_back(const struct instruction_set *set, const struct code_place
         struct way_here attempt = {0};
         run_function(set, place, at.address + set->prologue_start(&at),
                      place->address + LONGEST_FUNCTION, &attempt);
-        if (!tried++ || attempt.rule.kind)
-            *here = attempt;
+        tried++;
+        if (attempt.at_computed_goto.kind)
+            here->at_computed_goto = attempt.at_computed_goto;
+        bool by_sp = attempt.rule.cfa_register == set->convention.sp;
+        if (place->is_return && by_sp && attempt.rule.cfa_offset % ALIGNMENT_AT_CALLS)
+            continue;
+        here->rule = attempt.rule;
+        here->has_called = attempt.has_called;
     }
 }
 
@@ -189,9 +195,10 @@ static struct rule rule_in_prologue(const struct instruction_set *set,
 bool code_reading_agrees(const struct rule *a, const struct rule *b)
 {
     unsigned lr = a->return_register;
-    return a->cfa_register != b->cfa_register ||
-           (a->cfa_offset == b->cfa_offset &&
-            (!rule_saves(a, lr) || !rule_saves(b, lr) || a->offsets[lr] == b->offsets[lr]));
+    if (rule_saves(a, lr) && rule_saves(b, lr) && a->offsets[lr] != b->offsets[lr])
+        return false;
+    return a->cfa_register == b->cfa_register ? a->cfa_offset == b->cfa_offset
+                                              : a->saved == b->saved;
 }
 
 static struct rule weigh(const struct instruction_set *set, const struct code_place *place,
@@ -201,7 +208,7 @@ static struct rule weigh(const struct instruction_set *set, const struct code_pl
     if (ahead->past_calls.kind) {
         if (!here->rule.kind || code_reading_agrees(&ahead->past_calls, &here->rule))
             return ahead->past_calls;
-        return here->from_symbol || place->is_return ? here->rule : none;
+        return here->from_symbol ? here->rule : none;
     }
     /* Without a symbol, the way here may have run off the end of the function before. */
     if (here->rule.kind &&

@@ -13,5 +13,5 @@ bool code_reading_find_rule(const struct instruction_set *set, const struct code
 /* Whether the way ahead keeps the convention and returns, with no call passed over. */
 bool code_reading_returns(const struct instruction_set *set, const struct code_place *place);
 
-/* Whether two rules could be of one frame. Those from different registers cannot be told apart. */
+/* Whether two rules could be of one frame. */
 bool code_reading_agrees(const struct rule *a, const struct rule *b);
