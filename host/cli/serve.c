@@ -1,4 +1,5 @@
 #include <dirent.h>
+#include <sched.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -9,7 +10,7 @@
 #include "host/views/json.h"
 #include "shared/clock.h"
 
-enum { MAX_THREADS = 256, CAPTURES_PER_DEVICE = 4 };
+enum { DEFAULT_MAX_THREADS = 8, MAX_THREADS = 256, CAPTURES_PER_DEVICE = 4 };
 static const uint64_t longest_segment = 10 * NS_PER_SECOND;
 
 struct settings {
@@ -38,7 +39,8 @@ static const struct option_spec specs[] = {
      FIELD(interval)},
     {"once", 0, NULL, "record each device once, and exit; with status 2 if any failed", option_flag,
      FIELD(once)},
-    {"jobs", 'j', "N", "threads that unwind (default: 1)", option_positive, FIELD(threads)},
+    {"jobs", 'j', "N", "threads that unwind (default: one for each CPU, up to 8)", option_positive,
+     FIELD(threads)},
     {0},
 };
 static const struct option_group group = {"Lab", specs};
@@ -168,6 +170,15 @@ static uint64_t rotate_size_of(const struct run *run)
     return run->settings.quota ? MIN(run->settings.rotate_size, share) : run->settings.rotate_size;
 }
 
+static unsigned thread_count(const struct settings *settings)
+{
+    cpu_set_t cpus;
+    if (settings->threads)
+        return MIN(settings->threads, MAX_THREADS);
+    return sched_getaffinity(0, sizeof(cpus), &cpus) ? 1
+                                                     : MIN(CPU_COUNT(&cpus), DEFAULT_MAX_THREADS);
+}
+
 static struct error *serve(struct run *run)
 {
     const struct settings *settings = &run->settings;
@@ -194,7 +205,7 @@ static struct error *serve(struct run *run)
         .keys = run->keys.items,
         .key_count = run->keys.count,
         .resolve = &resolve,
-        .threads = MIN(settings->threads, MAX_THREADS),
+        .threads = thread_count(settings),
         .interval = settings->interval,
         .once = settings->once,
         .on_stopped = on_stopped,
@@ -218,8 +229,7 @@ static struct error *serve(struct run *run)
 static struct error *run_serve(int argc, char **argv, int *status __attribute__((unused)))
 {
     AUTO(run_deinit)
-    struct run run = {
-        .settings = {.rotate_time = 600 * NS_PER_SECOND, .rotate_size = 64 << 20, .threads = 1}};
+    struct run run = {.settings = {.rotate_time = 600 * NS_PER_SECOND, .rotate_size = 64 << 20}};
     const struct option_binding bindings[] = {{&group, &run.settings},
                                               {&target_group, &run.request},
                                               {&sampling_group, &run.request},

@@ -15,7 +15,7 @@
 #include "shared/link.h"
 #include "shared/protocol.h"
 
-enum { TICK_MS = 50, FIRST_KEY_ARGUMENT = 5 };
+enum { TICK_MS = 50, REDIAL_MS = 1000, MAX_DIALS = 10, FIRST_KEY_ARGUMENT = 5 };
 
 struct block {
     struct buffer bytes;
@@ -27,7 +27,8 @@ struct replay {
     block_list facts, chunks;
     uint64_t start_time, samples_each, rate;
     uint64_t sent, longest_wait;
-    size_t failures;
+    size_t failures, redials;
+    struct sockaddr_storage address;
 };
 
 struct device {
@@ -37,6 +38,7 @@ struct device {
     uv_timer_t timer;
     uint64_t started_at, samples, next_chunk;
     VECTOR(uint64_t) sent_at; /* by sequence number, less one */
+    unsigned dials;
     bool finished;
 };
 
@@ -121,9 +123,17 @@ static struct error *on_received(void *context, struct link *link,
     return NULL;
 }
 
+static void dial(uv_timer_t *timer);
+
 static void on_closed(void *context, struct link *link __attribute__((unused)), struct error *error)
 {
     struct device *device = context;
+    if (!device->started_at && device->dials < MAX_DIALS) { /* as an agent does */
+        device->replay->redials++;
+        error_destroy(error);
+        uv_timer_start(&device->timer, dial, REDIAL_MS, 0);
+        return;
+    }
     if (!device->finished) {
         fprintf(stderr, "replay-devices: %s: %s\n", device->key.identity, error->message);
         device->replay->failures++;
@@ -131,6 +141,15 @@ static void on_closed(void *context, struct link *link __attribute__((unused)), 
     error_destroy(error);
     vector_deinit(&device->sent_at);
     uv_close((uv_handle_t *)&device->timer, NULL);
+}
+
+static void dial(uv_timer_t *timer)
+{
+    static const struct link_handler handler = {on_opened, on_received, NULL, on_closed};
+    struct device *device = timer->data;
+    device->dials++;
+    device->link = link_connect(timer->loop, (struct sockaddr *)&device->replay->address,
+                                &(struct link_options){&handler, device, &device->key, 1});
 }
 
 static void block_destroy(struct block *block)
@@ -176,12 +195,10 @@ static void block_list_deinit(block_list *list)
 
 static struct error *run(struct replay *replay, int argc, char **argv)
 {
-    static const struct link_handler handler = {on_opened, on_received, NULL, on_closed};
     if (argc <= FIRST_KEY_ARGUMENT || !(replay->rate = strtoull(argv[4], NULL, 10)))
         return error_create("usage: replay-devices ADDR:PORT CAPTURE SECONDS RATE KEY...");
     replay->samples_each = replay->rate * strtoull(argv[3], NULL, 10);
-    struct sockaddr_storage address;
-    TRY(endpoint_parse_numeric(argv[1], &address));
+    TRY(endpoint_parse_numeric(argv[1], &replay->address));
     TRY(load(replay, argv[2]));
 
     AUTO_FREE struct device *devices = must_calloc(argc, sizeof(*devices));
@@ -190,12 +207,11 @@ static struct error *run(struct replay *replay, int argc, char **argv)
         *device = (struct device){.replay = replay, .timer.data = device};
         TRY(key_load(argv[i], &device->key));
         uv_timer_init(uv_default_loop(), &device->timer);
-        device->link = link_connect(uv_default_loop(), (struct sockaddr *)&address,
-                                    &(struct link_options){&handler, device, &device->key, 1});
+        uv_timer_start(&device->timer, dial, 0, 0);
     }
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-    printf("{\"sent\": %" PRIu64 ", \"longest_wait\": %.3f}\n", replay->sent,
-           (double)replay->longest_wait / NS_PER_SECOND);
+    printf("{\"sent\": %" PRIu64 ", \"longest_wait\": %.3f, \"redials\": %zu}\n", replay->sent,
+           (double)replay->longest_wait / NS_PER_SECOND, replay->redials);
     return replay->failures ? error_create("%zu devices were cut off", replay->failures) : NULL;
 }
 
