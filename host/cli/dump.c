@@ -1,5 +1,6 @@
 #include "host/views/dump.h"
 #include "host/cli/load.h"
+#include "host/import/importer.h"
 
 static struct error *run(int argc, char **argv, int *status __attribute__((unused)))
 {
@@ -9,11 +10,15 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     const char *path;
     TRY(options_parse_file(&dump_command, bindings, argc, argv, &path));
 
+    struct source_sink sink = dump_sink(stdout);
+    AUTO(input_deinit) struct input input;
+    TRY(input_open(&input, path));
+    if (input.kind != INPUT_CAPTURE)
+        return import_run(&input, &(struct import_options){.warnings = stderr_warnings}, &sink);
     AUTO(capture_reader_deinit) struct capture_reader reader;
-    TRY(capture_reader_open(&reader, path));
+    TRY(capture_reader_share(&reader, input.fd, input.name));
     AUTO(capture_source_deinit) struct capture_source source;
     capture_source_init(&source, &reader);
-    struct source_sink sink = dump_sink(stdout);
     capture_source_run(&source, &sink, &stderr_warnings);
     return NULL;
 }

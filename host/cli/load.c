@@ -1,5 +1,7 @@
 #include "host/cli/load.h"
 
+#include <signal.h>
+
 struct resolve_options resolve_options_of(const struct symbol_options *options)
 {
     return (struct resolve_options){
@@ -17,9 +19,19 @@ struct resolve_options resolve_options_of(const struct symbol_options *options)
     };
 }
 
+static void do_nothing(int number __attribute__((unused)))
+{
+}
+
 struct error *load_profile(const char *path, const struct symbol_options *options,
                            struct profile *out)
 {
     struct resolve_options resolving = resolve_options_of(options);
+    /* The first Ctrl-C is for the recorder that feeds the pipe, whose end then ends the input. */
+    if (!strcmp(path, "-"))
+        sigaction(
+            SIGINT,
+            &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESETHAND | SA_RESTART},
+            NULL);
     return resolve_load(path, &resolving, symbol_options_need_resolving(options), out);
 }

@@ -27,8 +27,7 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
 
     struct resolve_options options = resolve_options_of(&symbols);
     AUTO_PROFILE struct profile profile = {0};
-    TRY(resolve_rewrite(path, settings.output ? settings.output : path, &options, settings.bundle,
-                        &profile));
+    TRY(resolve_rewrite(path, settings.output, &options, settings.bundle, &profile));
     summary_print(&profile, stderr);
     return NULL;
 }
@@ -39,7 +38,8 @@ const struct command resolve_command = {
     .usage = "[FILE] [OPTION]...",
     .description = "Stores a new profile in FILE (default: " DEFAULT_CAPTURE
                    "). No stack and no name becomes worse\n"
-                   "than it was, even if some of the files are no longer at hand.\n",
+                   "than it was, even if some of the files are no longer at hand. A perf.data\n"
+                   "is left alone, and its profile goes into FILE.fstk.\n",
     .examples = "farstack resolve run.fstk --symbols build/ --vmlinux vmlinux\n"
                 "farstack resolve run.fstk --bundle -o portable.fstk\n",
     .run = run,

@@ -14,6 +14,11 @@ const struct identity *object_identity(const struct object *object)
     return &object->identity;
 }
 
+bool object_is_unverified(const struct object *object)
+{
+    return object->unverified;
+}
+
 const char *object_path(const struct object *object)
 {
     return object->path;

@@ -20,6 +20,15 @@ struct object;
 uint32_t object_index(const struct object *object);
 const struct identity *object_identity(const struct object *object);
 
+/* Whether its file was matched by path or name alone. Its identity is then that file's. */
+bool object_is_unverified(const struct object *object);
+
+/* The 32-bit instruction set that a kernel also runs. */
+static inline enum arch object_narrow_arch(enum arch kernel)
+{
+    return kernel == ARCH_ARM64 ? ARCH_ARM : kernel == ARCH_X86_64 ? ARCH_X86 : kernel;
+}
+
 /* As the device named it; "archive!/member" for a file inside a zip. */
 const char *object_path(const struct object *object);
 

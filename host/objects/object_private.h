@@ -21,6 +21,8 @@ struct object {
     struct identity identity;
     const char *path;
     bool is_supplement; /* a dwz file, which no device has */
+    bool awaits_match, unverified;
+    struct map_hint hint;
 
     VECTOR(struct object_file *) files;
     struct elf_file *code;
@@ -46,6 +48,7 @@ struct search_folder {
 
 struct object_store {
     struct object_search search;
+    struct recording_origin origin;
     VECTOR(struct object *) objects;
     uint32_t next_index;
     struct table by_identity, supplements;

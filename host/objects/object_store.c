@@ -79,21 +79,40 @@ static struct object *find_or_make(struct object_store *store, const struct iden
     uint64_t key = XXH3_64bits(identity, sizeof(*identity)) ^ (uintptr_t)pathless;
     struct object *first = table_get_pointer(table, key);
     for (struct object *object = first; object; object = object->next_with_key) {
-        if (identity_equal(&object->identity, identity) && (!pathless || object->path == pathless))
+        if (pathless ? object->path == pathless : identity_equal(&object->identity, identity))
             return object;
     }
     struct object *object = make_object(store, identity, path, is_supplement);
     object->next_with_key = first;
     table_put_pointer(table, key, object);
-    if (!identity->kind)
-        object_log(object, object->path, "not searched for: its identity was not recorded");
     return object;
 }
 
 struct object *object_store_get(struct object_store *store, const struct identity *identity,
                                 const char *path)
 {
-    return find_or_make(store, identity ?: &(struct identity){0}, path, false);
+    struct object *object = find_or_make(store, identity ?: &(struct identity){0}, path, false);
+    if (!object->identity.kind)
+        object_log(object, object->path, "not searched for: its identity was not recorded");
+    return object;
+}
+
+void object_store_set_origin(struct object_store *store, struct recording_origin origin)
+{
+    store->origin = origin;
+    store->search.local = !origin.arch || origin.arch == ARCH_NATIVE;
+}
+
+struct object *object_store_get_by_path(struct object_store *store, const char *path,
+                                        const struct map_hint *hint)
+{
+    size_t known = store->objects.count;
+    struct object *object = find_or_make(store, &(struct identity){0}, path, false);
+    if (store->objects.count > known) {
+        object->awaits_match = true;
+        object->hint = *hint;
+    }
+    return object;
 }
 
 struct object *object_store_supplement(struct object_store *store, const struct identity *identity,

@@ -26,12 +26,43 @@ struct object_store;
 struct error *object_store_create(const struct object_search *search, struct object_store **out);
 void object_store_destroy(struct object_store *store);
 
+static inline void object_store_destroy_at(struct object_store **store)
+{
+    object_store_destroy(*store);
+}
+
 /*
  * The one object of an identity; the first path that is given for it names it. Without an
  * identity, nothing can be verified, so the object has no files. This does no I/O.
  */
 struct object *object_store_get(struct object_store *store, const struct identity *identity,
                                 const char *path);
+
+/* Where an imported recording was made, as far as it says. */
+struct recording_origin {
+    enum arch arch;
+    enum { MACHINE_OTHER, MACHINE_THIS, MACHINE_UNNAMED } machine;
+};
+
+/* Makes this machine's files worth a look, if its architecture allows. */
+void object_store_set_origin(struct object_store *store, struct recording_origin origin);
+
+/* What a mapping shows of its file besides the path. */
+struct map_hint {
+    uint64_t inode; /* or 0 */
+    bool is_low;    /* it lies below 4 GiB */
+};
+
+/* The object of a path with no identity, which may then be matched unverified. This does no I/O. */
+struct object *object_store_get_by_path(struct object_store *store, const char *path,
+                                        const struct map_hint *hint);
+
+/*
+ * "archive!/member" for the ELF file at `offset` of an archive that is matched by path or name,
+ * with `offset` changed to count from the member; or NULL. The caller frees it.
+ */
+char *object_store_find_member(struct object_store *store, const char *archive,
+                               const struct map_hint *hint, uint64_t *offset);
 
 /*
  * Offers a copy of an ELF image that came with the recording: the vDSO, a bundled file, JIT code.

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "host/objects/by_path.h"
 #include "host/objects/cache.h"
 #include "host/objects/cached_files.h"
 #include "host/objects/candidate.h"
@@ -305,6 +306,10 @@ static void warn_of_namesake(const struct search *search)
 
 void search_for(struct object *object, unsigned wanted)
 {
+    if (object->awaits_match) {
+        object->awaits_match = false;
+        by_path_match(object);
+    }
     if (!object->identity.kind || !(wanted & ~object->sought & ~object_contents(object)))
         return;
     /* Only the code's own debuglink can vouch for a debug file that has no build ID. */

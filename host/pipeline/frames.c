@@ -1,7 +1,10 @@
 #include "host/pipeline/frames.h"
 
+#include "host/symbolize/demangle.h"
 #include "host/symbolize/jit_name.h"
 #include "host/symbolize/kernel_name.h"
+#include "host/unwind/bare_vdso.h"
+#include "shared/openharmony.h"
 
 void frames_init(struct frames *frames, struct profile *profile, struct kernel *kernel,
                  struct jit *jit)
@@ -13,7 +16,16 @@ void frames_deinit(struct frames *frames)
 {
     vector_deinit(&frames->origins);
     table_deinit(&frames->kernel_frames);
+    table_deinit(&frames->service_frames);
     table_deinit(&frames->object_by_file);
+    listed_names_deinit(&frames->listed);
+}
+
+void frames_add_fact(struct frames *frames, const struct message *fact)
+{
+    listed_names_add_fact(&frames->listed, fact);
+    if (message_is(fact, "kernel_text"))
+        frames->kernel_is_unverified = message_get_bool(fact->root, "unverified");
 }
 
 static uint32_t intern_file(struct frames *frames, enum file_kind kind, const char *path,
@@ -34,14 +46,24 @@ static void note_origin(struct frames *frames, uint32_t frame, struct frame_orig
 uint32_t frames_add_site(struct frames *frames, struct site *site)
 {
     const struct code_file *code = site->file;
+    struct frame_origin origin = {.site = site};
+    if (code && !site->jit_entry) {
+        origin.list = listed_names_of(&frames->listed, code->path);
+        origin.is_script = !code->identity.kind && openharmony_is_arkts(code->path);
+    }
     uint32_t file = PROFILE_UNKNOWN_FILE;
-    if (code && (site->jit_entry || !code->object))
+    if (origin.is_script)
+        file = intern_file(frames, FILE_JIT, code->path, NULL, NULL);
+    else if (code && (site->jit_entry || !code->object || (origin.list && origin.list->generated)))
         file = intern_file(frames, FILE_JIT, "[jit]", NULL, NULL);
     else if (code)
         file = intern_file(frames, FILE_USER, code->path, &code->identity, code->object);
-    uint32_t frame = profile_add_frame(frames->profile, file, site->place.address,
-                                       site->runtime_address, site->is_return);
-    note_origin(frames, frame, (struct frame_origin){.site = site});
+    uint64_t address = site->place.address;
+    if (origin.list && !site->place.object)
+        address += origin.list->bias;
+    uint32_t frame =
+        profile_add_frame(frames->profile, file, address, site->runtime_address, site->is_return);
+    note_origin(frames, frame, origin);
     site->frame = frame + 1;
     return frame;
 }
@@ -62,7 +84,9 @@ uint32_t frames_of_kernel(struct frames *frames, uint64_t address, bool is_retur
                                 unit.name, &unit.identity, unit.object);
     uint32_t frame =
         profile_add_frame(frames->profile, file, address - unit.base, address, is_return);
-    note_origin(frames, frame, (struct frame_origin){.kernel_unit = number});
+    note_origin(frames, frame,
+                (struct frame_origin){.kernel_unit = number,
+                                      .list = listed_names_of(&frames->listed, unit.name)});
     table_put(&frames->kernel_frames, key, frame + 1);
     return frame;
 }
@@ -76,6 +100,75 @@ static void name_builtin(struct frames *frames, struct symbolizer *symbolizer,
     jit_name(frames->jit, symbolizer, entry, address, found);
     if (found->start)
         found->start -= site->runtime_address - site->place.address;
+}
+
+bool frames_of_service(struct frames *frames, uint32_t pid, uint64_t address, bool is_return,
+                       uint32_t *frame)
+{
+    /* A service's addresses have at most 48 bits, and a device has two services. */
+    uint64_t key = ((uint64_t)pid << 48 ^ address) << 1 | is_return;
+    uint32_t known = table_get(&frames->service_frames, key);
+    struct name_list *list =
+        known ? NULL : listed_names_of_service(&frames->listed, pid, address - is_return);
+    if (list) {
+        uint32_t file = intern_file(frames, FILE_MODULE, list->path, NULL, NULL);
+        known = 1 + profile_add_frame(frames->profile, file, address, address, is_return);
+        note_origin(frames, known - 1, (struct frame_origin){.list = list});
+        table_put(&frames->service_frames, key, known);
+    }
+    *frame = known - 1;
+    return known;
+}
+
+const struct listed_symbol *frames_listed_symbol(struct frames *frames, uint32_t index)
+{
+    const struct profile_frame *frame = &frames->profile->frames.items[index];
+    const struct frame_origin *origin = &frames->origins.items[index];
+    uint64_t address =
+        origin->list && origin->list->absolute ? frame->runtime_address : frame->address;
+    const struct listed_symbol *symbol = name_list_find(origin->list, address - frame->is_return);
+    if (symbol || origin->kernel_unit <= KERNEL_UNIT_CORE)
+        return symbol;
+    /* A recorder may list a module's functions among the kernel's. */
+    symbol = name_list_find(listed_names_of(&frames->listed, "[kernel]"),
+                            frame->runtime_address - frame->is_return);
+    return symbol && symbol->start >= frame->runtime_address - frame->address ? symbol : NULL;
+}
+
+static void set_name(struct source_frames *found, const char *name, uint64_t start)
+{
+    found->frames.count = 0;
+    found->start = start;
+    vector_push(&found->frames, (struct source_frame){.function = name});
+}
+
+/* What the recorder saw counts for more than a file that was matched by its path. */
+static void add_listed_name(struct frames *frames, uint32_t index, struct source_frames *found)
+{
+    const struct profile_frame *frame = &frames->profile->frames.items[index];
+    const struct frame_origin *origin = &frames->origins.items[index];
+    const struct site *site = origin->site;
+    const char *own = found->frames.count ? found->frames.items[0].function : NULL;
+    bool is_doubtful = site && site->place.object && object_is_unverified(site->place.object);
+    const struct listed_symbol *symbol =
+        own && !is_doubtful ? NULL : frames_listed_symbol(frames, index);
+    if (symbol) {
+        /* Java and JavaScript names have dots that are no suffixes of a compiler's. */
+        const char *name =
+            site && symbol->name[0] != '_' && (origin->is_script || !site->file->identity.kind)
+                ? symbol->name
+                : demangle_symbol(&frames->listed.strings, symbol->name);
+        bool is_absolute = !origin->list || origin->list->absolute;
+        uint64_t start =
+            symbol->start - (is_absolute ? frame->runtime_address - frame->address : 0);
+        bool is_generated = origin->is_script || (origin->list && origin->list->generated);
+        if (!own || strcmp(own, name) != 0)
+            set_name(found, name, is_generated ? 0 : start);
+    } else if (origin->is_script) {
+        set_name(found, "[JavaScript]", 0);
+    } else if (site && bare_vdso_holds(site)) {
+        set_name(found, "[vdso]", 0);
+    }
 }
 
 static void find_names(struct frames *frames, struct symbolizer *symbolizer, uint32_t index,
@@ -124,6 +217,8 @@ static void describe_files(struct frames *frames)
         struct profile_file *file = &profile->files.items[index];
         if (file->symbols == SYMBOLS_NONE && object_code(object))
             file->symbols = symbols_of(object);
+        file->unverified = object_is_unverified(object) ||
+                           (file->kind == FILE_KERNEL && frames->kernel_is_unverified);
         size_t count;
         const struct object_lookup *lookups = object_lookups(object, &count);
         for (size_t i = 0; i < count; i++)
@@ -139,6 +234,7 @@ void frames_name_all(struct frames *frames, bool lines)
     AUTO_VECTOR VECTOR(struct profile_name) names = {0};
     for (uint32_t index = 0; index < frames->origins.count; index++) {
         find_names(frames, symbolizer, index, &found);
+        add_listed_name(frames, index, &found);
         names.count = 0;
         vector_for_each (name, &found.frames)
             vector_push(&names, (struct profile_name){name->function, name->file, name->line});
@@ -146,7 +242,9 @@ void frames_name_all(struct frames *frames, bool lines)
 
         /* The kernel and JITs name their own code, without any file. */
         struct profile_file *file = &profile->files.items[profile->frames.items[index].file];
-        if (file->kind != FILE_USER && names.count && names.items[0].function)
+        const struct frame_origin *origin = &frames->origins.items[index];
+        bool is_listed = origin->list && origin->list->symbols.count;
+        if ((file->kind != FILE_USER || is_listed) && names.count && names.items[0].function)
             file->symbols = SYMBOLS_FULL;
     }
     vector_deinit(&found.frames);

@@ -1,6 +1,7 @@
 /* Gives each distinct place in code one frame of the profile, and names them all at the end. */
 #pragma once
 
+#include "host/pipeline/listed_names.h"
 #include "host/profile/profile.h"
 #include "host/tasks/kernel.h"
 #include "host/unwind/sites.h"
@@ -8,6 +9,8 @@
 struct frame_origin {
     const struct site *site; /* or NULL for the kernel's */
     uint32_t kernel_unit;
+    struct name_list *list; /* names that came with the recording, or NULL */
+    bool is_script;
 };
 
 struct frames {
@@ -15,7 +18,9 @@ struct frames {
     struct kernel *kernel;
     struct jit *jit;
     VECTOR(struct frame_origin) origins; /* one for each frame of the profile */
-    struct table kernel_frames;
+    struct table kernel_frames, service_frames;
+    struct listed_names listed;
+    bool kernel_is_unverified;
     struct table object_by_file;
 };
 
@@ -23,6 +28,9 @@ struct frames {
 void frames_init(struct frames *frames, struct profile *profile, struct kernel *kernel,
                  struct jit *jit);
 void frames_deinit(struct frames *frames);
+
+/* Takes any fact, and passes over those that bring no names. */
+void frames_add_fact(struct frames *frames, const struct message *fact);
 
 uint32_t frames_add_site(struct frames *frames, struct site *site);
 
@@ -32,6 +40,13 @@ static inline uint32_t frames_of_site(struct frames *frames, struct site *site)
 }
 
 uint32_t frames_of_kernel(struct frames *frames, uint64_t address, bool is_return, uint64_t time);
+
+/* False unless the symbols of that HongMeng service hold the address. */
+bool frames_of_service(struct frames *frames, uint32_t pid, uint64_t address, bool is_return,
+                       uint32_t *frame);
+
+/* What the recording's own symbols call a frame, or NULL. */
+const struct listed_symbol *frames_listed_symbol(struct frames *frames, uint32_t frame);
 
 /* The sites must still be alive. With `lines`, frames get source lines and inlined functions. */
 void frames_name_all(struct frames *frames, bool lines);

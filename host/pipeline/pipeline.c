@@ -1,6 +1,7 @@
 #include "host/pipeline/pipeline.h"
 
 #include "host/pipeline/bundle.h"
+#include "host/pipeline/chains.h"
 #include "host/pipeline/frames.h"
 #include "host/pipeline/joiner.h"
 #include "host/pipeline/recording_facts.h"
@@ -60,6 +61,8 @@ static void on_fact(void *context, const struct message *fact)
     if (message_is(fact, "hello")) {
         input->target.address_mask = message_get_uint(fact->root, "address_mask") ?: UINT64_MAX;
         input->target.sve_vector_length = message_get_uint(fact->root, "sve_vector_length");
+    } else if (message_is(fact, "address_mask")) {
+        input->target.address_mask = message_get_uint(fact->root, "address_mask") ?: UINT64_MAX;
     } else if (message_is(fact, "started")) {
         input->trust_chain = message_get_bool(fact->root, "frame_pointers");
     }
@@ -68,6 +71,7 @@ static void on_fact(void *context, const struct message *fact)
     tasks_add_fact(&pipeline->tasks, fact);
     kernel_add_fact(pipeline->kernel, fact);
     jit_add_fact(pipeline->jit, fact);
+    frames_add_fact(&pipeline->frames, fact);
 }
 
 static uint32_t intern_thread(struct profile *profile, struct thread *thread)
@@ -91,7 +95,9 @@ static uint32_t add_user_stack(struct pipeline *pipeline, const struct thread *t
     input->sample = &event->sample;
     input->scope = (struct site_scope){unwind_arch_of(event->sample.snapshot.arch), thread->process,
                                        event->time};
-    if (!pipeline->libunwind)
+    if (!event->sample.snapshot.arch)
+        chains_walk_user(input, pipeline->tasks.origin.arch, &pipeline->frames, &pipeline->walk);
+    else if (!pipeline->libunwind)
         walk_stack(input, &pipeline->walk);
     else if (!pipeline->error)
         pipeline->error = libunwind_engine_walk(pipeline->libunwind, input, &pipeline->walk);
@@ -119,16 +125,15 @@ static void on_sample(struct pipeline *pipeline, const struct event *event)
     }
     struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
     uint32_t stack = add_user_stack(pipeline, thread, event);
-    for (size_t i = sample->kernel.length; i--;)
-        stack = profile_intern_stack(
-            profile, stack,
-            frames_of_kernel(&pipeline->frames, sample->kernel.addresses[i], i > 0, event->time));
+    uint32_t thread_index = intern_thread(profile, thread);
+    stack =
+        chains_add_kernel(&pipeline->frames, &pipeline->tasks, pipeline->input.sites, event, stack);
 
     vector_push(&profile->samples,
                 (struct profile_sample){.time = event->time,
                                         .period = sample->period,
                                         .stack = stack,
-                                        .thread = intern_thread(profile, thread),
+                                        .thread = thread_index,
                                         .cpu = sample->cpu,
                                         .event = sample->event,
                                         .end = pipeline->walk.end,

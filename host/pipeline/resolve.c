@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "host/import/importer.h"
 #include "host/pipeline/bundle.h"
 #include "host/pipeline/keep_best.h"
 #include "host/profile/stored.h"
@@ -24,6 +25,23 @@ struct error *resolve_store(const struct profile *profile, struct capture_writer
     TRY(profile_encode(profile, &bytes));
     TRY(capture_writer_add(writer, BLOCK_PROFILE, bytes.bytes, bytes.size));
     return capture_writer_sync(writer);
+}
+
+static struct error *resolve_import(const struct input *input,
+                                    const struct resolve_options *options, struct profile *out)
+{
+    profile_init(out);
+    AUTO(object_store_destroy_at) struct object_store *store = NULL;
+    TRY(object_store_create(&options->search, &store));
+    /* The importer checks the user's kallsyms against the recording, and passes it on as facts. */
+    struct pipeline_options stages = options->pipeline;
+    struct import_options importing = {store, &options->search, TAKE(stages.kallsyms),
+                                       stages.warnings};
+    AUTO(pipeline_destroy_at) struct pipeline *pipeline = NULL;
+    TRY(pipeline_create(&stages, store, out, &pipeline));
+    struct source_sink sink = pipeline_sink(pipeline);
+    TRY(import_run(input, &importing, &sink));
+    return pipeline_finish(pipeline);
 }
 
 /* An open capture, and what resolving it takes. */
@@ -62,11 +80,11 @@ static void note_if_local(void *context, const struct message *fact)
         ((struct job *)context)->is_local = message_get_bool(fact->root, "local");
 }
 
-static struct error *job_open(struct job *job, const char *path,
+static struct error *job_open(struct job *job, const struct input *input,
                               const struct warning_sink *warnings)
 {
     AUTO(capture_reader_deinit) struct capture_reader opened;
-    TRY(capture_reader_open(&opened, path));
+    TRY(capture_reader_share(&opened, input->fd, input->name));
     capture_source_init(&job->source, &opened);
     /* The request is the first block. */
     capture_source_step(&job->source, &(struct source_sink){{NULL, job}, note_if_local});
@@ -93,6 +111,10 @@ static struct error *job_resolve(struct job *job, const struct resolve_options *
         warning_emit(
             &options->pipeline.warnings,
             "the stored profile is kept as it is, since its samples cannot all be read again");
+    } else if (job->stored.samples.count) {
+        warning_emit(&options->pipeline.warnings,
+                     "the capture holds only a profile, so it cannot be resolved again; give the "
+                     "perf.data that it was made from");
     }
     profile_deinit(out);
     *out = job->stored;
@@ -103,8 +125,12 @@ static struct error *job_resolve(struct job *job, const struct resolve_options *
 struct error *resolve_load(const char *path, const struct resolve_options *options, bool again,
                            struct profile *out)
 {
+    AUTO(input_deinit) struct input input;
+    TRY(input_open(&input, path));
+    if (input.kind != INPUT_CAPTURE)
+        return resolve_import(&input, options, out);
     AUTO(job_deinit) struct job job = {0};
-    TRY(job_open(&job, path, &options->pipeline.warnings));
+    TRY(job_open(&job, &input, &options->pipeline.warnings));
     if (!job.has_stored)
         warning_emit(&options->pipeline.warnings,
                      "%s holds no profile, so it is resolved now; `farstack resolve` stores one",
@@ -138,12 +164,22 @@ static struct error *copy_blocks(struct capture_reader *reader, bool bundle,
     return NULL;
 }
 
-struct error *resolve_rewrite(const char *path, const char *output,
-                              const struct resolve_options *options, bool bundle,
-                              struct profile *out)
+static struct error *rewrite_import(const struct input *input, const char *output,
+                                    const struct resolve_options *options, struct profile *out)
+{
+    AUTO(capture_writer_deinit) struct capture_writer writer;
+    TRY(capture_writer_init(&writer, output));
+    TRY(resolve_import(input, options, out));
+    TRY(resolve_store(out, &writer));
+    return capture_writer_publish(&writer, true);
+}
+
+static struct error *rewrite_capture(const struct input *capture, const char *output,
+                                     const struct resolve_options *options, bool bundle,
+                                     struct profile *out)
 {
     AUTO(job_deinit) struct job job = {0};
-    TRY(job_open(&job, path, &options->pipeline.warnings));
+    TRY(job_open(&job, capture, &options->pipeline.warnings));
     AUTO(capture_writer_deinit) struct capture_writer writer;
     TRY(capture_writer_init(&writer, output));
     struct stat input;
@@ -153,8 +189,31 @@ struct error *resolve_rewrite(const char *path, const char *output,
     TRY(job_resolve(&job, options, out));
     TRY(copy_blocks(&job.source.reader, bundle, &writer));
     if (bundle)
-        TRY(bundle_write(job.store, out, &writer));
+        TRY(bundle_write(job.store, out, &options->pipeline.warnings, &writer));
     TRY(resolve_store(out, &writer));
     /* Damaged bytes are not copied, so the file that has them is kept. */
     return capture_writer_publish(&writer, job.source.reader.damaged);
+}
+
+struct error *resolve_rewrite(const char *path, const char *output,
+                              const struct resolve_options *options, bool bundle,
+                              struct profile *out)
+{
+    AUTO(input_deinit) struct input input;
+    TRY(input_open(&input, path));
+    if (!output && !input.is_named_file)
+        return error_create("%s cannot be replaced; name the new capture with -o", input.name);
+    bool is_capture = input.kind == INPUT_CAPTURE;
+    AUTO_FREE char *target =
+        output ? must_strdup(output) : must_format("%s%s", path, is_capture ? "" : ".fstk");
+    if (input_is_perf_data(target))
+        return error_create("%s is a perf.data, which is never overwritten; give -o another name",
+                            target);
+    if (is_capture)
+        return rewrite_capture(&input, target, options, bundle, out);
+    if (bundle)
+        return error_create("cannot bundle files with %s: a capture that is made from a perf.data "
+                            "holds only the profile; leave out --bundle",
+                            input.name);
+    return rewrite_import(&input, target, options, out);
 }

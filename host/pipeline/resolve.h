@@ -1,4 +1,4 @@
-/* From a capture to its profile, and back into a capture. */
+/* From a capture or a perf.data to its profile, and back into a capture. */
 #pragma once
 
 #include "host/capture/capture_source.h"
@@ -20,7 +20,11 @@ struct error *resolve_source(struct capture_source *source, const struct pipelin
 struct error *resolve_load(const char *path, const struct resolve_options *options, bool again,
                            struct profile *out);
 
-/* Resolves `path` again, and writes the capture with its new profile to `output` atomically. */
+/*
+ * Resolves `path` again, and writes the capture with its new profile to `output` atomically. Of a
+ * perf.data, that capture holds only the profile. Without `output`, a capture is replaced, and
+ * anything else gives PATH.fstk.
+ */
 struct error *resolve_rewrite(const char *path, const char *output,
                               const struct resolve_options *options, bool bundle,
                               struct profile *out);

@@ -42,8 +42,22 @@ void tasks_deinit(struct tasks *tasks)
     string_pool_deinit(&tasks->names);
 }
 
+static void add_origin(struct tasks *tasks, const msgpack_object *hello)
+{
+    uint64_t arch = message_get_uint(hello, "arch");
+    tasks->origin.arch = arch < ARCH_COUNT ? arch : ARCH_UNKNOWN;
+    tasks->origin.machine = message_get_bool(hello, "this_machine")      ? MACHINE_THIS
+                            : message_get_bool(hello, "unnamed_machine") ? MACHINE_UNNAMED
+                                                                         : MACHINE_OTHER;
+    tasks->match_by_path = message_get_bool(hello, "match_by_path");
+    if (tasks->match_by_path)
+        object_store_set_origin(tasks->store, tasks->origin);
+}
+
 void tasks_add_fact(struct tasks *tasks, const struct message *fact)
 {
+    if (message_is(fact, "hello"))
+        add_origin(tasks, fact->root);
     if (!message_is(fact, "identity"))
         return;
     vector_push(&tasks->late_identities, message_get_identity(fact->root, "identity"));
@@ -91,6 +105,17 @@ static void set_name(struct tasks *tasks, struct thread *thread, const char *nam
         thread->process->name = thread->name;
 }
 
+static bool goes_by_path(const struct tasks *tasks, const struct map_event *map)
+{
+    return tasks->match_by_path && map->kind == MAP_FILE_CODE && !map->identity.kind &&
+           map->path[0] == '/';
+}
+
+static struct map_hint hint_of(const struct map_event *map)
+{
+    return (struct map_hint){map->inode, map->start <= UINT32_MAX};
+}
+
 static struct code_file *intern_file(struct tasks *tasks, const struct map_event *map)
 {
     struct identity identity = map->identity;
@@ -106,14 +131,32 @@ static struct code_file *intern_file(struct tasks *tasks, const struct map_event
     file = must_calloc(1, sizeof(*file));
     *file = (struct code_file){tasks->files.count, string_pool_get(&tasks->names, path), identity,
                                NULL};
-    if (map->kind == MAP_FILE_CODE)
+    struct map_hint hint = hint_of(map);
+    if (goes_by_path(tasks, map))
+        file->object = object_store_get_by_path(tasks->store, map->path, &hint);
+    else if (map->kind == MAP_FILE_CODE)
         file->object = object_store_get(tasks->store, &identity, map->path);
     table_put_pointer(&tasks->file_by_key, key, file);
     return *vector_push(&tasks->files, file);
 }
 
-static void apply_map(struct tasks *tasks, struct process *process, const struct map_event *map)
+/* An agent names the library within an archive, but Linux perf names only the archive. */
+static char *narrow_to_member(struct tasks *tasks, struct map_event *map)
 {
+    const char *ending = strrchr(map->path, '.') ?: "";
+    if (!goes_by_path(tasks, map) || (strcmp(ending, ".apk") != 0 && strcmp(ending, ".hap") != 0 &&
+                                      strcmp(ending, ".hsp") != 0 && strcmp(ending, ".zip") != 0))
+        return NULL;
+    struct map_hint hint = hint_of(map);
+    char *path = object_store_find_member(tasks->store, map->path, &hint, &map->offset);
+    map->path = path ?: map->path;
+    return path;
+}
+
+static void apply_map(struct tasks *tasks, struct process *process, const struct map_event *given)
+{
+    struct map_event narrowed = *given, *map = &narrowed;
+    AUTO_FREE char *member_path __attribute__((unused)) = narrow_to_member(tasks, map);
     uint64_t end = map->start + map->size;
     if (map->kind == MAP_DATA)
         address_space_unmap(&process->code, map->start, end);

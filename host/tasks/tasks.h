@@ -38,6 +38,8 @@ struct thread {
 
 struct tasks {
     struct object_store *store;
+    struct recording_origin origin;
+    bool match_by_path; /* the recording was imported, and may lack identities */
     struct string_pool names;
     struct table processes, threads, life_by_tid, file_by_key, identity_by_number;
     VECTOR(struct code_file *) files;

@@ -1,0 +1,2 @@
+farstack_library(import)
+target_link_libraries(farstack_import PUBLIC farstack_capture farstack_tasks)

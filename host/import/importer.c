@@ -1,0 +1,221 @@
+#include "host/import/importer.h"
+
+#include <inttypes.h>
+
+#include "host/import/description.h"
+#include "host/import/record_order.h"
+#include "host/import/tracepoints.h"
+#include "host/import/translator.h"
+
+enum { KERNEL_RECORD_LAST = 21 };
+
+struct importer {
+    const struct input *input;
+    struct perf_header header;
+    struct translator translator;
+    struct record_order order;
+    struct buffer tracing_data;
+    bool begun;
+    uint64_t unknown, aux_bytes;
+    const char *damage;
+    uint64_t whole_bytes;
+};
+
+static void importer_destroy_at(struct importer **at)
+{
+    struct importer *importer = *at;
+    record_order_deinit(&importer->order);
+    translator_deinit(&importer->translator);
+    perf_header_deinit(&importer->header);
+    buffer_deinit(&importer->tracing_data);
+    free(importer);
+}
+
+/* A pipe's header is over when the first record of the kernel's comes. */
+static struct error *begin(struct importer *importer)
+{
+    struct perf_header *header = &importer->header;
+    struct translator *translator = &importer->translator;
+    if (importer->begun)
+        return NULL;
+    importer->begun = true;
+    TRY(perf_header_settle(header, importer->input->name));
+    const struct buffer *tracing = importer->tracing_data.size
+                                       ? &importer->tracing_data
+                                       : &header->features[FEATURE_TRACING_DATA];
+    tracepoints_send(cursor_over(tracing->bytes, tracing->size), header, &translator->facts);
+    description_send(header, &translator->facts, &translator->maps.own_vdso);
+    recorded_files_add_build_ids(&translator->files, perf_header_feature(header, FEATURE_BUILD_ID));
+    simpleperf_read_files(header, &translator->files);
+    hiperf_read_features(&translator->hiperf, header, &translator->files);
+    return NULL;
+}
+
+static void translate(void *translator, const uint8_t *bytes, size_t size)
+{
+    translator_deliver(translator, bytes, size);
+}
+
+/* simpleperf sorts as it records, and puts records without a time where they belong. */
+static void add_kernel_record(struct importer *importer, const struct raw_record *record)
+{
+    uint64_t time;
+    if (importer->header.tool != TOOL_SIMPLEPERF &&
+        translator_time_of(&importer->translator, record, &time)) {
+        record_order_add(&importer->order, time, record->bytes, record->size);
+    } else {
+        record_order_flush(&importer->order);
+        translator_deliver(&importer->translator, record->bytes, record->size);
+    }
+}
+
+/* perf puts the data after the record, and simpleperf into it. */
+static void add_tracing_data(struct importer *importer, struct record_reader *reader,
+                             struct cursor body)
+{
+    uint32_t size = cursor_u32(&body);
+    struct buffer *data = &importer->tracing_data;
+    data->size = 0;
+    if (cursor_left(&body) >= size)
+        buffer_put(data, body.at, size);
+    else
+        record_reader_take_trailing(reader, size, data);
+    if (importer->begun)
+        tracepoints_send(cursor_over(data->bytes, data->size), &importer->header,
+                         &importer->translator.facts);
+}
+
+/* Hardware trace, such as Arm SPE's packets, follows the record. It is not decoded. */
+static void add_aux_trace(struct importer *importer, struct record_reader *reader,
+                          struct cursor body)
+{
+    uint64_t size = cursor_u64(&body);
+    if (record_reader_take_trailing(reader, size, NULL))
+        importer->aux_bytes += size;
+}
+
+/* These say nothing that a profile needs. */
+static bool is_harmless(uint32_t type)
+{
+    return (type >= RECORD_ATTR && type <= RECORD_PERF_LAST) ||
+           type == RECORD_SIMPLEPERF_UNWINDING_RESULT || type == RECORD_SIMPLEPERF_DEBUG;
+}
+
+static void add_tool_record(struct importer *importer, struct record_reader *reader,
+                            struct raw_record *record)
+{
+    struct translator *translator = &importer->translator;
+    struct cursor *body = &record->body;
+    switch (record->type) {
+    case RECORD_FINISHED_ROUND:
+        record_order_end_round(&importer->order);
+        break;
+    case RECORD_TRACING_DATA:
+    case RECORD_SIMPLEPERF_TRACING_DATA:
+        add_tracing_data(importer, reader, *body);
+        break;
+    case RECORD_AUXTRACE:
+        add_aux_trace(importer, reader, *body);
+        break;
+    case RECORD_BUILD_ID:
+        recorded_files_add_build_ids(&translator->files, cursor_over(record->bytes, record->size));
+        break;
+    case RECORD_SIMPLEPERF_KALLSYMS:
+        kernel_import_add_kallsyms(&translator->kernel, cursor_slice(body, cursor_u32(body)));
+        break;
+    case RECORD_SIMPLEPERF_CALLCHAIN:
+        simpleperf_add_chain(&translator->simpleperf, body);
+        break;
+    default:
+        if (!perf_header_add_record(&importer->header, record) && !is_harmless(record->type))
+            importer->unknown++;
+    }
+}
+
+static struct error *read_records(struct importer *importer, uint64_t size)
+{
+    AUTO(record_reader_deinit) struct record_reader reader;
+    record_reader_init(&reader, importer->input->fd, size);
+    for (struct raw_record record; record_reader_next(&reader, &record);) {
+        if (record.type && record.type <= KERNEL_RECORD_LAST) {
+            TRY(begin(importer));
+            add_kernel_record(importer, &record);
+        } else {
+            add_tool_record(importer, &reader, &record);
+        }
+    }
+    importer->damage = importer->damage ?: reader.damage;
+    importer->whole_bytes = reader.offset;
+    return NULL;
+}
+
+static struct error *read_section(struct importer *importer, const struct file_span *section)
+{
+    lseek(section->fd, section->start, SEEK_SET);
+    return read_records(importer, section->size);
+}
+
+static struct error *read_file_form(struct importer *importer)
+{
+    struct perf_header *header = &importer->header;
+    TRY(perf_header_read(header, importer->input));
+    if (header->first_maps.size)
+        TRY(read_section(importer, &header->first_maps));
+    return read_section(importer, &header->data);
+}
+
+static void PRINTF_LIKE(2, 3) notice(const struct importer *importer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = must_vformat(format, arguments);
+    va_end(arguments);
+    MESSAGE_WRITER(fact, "notice");
+    message_put_string(&fact, "text", text);
+    fact_emit(&importer->translator.facts, &fact);
+}
+
+static void report_trouble(const struct importer *importer, const struct warning_sink *warnings)
+{
+    const struct perf_header *header = &importer->header;
+    const char *damage = header->unfinished ? "was not finished by its recorder"
+                                            : importer->damage
+                                                  ?: header->lost_features ? "is cut short"
+                                                                           : NULL;
+    if (damage)
+        warning_emit(warnings, "%s %s; its whole records, %" PRIu64 " bytes, are used%s",
+                     importer->input->name, damage, importer->whole_bytes,
+                     header->unfinished || header->lost_features
+                         ? ", but build IDs and symbols that it would have ended with are missing"
+                         : "");
+    if (importer->unknown)
+        notice(importer, "records of unknown types were skipped: %" PRIu64, importer->unknown);
+    if (importer->translator.malformed)
+        notice(importer, "malformed records were skipped: %" PRIu64,
+               importer->translator.malformed);
+    if (importer->aux_bytes)
+        notice(importer, "%" PRIu64 " bytes of hardware trace (AUX data) were skipped",
+               importer->aux_bytes);
+    if (importer->order.late)
+        notice(importer,
+               "%" PRIu64 " records came too late to be put in order, so samples near a change of "
+               "maps may be misplaced; record with smaller rings (-m)",
+               importer->order.late);
+}
+
+struct error *import_run(const struct input *input, const struct import_options *options,
+                         const struct source_sink *sink)
+{
+    AUTO(importer_destroy_at) struct importer *importer = must_calloc(1, sizeof(*importer));
+    importer->input = input;
+    importer->order = (struct record_order){.deliver = translate, .context = &importer->translator};
+    translator_init(&importer->translator, &importer->header, options, sink);
+    TRY(kernel_import_open(&importer->translator.kernel));
+    TRY(input->kind == INPUT_PERF_FILE ? read_file_form(importer)
+                                       : read_records(importer, RECORD_READER_TO_THE_END));
+    TRY(begin(importer));
+    record_order_flush(&importer->order);
+    translator_finish(&importer->translator);
+    report_trouble(importer, &options->warnings);
+    return NULL;
+}

@@ -1,0 +1,60 @@
+#include "host/import/record_order.h"
+
+#include <sys/param.h>
+
+/* The vector's slack, the sort's copy and the allocator's header count too. */
+enum { OVERHEAD = 3 * sizeof(struct waiting_record) + 16 };
+
+void record_order_deinit(struct record_order *order)
+{
+    vector_for_each (record, &order->waiting)
+        free(record->bytes);
+    vector_deinit(&order->waiting);
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct waiting_record *a = left, *b = right;
+    return COMPARE(a->time, b->time) ?: COMPARE(a->sequence, b->sequence);
+}
+
+/* Passes on all up to `time`, and beyond it until no more than `room` bytes wait. */
+static void release(struct record_order *order, uint64_t time, size_t room)
+{
+    vector_sort(&order->waiting, by_time);
+    size_t count = 0;
+    vector_for_each (record, &order->waiting) {
+        if (record->time > time && order->bytes <= room)
+            break;
+        if (record->time > time)
+            order->forced_until = record->time;
+        order->deliver(order->context, record->bytes, record->size);
+        order->bytes -= record->size + OVERHEAD;
+        free(record->bytes);
+        count++;
+    }
+    if (count)
+        (void)vector_splice(&order->waiting, 0, count, 0);
+}
+
+void record_order_add(struct record_order *order, uint64_t time, const uint8_t *bytes, size_t size)
+{
+    vector_push(&order->waiting,
+                (struct waiting_record){time, order->sequence++, must_memdup(bytes, size), size});
+    order->latest = MAX(order->latest, time);
+    order->late += time && time < order->forced_until;
+    order->bytes += size + OVERHEAD;
+    if (order->bytes > RECORD_ORDER_MAX_BYTES)
+        release(order, 0, RECORD_ORDER_MAX_BYTES / 2);
+}
+
+void record_order_end_round(struct record_order *order)
+{
+    release(order, order->safe_until, SIZE_MAX);
+    order->safe_until = order->latest;
+}
+
+void record_order_flush(struct record_order *order)
+{
+    release(order, UINT64_MAX, SIZE_MAX);
+}

@@ -1,0 +1,198 @@
+#include "host/import/translator.h"
+
+static void emit_fact(void *context, struct message_writer *writer)
+{
+    const struct source_sink *sink = context;
+    AUTO_MESSAGE struct message fact;
+    AUTO_ERROR struct error *error =
+        message_parse(&fact, writer->buffer.bytes, writer->buffer.size);
+    if (!error && sink->fact)
+        sink->fact(sink->events.context, &fact);
+}
+
+static void emit(const struct translator *translator, const struct event *event)
+{
+    const struct event_sink *events = &translator->sink.events;
+    if (events->deliver)
+        events->deliver(events->context, event);
+}
+
+void translator_init(struct translator *translator, const struct perf_header *header,
+                     const struct import_options *options, const struct source_sink *sink)
+{
+    translator->header = header;
+    translator->sink = *sink;
+    translator->facts = (struct fact_sink){emit_fact, &translator->sink};
+    translator->maps = (struct user_maps){
+        .header = header, .files = &translator->files, .facts = &translator->facts};
+    translator->kernel = (struct kernel_import){.options = options,
+                                                .header = header,
+                                                .files = &translator->files,
+                                                .facts = &translator->facts};
+}
+
+void translator_deinit(struct translator *translator)
+{
+    table_deinit(&translator->count_by_id);
+    hiperf_deinit(&translator->hiperf);
+    simpleperf_deinit(&translator->simpleperf);
+    kernel_import_deinit(&translator->kernel);
+    user_maps_deinit(&translator->maps);
+    recorded_files_deinit(&translator->files);
+}
+
+/* NULL for a sample of no known event. What a recorder makes up has no ID, and counts as the
+ * first's. */
+static const struct recorded_event *event_of(const struct perf_header *header, uint32_t type,
+                                             const uint8_t *bytes, size_t size)
+{
+    const struct recorded_event *first = header->events.items;
+    uint64_t id = header->events.count > 1 ? perf_record_id(&first->layout, bytes, size) : 0;
+    if (!id)
+        return first;
+    return perf_header_event(header, id) ?: type == PERF_RECORD_SAMPLE ? NULL : first;
+}
+
+/* hiperf writes maps and names without a trailer, whatever the attributes say. */
+static struct perf_layout layout_of(const struct perf_header *header,
+                                    const struct recorded_event *event, uint32_t type)
+{
+    struct perf_layout layout = event->layout;
+    if (header->tool == TOOL_HIPERF && type != PERF_RECORD_SWITCH &&
+        type != PERF_RECORD_SWITCH_CPU_WIDE)
+        layout.sample_id_all = false;
+    return layout;
+}
+
+bool translator_time_of(const struct translator *translator, const struct raw_record *record,
+                        uint64_t *time)
+{
+    const struct recorded_event *event =
+        event_of(translator->header, record->type, record->bytes, record->size);
+    if (!event)
+        return false;
+    struct perf_layout layout = layout_of(translator->header, event, record->type);
+    if (!(layout.sample_type & PERF_SAMPLE_TIME) ||
+        (record->type != PERF_RECORD_SAMPLE && !layout.sample_id_all))
+        return false;
+    struct cursor cursor = cursor_over(record->bytes, record->size);
+    cursor_take(&cursor, perf_record_time_offset(
+                             &layout, &(struct perf_event_header){record->type, 0, record->size}));
+    *time = cursor_u64(&cursor);
+    return !cursor.failed;
+}
+
+/* With `-e '{a,b}:S'` the leader's sample reads every counter, and stands for a sample of each. */
+static void emit_for_counts(struct translator *translator, uint64_t format)
+{
+    struct perf_record *record = &translator->record;
+    struct cursor *counts = &record->counts;
+    uint64_t times = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    size_t times_size = sizeof(uint64_t) * __builtin_popcountll(format & times);
+    bool is_group = format & PERF_FORMAT_GROUP;
+    cursor_take(counts, is_group ? sizeof(uint64_t) + times_size : 0);
+    while (cursor_left(counts)) {
+        uint64_t value = cursor_u64(counts);
+        cursor_take(counts, is_group ? 0 : times_size);
+        uint64_t id = cursor_u64(counts);
+        cursor_take(counts, format & PERF_FORMAT_LOST ? sizeof(uint64_t) : 0);
+        const struct recorded_event *member = perf_header_event(translator->header, id);
+        uint64_t before = (table_get(&translator->count_by_id, id) ?: 1) - 1;
+        if (!member || member->index == UINT32_MAX || value <= before || value == UINT64_MAX)
+            continue;
+        table_put(&translator->count_by_id, id, value + 1);
+        record->event.sample.event = member->index;
+        record->event.sample.period = value - before;
+        emit(translator, &record->event);
+    }
+}
+
+static void deliver_sample(struct translator *translator, const struct recorded_event *event)
+{
+    const struct perf_event_attr *attr = &event->attr;
+    struct perf_record *record = &translator->record;
+    struct sample_event *sample = &record->event.sample;
+    sample->event = event->index;
+    if (!(attr->sample_type & PERF_SAMPLE_CPU))
+        sample->cpu = UINT32_MAX;
+    if (!(attr->sample_type & PERF_SAMPLE_PERIOD))
+        sample->period = attr->freq ? 1 : attr->sample_period;
+    hiperf_complete_sample(&translator->hiperf, record);
+    simpleperf_complete_sample(&translator->simpleperf, &record->event);
+    sample->chains_in_calls = translator->header->tool == TOOL_SIMPLEPERF;
+    /* Registers without a stack add nothing to a chain that is there. */
+    if (!sample->snapshot.stack_size && sample->user.length > 1)
+        sample->snapshot = (struct snapshot){0};
+    if (sample->kernel.length)
+        kernel_import_settle(&translator->kernel);
+    if (cursor_left(&record->counts) && (attr->read_format & PERF_FORMAT_ID))
+        emit_for_counts(translator, attr->read_format);
+    else
+        emit(translator, &record->event);
+}
+
+static void deliver_loss(struct translator *translator)
+{
+    enum { FILTERED_BY_BPF = 1 << 15 };
+    const struct perf_record *record = &translator->record;
+    if (record->header.type == PERF_RECORD_LOST) {
+        translator->lost_records += record->event.loss.count;
+        emit(translator, &record->event);
+    } else if (!(record->header.misc & FILTERED_BY_BPF)) {
+        translator->lost_samples += record->event.loss.count;
+    }
+}
+
+static void deliver_side_band(struct translator *translator)
+{
+    struct perf_record *record = &translator->record;
+    const struct event *event = &record->event;
+    emit(translator, event);
+    /* perf describes a process that is already running as a fork, and then lists all its maps. */
+    if (event->type == EVENT_FORK && (record->header.misc & PERF_RECORD_MISC_FORK_EXEC) &&
+        event->pid == event->tid)
+        emit(translator, &(struct event){.type = EVENT_MAPS_RESET,
+                                         .pid = event->pid,
+                                         .tid = event->tid,
+                                         .time = event->time});
+}
+
+void translator_deliver(struct translator *translator, const uint8_t *bytes, size_t size)
+{
+    struct perf_record *record = &translator->record;
+    struct cursor start = cursor_over(bytes, size);
+    uint32_t type = cursor_u32(&start);
+    const struct recorded_event *event = event_of(translator->header, type, bytes, size);
+    struct perf_layout layout =
+        layout_of(translator->header, event ?: translator->header->events.items, type);
+    if (!event || !perf_record_parse(&layout, bytes, size, record)) {
+        translator->malformed++;
+        if (type == PERF_RECORD_SAMPLE)
+            emit(translator, &(struct event){.type = EVENT_LOSS, .loss = {LOSS_DAMAGE, 1}});
+        return;
+    }
+    unsigned mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (record->event.type == EVENT_MAP && mode != PERF_RECORD_MISC_USER && mode) {
+        if (mode == PERF_RECORD_MISC_KERNEL)
+            kernel_import_add_map(&translator->kernel, &record->event.map);
+        return;
+    }
+    user_maps_apply(&translator->maps, record);
+    if (record->event.type == EVENT_SAMPLE)
+        deliver_sample(translator, event);
+    else if (record->event.type == EVENT_LOSS)
+        deliver_loss(translator);
+    else if (record->event.type == EVENT_KERNEL_SYMBOL)
+        kernel_import_add_generated(&translator->kernel, &record->event);
+    else if (record->event.type != EVENT_NONE)
+        deliver_side_band(translator);
+}
+
+/* Since 6.1 perf ends with the kernel's count of lost samples, which includes those told before. */
+void translator_finish(struct translator *translator)
+{
+    if (translator->lost_samples > translator->lost_records)
+        emit(translator, &(struct event){.type = EVENT_LOSS,
+                                         .loss = {LOSS_RING, translator->lost_samples -
+                                                                 translator->lost_records}});
+}

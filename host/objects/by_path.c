@@ -1,0 +1,181 @@
+#include "host/objects/by_path.h"
+
+#include <sys/stat.h>
+
+#include "host/objects/candidate.h"
+#include "host/objects/search.h"
+#include "host/objects/sysroot.h"
+#include "shared/elf_probe.h"
+#include "shared/zip.h"
+
+typedef VECTOR(char *) place_list;
+
+static void place_list_deinit(place_list *places)
+{
+    vector_for_each (place, places)
+        free(*place);
+    vector_deinit(places);
+}
+
+static void add_under(place_list *places, const char *root, const char *path)
+{
+    char *resolved = root ? sysroot_resolve(root, path) : NULL;
+    if (resolved)
+        vector_push(places, resolved);
+}
+
+/* Another inode means that the file was replaced since, or that this is another machine. */
+static bool is_own_file(const struct object_store *store, const char *path, uint64_t inode)
+{
+    struct stat status;
+    if (store->origin.machine == MACHINE_OTHER || stat(path, &status))
+        return false;
+    return inode ? status.st_ino == inode : store->origin.machine == MACHINE_THIS;
+}
+
+static void list_by_path(const struct object_store *store, const char *path, uint64_t inode,
+                         place_list *places)
+{
+    for (size_t i = 0; i < store->search.symbol_count; i++)
+        add_under(places, store->search.symbols[i], path);
+    add_under(places, store->search.sysroot, path);
+    /* Packages and devices disagree on whether /lib and /bin are under /usr. */
+    AUTO_FREE char *other = !strncmp(path, "/usr/", strlen("/usr/"))
+                                ? must_strdup(path + strlen("/usr"))
+                                : must_format("/usr%s", path);
+    add_under(places, store->search.sysroot, other);
+    if (is_own_file(store, path, inode))
+        vector_push(places, must_strdup(path));
+}
+
+static void list_by_name(struct object_store *store, const char *path, place_list *places)
+{
+    for (size_t i = 0; i < store->search.symbol_count; i++) {
+        for (const struct tree_file *file = file_tree_by_name(search_symbol_tree(store, i), path);
+             file; file = file->next_by_name) {
+            if (!strcmp(basename(file->path), basename(path)))
+                vector_push(places, must_strdup(file->path));
+        }
+    }
+}
+
+struct choice {
+    const struct object *object;
+    const char *member, *place; /* being looked at */
+    unsigned fit;
+    struct identity identity;
+    char *best, *rival;
+    const char *best_member;
+};
+
+static void choice_deinit(struct choice *choice)
+{
+    free(choice->best);
+    free(choice->rival);
+}
+
+/* 0 if the mapping cannot be of this file. Below 4 GiB, a 64-bit library is the exception. */
+static unsigned fit_of(const struct object *object, const struct elf_file *file)
+{
+    enum arch kernel = object->store->origin.arch;
+    bool is_narrow = arch_word_size(file->arch) == sizeof(uint32_t);
+    if (!(file->contents & CONTENT_CODE) || (is_narrow && !object->hint.is_low) ||
+        (kernel && file->arch != kernel && file->arch != object_narrow_arch(kernel)))
+        return 0;
+    return 1 + (is_narrow || !object->hint.is_low || file->header.e_type == ET_EXEC);
+}
+
+static void consider(void *context, const char *member, const struct file_span *span)
+{
+    struct choice *choice = context;
+    AUTO_ELF_FILE struct elf_file *file = NULL;
+    AUTO_ERROR struct error *error = NULL;
+    if (strcmp(member ?: "", choice->member ?: "") != 0 || (error = elf_file_map(span, &file)))
+        return;
+    unsigned fit = fit_of(choice->object, file);
+    if (!fit || fit < choice->fit)
+        return;
+    struct identity identity = file->build_id.kind ? file->build_id : elf_file_code_hash(file);
+    if (fit > choice->fit) {
+        choice_deinit(choice);
+        choice->best = must_strdup(choice->place);
+        choice->best_member = choice->member;
+        choice->rival = NULL;
+        choice->identity = identity;
+        choice->fit = fit;
+    } else if (!choice->rival && !identity_equal(&identity, &choice->identity)) {
+        choice->rival = must_strdup(choice->place);
+    }
+}
+
+static void consider_places(struct choice *choice, const char *path, const char *member,
+                            bool by_name)
+{
+    AUTO(place_list_deinit) place_list places = {0};
+    if (by_name)
+        list_by_name(choice->object->store, path, &places);
+    else
+        list_by_path(choice->object->store, path, choice->object->hint.inode, &places);
+    choice->member = member;
+    vector_for_each (place, &places) {
+        choice->place = *place;
+        if (by_name || !choice->best)
+            file_tree_visit_elf(*place, consider, choice);
+    }
+}
+
+void by_path_match(struct object *object)
+{
+    const char *separator = strstr(object->path, "!/"), *member = separator ? separator + 2 : NULL;
+    AUTO_FREE char *archive =
+        separator ? must_strndup(object->path, separator - object->path) : NULL;
+    AUTO(choice_deinit) struct choice choice = {.object = object};
+    consider_places(&choice, object->path, NULL, false);
+    if (archive)
+        consider_places(&choice, archive, member, false);
+    if (!choice.best)
+        consider_places(&choice, object->path, NULL, true);
+    if (!choice.best && archive)
+        consider_places(&choice, archive, member, true);
+
+    if (choice.rival) {
+        object_log(object, choice.best, "refused: %s has that name too, and differs", choice.rival);
+        object_store_warn(object->store, object->path,
+                          "cannot tell which of %s and %s is %s: the recording has no build ID for "
+                          "it; give --symbols only the right one",
+                          choice.best, choice.rival, object->path);
+    } else if (choice.identity.kind) {
+        object->identity = choice.identity;
+        object->unverified = true;
+        candidate_offer_path(object, choice.best, choice.best_member);
+    } else {
+        object_log(object, object->path,
+                   "not found by path or name, and its identity was not recorded");
+    }
+}
+
+static char *member_at(const char *place, uint64_t *offset)
+{
+    struct file_span span;
+    AUTO_ERROR struct error *error = elf_file_open_span(place, &span);
+    if (error)
+        return NULL;
+    AUTO(zip_deinit) struct zip zip;
+    struct zip_member member;
+    bool found = zip_init(&zip, &span) && zip_find_offset(&zip, *offset, &member) &&
+                 elf_probe_is_elf(&member.contents);
+    close(span.fd);
+    *offset -= found ? member.contents.start : 0;
+    return found ? must_strdup(member.name) : NULL;
+}
+
+char *object_store_find_member(struct object_store *store, const char *archive,
+                               const struct map_hint *hint, uint64_t *offset)
+{
+    AUTO(place_list_deinit) place_list places = {0};
+    list_by_path(store, archive, hint->inode, &places);
+    if (!places.count)
+        list_by_name(store, archive, &places);
+    AUTO_FREE char *member = places.count ? member_at(places.items[0], offset) : NULL;
+    return member ? must_format("%s!/%s", archive, member) : NULL;
+}
