@@ -55,7 +55,7 @@ static struct error *write_image(Elf *file, const char *path, struct capture_wri
 }
 
 struct error *bundle_write(struct object_store *store, const struct profile *profile,
-                           struct capture_writer *writer)
+                           const struct warning_sink *warnings, struct capture_writer *writer)
 {
     AUTO(table_deinit) struct table written = {0};
     vector_for_each (file, &profile->files) {
@@ -66,6 +66,10 @@ struct error *bundle_write(struct object_store *store, const struct profile *pro
             continue;
         table_put(&written, object_index(object), true);
         Elf *code = object_code(object), *frames = dwarf_getelf(object_debug_frame(object));
+        if (!code)
+            warning_emit(warnings,
+                         "cannot bundle %s: there is no copy of it; add it with --symbols",
+                         file->path);
         TRY(write_image(code, file->path, writer));
         if (frames != code)
             TRY(write_image(frames, file->path, writer));

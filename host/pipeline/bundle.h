@@ -13,4 +13,4 @@ bool bundle_is_bundled(const struct message *fact);
 
 /* Adds the files that unwinding reads, for every program and library that the profile has. */
 struct error *bundle_write(struct object_store *store, const struct profile *profile,
-                           struct capture_writer *writer);
+                           const struct warning_sink *warnings, struct capture_writer *writer);
