@@ -20,6 +20,12 @@ enum loss_kind {
     LOSS_RING,    /* the kernel had no room in a ring */
     LOSS_BACKLOG, /* the agent had no room in its replay buffer */
     LOSS_DAMAGE,  /* part of a capture cannot be decoded */
+
+    /* Arm SPE does not say how many records it has lost. These count how often it has lost some. */
+    LOSS_SPE_TRUNCATED,
+    LOSS_SPE_PARTIAL,
+    LOSS_SPE_COLLISION,
+    LOSS_SPE_BAD,
     LOSS_KIND_COUNT,
 };
 
@@ -64,6 +70,7 @@ struct sample_event {
     struct chain user; /* the kernel's frame-pointer walk, if it was kept */
     struct snapshot snapshot;
     bool chains_in_calls; /* the recorder has moved each return address into its call */
+    bool pc_only;         /* its source takes no stacks, so none was cut */
     const uint8_t *raw;   /* a tracepoint's fields, laid out as its "tracepoint" fact says */
     uint32_t raw_size;
 };
@@ -89,6 +96,19 @@ struct switch_event {
     uint32_t other_pid, other_tid; /* the next or the previous task; UINT32_MAX if not recorded */
 };
 
+#define AUX_UNKNOWN_TASK UINT32_MAX
+
+/* Arm SPE packets. They were written before the event's time; shared/spe.h reads them. */
+struct aux_event {
+    uint32_t event, cpu;
+    uint64_t period;
+    const uint8_t *bytes;
+    uint32_t size, records;
+    uint64_t ticks;     /* of the packets' timer, at the event's time */
+    uint32_t frequency; /* of that timer, or 0 if it is not known */
+    bool stale;         /* the user code that they point into has been replaced since */
+};
+
 enum event_type {
     EVENT_NONE,
     EVENT_SAMPLE,
@@ -102,6 +122,7 @@ enum event_type {
     EVENT_SEGMENT,    /* every task is forgotten; those that matter are described again */
     EVENT_KERNEL_SYMBOL,
     EVENT_SWITCH, /* the thread came onto a CPU, or left it */
+    EVENT_AUX,
 };
 
 struct event {
@@ -121,6 +142,7 @@ struct event {
         } loss;
         struct kernel_symbol_event kernel_symbol;
         struct switch_event context_switch;
+        struct aux_event aux;
     };
 };
 
@@ -141,6 +163,8 @@ static inline uint64_t snapshot_pc(const struct snapshot *snapshot)
 
 static inline const char *loss_kind_name(enum loss_kind kind)
 {
-    static const char *const names[] = {"ring_overflow", "agent_backlog", "damaged_capture"};
+    static const char *const names[] = {"ring_overflow", "agent_backlog", "damaged_capture",
+                                        "spe_truncated", "spe_partial",   "spe_collision",
+                                        "spe_bad_record"};
     return kind < LOSS_KIND_COUNT ? names[kind] : "other";
 }
