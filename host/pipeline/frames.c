@@ -154,10 +154,9 @@ static void add_listed_name(struct frames *frames, uint32_t index, struct source
         own && !is_doubtful ? NULL : frames_listed_symbol(frames, index);
     if (symbol) {
         /* Java and JavaScript names have dots that are no suffixes of a compiler's. */
-        const char *name =
-            site && symbol->name[0] != '_' && (origin->is_script || !site->file->identity.kind)
-                ? symbol->name
-                : demangle_symbol(&frames->listed.strings, symbol->name);
+        const char *name = site && symbol->name[0] != '_'
+                               ? symbol->name
+                               : demangle_symbol(&frames->listed.strings, symbol->name);
         bool is_absolute = !origin->list || origin->list->absolute;
         uint64_t start =
             symbol->start - (is_absolute ? frame->runtime_address - frame->address : 0);

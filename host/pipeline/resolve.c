@@ -5,6 +5,7 @@
 #include "host/import/importer.h"
 #include "host/pipeline/bundle.h"
 #include "host/pipeline/keep_best.h"
+#include "host/pipeline/kept_names.h"
 #include "host/profile/stored.h"
 
 struct error *resolve_source(struct capture_source *source, const struct pipeline_options *options,
@@ -106,8 +107,13 @@ static struct error *job_resolve(struct job *job, const struct resolve_options *
     TRY(object_store_create(&search, &job->store));
     if (job->has_stream || !job->has_stored) {
         TRY(resolve_source(&job->source, &options->pipeline, job->store, out));
-        if (!job->has_stored || keep_best(out, &job->stored, &options->pipeline))
+        if (!job->has_stored)
             return NULL;
+        size_t walked = out->frames.count;
+        if (keep_best(out, &job->stored, &options->pipeline)) {
+            kept_names_improve(out, walked, job->store, !options->pipeline.no_inline);
+            return NULL;
+        }
         warning_emit(
             &options->pipeline.warnings,
             "the stored profile is kept as it is, since its samples cannot all be read again");

@@ -292,3 +292,14 @@ def test_bundling_again_without_the_files_keeps_them(capture, build, tmp_path):
     shutil.rmtree(tmp_path / "cache")
     again = without_profile(once.resolve("--bundle"))
     assert again.info["complete"] == capture.info["complete"] > 0
+
+
+def test_a_bundle_that_lacks_a_file_says_so(capture, build):
+    [warning] = warnings(capture.resolve("--bundle"))
+    assert f"cannot bundle {build.stripped / 'app'}" in warning
+
+
+def test_a_debug_file_names_stacks_whose_code_is_lost(capture, build, tmp_path):
+    shutil.rmtree(tmp_path / "cache")
+    output("objcopy", "--only-keep-debug", build.symbols / LIBRARY, tmp_path / LIBRARY)
+    assert hot_stack(capture.resolve("--symbols", LIBRARY)) == WITH_INLINES
