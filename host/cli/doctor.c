@@ -19,7 +19,7 @@ static struct error *run(int argc, char **argv, int *status)
     struct errand errand = {
         .topic = "limits", .command_output = STDERR_FILENO, .take = take, .context = &diagnosis};
     const struct option_binding bindings[] = {
-        {&device_group, &errand.device}, {&group, &json}, {0}};
+        {&single_device_group, &errand.device}, {&group, &json}, {0}};
     struct operands operands;
     TRY(options_parse(&doctor_command, bindings, argc, argv, &operands));
     if (operands.count)

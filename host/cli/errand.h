@@ -1,7 +1,7 @@
 /* A conversation with one device that leaves no capture: a question, or a count. */
 #pragma once
 
-#include "host/cli/record_options.h"
+#include "host/cli/device_list.h"
 
 struct errand {
     struct device_options device;

@@ -26,7 +26,7 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     struct errand errand = {
         .topic = "events", .command_output = STDERR_FILENO, .take = take, .context = &settings};
     const struct option_binding bindings[] = {
-        {&device_group, &errand.device}, {&group, &settings}, {0}};
+        {&single_device_group, &errand.device}, {&group, &settings}, {0}};
     struct operands operands;
     TRY(options_parse(&list_command, bindings, argc, argv, &operands));
     if (operands.count > 1)

@@ -4,28 +4,6 @@
 #include "shared/cpu_list.h"
 #include "shared/event.h"
 
-static struct error *option_device(const char *text, void *field)
-{
-    if (*(const char **)field)
-        return error_create("only one device can be recorded at a time");
-    return option_string(text, field);
-}
-
-static const struct option_spec device_specs[] = {
-    {"device", 0, "URL",
-     "ssh://[USER@]HOST[:PORT], adb://[SERIAL], or tcp://HOST:PORT where an agent listens "
-     "(default: this machine)",
-     option_device, offsetof(struct device_options, device)},
-    {"key-file", 0, "FILE", "the agent's key, from `farstack keygen`", option_string,
-     offsetof(struct device_options, key_file)},
-    {"sudo", 0, NULL, "start the agent as root, with the device's sudo or su", option_flag,
-     offsetof(struct device_options, sudo)},
-    {"agent-dir", 0, "DIR", "where on the device to put the agent", option_string,
-     offsetof(struct device_options, agent_dir)},
-    {0},
-};
-const struct option_group device_group = {"Device", device_specs};
-
 static struct error *option_ids(const char *text, void *field)
 {
     AUTO_FREE char *copy = must_strdup(text);

@@ -9,7 +9,6 @@ struct device_options {
     bool sudo;
 };
 
-extern const struct option_group device_group;   /* struct device_options */
 extern const struct option_group target_group;   /* struct record_request */
 extern const struct option_group sampling_group; /* struct record_request */
 

@@ -50,7 +50,7 @@ static struct error *check(const struct record_request *request)
 static struct error *count(struct errand *errand, struct counts_view *view, int argc, char **argv)
 {
     const struct option_binding bindings[] = {
-        {&device_group, &errand->device},
+        {&single_device_group, &errand->device},
         {&target_group, &errand->request},
         {&counting_group, &errand->request},
         {&output_group, view},
