@@ -205,7 +205,7 @@ def test_each_paranoia_level_gives_what_it_allows_or_the_remedy(
 ):
     sysctl(perf_event_paranoid=level)
     agent, setting = limited_agent(), f"kernel.perf_event_paranoid is {level};"
-    own = profile(agent, f"{TARGETS} spin=60 touch=3000", "-e", "cpu-clock", check=level <= 2)
+    own = profile(agent, f"{TARGETS} spin=300 touch=3000", "-e", "cpu-clock", check=level <= 2)
     if level > 2:
         assert own.status == 125
         assert setting in own.stderr and "perf_event_paranoid=2`" in own.stderr
@@ -228,7 +228,7 @@ def test_without_a_pmu_cpu_clock_is_sampled(farstack, profile, build, key_file, 
     bare = Board("6.1", tmp_path / "board", ["board-base"])
     bare.model = bare.model._replace(cpu="cortex-a53,pmu=off")
     with bare, bare.agent(AGENT, key_file) as agent:
-        recording = profile(agent, [bare.copy(build.stripped / "targets"), "spin=100"])
+        recording = profile(agent, [bare.copy(build.stripped / "targets"), "spin=600"])
         refused = profile(agent, "true", "-e", "cycles", check=False)
         checks = diagnose(farstack, agent)
     assert "cannot sample cycles; sampling cpu-clock" in recording.stderr
@@ -247,7 +247,7 @@ def low_rate(change):
 
 
 def test_a_rate_above_the_limit_is_lowered_to_it(agent, profile, low_rate):
-    recording = profile(agent, f"{TARGETS} spin=200", "-e", "cpu-clock", "-F", "4000")
+    recording = profile(agent, f"{TARGETS} spin=500", "-e", "cpu-clock", "-F", "4000")
     assert "sampling at 500 Hz, not 4000" in recording.stderr
     event = recording.info["events"][0]
     assert event["samples"] > 10 and event["weight"] == event["samples"] * 2_000_000
