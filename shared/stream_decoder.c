@@ -164,6 +164,19 @@ static void read_map(struct cursor *body, struct map_event *map)
     map->path = cursor_string(body);
 }
 
+static void read_aux(struct cursor *body, struct aux_event *aux)
+{
+    aux->event = cursor_varint(body);
+    aux->cpu = cursor_varint(body);
+    aux->period = cursor_varint(body);
+    aux->ticks = cursor_varint(body);
+    aux->frequency = cursor_varint(body);
+    aux->stale = cursor_u8(body) & 1;
+    aux->records = cursor_varint(body);
+    aux->size = cursor_count(body, 1);
+    aux->bytes = cursor_take(body, aux->size);
+}
+
 /* A record of an unknown kind, and fields after the known ones, are skipped. */
 static void read_record(struct stream_decoder *decoder, uint8_t tag, struct cursor *body,
                         struct event *event)
@@ -199,6 +212,10 @@ static void read_record(struct stream_decoder *decoder, uint8_t tag, struct curs
         break;
     case TAG_MAPS_RESET:
         event->type = EVENT_MAPS_RESET;
+        break;
+    case TAG_AUX:
+        event->type = EVENT_AUX;
+        read_aux(body, &event->aux);
         break;
     default:
         break;

@@ -52,6 +52,19 @@ static void put_map(struct buffer *body, const struct map_event *map)
     buffer_put_string(body, map->path);
 }
 
+static void put_aux(struct buffer *body, const struct aux_event *aux)
+{
+    buffer_put_varint(body, aux->event);
+    buffer_put_varint(body, aux->cpu);
+    buffer_put_varint(body, aux->period);
+    buffer_put_varint(body, aux->ticks);
+    buffer_put_varint(body, aux->frequency);
+    buffer_put_u8(body, aux->stale);
+    buffer_put_varint(body, aux->records);
+    buffer_put_varint(body, aux->size);
+    buffer_put(body, aux->bytes, aux->size);
+}
+
 void stream_encode_event(struct stream_encoder *encoder, const struct event *event)
 {
     static const uint8_t tags[] = {
@@ -62,6 +75,7 @@ void stream_encode_event(struct stream_encoder *encoder, const struct event *eve
         [EVENT_EXIT] = TAG_EXIT,
         [EVENT_LOSS] = TAG_LOSS,
         [EVENT_MAPS_RESET] = TAG_MAPS_RESET,
+        [EVENT_AUX] = TAG_AUX,
     };
     if (event->type >= ARRAY_SIZE(tags) || !tags[event->type])
         return;
@@ -76,6 +90,8 @@ void stream_encode_event(struct stream_encoder *encoder, const struct event *eve
     } else if (event->type == EVENT_LOSS) {
         buffer_put_u8(body, event->loss.kind);
         buffer_put_varint(body, event->loss.count);
+    } else if (event->type == EVENT_AUX) {
+        put_aux(body, &event->aux);
     }
     end_record(encoder, tags[event->type]);
 }

@@ -13,6 +13,7 @@ enum stream_tag {
     TAG_EXIT = 7,
     TAG_LOSS = 8,
     TAG_MAPS_RESET = 9,
+    TAG_AUX = 10,
 };
 
 enum sample_flag {
