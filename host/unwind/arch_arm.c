@@ -170,7 +170,7 @@ static enum code_kind kind_by_looks(const struct code_place *place)
         return CODE_PLAIN;
     /* Thumb code that is read as ARM hardly ever returns, unless it runs on into ARM code. */
     struct word_counts common = count_words(place, NEAR, is_common_in_arm);
-    if (common.before >= NEAR / 3 && code_reading_returns(&instructions, place))
+    if (common.before > NEAR / 2 && code_reading_returns(&instructions, place))
         return CODE_PLAIN;
     bool is_thumb = near.before < NEAR / 4 && near.after < NEAR / 4 &&
                     (far.before < FAR * 2 / 5 || far.after < FAR * 2 / 5);

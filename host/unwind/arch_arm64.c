@@ -185,10 +185,10 @@ static int64_t prologue_start(const struct code_place *place)
                       (instruction & 0xfe000000) == 0xd6000000;
         if (leaves || is_saving_lr(instruction))
             break;
-        if (is_push(instruction) || (instruction & 0xff8003ff) == 0xd10003ff || /* sub sp, sp, #n */
-            (instruction & 0xffe0ffff) == 0xcb2063ff)                           /* sub sp, sp, xN */
-            start = -back;
-        else if (start && (instruction & 0xffe0001e) == 0xd280000c) /* mov x12 or x13, #n */
+        bool subtracts = (instruction & 0xff8003ff) == 0xd10003ff ||        /* sub sp, sp, #n */
+                         (instruction & 0xffe0ffff) == 0xcb2063ff;          /* sub sp, sp, xN */
+        bool sets_size = start && (instruction & 0xffe0001e) == 0xd280000c; /* mov x12 or x13, #n */
+        if (is_push(instruction) || subtracts || sets_size)
             start = -back;
     }
     return start;

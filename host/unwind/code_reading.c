@@ -232,7 +232,8 @@ bool code_reading_returns(const struct instruction_set *set, const struct code_p
 {
     struct way_ahead ahead = {0};
     look_ahead(set, place, &ahead);
-    return ahead.sure.kind;
+    unsigned sp = set->convention.sp;
+    return ahead.sure.kind && ahead.sure.cfa_register == sp && !rule_saves(&ahead.sure, sp);
 }
 
 bool code_reading_find_rule(const struct instruction_set *set, const struct code_place *place,

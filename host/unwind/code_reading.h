@@ -10,7 +10,7 @@
 bool code_reading_find_rule(const struct instruction_set *set, const struct code_place *place,
                             struct rule *rule);
 
-/* Whether the way ahead keeps the convention and returns, with no call passed over. */
+/* Whether the way ahead returns in the plainest way: by sp, with no call passed over. */
 bool code_reading_returns(const struct instruction_set *set, const struct code_place *place);
 
 /* Whether two rules could be of one frame. */
