@@ -117,6 +117,7 @@ static void deliver_sample(struct translator *translator, const struct recorded_
         sample->cpu = UINT32_MAX;
     if (!(attr->sample_type & PERF_SAMPLE_PERIOD))
         sample->period = attr->freq ? 1 : attr->sample_period;
+    sample->pc_only = !(attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
     hiperf_complete_sample(&translator->hiperf, record);
     simpleperf_complete_sample(&translator->simpleperf, &record->event);
     sample->chains_in_calls = translator->header->tool == TOOL_SIMPLEPERF;
