@@ -4,6 +4,7 @@
 
 #include "host/import/description.h"
 #include "host/import/record_order.h"
+#include "host/import/spe_import.h"
 #include "host/import/tracepoints.h"
 #include "host/import/translator.h"
 
@@ -14,6 +15,7 @@ struct importer {
     struct perf_header header;
     struct translator translator;
     struct record_order order;
+    struct spe_import spe;
     struct buffer tracing_data;
     bool begun;
     uint64_t unknown, aux_bytes;
@@ -24,6 +26,7 @@ struct importer {
 static void importer_destroy_at(struct importer **at)
 {
     struct importer *importer = *at;
+    spe_import_deinit(&importer->spe);
     record_order_deinit(&importer->order);
     translator_deinit(&importer->translator);
     perf_header_deinit(&importer->header);
@@ -40,6 +43,7 @@ static struct error *begin(struct importer *importer)
         return NULL;
     importer->begun = true;
     TRY(perf_header_settle(header, importer->input->name));
+    spe_import_settle(&importer->spe, header);
     const struct buffer *tracing = importer->tracing_data.size
                                        ? &importer->tracing_data
                                        : &header->features[FEATURE_TRACING_DATA];
@@ -51,9 +55,10 @@ static struct error *begin(struct importer *importer)
     return NULL;
 }
 
-static void translate(void *translator, const uint8_t *bytes, size_t size)
+static void translate(void *context, const uint8_t *bytes, size_t size)
 {
-    translator_deliver(translator, bytes, size);
+    struct importer *importer = context;
+    spe_import_deliver(&importer->spe, &importer->translator, bytes, size);
 }
 
 /* simpleperf sorts as it records, and puts records without a time where they belong. */
@@ -65,7 +70,7 @@ static void add_kernel_record(struct importer *importer, const struct raw_record
         record_order_add(&importer->order, time, record->bytes, record->size);
     } else {
         record_order_flush(&importer->order);
-        translator_deliver(&importer->translator, record->bytes, record->size);
+        translate(importer, record->bytes, record->size);
     }
 }
 
@@ -85,10 +90,14 @@ static void add_tracing_data(struct importer *importer, struct record_reader *re
                          &importer->translator.facts);
 }
 
-/* Hardware trace, such as Arm SPE's packets, follows the record. It is not decoded. */
+/* Hardware trace follows the record. Only Arm SPE's is decoded. */
 static void add_aux_trace(struct importer *importer, struct record_reader *reader,
                           struct cursor body)
 {
+    if (importer->spe.has_event) {
+        spe_import_read_trace(&importer->spe, reader, body, &importer->order);
+        return;
+    }
     uint64_t size = cursor_u64(&body);
     if (record_reader_take_trailing(reader, size, NULL))
         importer->aux_bytes += size;
@@ -108,11 +117,19 @@ static void add_tool_record(struct importer *importer, struct record_reader *rea
     struct cursor *body = &record->body;
     switch (record->type) {
     case RECORD_FINISHED_ROUND:
-        record_order_end_round(&importer->order);
+        /* SPE's records come many rounds late. */
+        if (!importer->spe.has_event)
+            record_order_end_round(&importer->order);
         break;
     case RECORD_TRACING_DATA:
     case RECORD_SIMPLEPERF_TRACING_DATA:
         add_tracing_data(importer, reader, *body);
+        break;
+    case RECORD_AUXTRACE_INFO:
+        spe_import_read_info(&importer->spe, *body);
+        break;
+    case RECORD_TIME_CONV:
+        spe_import_read_clock(&importer->spe, *body);
         break;
     case RECORD_AUXTRACE:
         add_aux_trace(importer, reader, *body);
@@ -137,6 +154,8 @@ static struct error *read_records(struct importer *importer, uint64_t size)
     AUTO(record_reader_deinit) struct record_reader reader;
     record_reader_init(&reader, importer->input->fd, size);
     for (struct raw_record record; record_reader_next(&reader, &record);) {
+        if (record.type == RECORD_AUXTRACE)
+            TRY(begin(importer));
         if (record.type && record.type <= KERNEL_RECORD_LAST) {
             TRY(begin(importer));
             add_kernel_record(importer, &record);
@@ -208,7 +227,7 @@ struct error *import_run(const struct input *input, const struct import_options 
 {
     AUTO(importer_destroy_at) struct importer *importer = must_calloc(1, sizeof(*importer));
     importer->input = input;
-    importer->order = (struct record_order){.deliver = translate, .context = &importer->translator};
+    importer->order = (struct record_order){.deliver = translate, .context = importer};
     translator_init(&importer->translator, &importer->header, options, sink);
     TRY(kernel_import_open(&importer->translator.kernel));
     TRY(input->kind == INPUT_PERF_FILE ? read_file_form(importer)

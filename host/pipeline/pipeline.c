@@ -5,6 +5,7 @@
 #include "host/pipeline/frames.h"
 #include "host/pipeline/joiner.h"
 #include "host/pipeline/recording_facts.h"
+#include "host/pipeline/spe_samples.h"
 #include "host/unwind/libunwind_engine.h"
 
 struct pipeline {
@@ -15,6 +16,7 @@ struct pipeline {
     struct jit *jit;
     struct frames frames;
     struct joiner joiner;
+    struct spe_samples spe;
     struct libunwind_engine *libunwind; /* or NULL for our own engine */
     struct error *error;
     struct walk_input input;
@@ -146,6 +148,9 @@ static void on_event(void *context, const struct event *event)
     struct pipeline *pipeline = context;
     if (event->type == EVENT_SAMPLE)
         on_sample(pipeline, event);
+    else if (event->type == EVENT_AUX)
+        spe_samples_expand(&pipeline->spe, pipeline->profile, event,
+                           &(struct event_sink){on_event, pipeline});
     else if (event->type == EVENT_LOSS)
         profile_add_loss(pipeline->profile, loss_kind_name(event->loss.kind), event->loss.count);
     else
