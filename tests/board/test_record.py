@@ -4,7 +4,9 @@ import subprocess
 
 import pytest
 
+from support.edges import LAZY_BINDING, check_lazy_binding
 from support.farstack import BIN
+from support.programs import build_program
 from support.shapes import arguments, shapes_for
 from support.variants import VARIANTS, build_variant
 
@@ -62,3 +64,9 @@ def test_sieved_and_raw_snapshots_unwind_to_the_same_stacks(
     assert len(export(raw, "perf-script").split("\n\n")) > 500
     assert export(sieved, "perf-script") == export(raw, "perf-script")
     assert export(sieved, "folded") == export(raw, "folded")
+
+
+def test_stacks_pass_through_the_lazy_resolver(board, record, tmp_path):
+    build = build_program(tmp_path, "arm64", "edges.c", "-Wl,-z,lazy")
+    command = [*LAZY_BINDING, board.copy(build.stripped / "edges"), "bind"]
+    check_lazy_binding(record(command, "--symbols", build.symbols))

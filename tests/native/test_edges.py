@@ -1,0 +1,35 @@
+"""Places where the system's own unwind tables mislead."""
+
+import platform
+
+import pytest
+
+from support.edges import LAZY_BINDING, check_lazy_binding
+from support.farstack import count
+from support.programs import build_program
+
+
+@pytest.fixture(scope="module")
+def edges(tmp_path_factory):
+    build = build_program(tmp_path_factory.mktemp("edges"), "native", "edges.c", "-Wl,-z,lazy")
+    return build.symbols / "edges"
+
+
+def test_stacks_pass_through_the_lazy_resolver(edges, record):
+    check_lazy_binding(record([*LAZY_BINDING, edges, "bind"]))
+
+
+def test_a_thread_that_is_inside_clone_has_its_callers(edges, record):
+    stacks = record([edges, "clone"]).stacks
+    cloning = [stack for stack in stacks if "kernel_clone_[k]" in stack.frames]
+    if not any("_[k]" in frame for stack in stacks for frame in stack.frames):
+        pytest.skip("the kernel cannot be sampled")
+    assert count(cloning) > 0
+    assert all(not stack.mark and "clones" in stack.frames for stack in cloning)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is x86-64 assembly")
+def test_code_without_a_frame_record_borrows_none_from_its_neighbour(edges, record):
+    stacks = [s for s in record([edges, "frameless"]).stacks if "frameless" in s.frames]
+    assert count(stacks) >= 50
+    assert all(stack.mark == "[truncated]" or "skipped" in stack.frames for stack in stacks)
