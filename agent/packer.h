@@ -25,8 +25,8 @@ struct error *packer_init(struct packer *packer, const struct record_request *re
                           struct tracker *tracker, struct replay *replay);
 void packer_deinit(struct packer *packer);
 
-/* An event_sink's function. */
-void packer_deliver(void *packer, const struct event *event);
+/* An event_sink's function, with the packer as its context. */
+void packer_deliver(void *context, const struct event *event);
 
 /* Sends a chunk or ends the segment if either is due. */
 void packer_tick(struct packer *packer, uint64_t now);

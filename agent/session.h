@@ -24,7 +24,7 @@ struct session_options {
 
 /* Answers "start" on `link`. It takes over `kernel`, even if it fails. */
 struct error *session_start(const struct session_options *options, struct kernel_watch *kernel,
-                            struct link *link, const struct message *start, struct session **out);
+                            struct link *link, const struct message *message, struct session **out);
 
 /* Whether a "resume", or a "start" that is sent again, means this session. */
 bool session_matches(const struct session *session, const struct message *resume);

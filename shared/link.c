@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "shared/clock.h"
 #include "shared/endpoint.h"
 #include "shared/tls.h"
 
@@ -166,12 +167,40 @@ static void on_allocate(uv_handle_t *handle, size_t suggested __attribute__((unu
     *out = uv_buf_init(((struct link *)handle->data)->input, READ_SIZE);
 }
 
+static void beat(struct link *link)
+{
+    if (link->opened && link->options.handler && !link->sent_since_tick)
+        link_send(link, 0, NULL, 0);
+    link->sent_since_tick = false;
+}
+
+static void on_tick(uv_timer_t *timer);
+
+static void beat_if_link(uv_handle_t *handle, void *unused __attribute__((unused)))
+{
+    if (handle->type == UV_TIMER && ((uv_timer_t *)handle)->timer_cb == on_tick)
+        beat(handle->data);
+}
+
+/*
+ * No timer runs until every ready socket has been read. With hundreds of them on a busy machine
+ * that can take longer than their peers wait.
+ */
+static void beat_during_long_turn(uv_loop_t *loop)
+{
+    if (uv_hrtime() / NS_PER_MS < uv_now(loop) + TICK_MS)
+        return;
+    uv_update_time(loop);
+    uv_walk(loop, beat_if_link, NULL);
+}
+
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *in __attribute__((unused)))
 {
     struct link *link = stream->data;
     struct error *error = failed(link, size) ? NULL : receive(link, size);
     if (error)
         tear_down(link, error);
+    beat_during_long_turn(stream->loop);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -181,10 +210,9 @@ static void on_tick(uv_timer_t *timer)
         struct error *error = error_create("no answer for %d seconds", SILENCE_TICKS - 1);
         error->errnum = ETIMEDOUT;
         tear_down(link, error);
-    } else if (link->opened && link->options.handler && !link->sent_since_tick) {
-        link_send(link, 0, NULL, 0);
+    } else {
+        beat(link);
     }
-    link->sent_since_tick = false;
 }
 
 static struct link *link_create(uv_loop_t *loop, bool server, const struct link_options *options)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <zstd.h>
 
+#include "shared/clock.h"
 #include "shared/file.h"
 #include "shared/protocol.h"
 
@@ -12,7 +13,7 @@ struct fetch {
     const struct identity *identity;
     int fd;
     uint64_t id; /* 0 until it has been asked for on this link */
-    uint64_t received;
+    uint64_t received, heard_at;
     struct error *error;
 };
 
@@ -29,6 +30,7 @@ static void ask(struct fetcher *fetcher)
     if (fetch && !fetch->id && fetcher->link) {
         fetch->id = ++fetcher->last_id;
         fetch->received = 0;
+        fetch->heard_at = clock_now();
         lseek(fetch->fd, 0, SEEK_SET);
         MESSAGE_WRITER(request, "fetch");
         message_put_uint(&request, "id", fetch->id);
@@ -108,6 +110,7 @@ static struct error *write_piece(struct fetch *fetch, const msgpack_object *piec
     if (ZSTD_isError(unpacked) || !unpacked || fetch->received + unpacked > size)
         return error_create("the agent sent a damaged piece");
     fetch->received += unpacked;
+    fetch->heard_at = clock_now();
     return file_write_all(fetch->fd, bytes, unpacked) ? NULL
                                                       : error_errno(errno, "cannot store it");
 }
@@ -122,6 +125,15 @@ void fetcher_receive(struct fetcher *fetcher, const struct message *piece)
         if (error || fetch->received == size)
             finish(fetcher, error);
     }
+    pthread_mutex_unlock(&fetcher->lock);
+}
+
+void fetcher_expire(struct fetcher *fetcher, uint64_t patience)
+{
+    pthread_mutex_lock(&fetcher->lock);
+    const struct fetch *fetch = fetcher->current;
+    if (fetch && fetch->id && clock_now() - fetch->heard_at >= patience)
+        finish(fetcher, device_gone());
     pthread_mutex_unlock(&fetcher->lock);
 }
 

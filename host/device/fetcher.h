@@ -34,5 +34,8 @@ void fetcher_set_link(struct fetcher *fetcher, struct link *link);
 /* Takes a "file" message. */
 void fetcher_receive(struct fetcher *fetcher, const struct message *piece);
 
+/* Fails the fetch under way if nothing of it has come for that many nanoseconds. */
+void fetcher_expire(struct fetcher *fetcher, uint64_t patience);
+
 /* The device is gone: every fetch fails from now on. */
 void fetcher_give_up(struct fetcher *fetcher);

@@ -3,6 +3,9 @@
 #include "host/capture/capture_series.h"
 #include "host/device/conversation.h"
 #include "host/tasks/kernel_cache.h"
+#include "shared/clock.h"
+
+static const uint64_t fetch_patience = 30 * NS_PER_SECOND;
 
 struct lab_recording {
     const struct lab_setting *setting;
@@ -229,6 +232,7 @@ void lab_recording_tick(struct lab_recording *recording)
 {
     struct capture_series *series = &recording->series;
     capture_series_tick(series);
+    fetcher_expire(&recording->conversation.fetcher, fetch_patience);
     if (!series->current || !series->segment_offset || recording->jobs ||
         !recording->conversation.connected)
         return;

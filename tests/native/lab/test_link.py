@@ -76,10 +76,6 @@ def test_past_the_replay_buffer_losses_are_counted_and_later_stacks_are_right(be
 def test_a_silent_peer_is_noticed_by_both_sides_and_the_agent_frees_everything(bench):
     agent = bench.agent()
     proxy = bench.proxy(agent.port)
-    farstack = bench.farstack
-    farstack.record("true", "--device", agent.url, "--key-file", bench.key)
-    wait_until(lambda: not any("perf_event" in os.readlink(path)
-                               for path in Path(f"/proc/{agent.pid}/fd").iterdir()))
     idle = resources(agent.pid)
     host = bench.record("--device", proxy.url, "--reconnect-for", "0.001", "--", bench.program)
     command = int(wait_until(lambda: host.stdout.split()[:1])[0])
@@ -90,7 +86,7 @@ def test_a_silent_peer_is_noticed_by_both_sides_and_the_agent_frees_everything(b
     wait_until(lambda: not Path(f"/proc/{command}").exists())
     proxy.down = True
     assert host.wait() == 125
-    wait_until(lambda: resources(agent.pid) <= idle)
+    wait_until(lambda: resources(agent.pid) == idle)
 
 
 def test_an_agent_whose_host_was_killed_stops_sampling(bench):
