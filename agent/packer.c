@@ -29,6 +29,7 @@ struct error *packer_init(struct packer *packer, const struct record_request *re
         .segment = 1,
         .segment_time = segment_time_of(request),
         .segment_size = request->last ? MIN(SEGMENT_SIZE, request->replay_size / 2) : SEGMENT_SIZE};
+    spe_splitter_init(&packer->spe);
     return chunker_init(&packer->chunker, request, replay, clock_now());
 }
 
@@ -36,6 +37,7 @@ void packer_deinit(struct packer *packer)
 {
     chunker_deinit(&packer->chunker);
     stream_encoder_deinit(&packer->encoder);
+    spe_splitter_deinit(&packer->spe);
 }
 
 static void put_losses(struct packer *packer, uint64_t time)
@@ -178,14 +180,20 @@ static bool has_old_registers(struct process *process, const struct sample_event
     return process->in_exec;
 }
 
+static struct thread *describe_sampled(struct packer *packer, const struct event *event)
+{
+    struct thread *thread =
+        tracker_sampled_thread(packer->tracker, event->pid, event->tid, event->time);
+    describe_process(packer, thread->process, event);
+    describe_thread(packer, thread, event->time);
+    return thread;
+}
+
 static void put_sample(struct packer *packer, const struct event *original)
 {
     struct event event = *original;
     struct sample_event *sample = &event.sample;
-    struct thread *thread =
-        tracker_sampled_thread(packer->tracker, event.pid, event.tid, event.time);
-    describe_process(packer, thread->process, &event);
-    describe_thread(packer, thread, event.time);
+    struct thread *thread = describe_sampled(packer, &event);
 
     struct sieve sieve = {0};
     uint64_t addresses[CHAIN_MAX_LENGTH];
@@ -202,9 +210,29 @@ static void put_sample(struct packer *packer, const struct event *original)
     packer->chunker.next.samples++;
 }
 
+/* Takes what the splitter delivers. */
+static void put_spe(void *context, const struct event *piece)
+{
+    struct packer *packer = context;
+    if (piece->type == EVENT_LOSS) {
+        packer->lost[piece->loss.kind] += piece->loss.count;
+    } else if (packer->dropping) {
+        packer->lost[LOSS_BACKLOG] += piece->aux.records;
+    } else {
+        if (piece->pid != AUX_UNKNOWN_TASK && piece->tid != AUX_UNKNOWN_TASK)
+            describe_sampled(packer, piece);
+        stream_encode_event(&packer->encoder, piece);
+        packer->chunker.next.samples += piece->aux.records;
+    }
+    if (packer->encoder.out.size >= CHUNK_SIZE)
+        end_chunk(packer, piece->time);
+}
+
 static void put_task_event(struct packer *packer, const struct event *event)
 {
     const struct process *changed = tracker_apply(packer->tracker, event);
+    if (changed || event->type != EVENT_MAP)
+        spe_splitter_observe(&packer->spe, event);
     if (packer->dropping)
         return;
     if (event->type != EVENT_MAP)
@@ -217,8 +245,12 @@ void packer_deliver(void *context, const struct event *event)
 {
     struct packer *packer = context;
     if (event->type == EVENT_LOSS) {
-        tracker_apply(packer->tracker, event);
+        if (event->loss.kind == LOSS_RING)
+            tracker_apply(packer->tracker, event);
+        spe_splitter_observe(&packer->spe, event);
         packer->lost[event->loss.kind] += event->loss.count;
+    } else if (event->type == EVENT_AUX) {
+        spe_splitter_split(&packer->spe, event, &(struct event_sink){put_spe, packer});
     } else if (event->type != EVENT_SAMPLE) {
         put_task_event(packer, event);
     } else if (packer->dropping) {

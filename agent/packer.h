@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/chunker.h"
+#include "agent/spe_splitter.h"
 #include "agent/tracker.h"
 #include "shared/stream_encoder.h"
 
@@ -12,6 +13,7 @@ struct packer {
     struct tracker *tracker;
     struct chunker chunker;
     struct stream_encoder encoder;
+    struct spe_splitter spe;
     bool raw_stacks, frame_pointers;
     uint64_t address_mask;
     uint64_t segment;                    /* from 1; what a task's `described_in` is compared with */

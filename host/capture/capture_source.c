@@ -40,7 +40,7 @@ struct counting_sink {
 static void count_and_deliver(void *context, const struct event *event)
 {
     struct counting_sink *sink = context;
-    sink->samples += event->type == EVENT_SAMPLE;
+    sink->samples += event->type == EVENT_AUX ? event->aux.records : event->type == EVENT_SAMPLE;
     sink->next->deliver(sink->next->context, event);
 }
 

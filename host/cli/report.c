@@ -50,8 +50,8 @@ static const struct option_spec specs[] = {
     {"children", 0, NULL, "order by total weight, callees included", option_flag,
      FIELD(options.children)},
     {"sort", 's', "KEYS",
-     "what tells rows apart, with commas: file, function, source, line, process, process-name, "
-     "thread (default: file,function)",
+     "what tells rows apart, with commas: file, function, source, line, address, process, "
+     "process-name, thread (default: file,function)",
      option_keys, FIELD(options.keys)},
     {"callers", 0, "[FUNCTION]", "a tree of what calls FUNCTION, or each leaf", option_callers,
      FIELD(options)},

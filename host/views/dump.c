@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "host/views/dump_spe.h"
 #include "host/views/json.h"
 #include "shared/hex.h"
 
@@ -91,6 +92,10 @@ static void print_event(void *out, const struct event *event)
         [EVENT_SEGMENT] = "segment", [EVENT_KERNEL_SYMBOL] = "kernel_symbol",
         [EVENT_SWITCH] = "switch",
     };
+    if (event->type == EVENT_AUX) {
+        dump_spe(event, out);
+        return;
+    }
     struct json_object *object = json_object_new_object();
     json_put_string(object, "type", types[event->type]);
     if (event->type != EVENT_SEGMENT)

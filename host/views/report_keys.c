@@ -1,5 +1,7 @@
 #include "host/views/report_keys.h"
 
+#include <inttypes.h>
+
 #include "host/views/numbering.h"
 #include "shared/buffer.h"
 
@@ -103,11 +105,28 @@ static void line_json(struct json_object *row, const struct report_subject *subj
     json_put_uint(row, "line", subject->site->line);
 }
 
+static void address_cell(struct grid *grid, const struct report_subject *subject)
+{
+    if (subject->site->address)
+        grid_add(grid, code_style(subject), "%s+0x%" PRIx64,
+                 or_unknown(profile_base_name(subject->file->path)), subject->site->address);
+    else
+        file_cell(grid, subject);
+}
+
+static void address_json(struct json_object *row, const struct report_subject *subject)
+{
+    AUTO_FREE char *address = must_format("0x%" PRIx64, subject->site->address);
+    file_json(row, subject);
+    json_put_string(row, "address", address);
+}
+
 static const struct report_key all_keys[REPORT_KEY_COUNT] = {
     {"file", "File", GRAIN_FILE, 0, file_cell, file_json},
     {"function", "Function", GRAIN_FUNCTION, 0, function_cell, function_json},
     {"source", "Source", GRAIN_SOURCE, 0, source_cell, source_json},
     {"line", "Line", GRAIN_LINE, 0, line_cell, line_json},
+    {"address", "Address", GRAIN_ADDRESS, 0, address_cell, address_json},
     {"process", "Process", 0, GRAIN_PROCESS_NAME | GRAIN_PID, process_cell, process_json},
     {"process-name", "Process", 0, GRAIN_PROCESS_NAME, process_name_cell, process_name_json},
     {"thread", "Thread", 0, GRAIN_THREAD, thread_cell, thread_json},

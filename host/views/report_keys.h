@@ -25,7 +25,7 @@ struct report_key {
     void (*put_json)(struct json_object *row, const struct report_subject *subject);
 };
 
-enum { REPORT_KEY_COUNT = 7 };
+enum { REPORT_KEY_COUNT = 8 };
 
 struct report_keys {
     const struct report_key *items[REPORT_KEY_COUNT];

@@ -12,6 +12,7 @@ enum site_grain {
     GRAIN_SOURCE = 1 << 2,
     GRAIN_LINE = 1 << 3,    /* implies the source */
     GRAIN_INLINED = 1 << 4, /* inlined frames count too */
+    GRAIN_ADDRESS = 1 << 5, /* of the instruction; implies the file */
 };
 
 /* What stands at a stack's root in place of the frames that its own walk did not reach. */
@@ -27,6 +28,7 @@ static inline enum stack_mark sample_mark(const struct profile_sample *sample)
 /* What lies outside the grain is empty or 0. */
 struct site {
     const char *function, *source;
+    uint64_t address; /* at link time */
     uint32_t line, file;
     bool inlined;
     bool is_mark;
