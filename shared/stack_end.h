@@ -12,5 +12,6 @@ enum stack_end {
     STACK_BAD_FRAME,        /* no progress, or a return address outside all known code */
     STACK_TOO_DEEP,         /* more frames than a walk takes */
     STACK_OTHER_STACK,      /* a signal frame leads to a stack that was not captured */
+    STACK_NOT_TAKEN,        /* no cut, unlike those above: the event yields only a pc */
     STACK_END_COUNT,
 };

@@ -36,10 +36,10 @@ static bool passes_losses(const struct loss_limit *limit, const struct trust *tr
 static bool passes_completeness(double least, const struct trust *trust, const char *subject)
 {
     uint64_t complete = trust->ends[STACK_COMPLETE];
-    if (100.0 * complete >= least * trust->samples)
+    if (100.0 * complete >= least * trust_stacks(trust))
         return true;
     text_print_line(stderr, "farstack: %s fails --min-complete %g: %s of its stacks are complete",
-                    subject, least, text_share(complete, trust->samples).text);
+                    subject, least, text_share(complete, trust_stacks(trust)).text);
     return false;
 }
 

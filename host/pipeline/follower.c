@@ -8,7 +8,7 @@ static void count_samples(struct follower *follower, struct profile *provisional
 {
     uint64_t whole = 0;
     vector_for_each (sample, &provisional->samples)
-        whole += sample->end == STACK_COMPLETE;
+        whole += sample->end == STACK_COMPLETE || sample->end == STACK_NOT_TAKEN;
     follower->unwound += provisional->samples.count;
     follower->whole += whole;
     provisional->samples.count = 0;

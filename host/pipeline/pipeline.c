@@ -108,7 +108,9 @@ static uint32_t add_user_stack(struct pipeline *pipeline, const struct thread *t
     for (size_t i = walk->count; i--;)
         stack = profile_intern_stack(pipeline->profile, stack,
                                      frames_of_site(&pipeline->frames, walk->frames[i].site));
-    if (!pipeline->options.no_join)
+    if (event->sample.pc_only)
+        pipeline->walk.end = STACK_NOT_TAKEN;
+    else if (!pipeline->options.no_join)
         joiner_add(&pipeline->joiner, pipeline->profile, thread->life, walk, stack,
                    pipeline->profile->samples.count);
     return stack;

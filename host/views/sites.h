@@ -22,7 +22,8 @@ static inline enum stack_mark sample_mark(const struct profile_sample *sample)
 {
     if (sample->repair != REPAIR_NONE)
         return sample->repair == REPAIR_JOINED ? MARK_JOINED : MARK_FP_CHAIN;
-    return sample->end == STACK_COMPLETE ? MARK_NONE : MARK_TRUNCATED;
+    return sample->end == STACK_COMPLETE || sample->end == STACK_NOT_TAKEN ? MARK_NONE
+                                                                           : MARK_TRUNCATED;
 }
 
 /* What lies outside the grain is empty or 0. */

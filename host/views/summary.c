@@ -39,20 +39,24 @@ static void print_stack_share(const struct trust *trust, uint64_t count, const c
                               const char *why, FILE *out)
 {
     if (count)
-        fprintf(out, "  %6s %s: %s (%s)\n", text_share(count, trust->samples).text, what, why,
+        fprintf(out, "  %6s %s: %s (%s)\n", text_share(count, trust_stacks(trust)).text, what, why,
                 text_count(count).text);
 }
 
 static void print_stacks(const struct trust *trust, FILE *out)
 {
-    if (!trust->samples)
+    uint64_t stackless = trust->ends[STACK_NOT_TAKEN];
+    if (stackless)
+        fprintf(out, "%s sample%s of Arm SPE, which takes the instruction and no stack\n",
+                text_count(stackless).text, text_plural(stackless));
+    if (!trust_stacks(trust))
         return;
     fprintf(out, "%s of the stacks are complete\n",
-            text_share(trust->ends[STACK_COMPLETE], trust->samples).text);
+            text_share(trust->ends[STACK_COMPLETE], trust_stacks(trust)).text);
     print_stack_share(trust, trust->joined, "joined", "the root comes from another sample", out);
     print_stack_share(trust, trust->continued, "continued", "the root comes from frame pointers",
                       out);
-    for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_END_COUNT; end++) {
+    for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_NOT_TAKEN; end++) {
         print_stack_share(trust, trust->ends[end], "cut", trust_cut_reason(end)->cause, out);
         if (trust->ends[end])
             fprintf(out, "         %s\n", trust_cut_reason(end)->remedy);

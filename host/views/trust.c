@@ -85,6 +85,9 @@ const char *trust_loss_remedy(const char *kind)
     static const char *const remedies[][2] = {
         {"ring_overflow", "lower -F or --stack-size"},
         {"agent_backlog", "lower -F, or use a faster link"},
+        {"spe_truncated", "raise -c, or add a filter"},
+        {"spe_partial", "raise -c, or add a filter"},
+        {"spe_collision", "raise -c"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(remedies); i++) {
         if (!strcmp(kind, remedies[i][0]))

@@ -19,6 +19,11 @@ struct trust {
 void trust_init(struct trust *trust, const struct profile *profile);
 void trust_deinit(struct trust *trust);
 
+static inline uint64_t trust_stacks(const struct trust *trust)
+{
+    return trust->samples - trust->ends[STACK_NOT_TAKEN];
+}
+
 /* The sum of all kinds of loss. */
 uint64_t trust_lost(const struct profile *profile);
 
@@ -26,7 +31,7 @@ struct cut_reason {
     const char *key, *cause, *remedy;
 };
 
-/* For every end but STACK_COMPLETE. */
+/* For every end between STACK_COMPLETE and STACK_NOT_TAKEN. */
 const struct cut_reason *trust_cut_reason(enum stack_end end);
 
 /* NULL for a kind that has no known remedy. */
