@@ -28,8 +28,9 @@ CLASSES = {
     "<start>": f"_start;(?:{libc('libc_start')}){{1,3}}",
     # Frame records stop where the C library keeps none.
     "<start-records>": f"(?:_start;)?(?:{libc('libc_start')}){{0,3}}",
+    "<clone>": f"(?:{libc('clone|thread_start|start_thread')}){{2,3}}",
     # Debian's armhf libc has neither symbols nor unwind entries to say where these two begin.
-    "<clone>": rf"(?:{libc('clone|thread_start|start_thread')}|\[unknown\];){{2,3}}",
+    "<clone32>": rf"(?:{libc('clone|thread_start|start_thread')}|\[unknown\];){{2,3}}",
     "<clone-records>": f"(?:{libc('clone|thread_start|start_thread')}){{0,3}}",
     "<sort>": f"(?:{libc('qsort|msort')})+",
     "<trampoline>": f"(?:{libc('restore_rt|kernel_rt_sigreturn|default_(?:rt_)?sa_restorer')}"
@@ -164,8 +165,12 @@ def traits(variant: Variant, machine: str) -> set[str]:
 
 def shapes_for(variant: Variant, machine: str) -> list[Shape]:
     present = traits(variant, machine)
+    clone = "<clone32>" if "32-bit" in present else "<clone>"
     return [
-        shape._replace(marks=ANY) if shape.excused in present else shape
+        shape._replace(
+            stack=shape.stack.replace("<clone>", clone),
+            marks=ANY if shape.excused in present else shape.marks,
+        )
         for shape in SHAPES
         if shape.suite == variant.suite and shape.needs in present | {""}
     ]
