@@ -6,6 +6,7 @@
 #include "agent/machine.h"
 #include "agent/perf_open.h"
 #include "agent/proc.h"
+#include "agent/spe_event.h"
 #include "shared/clock.h"
 #include "shared/perf_record.h"
 
@@ -150,6 +151,28 @@ static struct error *find_cpus(struct planning *planning, struct planned_event *
                         event->name);
 }
 
+static struct error *settle_spe(struct planning *planning, struct planned_event *event)
+{
+    const struct record_request *request = planning->request;
+    struct event_plan *plan = planning->plan;
+    if (request->count_only)
+        return error_create("cannot count %s: it only samples; use `farstack record`", event->name);
+    if (plan->has_spe)
+        return error_create("cannot open %s: a CPU takes one SPE event at a time; give all the "
+                            "filters to one",
+                            event->name);
+    plan->has_spe = true;
+    event->attr.freq = false;
+    event->attr.sample_period = spe_event_period(&event->spec, request->period);
+    if (request->frequency || (request->period && request->period != event->attr.sample_period))
+        vector_push(&plan->notices,
+                    must_format("%s samples one operation in %llu: it takes no frequency, and a "
+                                "period (-c) only in steps of 256 from %llu up",
+                                event->name, (unsigned long long)event->attr.sample_period,
+                                (unsigned long long)event->spec.spe_min_period));
+    return NULL;
+}
+
 static struct error *settle_event(struct planning *planning, struct planned_event *event)
 {
     TRY(event_spec_parse(&event->spec, planning->root, &planning->pmus, event->name));
@@ -161,6 +184,8 @@ static struct error *settle_event(struct planning *planning, struct planned_even
     set_modes(&event->spec, &event->attr);
     if (!planning->request->count_only)
         set_rate(planning, &event->attr);
+    if (event->spec.spe_min_period)
+        TRY(settle_spe(planning, event));
     return find_cpus(planning, event);
 }
 
@@ -276,6 +301,8 @@ struct error *event_plan_init(struct event_plan *plan, const char *root,
         TRY(add_event(&planning, *name));
     if (!request->events.count)
         TRY(request->count_only ? add_default_counted(&planning) : add_default_sampled(&planning));
+    /* Switches tell whose SPE records are whose. */
+    plan->dummy.context_switch = plan->has_spe;
     announce_shortfalls(&planning);
     return NULL;
 }

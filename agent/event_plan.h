@@ -17,7 +17,8 @@ struct planned_event {
 struct event_plan {
     VECTOR(struct planned_event) events;
     struct perf_event_attr dummy; /* counts nothing, but reports tasks and maps like the others */
-    string_list notices;          /* each way in which the plan falls short of the request */
+    bool has_spe;
+    string_list notices; /* each way in which the plan falls short of the request */
 };
 
 /* `root` is "" except in tests. Call event_plan_deinit() whether or not this succeeds. */

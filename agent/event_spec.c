@@ -1,6 +1,7 @@
 #include "agent/event_spec.h"
 
 #include "agent/id_list.h"
+#include "agent/spe_event.h"
 #include "agent/tracefs.h"
 #include "shared/cpu_list.h"
 
@@ -181,8 +182,11 @@ static struct error *parse_name(struct event_spec *spec, const char *root, const
         const char *pmu = strsep(&name, "/"), *terms = strsep(&name, "/");
         if (!name || *name)
             return error_create("write a PMU's event as PMU/NAME/ or PMU/TERM=VALUE,.../");
-        return parse_terms(spec, pmus, pmu, terms);
+        return spe_event_is_named(pmu) ? spe_event_parse(spec, pmus, pmu, terms)
+                                       : parse_terms(spec, pmus, pmu, terms);
     }
+    if (spe_event_is_named(name))
+        return spe_event_parse(spec, pmus, name, "");
     struct event_encoding encoding = {0};
     char *colon = strchr(name, ':');
     if (colon) {

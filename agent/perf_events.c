@@ -18,6 +18,7 @@ enum {
     LEAST_SAMPLES_IN_RING = 16,
     LEAST_RING_SIZE = 16 << 10,
     UNSAMPLED_RING_SIZE = 512 << 10,
+    MAX_AUX_SIZE = 4 << 20,
     SHARE_OF_MEMORY = 32,
     SPARE_DESCRIPTORS = 64, /* for /proc, mapped files and links */
     ATTACH_ROUNDS = 8,
@@ -92,6 +93,11 @@ static struct error *open_descriptor(struct perf_events *events, struct perf_des
                            ? events->ring_size
                            : MIN(events->ring_size, UNSAMPLED_RING_SIZE);
     attr.wakeup_watermark = ring_size / 4;
+    bool is_spe = descriptor->event != DUMMY_EVENT &&
+                  events->plan.events.items[descriptor->event].spec.spe_min_period;
+    size_t aux_size = MIN(ring_size, MAX_AUX_SIZE);
+    /* The sooner its bytes come, the likelier it is that their tasks and maps are still there. */
+    attr.aux_watermark = is_spe ? aux_size / 16 : 0;
     int fd = descriptor->fd = perf_open(&attr, descriptor->tid, descriptor->cpu);
     if (fd < 0 && (errno == ESRCH || errno == ENODEV))
         return NULL;
@@ -105,6 +111,12 @@ static struct error *open_descriptor(struct perf_events *events, struct perf_des
                             &attr, descriptor->tid);
     if (ring_size)
         TRY(ring_set_attach(&events->rings, fd, descriptor->cpu, descriptor->event, ring_size));
+    if (is_spe)
+        TRY(ring_set_attach_aux(&events->rings, fd,
+                                &(struct aux_event){.event = descriptor->event,
+                                                    .cpu = descriptor->cpu,
+                                                    .period = attr.sample_period},
+                                aux_size));
     if (should_run(events, descriptor))
         ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     return NULL;
@@ -125,7 +137,7 @@ static struct error *add_descriptor(struct perf_events *events, int tid, int cpu
 static struct error *open_task(struct perf_events *events, int tid, int cpu)
 {
     bool sampling = events->ring_size, any = false;
-    bool tracks_apart = tid == ALL_TASKS || events->pausable;
+    bool tracks_apart = tid == ALL_TASKS || events->pausable || events->plan.has_spe;
     for (size_t i = 0; i < events->plan.events.count; i++) {
         if (cpu != ANY_CPU && !id_list_has(&events->plan.events.items[i].cpus, cpu))
             continue;
@@ -324,6 +336,8 @@ bool perf_events_maintain(struct perf_events *events)
         descriptor->seen_running = running;
         first = descriptor + 1;
     }
+    if (ring_set_take_stall(&events->rings))
+        switch_descriptors(events, true);
     bool was_blind = events->was_blind;
     events->was_blind = false;
     pthread_mutex_unlock(&events->lock);

@@ -3,10 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
+
+#include "shared/clock.h"
 
 void ring_set_deinit(struct ring_set *set)
 {
     vector_for_each (merged, &set->rings) {
+        aux_ring_unmap(&merged->aux);
         ring_unmap(&merged->ring);
         close(merged->fd);
     }
@@ -14,17 +18,22 @@ void ring_set_deinit(struct ring_set *set)
     table_deinit(&set->event_by_id);
     table_deinit(&set->chosen_id);
     buffer_deinit(&set->scratch);
+    buffer_deinit(&set->aux_scratch);
+}
+
+static struct error *cannot_map(int cpu)
+{
+    struct error *error = error_errno(errno, "cannot map a ring for CPU %d", cpu);
+    error->errnum = ENOMEM;
+    return error_remedy(error, "raise `ulimit -l` or kernel.perf_event_mlock_kb");
 }
 
 static struct error *add_ring(struct ring_set *set, int fd, int cpu, size_t size)
 {
     AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     struct merged_ring merged = {.cpu = cpu};
-    if (copy < 0 || !ring_map(&merged.ring, fd, size)) {
-        struct error *error = error_errno(errno, "cannot map a ring for CPU %d", cpu);
-        error->errnum = ENOMEM;
-        return error_remedy(error, "raise `ulimit -l` or kernel.perf_event_mlock_kb");
-    }
+    if (copy < 0 || !ring_map(&merged.ring, fd, size))
+        return cannot_map(cpu);
     merged.fd = take_fd(&copy);
     vector_push(&set->rings, merged);
     return NULL;
@@ -44,6 +53,29 @@ struct error *ring_set_attach(struct ring_set *set, int fd, int cpu, uint32_t ev
         return NULL;
     }
     return add_ring(set, fd, cpu, size);
+}
+
+struct error *ring_set_attach_aux(struct ring_set *set, int fd, const struct aux_event *source,
+                                  size_t size)
+{
+    vector_for_each (merged, &set->rings) {
+        if (merged->cpu != (int)source->cpu || merged->aux.control)
+            continue;
+        if (!aux_ring_map(&merged->aux, &merged->ring, fd, size))
+            return cannot_map(merged->cpu);
+        merged->aux.source = *source;
+    }
+    return NULL;
+}
+
+bool ring_set_take_stall(struct ring_set *set)
+{
+    bool stalled = false;
+    vector_for_each (merged, &set->rings) {
+        stalled |= merged->aux.stalled;
+        merged->aux.stalled = false;
+    }
+    return stalled;
 }
 
 static uint64_t choice_key(uint32_t tid, size_t ring, uint32_t event)
@@ -80,13 +112,17 @@ static void deliver_next(struct ring_set *set, struct merged_ring *merged,
                          const struct event_sink *sink)
 {
     struct ring *ring = &merged->ring;
-    size_t size = ring_header(ring, ring->tail).size;
+    struct perf_event_header header = ring_header(ring, ring->tail);
+    size_t size = header.size;
     const void *bytes = ring_record(ring, ring->tail, size, &set->scratch);
     ring->tail += size;
 
     struct perf_record record;
     struct event *event = &record.event;
-    if (perf_record_parse(&set->layout, bytes, size, &record) && event->type != EVENT_NONE) {
+    if (header.type == PERF_RECORD_AUX && merged->aux.control) {
+        aux_ring_deliver(&merged->aux, cursor_over(bytes, size), merged->next_time,
+                         &set->aux_scratch, sink);
+    } else if (perf_record_parse(&set->layout, bytes, size, &record) && event->type != EVENT_NONE) {
         if (event->type == EVENT_SAMPLE) {
             event->sample.event = table_get(&set->event_by_id, record.id) - 1;
             event->sample.period = set->fixed_period ?: event->sample.period;
@@ -106,6 +142,8 @@ static void deliver_next(struct ring_set *set, struct merged_ring *merged,
 void ring_set_drain(struct ring_set *set, uint64_t limit, const struct event_sink *sink)
 {
     vector_for_each (merged, &set->rings) {
+        if (merged->aux.control)
+            aux_ring_rescue(&merged->aux, MIN(limit, clock_now()), &set->aux_scratch, sink);
         ring_refresh(&merged->ring);
         if (ring_is_full(&merged->ring))
             merged->full_at = merged->ring.head;

@@ -1,13 +1,14 @@
 /* Merges the rings of all CPUs into one stream of events in order of time. One thread. */
 #pragma once
 
-#include "agent/ring.h"
+#include "agent/aux_ring.h"
 #include "shared/error.h"
 #include "shared/table.h"
 #include "shared/vector.h"
 
 struct merged_ring {
     struct ring ring;
+    struct aux_ring aux;
     int cpu, fd;
     uint64_t next_time; /* of the record at the tail */
     uint64_t full_at;   /* its head when it was last found full, or 0 */
@@ -22,7 +23,7 @@ struct ring_set {
     bool has_doubles;       /* a thread may have an event twice: inherited, and its own */
     struct table chosen_id; /* which of the two counts, for a thread, a ring and an event */
     uint64_t reported_lost;
-    struct buffer scratch;
+    struct buffer scratch, aux_scratch;
 };
 
 /* Closes the rings. The set keeps its settings, and can be filled again. */
@@ -33,6 +34,14 @@ void ring_set_deinit(struct ring_set *set);
  * for a CPU makes that ring, of `size` bytes; the errnum is ENOMEM if the kernel grants no such.
  */
 struct error *ring_set_attach(struct ring_set *set, int fd, int cpu, uint32_t event, size_t size);
+
+/* Gives an attached SPE event's ring its AUX area, unless it has one. It fails as the above does.
+ */
+struct error *ring_set_attach_aux(struct ring_set *set, int fd, const struct aux_event *source,
+                                  size_t size);
+
+/* Whether, since the last call, the kernel may have disabled an event whose AUX area was full. */
+bool ring_set_take_stall(struct ring_set *set);
 
 /*
  * Delivers the records up to `limit`. Rings are not ordered against each other, so `limit` must be
