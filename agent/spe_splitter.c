@@ -4,7 +4,7 @@
 
 #include "shared/spe.h"
 
-enum { MAX_CPUS = 1 << 13 };
+enum { MAX_CPUS = 1 << 13, MAX_THREADS = 1 << 16 };
 
 /* The hardware has a thread's number in the first namespace, whose inode is fixed. */
 void spe_splitter_init(struct spe_splitter *splitter)
@@ -51,10 +51,17 @@ static void add_change(struct spe_splitter *splitter, const struct event *event,
     vector_push(&splitter->changes, (struct spe_code_change){event->time, start, end, event->pid});
 }
 
+static void note_thread(struct spe_splitter *splitter, const struct event *event)
+{
+    if (splitter->pid_by_tid.count >= MAX_THREADS)
+        table_clear(&splitter->pid_by_tid);
+    table_put(&splitter->pid_by_tid, event->tid, event->pid + UINT64_C(1));
+}
+
 void spe_splitter_observe(struct spe_splitter *splitter, const struct event *event)
 {
     if (event->type == EVENT_SWITCH)
-        table_put(&splitter->pid_by_tid, event->tid, event->pid + UINT64_C(1));
+        note_thread(splitter, event);
     if (event->type == EVENT_SWITCH && event->context_switch.out)
         add_turn(splitter, event);
     else if (event->type == EVENT_MAP)
@@ -146,7 +153,7 @@ void spe_splitter_split(struct spe_splitter *splitter, const struct event *whole
     struct event loss = {.type = EVENT_LOSS, .time = whole->time, .loss = {LOSS_SPE_BAD, 0}};
     struct cursor bytes = cursor_over(whole->aux.bytes, whole->aux.size);
     piece.aux.records = 0;
-    table_put(&splitter->pid_by_tid, whole->tid, whole->pid + UINT64_C(1));
+    note_thread(splitter, whole);
     for (enum spe_status status = SPE_WHOLE; status <= SPE_BAD;) {
         struct spe_record record;
         status = spe_next(&bytes, &record);

@@ -10,3 +10,6 @@ target_link_libraries(compare-rules PRIVATE farstack_unwind)
 
 add_executable(replay-devices replay_devices.c)
 target_link_libraries(replay-devices PRIVATE farstack_capture)
+
+add_executable(fake-spe fake_spe.c)
+target_link_libraries(fake-spe PRIVATE farstack_agent farstack_capture)
