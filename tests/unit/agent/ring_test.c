@@ -45,7 +45,9 @@ static void set_deinit(struct ring_set *set)
 
 static void append_name(void *names, const struct event *event)
 {
-    buffer_printf(names, "%s;", event->name);
+    /* A ring this small always looks full, which is told as a loss of 0. */
+    if (event->type == EVENT_NAME)
+        buffer_printf(names, "%s;", event->name);
 }
 
 static void assert_drains(struct ring_set *set, uint64_t limit, const char *expected)
