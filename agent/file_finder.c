@@ -32,7 +32,7 @@ static int open_if_mapped(char *path, const struct event *mapping, struct stat *
 {
     AUTO_FREE char *owned = path;
     const struct map_event *map = &mapping->map;
-    AUTO_CLOSE int fd = path ? file_finder_open_path(path, status) : -1;
+    AUTO_CLOSE int fd = owned ? file_finder_open_path(owned, status) : -1;
     if (fd < 0)
         return -1;
     if (map->identity.kind) {

@@ -56,8 +56,9 @@ static uint32_t service_frame(struct frames *frames, struct tasks *tasks, struct
         return frame;
     struct site_scope scope = {NULL, tasks_thread(tasks, pid, pid)->process, time};
     scope.arch = unwind_arch_of(arch_of(scope.process, tasks->origin.arch));
-    return frames_of_site(frames, sites_find(sites, &scope, address, is_return)
-                                      ?: sites_find(sites, &scope, address, false));
+    /* Only a return address can be without a site. */
+    struct site *site = sites_find(sites, &scope, address, is_return);
+    return frames_of_site(frames, site ?: sites_find_slowly(sites, &scope, address, false));
 }
 
 uint32_t chains_add_kernel(struct frames *frames, struct tasks *tasks, struct sites *sites,

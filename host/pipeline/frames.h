@@ -46,7 +46,7 @@ bool frames_of_service(struct frames *frames, uint32_t pid, uint64_t address, bo
                        uint32_t *frame);
 
 /* What the recording's own symbols call a frame, or NULL. */
-const struct listed_symbol *frames_listed_symbol(struct frames *frames, uint32_t frame);
+const struct listed_symbol *frames_listed_symbol(struct frames *frames, uint32_t index);
 
 /* The sites must still be alive. With `lines`, frames get source lines and inlined functions. */
 void frames_name_all(struct frames *frames, bool lines);
