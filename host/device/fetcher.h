@@ -22,10 +22,10 @@ void fetcher_init(struct fetcher *fetcher, uv_loop_t *loop);
 void fetcher_close(struct fetcher *fetcher);
 
 /*
- * On another thread: writes the file to `fd`. It has the form of object_search's `fetch`. The
- * error's errnum is ENOTCONN if the device could not be asked.
+ * On another thread: writes the file to `fd`. `context` is the fetcher. It has the form of
+ * object_search's `fetch`. The error's errnum is ENOTCONN if the device could not be asked.
  */
-struct error *fetcher_fetch(void *fetcher, const struct identity *identity, const char *path,
+struct error *fetcher_fetch(void *context, const struct identity *identity, const char *path,
                             int fd);
 
 /* A file under way starts over on each new link. NULL while there is none. */

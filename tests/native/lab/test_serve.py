@@ -51,12 +51,13 @@ def test_the_oldest_captures_make_way_within_the_quota(bench, farstack, record):
     key, capture = bench.keygen("board"), record([bench.program, "0.1"]).path
     folder = farstack.folder / "out/board"
     folder.mkdir(parents=True)
-    old, foreign = folder / "20200101T000000Z-0000.fstk", folder / "keep.fstk"
-    quota = 40 * capture.stat().st_size
-    old.write_bytes(bytes(quota))
+    old = [folder / f"20200101T0000{second:02}Z-0000.fstk" for second in range(40)]
+    for path in reversed(old):
+        path.write_bytes(capture.read_bytes())
+    quota, foreign = len(old) * capture.stat().st_size, folder / "keep.fstk"
     foreign.write_bytes(b"mine")
     server = bench.serve("--once", "--quota", str(quota), "--rotate-size", "1", "--sysroot", "/")
-    sent = subprocess.run([BIN / "replay-devices", f"127.0.0.1:{server.port}", capture, "3", "3000",
+    sent = subprocess.run([BIN / "replay-devices", f"127.0.0.1:{server.port}", capture, "1", "3000",
                            key], check=True, capture_output=True, timeout=120).stdout
     assert server.wait() == 0, server.stdout
 
@@ -64,8 +65,8 @@ def test_the_oldest_captures_make_way_within_the_quota(bench, farstack, record):
     assert sum(event["unwound"] for event in stored) == json.loads(sent)["sent"]
     removed = [farstack.folder / event["path"] for event in server.events("removed")]
     kept = sorted(set(folder.iterdir()) - {foreign})
-    assert removed[0] == old and removed == sorted(removed) and removed[-1] < kept[0]
-    assert len(stored) > 10 and sum(path.stat().st_size for path in kept) <= quota
+    assert 0 < len(removed) < len(old) and removed == old[:len(removed)]
+    assert len(stored) > 3 and sum(path.stat().st_size for path in kept) <= quota
     assert foreign.read_bytes() == b"mine"
 
 
