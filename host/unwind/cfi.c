@@ -98,11 +98,21 @@ static void enclose_return_address(struct rule *rule, unsigned word_size)
         rule->offsets[number] -= shift;
 }
 
+/* Its CFI tells of that push only from the second instruction, after a `bti c` or a `nop`. */
+static bool enters_resolver(const struct unwind_arch *arch, const struct code_place *place)
+{
+    struct cursor code = code_at(place, 0);
+    bool is_hint = (cursor_u32(&code) & 0xfffff01f) == 0xd503201f;
+    return arch->arch == ARCH_ARM64 && !place->is_return && is_hint &&
+           cursor_u32(&code) == 0xa9b327e8; /* stp x8, x9, [sp, #-208]! */
+}
+
 bool cfi_find_rule(struct cfi *cfi, const struct unwind_arch *arch, const struct code_place *place,
                    struct rule *rule)
 {
     /* A return address may be the first byte of the next function. */
-    AUTO_FREE Dwarf_Frame *row = find_row(cfi, place->object, place->address - place->is_return);
+    uint64_t address = place->address - place->is_return + (enters_resolver(arch, place) ? 4 : 0);
+    AUTO_FREE Dwarf_Frame *row = find_row(cfi, place->object, address);
     *rule = (struct rule){0};
     int return_register = row ? dwarf_frame_info(row, NULL, NULL, &rule->is_signal_frame) : -1;
     if (return_register < 0 || return_register >= REGISTER_COUNT)

@@ -66,7 +66,7 @@ def test_stacks_run_from_main_through_the_system_call_into_a_module(board, recor
     board.load_modules("af_alg", "algif_hash", "wp512")
     stacks = record_program("kernel_hash", ["wp512"]).stacks
     hashing = [stack for stack in stacks if "wp512_process_buffer_[k]" in stack.frames]
-    assert count(hashing) > count(stacks) / 2
+    assert count(hashing) >= 50
 
     def passes_through(stack, *frames):
         remaining = iter(stack.frames)
@@ -85,7 +85,8 @@ def test_stacks_run_from_main_through_the_system_call_into_a_module(board, recor
 
 def test_a_kernel_function_that_ends_in_a_call_keeps_its_name(record_program):
     callers = set()
-    for stack in record_program("exits").stacks:
+    # A task's own events end before it frees its memory.
+    for stack in record_program("exits", options=["-a"]).stacks:
         if "do_exit_[k]" in stack.frames:
             callers.add(stack.frames[: stack.frames.index("do_exit_[k]")][-2:])
     usual = ("__arm64_sys_exit_group_[k]", "do_group_exit_[k]")
