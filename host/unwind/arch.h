@@ -29,6 +29,9 @@ struct unwind_arch {
     /* For code that has no CFI. False if that gives nothing to go by. */
     bool (*rule_without_cfi)(const struct code_place *place, struct rule *rule);
 
+    /* Mends an interrupted pc's rule where the CFI is right only at calls. May be NULL. */
+    void (*correct_cfi)(const struct code_place *place, struct rule *rule);
+
     /* For generated code, of which only the frame records can be seen. May be NULL. */
     struct rule (*frame_record_rule)(void);
 

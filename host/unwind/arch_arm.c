@@ -221,6 +221,15 @@ static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
     return kind != CODE_DATA && read_as(place, kind == CODE_THUMB, rule);
 }
 
+static void correct_cfi(const struct code_place *place, struct rule *rule)
+{
+    enum code_kind kind = kind_of_code(place);
+    struct code_place exact = *place;
+    exact.mode = kind == CODE_THUMB;
+    if (kind != CODE_UNKNOWN && kind != CODE_DATA)
+        code_reading_correct(&instructions, &exact, rule);
+}
+
 const struct unwind_arch unwind_arm = {
     .arch = ARCH_ARM,
     .fp = FP,
@@ -229,5 +238,6 @@ const struct unwind_arch unwind_arm = {
     .signal_rule = signal_rule,
     .signal_page_rule = signal_page_rule,
     .rule_without_cfi = rule_without_cfi,
+    .correct_cfi = correct_cfi,
     .exits_thread = exits_thread,
 };

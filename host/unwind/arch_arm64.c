@@ -220,12 +220,18 @@ static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
     return code_reading_find_rule(&instructions, place, rule);
 }
 
+static void correct_cfi(const struct code_place *place, struct rule *rule)
+{
+    code_reading_correct(&instructions, place, rule);
+}
+
 const struct unwind_arch unwind_arm64 = {
     .arch = ARCH_ARM64,
     .fp = FP,
     .return_register = LR,
     .signal_rule = signal_rule,
     .rule_without_cfi = rule_without_cfi,
+    .correct_cfi = correct_cfi,
     .frame_record_rule = frame_record_rule,
     .exits_thread = exits_thread,
 };

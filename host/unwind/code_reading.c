@@ -249,3 +249,18 @@ bool code_reading_find_rule(const struct instruction_set *set, const struct code
     }
     return rule->kind;
 }
+
+void code_reading_correct(const struct instruction_set *set, const struct code_place *place,
+                          struct rule *rule)
+{
+    unsigned sp = set->convention.sp;
+    bool as_at_entry = rule->cfa_register == sp && !rule->cfa_offset;
+    struct rule read;
+    if (rule->return_register != set->convention.lr ||
+        (!as_at_entry && !code_reading_returns(set, place)) ||
+        !code_reading_find_rule(set, place, &read) || read.cfa_register != sp)
+        return;
+    if (rule->cfa_register == sp ? read.cfa_offset != rule->cfa_offset
+                                 : !rule_saves(&read, rule->cfa_register))
+        *rule = read;
+}

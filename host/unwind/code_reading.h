@@ -15,3 +15,10 @@ bool code_reading_returns(const struct instruction_set *set, const struct code_p
 
 /* Whether two rules could be of one frame. */
 bool code_reading_agrees(const struct rule *a, const struct rule *b);
+
+/*
+ * Before version 15, and on 32-bit ARM still, clang describes a frame only once its prologue is
+ * over, and no epilogue at all. Replaces a rule from CFI that the code plainly contradicts.
+ */
+void code_reading_correct(const struct instruction_set *set, const struct code_place *place,
+                          struct rule *rule);

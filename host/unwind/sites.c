@@ -44,8 +44,11 @@ static void find_rule_in_file(struct sites *sites, const struct unwind_arch *arc
 {
     if (arch->signal_rule(&site->place, &site->rule)) {
         site->is_return = false; /* the kernel made the address up, and no call precedes it */
-    } else if (!cfi_find_rule(&sites->cfi, arch, &site->place, &site->rule) &&
-               !go_table_find_rule(arch, &site->place, &site->rule)) {
+    } else if (cfi_find_rule(&sites->cfi, arch, &site->place, &site->rule)) {
+        if (arch->correct_cfi && !site->is_return && site->rule.kind == RULE_OFFSETS &&
+            !site->rule.is_signal_frame)
+            arch->correct_cfi(&site->place, &site->rule);
+    } else if (!go_table_find_rule(arch, &site->place, &site->rule)) {
         if (sites_is_entry(sites, arch, site))
             site->rule = (struct rule){.kind = RULE_ROOT};
         else if (!arch->rule_without_cfi(&site->place, &site->rule))
