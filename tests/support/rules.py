@@ -115,7 +115,8 @@ def compare(file: Path, target: str, *removals: str, most: int = 20_000) -> Comp
 
 def main(file: Path) -> None:
     target = "arm64" if "AArch64" in output("readelf", "-h", file) else "armhf"
-    for removals in [], ["--strip-all"]:
+    choices: list[list[str]] = [[], ["--strip-all"]]
+    for removals in choices:
         comparison = compare(file, target, *removals)
         heading = "stripped:" if removals else "with symbols:"
         for verdict in "differs", "unknown":
