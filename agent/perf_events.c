@@ -209,6 +209,8 @@ static struct error *open_for_sampling(struct perf_events *events,
 {
     events->rings.layout = perf_layout_of(&events->plan.dummy, machine_arch());
     events->rings.fixed_period = request->period;
+    for (size_t i = 0; i < events->plan.events.count; i++)
+        events->rings.user_only |= (uint64_t)events->plan.events.items[i].attr.exclude_kernel << i;
     events->rings.event_count = events->plan.events.count;
     TRY(open_with_largest_rings(events, request));
     size_t added;

@@ -126,6 +126,9 @@ static void deliver_next(struct ring_set *set, struct merged_ring *merged,
         if (event->type == EVENT_SAMPLE) {
             event->sample.event = table_get(&set->event_by_id, record.id) - 1;
             event->sample.period = set->fixed_period ?: event->sample.period;
+            /* A counter's interrupt can skid into the kernel, though it counts only user code. */
+            if (event->sample.event < 64 && (set->user_only >> event->sample.event & 1))
+                event->sample.kernel.length = 0;
         } else if (event->type == EVENT_LOSS) {
             set->reported_lost += event->loss.count;
         }

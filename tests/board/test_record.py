@@ -70,3 +70,8 @@ def test_stacks_pass_through_the_lazy_resolver(board, record, tmp_path):
     build = build_program(tmp_path, "arm64", "edges.c", "-Wl,-z,lazy")
     command = [*LAZY_BINDING, board.copy(build.stripped / "edges"), "bind"]
     check_lazy_binding(record(command, "--symbols", build.symbols))
+
+
+def test_a_user_only_counter_shows_no_kernel_frames(record):
+    stacks = record("dd if=/dev/zero of=/dev/null bs=1 count=20000", "-e", "cycles:u").stacks
+    assert stacks and all(stack.frames == stack.user_frames for stack in stacks)
