@@ -174,9 +174,9 @@ static struct chain sieve_chain(const struct sieve *sieve, const struct chain *c
 static bool has_old_registers(struct process *process, const struct sample_event *sample)
 {
     if (process->in_exec && sample->snapshot.arch)
-        process->in_exec = sample->kernel.length &&
-                           !(address_space_find(&process->data, snapshot_sp(&sample->snapshot)) &&
-                             address_space_find(&process->code, snapshot_pc(&sample->snapshot)));
+        process->in_exec = !address_space_find(&process->code, snapshot_pc(&sample->snapshot)) ||
+                           (sample->kernel.length &&
+                            !address_space_find(&process->data, snapshot_sp(&sample->snapshot)));
     return process->in_exec;
 }
 
