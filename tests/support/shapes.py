@@ -138,8 +138,9 @@ SHAPES = [
     # The C library keeps no frame records here, so the chain leads to main but not to the root.
     Shape("untouched", f"{RECORDS} shape_untouched large_buffer middle spin", suite="chain",
           needs="x86-64", marks=CUT, reasons="page_unreadable", kept=5),
+    # On the Cortex-A53 the kernel's own walk stops at the same page as its copy.
     Shape("fork", f"{RECORDS} shape_fork forked_child spin", suite="chain",
-          marks=WHOLE + REPAIRED),
+          marks=WHOLE + REPAIRED, excused="a53", reasons="page_unreadable", kept=3),
 
     Shape("musl_thread", "__clone|clone start thread_main spin", suite="musl",
           marks=WHOLE + CUT, reasons="no_unwind_info bad_frame", kept=3),

@@ -58,7 +58,7 @@ VARIANTS = [
     # gcc leaves a leaf without a frame record whatever it is told; clang does not.
     Variant("call-graph-fp", "native 6.1", FRAME_POINTERS, "clang", "lld", suite="fp",
             record_options="--call-graph fp"),
-    Variant("frame-pointers", "native a53", FRAME_POINTERS, "clang", "lld", suite="chain"),
+    Variant("frame-pointers", "native 6.1 a53", FRAME_POINTERS, "clang", "lld", suite="chain"),
     Variant("musl-static", "6.1", suite="musl"),
     Variant("go", "native 6.1", "-B 0x0123456789abcdef0123456789abcdef01234567", suite="go"),
     Variant("go-no-dwarf", "native 6.12-16k", "-w", suite="go"),
