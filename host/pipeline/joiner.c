@@ -54,9 +54,9 @@ void joiner_repair(const struct joiner *joiner, struct profile *profile)
         for (uint32_t node = sample->stack; node != PROFILE_EMPTY_STACK;
              node = profile->stacks.items[node].parent)
             vector_push(&frames, profile->stacks.items[node].frame);
-        frames.count -= cut->replaced;
-        while (frames.count)
-            stack = profile_intern_stack(profile, stack, frames.items[--frames.count]);
+        for (size_t left = frames.count; left > cut->replaced; left--)
+            stack = profile_intern_stack(profile, stack, frames.items[left - 1 - cut->replaced]);
+        frames.count = 0;
         sample->stack = stack;
         sample->repair = REPAIR_JOINED;
     }

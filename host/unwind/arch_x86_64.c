@@ -105,10 +105,8 @@ static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
     bool interrupted = !place->is_return;
     if (interrupted && code_is_in_plt(place))
         *rule = pushed_words_rule(words_pushed_in_plt(place));
-    else if (interrupted &&
-             (MATCHES(place, 0, ENDBR64) || MATCHES(place, 0, push_rbp) || MATCHES(place, 0, ret)))
-        *rule = pushed_words_rule(0);
-    else if (interrupted && is_in_clone3(place))
+    else if (interrupted && (MATCHES(place, 0, ENDBR64) || MATCHES(place, 0, push_rbp) ||
+                             MATCHES(place, 0, ret) || is_in_clone3(place)))
         *rule = pushed_words_rule(0);
     else if (interrupted && MATCHES(place, 0, MOV_RBP_RSP))
         *rule = pushed_words_rule(1);

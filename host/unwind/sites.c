@@ -144,7 +144,7 @@ struct site *sites_find_slowly(struct sites *sites, const struct site_scope *sco
                               .first_time = scope->time,
                               .place = {NULL, plain, mode, is_return, &sites->landmarks}};
         table_put_pointer(table, key, site);
-        if (signal_page)
+        if (signal_page && scope->arch)
             describe_signal_page_site(scope->arch, signal_page, site);
         else if (in_file && !entry)
             describe_file_site(sites, scope->arch, mapping, site);

@@ -21,7 +21,7 @@ static void write_name(struct fake_ring *ring, uint64_t time, const char *name)
     struct name_record record = {{PERF_RECORD_COMM, 0, sizeof(record)}, 1, 1, "", time};
     memcpy(record.name, name, strlen(name) + 1);
     for (size_t i = 0; i < sizeof(record); i++)
-        ring->data[ring->control.data_head++ % RING_SIZE] = ((uint8_t *)&record)[i];
+        memcpy(&ring->data[ring->control.data_head++ % RING_SIZE], (uint8_t *)&record + i, 1);
 }
 
 static struct ring_set set_of(struct fake_ring *rings, size_t count)
