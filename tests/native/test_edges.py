@@ -9,9 +9,10 @@ from support.farstack import count
 from support.programs import build_program
 
 
-@pytest.fixture(scope="module")
-def edges(tmp_path_factory):
-    build = build_program(tmp_path_factory.mktemp("edges"), "native", "edges.c", "-Wl,-z,lazy")
+@pytest.fixture(scope="module", params=["bfd", "lld"])
+def edges(request, tmp_path_factory):
+    flags = ["-Wl,-z,lazy", f"-fuse-ld={request.param}"]
+    build = build_program(tmp_path_factory.mktemp("edges"), "native", "edges.c", *flags)
     return build.symbols / "edges"
 
 

@@ -35,9 +35,16 @@ def perf(tmp_path):
 
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_stacks_are_those_that_perf_script_completes(workload, perf, farstack):
-    perf("record", *DWARF, *FILE, "--", *WORKLOADS[workload])
-    theirs = parse_script(perf("script", "--no-inline", "--max-stack", "4096",
-                               "-F", "tid,time,ip,sym,dso").decode())
+    def is_whole(sample):
+        return bool(sample.frames) and sample.frames[-1][1] in ("_start", "_dl_start_user")
+
+    # In some recordings perf 6.1 gets no further than a frame of libc, and then it is no judge.
+    for _ in range(5):
+        perf("record", *DWARF, *FILE, "--", *WORKLOADS[workload])
+        theirs = parse_script(perf("script", "--no-inline", "--max-stack", "4096",
+                                   "-F", "tid,time,ip,sym,dso").decode())
+        if sum(map(is_whole, theirs)) > 100:
+            break
     ours = parse_script(farstack.run("export", "perf.data", "--format", "perf-script",
                                      "--no-inline", "--no-join").stdout)
     assert len(ours) == len(theirs) > 200
@@ -48,8 +55,7 @@ def test_stacks_are_those_that_perf_script_completes(workload, perf, farstack):
         return [((address - (step and index > 0)) % 4096, file)
                 for index, (address, _, file) in enumerate(user)]
 
-    whole = [(our, their) for our, their in zip(ours, theirs)
-             if their.frames and their.frames[-1][1] in ("_start", "_dl_start_user")]
+    whole = [(our, their) for our, their in zip(ours, theirs) if is_whole(their)]
     differing = [pair for pair in whole if places(pair[0], 1) != places(pair[1], 0)]
     complete = info_of(farstack, "perf.data", "--no-join")["complete"]
     print(f"{workload}: {len(ours)} samples; perf completes {len(whole)}, we {complete}; "

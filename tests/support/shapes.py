@@ -170,6 +170,8 @@ def shapes_for(variant: Variant, machine: str) -> list[Shape]:
     return [
         shape._replace(
             stack=shape.stack.replace("<clone>", clone),
+            # A real processor may never stop on a stub that is a single jump.
+            must_show="" if shape.name == "plt" and machine == "native" else shape.must_show,
             marks=ANY if shape.excused in present else shape.marks,
         )
         for shape in SHAPES

@@ -36,7 +36,8 @@ def test_rotated_captures_open_alone_and_add_up_across_cuts(bench, farstack):
     server.wait_for("capture", count=3)
     assert server.stop(signal.SIGTERM) == 0
 
-    captures = [bench.capture(event["path"]) for event in server.events("capture")]
+    # They are logged as their unwinding ends, which can be out of turn.
+    captures = [bench.capture(path) for path in sorted(e["path"] for e in server.events("capture"))]
     assert [capture.path for capture in captures] == sorted(farstack.folder.glob("out/board/*"))
     for capture, following in zip(captures, captures[1:]):
         again = capture.resolve()
