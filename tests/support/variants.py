@@ -54,7 +54,9 @@ VARIANTS = [
     arm32("thumb-ehabi", "a53", f"-mthumb {EHABI}", agent="armhf"),
     arm32("arm-dwarf", "a53", f"-marm {NO_TABLES}"),
     arm32("thumb-dwarf", "6.1", f"-mthumb {NO_TABLES}"),
-    Variant("clang-thumb", "a53", "-mthumb", "clang", "lld", board_target="armhf"),
+    # Without unwind tables, clang saves no return address in a function that never returns.
+    Variant("clang-thumb", "a53", "-mthumb -fasynchronous-unwind-tables", "clang", "lld",
+            board_target="armhf"),
     # gcc leaves a leaf without a frame record whatever it is told; clang does not.
     Variant("call-graph-fp", "native 6.1", FRAME_POINTERS, "clang", "lld", suite="fp",
             record_options="--call-graph fp"),
