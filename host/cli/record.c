@@ -221,11 +221,7 @@ static struct error *run_record(int argc, char **argv, int *status)
 {
     AUTO(run_deinit) struct run run = {.settings.output = DEFAULT_CAPTURE};
     struct error *error = parse_and_record(&run, argc, argv, status);
-    /* With a command, 2 could be that command's own status. */
-    bool has_command = run.request.command.count;
-    for (int i = 1; i < argc - 1; i++)
-        has_command |= !strcmp(argv[i], "--");
-    return error && !error->status && has_command ? error_with_status(error, STATUS_FAILED) : error;
+    return record_request_failure(&run.request, argc, argv, error);
 }
 
 const struct command record_command = {
