@@ -16,9 +16,13 @@ pytestmark = pytest.mark.skipif(not shutil.which("perf"), reason="perf is not in
 DWARF = "-e cpu-clock -F 999 -m 2048 --call-graph dwarf,65528".split()
 FILE = ["-o", "perf.data"]
 PYTHON = "import json\nfor _ in range(150): json.loads(json.dumps([{'n': n} for n in range(5000)]))"
+# Without the driver: in its child, perf 6.1 often gets no further than a frame of libc.
+CC1PLUS = subprocess.getoutput(
+    "echo $(g++ -print-prog-name=cc1plus) -imultiarch $(g++ -print-multiarch)"
+).split()
 WORKLOADS = {
-    "g++": ["g++", "-O2", "-c", PROGRAMS / "names/templates.cc", "-include", "regex", "-include",
-            "iostream", "-o", "out.o"],
+    "g++": [*CC1PLUS, "-quiet", "-O2", "-D_GNU_SOURCE", "-include", "regex",
+            "-include", "iostream", PROGRAMS / "names/templates.cc", "-o", "out.s"],
     "python": ["/usr/bin/python3", "-c", PYTHON],
 }
 
@@ -38,7 +42,7 @@ def test_stacks_are_those_that_perf_script_completes(workload, perf, farstack):
     def is_whole(sample):
         return bool(sample.frames) and sample.frames[-1][1] in ("_start", "_dl_start_user")
 
-    # In some recordings perf 6.1 gets no further than a frame of libc, and then it is no judge.
+    # A recording of which perf completes next to nothing has no judge.
     for _ in range(5):
         perf("record", *DWARF, *FILE, "--", *WORKLOADS[workload])
         theirs = parse_script(perf("script", "--no-inline", "--max-stack", "4096",
