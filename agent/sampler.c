@@ -79,7 +79,12 @@ static void follow_cpus(struct sampler *sampler, uint64_t now)
     if (!events->target.tids.count)
         watch_rings(sampler);
     census_update_names(&sampler->tracker, &events->target);
-    tracker_apply(&sampler->tracker, &(struct event){.type = EVENT_LOSS, .time = now});
+    /* Again after the records of the blind time, whose forks and execs make maps seem known. */
+    const struct event gap = {.type = EVENT_LOSS, .time = now};
+    tracker_apply(&sampler->tracker, &gap);
+    ring_set_drain(&events->rings, clock_now(),
+                   &(struct event_sink){packer_deliver, &sampler->packer});
+    tracker_apply(&sampler->tracker, &gap);
 }
 
 static void count(struct sampler *sampler)

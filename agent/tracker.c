@@ -79,7 +79,7 @@ static struct thread *add_thread(struct tracker *tracker, uint32_t pid, uint32_t
     if (old)
         remove_thread(tracker, old);
     struct thread *thread = must_calloc(1, sizeof(*thread));
-    *thread = (struct thread){.tid = tid, .process = process};
+    *thread = (struct thread){.tid = tid, .process = process, .losses_seen = tracker->losses};
     table_put_pointer(&tracker->threads, tid, thread);
     return thread;
 }
@@ -275,11 +275,41 @@ static void take_coming_name(void *thread, const struct event *event)
     }
 }
 
+struct renaming {
+    uint32_t tid;
+    bool is_coming;
+};
+
+static void note_coming_name(void *context, const struct event *event)
+{
+    struct renaming *renaming = context;
+    renaming->is_coming |=
+        event->tid == renaming->tid && (event->type == EVENT_NAME || event->type == EVENT_EXEC);
+}
+
+/* A record that renamed it may be among the lost. */
+static void refresh_name(struct tracker *tracker, struct thread *thread)
+{
+    char name[TASK_NAME_SIZE];
+    if (thread->losses_seen == tracker->losses)
+        return;
+    thread->losses_seen = tracker->losses;
+    if (!proc_read_name(thread->tid, name) || !strcmp(name, thread->name))
+        return;
+    struct renaming renaming = {thread->tid, false};
+    ring_set_peek(tracker->rings, &(struct event_sink){note_coming_name, &renaming});
+    if (renaming.is_coming)
+        return;
+    set_name(thread, name);
+    thread->described_in = 0;
+}
+
 struct thread *tracker_sampled_thread(struct tracker *tracker, uint32_t pid, uint32_t tid,
                                       uint64_t time)
 {
     struct thread *thread = tracker_thread(tracker, pid, tid);
     struct process *process = thread->process;
+    refresh_name(tracker, thread);
     if (tracker->awaits_exec && !process->in_exec)
         ring_set_peek(tracker->rings, &(struct event_sink){take_coming_name, thread});
     if (tracker->awaits_exec || process->losses_seen == tracker->losses)

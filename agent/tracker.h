@@ -21,6 +21,7 @@ struct thread {
     struct process *process;
     char name[TASK_NAME_SIZE];
     uint64_t described_in;
+    uint64_t losses_seen; /* the name is read again when the tracker has counted more */
     uint8_t sweeps_dead;
 };
 
