@@ -41,7 +41,7 @@ def main() -> None:
             with board.agent(BIN / "farstack-agent-arm64", key) as agent:
                 farstack("record", "--device", agent.url, "--key-file", key,
                          "--symbols", build.symbols, "-o", capture, "--", program)
-    farstack("report", capture, "--children")
+    farstack("report", capture, "--children", "--limit", "20")
 
 
 if __name__ == "__main__":
