@@ -37,6 +37,12 @@ struct unwind_arch {
 
     /* Whether the code goes straight on to end the thread, as only clone(2)'s child does. */
     bool (*exits_thread)(const struct code_place *place);
+
+    /*
+     * Just after clone(2), whose CFI is the parent's: the register that names the child's stack, so
+     * that it equals sp only in the child. Elsewhere 0. May be NULL.
+     */
+    unsigned (*child_stack_register)(const struct code_place *place);
 };
 
 /* NULL if that instruction set cannot be unwound. */

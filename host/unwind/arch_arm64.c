@@ -225,6 +225,12 @@ static void correct_cfi(const struct code_place *place, struct rule *rule)
     code_reading_correct(&instructions, place, rule);
 }
 
+static unsigned child_stack_register(const struct code_place *place)
+{
+    enum { CLONE = 220, X1 = 1 };
+    return is_system_call(place, -8, CLONE) || is_system_call(place, -12, CLONE) ? X1 : 0;
+}
+
 const struct unwind_arch unwind_arm64 = {
     .arch = ARCH_ARM64,
     .fp = FP,
@@ -234,4 +240,5 @@ const struct unwind_arch unwind_arm64 = {
     .correct_cfi = correct_cfi,
     .frame_record_rule = frame_record_rule,
     .exits_thread = exits_thread,
+    .child_stack_register = child_stack_register,
 };

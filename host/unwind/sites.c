@@ -42,6 +42,8 @@ bool sites_is_entry(struct sites *sites, const struct unwind_arch *arch, struct 
 static void find_rule_in_file(struct sites *sites, const struct unwind_arch *arch,
                               struct site *site)
 {
+    if (arch->child_stack_register && !site->is_return)
+        site->child_stack_register = arch->child_stack_register(&site->place);
     if (arch->signal_rule(&site->place, &site->rule)) {
         site->is_return = false; /* the kernel made the address up, and no call precedes it */
     } else if (cfi_find_rule(&sites->cfi, arch, &site->place, &site->rule)) {

@@ -15,6 +15,7 @@ struct site {
     /* The address follows a call, and the byte before it names the function. */
     bool is_return;
     enum { ENTRY_UNASKED, ENTRY_YES, ENTRY_NO } is_entry : 8;
+    uint8_t child_stack_register; /* as struct unwind_arch has it */
     struct rule rule;
 
     const struct code_file *file; /* NULL outside all known code */

@@ -63,6 +63,10 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
     enum stack_end end = walk_push(input, walk, state->registers.values[pc], false, stack->start);
     if (!arch)
         return STACK_NO_UNWIND_INFO;
+    unsigned child_stack = last_site(walk)->child_stack_register;
+    if (child_stack && registers_has(&state->registers, child_stack) &&
+        state->registers.values[child_stack] == stack->start)
+        return STACK_COMPLETE; /* a new thread, which has called nothing yet */
 
     while (end == STACK_GOES_ON) {
         const struct rule *rule = &last_site(walk)->rule;

@@ -1,5 +1,6 @@
 """What `record` does about a device that refuses, and what the sieve does to the stacks."""
 
+import json
 import subprocess
 
 import pytest
@@ -53,17 +54,20 @@ def test_sieved_and_raw_snapshots_unwind_to_the_same_stacks(
     if workload == "shapes":
         folder = board.copy(build.stripped, to="/tmp/sieve")
         command = [f"{folder}/shapes", *arguments(shapes_for(VARIANTS[0], board.name))]
-    raw = record(command, "--raw-stacks", "--symbols", build.symbols).path
+    raw = record(command, "--raw-stacks", "--symbols", build.symbols, "--no-join").path
     sieved = tmp_path / "sieved.fstk"
     subprocess.run([BIN / "sieve-capture", raw, sieved], check=True, env=farstack.environment)
 
-    def export(path, form):
-        return farstack.run("export", path, "--symbols", build.symbols, "--format", form).stdout
+    def read(command, path, *options):
+        return farstack.run(command, path, "--symbols", build.symbols, "--no-join", *options).stdout
 
     assert '"sieved":false' not in farstack.run("dump", sieved).stdout
-    assert len(export(raw, "perf-script").split("\n\n")) > 500
-    assert export(sieved, "perf-script") == export(raw, "perf-script")
-    assert export(sieved, "folded") == export(raw, "folded")
+    scripts = [read("export", path, "--format", "perf-script") for path in (raw, sieved)]
+    assert scripts[0].count("\n\n") > 500
+    assert scripts[0].split("\n\n") == scripts[1].split("\n\n")
+    # Only a raw snapshot can show the zero that some roots end with.
+    whole, kept = (json.loads(read("info", path, "--json"))["complete"] for path in (raw, sieved))
+    assert 0.998 * whole <= kept <= whole
 
 
 def test_stacks_pass_through_the_lazy_resolver(board, record, tmp_path):
@@ -75,3 +79,10 @@ def test_stacks_pass_through_the_lazy_resolver(board, record, tmp_path):
 def test_a_user_only_counter_shows_no_kernel_frames(record):
     stacks = record("dd if=/dev/zero of=/dev/null bs=1 count=20000", "-e", "cycles:u").stacks
     assert stacks and all(stack.frames == stack.user_frames for stack in stacks)
+
+
+def test_a_new_thread_does_not_get_its_parents_callers(board, record, tmp_path):
+    build = build_program(tmp_path, "arm64", "edges.c")
+    stacks = record([board.copy(build.stripped / "edges"), "clone"]).stacks
+    newborn = [s for s in stacks if "ret_from_fork_[k]" in s.frames and s.user_frames]
+    assert newborn and {(s.mark, s.user_frames) for s in newborn} == {("", ("clone",))}
