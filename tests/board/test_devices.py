@@ -68,7 +68,9 @@ class OnTerminal:
         self.text = ""
         self.terminal, theirs = os.openpty()
         self.process = subprocess.Popen(
-            ["setsid", "--ctty", BIN / "farstack", "record", *arguments],
+            # A suite that was started in the background would pass on its deafness to Ctrl-C.
+            ["env", "--default-signal=INT", "setsid", "--ctty", BIN / "farstack", "record",
+             *arguments],
             cwd=farstack.folder, env=farstack.environment,
             stdin=theirs, stdout=theirs, stderr=theirs,
         )

@@ -98,7 +98,7 @@ SHAPES = [
           marks=WHOLE + CUT, reasons="no_unwind_info", kept=3),
 
     Shape("huge_frame", f"{MAIN} shape_huge_frame middle spin",
-          marks=CUT, reasons="window_too_small", kept=3),
+          marks=CUT + REPAIRED, reasons="window_too_small", kept=3),
     Shape("no_progress", "stuck_entry spin", needs="64-bit", marks=WHOLE + CUT,
           reasons="bad_frame no_unwind_info"),
     Shape("deep", "descend{100,4999} spin", marks=CUT, reasons="window_too_small too_deep"),
