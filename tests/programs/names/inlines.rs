@@ -4,7 +4,7 @@ mod shapes {
     impl Square {
         #[inline(never)]
         pub fn area(&self) -> usize {
-            (0..self.0).map(|row| std::hint::black_box(row)).sum()
+            (0..self.0).map(|row| unsafe { std::ptr::read_volatile(&row) }).sum()
         }
     }
 }
