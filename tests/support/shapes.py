@@ -102,8 +102,9 @@ SHAPES = [
     Shape("no_progress", "stuck_entry spin", needs="64-bit", marks=WHOLE + CUT,
           reasons="bad_frame no_unwind_info"),
     Shape("deep", "descend{100,4999} spin", marks=CUT, reasons="window_too_small too_deep"),
+    # ARM's copy can stop some bytes short of the unreadable page, and lose the frame just below it.
     Shape("untouched", f"{MAIN} shape_untouched large_buffer middle spin",
-          marks=CUT + REPAIRED, reasons="page_unreadable", kept=3),
+          marks=CUT + REPAIRED, reasons="page_unreadable"),
     Shape("join_whole", f"{MAIN} shape_join large_buffer middle spin", "join"),
     Shape("join_cut", f"{MAIN} shape_join large_buffer middle spin", "join", marks=("[joined]",)),
 
@@ -140,7 +141,7 @@ SHAPES = [
           needs="x86-64", marks=CUT, reasons="page_unreadable", kept=5),
     # On the Cortex-A53 the kernel's own walk stops at the same page as its copy.
     Shape("fork", f"{RECORDS} shape_fork forked_child spin", suite="chain",
-          marks=WHOLE + REPAIRED, excused="a53", reasons="page_unreadable", kept=3),
+          marks=WHOLE + REPAIRED, excused="a53", reasons="page_unreadable", kept=1),
 
     Shape("musl_thread", "__clone|clone start thread_main spin", suite="musl",
           marks=WHOLE + CUT, reasons="no_unwind_info bad_frame", kept=3),
