@@ -1,0 +1,48 @@
+#!/usr/bin/python3
+"""Installs the npm packages that the linters and tests use, and prints their node_modules folder.
+
+scripts/npm/package-lock.json fixes the versions. The folder lies in the cache of foreign.py, and
+its name holds a hash of that file, so a changed lock is installed afresh.
+"""
+
+import fcntl
+import hashlib
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from foreign import CACHE
+
+MANIFESTS = Path(__file__).resolve().parent / "npm"
+
+
+def install(destination: Path) -> None:
+    print(f"Installing npm packages into {destination}", file=sys.stderr)
+    with tempfile.TemporaryDirectory(dir=CACHE, prefix="partial-") as scratch:
+        root = Path(scratch) / "root"
+        shutil.copytree(MANIFESTS, root)
+        command = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+        subprocess.run(command, cwd=root, check=True, stdout=sys.stderr)
+        root.rename(destination)
+
+
+def node_modules() -> Path:
+    """Each package is a folder in this one, and their commands are in its `.bin`."""
+    digest = hashlib.sha256((MANIFESTS / "package-lock.json").read_bytes()).hexdigest()
+    folder = CACHE / f"npm-{digest[:8]}"
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with open(CACHE / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.exists():
+                install(folder)
+    return folder / "node_modules"
+
+
+if __name__ == "__main__":
+    try:
+        print(node_modules())
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"cannot install the npm packages: {error}; check the network, and npm")
