@@ -58,8 +58,8 @@ static bool decode(struct capture_source *source, const struct chunk *chunk,
     return !error;
 }
 
-static void deliver_chunk(struct capture_source *source, const struct chunk *chunk,
-                          const struct event_sink *events)
+void capture_source_deliver(struct capture_source *source, const struct chunk *chunk,
+                            const struct event_sink *events)
 {
     source->sample_bytes += cursor_left(&chunk->data);
     if (chunk->index == 0 && source->zstd) {
@@ -100,7 +100,7 @@ bool capture_source_step(struct capture_source *source, const struct source_sink
         sink->fact(sink->events.context, &message);
     } else {
         struct chunk chunk = chunk_read(&message);
-        deliver_chunk(source, &chunk, &sink->events);
+        capture_source_deliver(source, &chunk, &sink->events);
     }
     return true;
 }

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "host/capture/capture_reader.h"
+#include "shared/protocol.h"
 #include "shared/source.h"
 #include "shared/stream_decoder.h"
 
@@ -27,6 +28,10 @@ void capture_source_rewind(struct capture_source *source);
  * now. Samples that damage has made unreadable become an EVENT_LOSS.
  */
 bool capture_source_step(struct capture_source *source, const struct source_sink *sink);
+
+/* The same for a chunk that is in no file. The reader may be CAPTURE_READER_NONE. */
+void capture_source_deliver(struct capture_source *source, const struct chunk *chunk,
+                            const struct event_sink *events);
 
 /* From the beginning: every fact, then every event. Warns once of any damage. */
 void capture_source_run(struct capture_source *source, const struct source_sink *sink,
