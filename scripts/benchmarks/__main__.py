@@ -1,0 +1,84 @@
+"""Measures farstack beside its peers, and prints a Markdown table.
+
+The status is 1 if a row misses what it must reach or if stacks disagree, and 2 after an error.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Callable
+
+from benchmarks import agent_rows, agreement, board_rows, host_rows, scaling
+from benchmarks.bench import FOLDER, Bench
+from benchmarks.table import Row, describe_machine, format_table
+from benchmarks.timing import Failure, say
+from benchmarks.workloads import WORKLOADS
+
+ROWS: dict[str, Callable[[Bench], list[Row]]] = {
+    "capture": host_rows.capture,
+    "import": host_rows.perf_data,
+    "inline": host_rows.inlines,
+    "step": host_rows.warm_step,
+    "threads": host_rows.threads,
+    "report": host_rows.report,
+    "agent-cpu": agent_rows.cpu,
+    "slowdown": agent_rows.slowdown,
+    "memory": agent_rows.memory,
+    "arm64": board_rows.arm64,
+    "size": board_rows.size,
+    "start": agent_rows.start,
+    "scale": scaling.samples,
+    "processes": scaling.processes,
+    "agree": agreement.stacks,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of: {' '.join(ROWS)} (all)")
+    parser.add_argument("-w", "--workload", action="append", choices=list(WORKLOADS),
+                        help="only this program; may be repeated")
+    parser.add_argument("--runs", type=int, default=3, help="of each timed command (3)")
+    parser.add_argument("--cpu-time", action="store_true",
+                        help="compare CPU times and not wall times, for a busy machine")
+    parser.add_argument("--fresh", action="store_true", help=f"record again, into {FOLDER}")
+    options = parser.parse_args()
+    for row in options.rows:
+        if row not in ROWS:
+            parser.error(f"there is no row {row}; choose from {', '.join(ROWS)}")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    return options
+
+
+def main() -> int:
+    options = parse_arguments()
+    if options.fresh:
+        shutil.rmtree(FOLDER / "recordings", ignore_errors=True)
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    start, load = time.monotonic(), os.getloadavg()[0]
+    rows: list[Row] = []
+    failed = False
+    with tempfile.TemporaryDirectory(dir=FOLDER, prefix="run-") as scratch:
+        bench = Bench(Path(scratch), options.workload or list(WORKLOADS), options.runs,
+                      options.cpu_time)
+        for name in options.rows or ROWS:
+            say(f"[{time.monotonic() - start:.0f} s] {name}")
+            try:
+                rows += ROWS[name](bench)
+            except Failure as failure:
+                say(f"cannot measure {name}: {failure}")
+                failed = True
+    print(f"{describe_machine()} Load average {load:.1f} at the start; the run took "
+          f"{time.monotonic() - start:.0f} s. Medians of {options.runs} runs.\n")
+    print(format_table(rows))
+    return 2 if failed else int(any(row.verdict == "short" for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,167 @@
+"""What the agent costs the machine that it runs on."""
+
+import contextlib
+import json
+import os
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+from benchmarks import peers
+from benchmarks.bench import Bench, farstack, info
+from benchmarks.scaling import short_processes
+from benchmarks.table import Goal, Row, figure
+from benchmarks.timing import Failure, cpu_seconds, output_of, running
+from support.farstack import BIN, Word
+
+FREQUENCY, WINDOW = 1000, 65528
+MEMORY = Goal("the agent's peak memory, without its rings", " MB", 8, 4, False)
+
+
+class Agent(NamedTuple):
+    pid: int
+    capture: Path
+    record: list[Word]  # the host's command, but for its target
+
+
+def on_cpu(index: int) -> list[Word]:
+    """0 is the device's core, and -1 the host's."""
+    return ["taskset", "-c", str(sorted(os.sched_getaffinity(0))[index])]
+
+
+@contextlib.contextmanager
+def listening_agent(bench: Bench, *prefix: Word) -> Iterator[Agent]:
+    """An agent whose kallsyms the host has cached."""
+    key, capture = bench.scratch / "agent.key", bench.scratch / "agent.fstk"
+    if not key.exists():
+        output_of(*farstack("keygen", "-o", key))
+    with running(*prefix, BIN / "farstack-agent", "--listen", "127.0.0.1:0", "--key-file", key,
+                 stderr=subprocess.PIPE) as process:
+        assert process.stderr
+        line = process.stderr.readline()
+        address = re.search(r"127\.0\.0\.1:\d+", line)
+        if not address:
+            raise Failure(f"the agent did not start: {line}")
+        record = farstack("record", "--device", f"tcp://{address[0]}", "--key-file", key, "-e",
+                          "cpu-clock", "-F", str(FREQUENCY), "--no-inline", "-o", capture)
+        output_of(*record, "--", "true")
+        yield Agent(process.pid, capture, record)
+
+
+def await_sampling(reader: int, command: "subprocess.Popen[str]") -> None:
+    """Returns once the reader has its rings, and has had time to settle."""
+    while "perf_event" not in Path(f"/proc/{reader}/maps").read_text():
+        if command.poll() is not None:
+            raise Failure(f"{command.args!r} returned {command.returncode}")
+        time.sleep(0.01)
+    time.sleep(0.7)
+
+
+def microseconds_a_sample(reader: int, target: int) -> float:
+    """In the steady state. cpu-clock takes a sample for each period of the target's CPU time."""
+    before = cpu_seconds(reader), cpu_seconds(target)
+    time.sleep(2)
+    return 1e6 * (cpu_seconds(reader) - before[0]) / ((cpu_seconds(target) - before[1]) * FREQUENCY)
+
+
+def agent_cost(agent: Agent, command: list[Word]) -> float:
+    with running(*command) as target, running(*agent.record, "-p", str(target.pid)) as host:
+        await_sampling(agent.pid, host)
+        cost = microseconds_a_sample(agent.pid, target.pid)
+    if lost := info(agent.capture)["lost"]:
+        raise Failure(f"the agent lost {lost} samples; try again on a quiet machine")
+    return cost
+
+
+def perf_cost(bench: Bench, command: list[Word]) -> float:
+    with running(*command) as target:
+        with running(*peers.perf_record(FREQUENCY, WINDOW, bench.scratch / "compressed.data", "-z",
+                                        "-p", str(target.pid))) as perf:
+            await_sampling(perf.pid, perf)
+            return microseconds_a_sample(perf.pid, target.pid)
+
+
+def cpu(bench: Bench) -> list[Row]:
+    goal = Goal("the agent's CPU time for each sample, against `perf record -z`", "x less", 5, 10)
+    rows = []
+    with listening_agent(bench) as agent:
+        for name in bench.workloads:
+            command = bench.command(name)
+            rounds = [(agent_cost(agent, command), perf_cost(bench, command))
+                      for _ in range(bench.runs)]
+            ours, theirs = map(statistics.median, zip(*rounds))
+            rows.append(Row(goal, name, theirs / ours, f"{figure(ours)} µs", f"{figure(theirs)} µs"))
+    return rows
+
+
+def lost_percentages(probe: "subprocess.Popen[str]", seconds: int) -> list[float]:
+    """Of whole seconds that begin after the call."""
+    assert probe.stdout
+    descriptor = probe.stdout.fileno()
+    os.set_blocking(descriptor, False)
+    with contextlib.suppress(BlockingIOError):
+        os.read(descriptor, 1 << 16)
+    os.set_blocking(descriptor, True)
+    return [float(os.read(descriptor, 100)) for _ in range(1 + seconds)][1:]
+
+
+def slowdown(bench: Bench) -> list[Row]:
+    ours: list[float] = []
+    theirs: list[float] = []
+    with listening_agent(bench, *on_cpu(0)) as agent:
+        with running(*on_cpu(0), *bench.command("deep"), "--paced", stdout=subprocess.PIPE) as probe:
+            for _ in range(bench.runs):
+                with running(*on_cpu(-1), *agent.record, "-p", str(probe.pid)) as host:
+                    await_sampling(agent.pid, host)
+                    ours += lost_percentages(probe, 4)
+                with running(*on_cpu(0), BIN / "discard-samples", str(probe.pid),
+                             str(FREQUENCY)) as reader:
+                    await_sampling(reader.pid, reader)
+                    theirs += lost_percentages(probe, 4)
+
+    def describe(seconds: list[float]) -> str:
+        low, middle, high = statistics.quantiles(seconds)
+        return f"{middle:.2f}% lost (quartiles {low:.2f} and {high:.2f})"
+
+    goal = Goal("slowdown at 1 kHz on the agent's core, beyond a reader that discards", "%",
+                1, 0.3, False)
+    return [Row(goal, "deep", statistics.median(ours) - statistics.median(theirs),
+                describe(ours), describe(theirs))]
+
+
+def megabytes_without_rings(status: str) -> float:
+    """From /proc/PID/status."""
+    peak = re.search(r"VmHWM:\s*(\d+)", status)
+    assert peak
+    return int(peak[1]) * 1024 / 1e6
+
+
+def memory(bench: Bench) -> list[Row]:
+    commands = {name: ["--duration", "3", "--", *bench.command(name)] for name in bench.workloads}
+    commands["10,000 times ls"] = ["--", *short_processes(10000)]
+    rows = []
+    for name, command in commands.items():
+        with listening_agent(bench) as agent:
+            output_of(*agent.record, *command)
+            status = Path(f"/proc/{agent.pid}/status").read_text()
+        rows.append(Row(MEMORY, name, megabytes_without_rings(status)))
+    return rows
+
+
+def seconds_to_first_sample(agent: Agent, command: list[Word]) -> float:
+    """Samples carry CLOCK_MONOTONIC, which is this process's clock too."""
+    started = time.monotonic()
+    output_of(*agent.record, "--duration", "0.2", "--", *command)
+    events = map(json.loads, output_of(*farstack("dump", agent.capture)).splitlines())
+    return float(next(each["time"] for each in events if each["type"] == "sample") / 1e9 - started)
+
+
+def start(bench: Bench) -> list[Row]:
+    with listening_agent(bench) as agent:
+        command = bench.command("python")
+        seconds = [seconds_to_first_sample(agent, command) for _ in range(3 * bench.runs)]
+    goal = Goal("from starting `record` to the first sample, in wall time", " s", 0.2, 0.05, False)
+    return [Row(goal, "python", statistics.median(seconds))]

@@ -1,0 +1,89 @@
+"""How fast the host resolves and reports."""
+
+import functools
+import json
+from pathlib import Path
+
+from benchmarks import peers
+from benchmarks.bench import Bench, farstack, info
+from benchmarks.table import Goal, Row, figure
+from benchmarks.timing import Cost, output_of
+from support.farstack import BIN
+
+
+@functools.cache
+def samples_in(path: Path) -> int:
+    return int(info(path)["samples"])
+
+
+def rate(bench: Bench, cost: Cost, path: Path) -> tuple[float, str]:
+    """Samples a second, and the same in words."""
+    value = samples_in(path) / bench.seconds(cost)
+    return value, f"{figure(value)}/s ({cost})"
+
+
+def compare(goal: Goal, workload: str, ours: tuple[float, str], theirs: tuple[float, str]) -> Row:
+    return Row(goal, workload, ours[0] / theirs[0], ours[1], theirs[1])
+
+
+@functools.cache
+def beside_samply(bench: Bench, workload: str) -> list[tuple[float, str]]:
+    """The rates of our capture, of our import, and of samply's."""
+    own, data = bench.capture(workload), bench.perf_data(workload)
+    costs = bench.costs(bench.resolve(own, "--no-inline"), bench.resolve(data, "--no-inline"),
+                        peers.samply_import(data, bench.scratch / f"{workload}.json"))
+    return [rate(bench, cost, path) for cost, path in zip(costs, (own, data, data))]
+
+
+def against_samply(bench: Bench, goal: Goal, which: int) -> list[Row]:
+    return [compare(goal, name, beside_samply(bench, name)[which], beside_samply(bench, name)[-1])
+            for name in bench.workloads]
+
+
+def capture(bench: Bench) -> list[Row]:
+    measure = f"`resolve --no-inline` of a capture, against `samply import`, by {bench.clock}"
+    return against_samply(bench, Goal(measure, "x", 8, 20), 0)
+
+
+def perf_data(bench: Bench) -> list[Row]:
+    measure = f"`resolve --no-inline` of a perf.data, against `samply import`, by {bench.clock}"
+    return against_samply(bench, Goal(measure, "x", 1.5, 3), 1)
+
+
+def inlines(bench: Bench) -> list[Row]:
+    goal = Goal(f"`resolve` of a perf.data, against hotspot-perfparser, by {bench.clock}", "x",
+                5, 15)
+    rows = []
+    for name in bench.workloads:
+        data = bench.perf_data(name)
+        costs = bench.costs(bench.resolve(data),
+                            peers.perfparser(data, bench.scratch / f"{name}.perfparser"))
+        rows.append(compare(goal, name, *(rate(bench, cost, data) for cost in costs)))
+    return rows
+
+
+def warm_step(bench: Bench) -> list[Row]:
+    rows = []
+    for name in bench.workloads:
+        steps = json.loads(output_of(BIN / "time-steps", bench.capture(name)))
+        ours, theirs = steps["farstack"], steps["libunwind"]
+        # The aim is a time, and this is the ratio that it comes to.
+        goal = Goal("a warm unwind step, against libunwind (the aim is 15 ns)", "x", 10,
+                    max(10, theirs / 15))
+        rows.append(Row(goal, name, theirs / ours, f"{figure(ours)} ns", f"{figure(theirs)} ns"))
+    return rows
+
+
+def threads(bench: Bench) -> list[Row]:
+    path = bench.long_capture(1)
+    two, one = bench.costs(*(bench.resolve(path, "--no-inline", "--jobs", jobs) for jobs in "21"))
+    goal = Goal("two threads against one, by wall time", "x", 1.6, 1.9)
+    return [Row(goal, f"{bench.long_workload}, 1 million", one.wall / two.wall, str(two), str(one))]
+
+
+def report(bench: Bench) -> list[Row]:
+    resolved = bench.scratch / "million.fstk"
+    output_of(*farstack("resolve", bench.long_capture(1), "-o", resolved))
+    [cost] = bench.costs(farstack("report", resolved))
+    goal = Goal(f"`report` on a resolved capture, in {bench.clock}", " s", 0.3, 0.1, False)
+    return [Row(goal, f"{bench.long_workload}, 1 million", bench.seconds(cost), str(cost))]

@@ -1,0 +1,63 @@
+"""The result: rows with their goals, and the machine that they were measured on."""
+
+import os
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Optional
+
+
+def figure(value: float) -> str:
+    """Three digits, and no exponent."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}" if abs(value) >= 0.01 else "0"
+
+
+@dataclass(frozen=True)
+class Goal:
+    measure: str
+    unit: str
+    must: float
+    aim: Optional[float] = None
+    more_is_better: bool = True
+
+    def show(self, value: Optional[float]) -> str:
+        return "" if value is None else f"{figure(value)}{self.unit}"
+
+    def reaches(self, value: float, limit: Optional[float]) -> bool:
+        return limit is not None and (value >= limit if self.more_is_better else value <= limit)
+
+
+@dataclass(frozen=True)
+class Row:
+    goal: Goal
+    workload: str
+    value: float
+    ours: str = ""
+    theirs: str = ""
+
+    @property
+    def verdict(self) -> str:
+        if not self.goal.reaches(self.value, self.goal.must):
+            return "short"
+        return "aim" if self.goal.reaches(self.value, self.goal.aim) else "must"
+
+
+def format_table(rows: list[Row]) -> str:
+    lines = [["measure", "workload", "farstack", "against", "result", "must", "aim", "reached"],
+             ["---"] * 8]
+    for before, row in zip([None, *rows], rows):
+        goal = row.goal
+        lines.append([
+            "" if before and before.goal == goal else goal.measure, row.workload, row.ours,
+            row.theirs, f"**{goal.show(row.value)}**", goal.show(goal.must), goal.show(goal.aim),
+            row.verdict,
+        ])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return (f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
+            f"{memory:.0f} GiB, Linux {platform.release()}.")

@@ -1,0 +1,69 @@
+"""The programs that are profiled. Each is one thread, and runs for longer than it is needed."""
+
+from pathlib import Path
+from typing import Callable
+
+from benchmarks.timing import output_of
+from support.farstack import Word
+
+HERE = Path(__file__).parent
+
+PYTHON_WORK = """
+import json, re
+
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+while True:
+    rows = [{"id": i, "name": f"probe{i}", "value": fibonacci(i % 12)} for i in range(300)]
+    text = json.dumps(sorted(rows, key=lambda row: row["value"]))
+    assert len(re.findall(r"probe\\d+", text)) == len(json.loads(text))
+"""
+SQLITE_ROUND = """
+create table reading as
+    with recursive n(i) as (select 1 union all select i + 1 from n where i < 300000)
+    select i, i * 7919 % 1000 as probe, hex(i * i) as label from n;
+create index by_label on reading(label);
+select count(*) from (select probe, max(label) from reading group by probe);
+select count(*) from reading a join reading b on a.label = b.label;
+drop table reading;
+"""
+CPP_ROUND = """
+struct Key{n} {{ int value; bool operator<(const Key{n} &o) const {{ return value < o.value; }} }};
+int count{n}(std::vector<Key{n}> keys, const std::string &pattern) {{
+    std::map<Key{n}, std::shared_ptr<std::string>> names;
+    std::stable_sort(keys.begin(), keys.end());
+    for (auto key : keys) names[key] = std::make_shared<std::string>(std::to_string(key.value));
+    return std::count_if(names.begin(), names.end(), [&](const auto &name) {{
+        return std::regex_match(*name.second, std::regex(pattern)); }});
+}}
+"""
+
+
+def gxx(folder: Path) -> list[Word]:
+    """The compiler proper: perf 6.1 often fails to unwind the child of the g++ driver."""
+    source = folder / "compiled.cc"
+    source.write_text("#include <bits/stdc++.h>\n" +
+                      "".join(CPP_ROUND.format(n=n) for n in range(200)))
+    return [output_of("g++", "-print-prog-name=cc1plus").strip(), "-quiet", "-O2", "-D_GNU_SOURCE",
+            "-imultiarch", output_of("g++", "-print-multiarch").strip(), source, "-o", "/dev/null"]
+
+
+def python(_: Path) -> list[Word]:
+    return ["/usr/bin/python3", "-c", PYTHON_WORK]
+
+
+def sqlite(_: Path) -> list[Word]:
+    return ["/usr/bin/sqlite3", ":memory:", SQLITE_ROUND * 200]
+
+
+def deep(folder: Path) -> list[Word]:
+    program = folder / "deep"
+    if not program.exists():
+        output_of("g++", "-std=c++17", "-O2", "-g", HERE / "deep.cc", "-o", program)
+    return [program]
+
+
+WORKLOADS: dict[str, Callable[[Path], list[Word]]] = {
+    "g++": gxx, "python": python, "sqlite": sqlite, "deep": deep,
+}
