@@ -225,13 +225,12 @@ static void describe_files(struct frames *frames)
     }
 }
 
-void frames_name_all(struct frames *frames, bool lines)
+void frames_name_from(struct frames *frames, struct symbolizer *symbolizer, uint32_t first)
 {
     struct profile *profile = frames->profile;
-    struct symbolizer *symbolizer = symbolizer_create(lines);
     struct source_frames found = {0};
     AUTO_VECTOR VECTOR(struct profile_name) names = {0};
-    for (uint32_t index = 0; index < frames->origins.count; index++) {
+    for (uint32_t index = first; index < frames->origins.count; index++) {
         find_names(frames, symbolizer, index, &found);
         add_listed_name(frames, index, &found);
         names.count = 0;
@@ -247,6 +246,12 @@ void frames_name_all(struct frames *frames, bool lines)
             file->symbols = SYMBOLS_FULL;
     }
     vector_deinit(&found.frames);
+}
+
+void frames_name_all(struct frames *frames, bool lines)
+{
+    struct symbolizer *symbolizer = symbolizer_create(lines);
+    frames_name_from(frames, symbolizer, 0);
     symbolizer_destroy(symbolizer);
     describe_files(frames);
 }

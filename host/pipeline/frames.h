@@ -3,6 +3,7 @@
 
 #include "host/pipeline/listed_names.h"
 #include "host/profile/profile.h"
+#include "host/symbolize/symbolizer.h"
 #include "host/tasks/kernel.h"
 #include "host/unwind/sites.h"
 
@@ -50,3 +51,6 @@ const struct listed_symbol *frames_listed_symbol(struct frames *frames, uint32_t
 
 /* The sites must still be alive. With `lines`, frames get source lines and inlined functions. */
 void frames_name_all(struct frames *frames, bool lines);
+
+/* Names the frames from `first` on, while more may still come. */
+void frames_name_from(struct frames *frames, struct symbolizer *symbolizer, uint32_t first);

@@ -164,6 +164,11 @@ struct source_sink pipeline_sink(struct pipeline *pipeline)
     return (struct source_sink){{on_event, pipeline}, on_fact};
 }
 
+void pipeline_name_from(struct pipeline *pipeline, struct symbolizer *symbolizer, uint32_t first)
+{
+    frames_name_from(&pipeline->frames, symbolizer, first);
+}
+
 struct error *pipeline_finish(struct pipeline *pipeline)
 {
     TRY(TAKE(pipeline->error));

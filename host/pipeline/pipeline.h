@@ -3,6 +3,7 @@
 
 #include "host/objects/object_store.h"
 #include "host/profile/profile.h"
+#include "host/symbolize/symbolizer.h"
 #include "shared/source.h"
 
 struct pipeline_options {
@@ -26,6 +27,9 @@ static inline void pipeline_destroy_at(struct pipeline **pipeline)
 
 /* Samples are unwound as they come, and their frames are nameless until the end. */
 struct source_sink pipeline_sink(struct pipeline *pipeline);
+
+/* For a live view: names the profile's frames from `first` on, while more may still come. */
+void pipeline_name_from(struct pipeline *pipeline, struct symbolizer *symbolizer, uint32_t first);
 
 /* Repairs cut stacks and names every frame. */
 struct error *pipeline_finish(struct pipeline *pipeline);
