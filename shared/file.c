@@ -62,6 +62,11 @@ bool file_write_all(int fd, const void *bytes, size_t size)
     return true;
 }
 
+bool file_is_full(int errnum)
+{
+    return errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG;
+}
+
 bool file_span_read(const struct file_span *span, uint64_t offset, void *out, size_t size)
 {
     return offset <= span->size && size <= span->size - offset &&

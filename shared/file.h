@@ -19,6 +19,9 @@ bool file_read_at(int fd, uint64_t offset, void *out, size_t size);
 /* Leaves the cause of a failure in errno. */
 bool file_write_all(int fd, const void *bytes, size_t size);
 
+/* Whether that errno says that a disk, a quota or a limit on a file's size has been reached. */
+bool file_is_full(int errnum);
+
 /* Part of an open file: all of it, or one member of an archive. */
 struct file_span {
     int fd;

@@ -1,6 +1,7 @@
 /* The layout of a capture file. See docs/capture-format.md. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <xxhash.h>
 
@@ -12,6 +13,15 @@ struct capture_header {
     uint32_t version;
     char release[12]; /* of the writer, so that an older reader can say what it takes */
 };
+
+/* Of a file's first 8 bytes. One of them may be damaged. */
+static inline bool capture_magic_is_near(const void *bytes)
+{
+    unsigned wrong = 0;
+    for (size_t i = 0; i < sizeof(CAPTURE_MAGIC) - 1; i++)
+        wrong += ((const char *)bytes)[i] != CAPTURE_MAGIC[i];
+    return wrong <= 1;
+}
 
 /* A reader passes over kinds that it does not know. */
 enum block_kind { BLOCK_FACT = 1, BLOCK_CHUNK = 2, BLOCK_PROFILE = 3 };

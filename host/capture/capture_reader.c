@@ -1,27 +1,68 @@
 #include "host/capture/capture_reader.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
 #include "shared/file.h"
+#include "shared/version.h"
+
+static bool is_header(const struct block_header *header)
+{
+    return header->marker == BLOCK_MARKER && header->size <= BLOCK_MAX_SIZE &&
+           header->header_check == block_header_check(header);
+}
+
+static bool starts_like_a_capture(int fd, const struct capture_header *header)
+{
+    struct block_header first;
+    return !memcmp(header->magic, CAPTURE_MAGIC, sizeof(header->magic)) ||
+           (capture_magic_is_near(header->magic) &&
+            file_read_at(fd, sizeof(*header), &first, sizeof(first)) && is_header(&first));
+}
+
+static bool has_sound_release(const struct capture_header *header)
+{
+    const char *release = header->release, *end = release + sizeof(header->release), *at = release;
+    while (at < end && isascii(*at) && isgraph(*at))
+        at++;
+    while (at < end && !*at)
+        at++;
+    return at == end && *release >= '0' && *release <= '9';
+}
+
+static struct error *check_version(struct capture_reader *reader, const char *path,
+                                   const struct capture_header *header)
+{
+    AUTO_FREE char *release = must_strndup(header->release, sizeof(header->release));
+    bool has_release = has_sound_release(header), is_newer = header->version > CAPTURE_VERSION;
+    /* No release up to this one writes a newer format, so there the number must be damaged. */
+    if (is_newer && (!has_release || strverscmp(release, FARSTACK_VERSION) > 0))
+        return version_refusal(path, "format", header->version, CAPTURE_VERSION,
+                               has_release ? release : "");
+    reader->has_damaged_header = is_newer || !header->version || !has_release ||
+                                 memcmp(header->magic, CAPTURE_MAGIC, sizeof(header->magic)) != 0;
+    return NULL;
+}
 
 static struct error *check_header(struct capture_reader *reader, const char *path)
 {
-    struct capture_header header;
+    struct capture_header header = {0};
     struct stat status;
     if (reader->fd < 0 || fstat(reader->fd, &status))
         return error_remedy(error_errno(errno, "cannot open %s", path),
                             "name a capture, or make one with `farstack record`");
-    if (!S_ISREG(status.st_mode) || !file_read_at(reader->fd, 0, &header, sizeof(header)) ||
-        memcmp(header.magic, CAPTURE_MAGIC, sizeof(header.magic)) != 0)
+    size_t size = MIN((uint64_t)status.st_size, sizeof(header));
+    if (!S_ISREG(status.st_mode) || !file_read_at(reader->fd, 0, &header, size) ||
+        !starts_like_a_capture(reader->fd, &header))
         return error_create("%s is not a farstack capture; make one with `farstack record`", path);
-    if (header.version > CAPTURE_VERSION)
-        return error_create("%s has format version %u, and this farstack reads up to %d; use "
-                            "farstack %.*s or later",
-                            path, header.version, CAPTURE_VERSION, (int)sizeof(header.release),
-                            header.release);
+    if (size < sizeof(header))
+        return error_create("%s is cut short within its header, and holds nothing; copy it again",
+                            path);
+    TRY(check_version(reader, path, &header));
     capture_reader_rewind(reader);
     return NULL;
 }
@@ -47,7 +88,8 @@ void capture_reader_deinit(struct capture_reader *reader)
 void capture_reader_rewind(struct capture_reader *reader)
 {
     reader->offset = sizeof(struct capture_header);
-    reader->damaged = 0;
+    reader->size = 0; /* a failed write is taken back, so the file can shrink */
+    reader->damaged = reader->has_damaged_header ? sizeof(struct capture_header) : 0;
 }
 
 static bool has_bytes(struct capture_reader *reader, uint64_t wanted)
@@ -56,12 +98,6 @@ static bool has_bytes(struct capture_reader *reader, uint64_t wanted)
     if (capture_reader_leftover(reader) < wanted && !fstat(reader->fd, &status))
         reader->size = status.st_size;
     return capture_reader_leftover(reader) >= wanted;
-}
-
-static bool is_header(const struct block_header *header)
-{
-    return header->marker == BLOCK_MARKER && header->size <= BLOCK_MAX_SIZE &&
-           header->header_check == block_header_check(header);
 }
 
 /* Passes over bytes up to the next header, or as many as one read shows to hold none. */
@@ -109,4 +145,21 @@ bool capture_reader_load(struct capture_reader *reader)
     }
     reader->contents.size = size;
     return true;
+}
+
+void capture_reader_verify(struct capture_reader *reader)
+{
+    for (capture_reader_rewind(reader); capture_reader_next(reader);)
+        capture_reader_load(reader);
+}
+
+char *capture_reader_describe_damage(const struct capture_reader *reader)
+{
+    if (reader->damaged)
+        return must_strdup("the capture is damaged; all that could be read is used, and the rest "
+                           "of each damaged segment is lost");
+    if (capture_reader_leftover(reader))
+        return must_format("the capture is cut short; all but its last %" PRIu64 " bytes is used",
+                           capture_reader_leftover(reader));
+    return NULL;
 }

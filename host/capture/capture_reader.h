@@ -9,6 +9,7 @@ struct capture_reader {
     int fd;
     uint64_t offset, size;
     uint64_t damaged; /* bytes passed over since the last rewind */
+    bool has_damaged_header;
     struct block_header header;
     struct buffer contents;
 };
@@ -27,6 +28,12 @@ bool capture_reader_next(struct capture_reader *reader);
 
 /* Reads that block into `contents`. False if it is damaged. */
 bool capture_reader_load(struct capture_reader *reader);
+
+/* Checks every block, and so ends at the end. */
+void capture_reader_verify(struct capture_reader *reader);
+
+/* At the end: a sentence on the damage that was met, or NULL. The caller frees it. */
+char *capture_reader_describe_damage(const struct capture_reader *reader);
 
 /* At the end: the size of a last block that is not whole. */
 static inline uint64_t capture_reader_leftover(const struct capture_reader *reader)

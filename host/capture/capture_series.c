@@ -20,16 +20,11 @@ struct error *capture_part_add(struct capture_part *part, enum block_kind kind, 
     return capture_writer_add(&part->writer, kind, bytes, size);
 }
 
-static bool is_published(const struct capture_part *part)
-{
-    return part->writer.fd >= 0 && !part->writer.temporary;
-}
-
 void capture_part_destroy(struct capture_part *part)
 {
     if (!part)
         return;
-    uint64_t kept = is_published(part) ? part->writer.size : 0;
+    uint64_t kept = part->writer.is_published ? part->writer.size : 0;
     archive_release(part->archive, part->reserved - kept);
     if (kept)
         archive_add(part->archive, part->writer.path, kept);
@@ -92,7 +87,7 @@ static struct error *add_span(struct capture_part *part, const char *end, uint64
 
 static void hand_over(struct capture_series *series, struct capture_part *part)
 {
-    if (part && is_published(part))
+    if (part && part->writer.is_published)
         series->on_part(series->context, part);
     else
         capture_part_destroy(part);
@@ -153,7 +148,7 @@ static struct error *add_fact(struct capture_series *series, const struct messag
     if (message_is(fact, "clock")) {
         series->clock.size = 0;
         buffer_put(&series->clock, fact->bytes, fact->size);
-    } else if (message_is(fact, "started") && !is_published(part)) {
+    } else if (message_is(fact, "started") && !part->writer.is_published) {
         part->start = message_get_uint(fact->root, "time");
         return capture_writer_publish(&part->writer, false);
     }

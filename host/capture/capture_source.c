@@ -1,7 +1,5 @@
 #include "host/capture/capture_source.h"
 
-#include <inttypes.h>
-
 #include "shared/protocol.h"
 
 void capture_source_init(struct capture_source *source, struct capture_reader *reader)
@@ -28,7 +26,7 @@ void capture_source_rewind(struct capture_source *source)
 {
     capture_reader_rewind(&source->reader);
     source->in_segment = false;
-    source->sample_bytes = 0;
+    source->sample_bytes = source->samples = 0;
 }
 
 /* Counts the samples that get through. */
@@ -58,10 +56,18 @@ static bool decode(struct capture_source *source, const struct chunk *chunk,
     return !error;
 }
 
+static void deliver_shortfall(const struct event_sink *events, uint64_t expected, uint64_t found)
+{
+    if (expected > found)
+        events->deliver(events->context, &(struct event){.type = EVENT_LOSS,
+                                                         .loss = {LOSS_DAMAGE, expected - found}});
+}
+
 void capture_source_deliver(struct capture_source *source, const struct chunk *chunk,
                             const struct event_sink *events)
 {
     source->sample_bytes += cursor_left(&chunk->data);
+    source->samples += chunk->samples;
     if (chunk->index == 0 && source->zstd) {
         ZSTD_DCtx_reset(source->zstd, ZSTD_reset_session_only);
         stream_decoder_reset(source->decoder);
@@ -75,10 +81,10 @@ void capture_source_deliver(struct capture_source *source, const struct chunk *c
 
     struct counting_sink sink = {events, 0};
     source->in_segment = source->in_segment && decode(source, chunk, &sink);
-    if (!source->in_segment && chunk->samples > sink.samples)
-        events->deliver(events->context,
-                        &(struct event){.type = EVENT_LOSS,
-                                        .loss = {LOSS_DAMAGE, chunk->samples - sink.samples}});
+    if (source->in_segment)
+        return;
+    source->reader.damaged += cursor_left(&chunk->data);
+    deliver_shortfall(events, chunk->samples, sink.samples);
 }
 
 bool capture_source_step(struct capture_source *source, const struct source_sink *sink)
@@ -105,25 +111,73 @@ bool capture_source_step(struct capture_source *source, const struct source_sink
     return true;
 }
 
-static uint64_t run_pass(struct capture_source *source, const struct source_sink *sink)
+static void run_pass(struct capture_source *source, const struct source_sink *sink)
 {
     capture_source_rewind(source);
     while (capture_source_step(source, sink))
         continue;
-    return source->reader.damaged;
+}
+
+struct noting_sink {
+    const struct source_sink *next;
+    struct capture_extent extent;
+};
+
+static void note_and_deliver(void *context, const struct message *fact)
+{
+    struct noting_sink *sink = context;
+    struct capture_extent *extent = &sink->extent;
+    bool is_span = message_is(fact, "span");
+    extent->has_start |= message_is(fact, "started");
+    extent->has_end |= message_is(fact, "finished") || message_is(fact, "notice") ||
+                       (is_span && message_get(fact->root, "to"));
+    extent->is_part |= is_span;
+    if (message_is(fact, "finished"))
+        extent->samples = message_get_uint(fact->root, "samples");
+    if (sink->next->fact)
+        sink->next->fact(sink->next->events.context, fact);
+}
+
+struct capture_extent capture_source_run_facts(struct capture_source *source,
+                                               const struct source_sink *sink)
+{
+    struct noting_sink noting = {.next = sink};
+    run_pass(source, &(struct source_sink){{NULL, &noting}, note_and_deliver});
+    noting.extent.damaged = source->reader.damaged;
+    return noting.extent;
+}
+
+static void deliver_notice(const struct source_sink *sink, const char *text)
+{
+    MESSAGE_WRITER(notice, "notice");
+    message_put_string(&notice, "text", text);
+    const struct buffer *bytes = message_finish(&notice);
+    AUTO_MESSAGE struct message fact;
+    AUTO_ERROR struct error *error = message_parse(&fact, bytes->bytes, bytes->size);
+    if (!error && sink->fact)
+        sink->fact(sink->events.context, &fact);
+}
+
+void capture_source_conclude(struct capture_source *source, const struct capture_extent *extent,
+                             const struct source_sink *sink, const struct warning_sink *warnings)
+{
+    /* A damaged chunk takes its own count with it, but the agent's total includes it. */
+    if (sink->events.deliver && !extent->is_part)
+        deliver_shortfall(&sink->events, extent->samples, source->samples);
+    source->reader.damaged |= extent->damaged;
+    AUTO_FREE char *damage = capture_reader_describe_damage(&source->reader);
+    if (damage) {
+        warning_emit(warnings, "%s", damage);
+        deliver_notice(sink, damage);
+    } else if (extent->has_start && !extent->has_end) {
+        deliver_notice(sink, "the capture stops before the end of its recording");
+    }
 }
 
 void capture_source_run(struct capture_source *source, const struct source_sink *sink,
                         const struct warning_sink *warnings)
 {
-    uint64_t damaged =
-        run_pass(source, &(struct source_sink){{NULL, sink->events.context}, sink->fact});
-    damaged |= run_pass(source, &(struct source_sink){sink->events, NULL});
-    if (damaged)
-        warning_emit(warnings, "the capture is damaged; all that could be read is used, and the "
-                               "rest of each damaged segment is lost");
-    else if (capture_reader_leftover(&source->reader))
-        warning_emit(warnings,
-                     "the capture is cut short; all but its last %" PRIu64 " bytes is used",
-                     capture_reader_leftover(&source->reader));
+    struct capture_extent extent = capture_source_run_facts(source, sink);
+    run_pass(source, &(struct source_sink){sink->events, NULL});
+    capture_source_conclude(source, &extent, sink, warnings);
 }

@@ -15,7 +15,7 @@ struct capture_source {
     struct buffer records;
     bool in_segment; /* and the next chunk is known, or else all up to the next segment is lost */
     uint64_t segment, next_index;
-    uint64_t sample_bytes;
+    uint64_t sample_bytes, samples; /* in the chunks so far, by their own account */
 };
 
 /* Takes over the reader, and starts at the beginning. */
@@ -33,6 +33,24 @@ bool capture_source_step(struct capture_source *source, const struct source_sink
 void capture_source_deliver(struct capture_source *source, const struct chunk *chunk,
                             const struct event_sink *events);
 
-/* From the beginning: every fact, then every event. Warns once of any damage. */
+/*
+ * From the beginning: every fact, then every event. It warns once of any damage. That, or a missing
+ * end, is then delivered as a last "notice" fact.
+ */
 void capture_source_run(struct capture_source *source, const struct source_sink *sink,
                         const struct warning_sink *warnings);
+
+/* The first and last steps of that, for a caller that delivers the events by itself. */
+
+/* What the facts say that there should be. */
+struct capture_extent {
+    bool has_start, has_end, is_part;
+    uint64_t samples, damaged;
+};
+
+struct capture_extent capture_source_run_facts(struct capture_source *source,
+                                               const struct source_sink *sink);
+
+/* `source` must be at the end, and its `samples` and `reader.damaged` must cover every chunk. */
+void capture_source_conclude(struct capture_source *source, const struct capture_extent *extent,
+                             const struct source_sink *sink, const struct warning_sink *warnings);

@@ -3,16 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "shared/file.h"
 
 static struct error *write_failure(const struct capture_writer *writer, int errnum)
 {
-    bool full = errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG;
     return error_remedy(error_errno(errnum, "cannot write %s", writer->path), "%s",
-                        full ? "make room, or choose another place with -o"
-                             : "choose a file in a folder that you can write to, with -o");
+                        file_is_full(errnum)
+                            ? "make room, or write to another disk"
+                            : "choose a file in a folder that you can write to, with -o");
 }
 
 struct error *capture_writer_init(struct capture_writer *writer, const char *path)
@@ -24,11 +25,10 @@ struct error *capture_writer_init(struct capture_writer *writer, const char *pat
         return error_create("cannot write %s: it is not a regular file; name a file with -o", path);
 
     /* Only its owner may read a capture: it holds kernel addresses, and perhaps raw stacks. */
-    AUTO_FREE char *temporary = must_format("%s.XXXXXX", path);
-    writer->fd = mkostemp(temporary, O_CLOEXEC | O_APPEND);
-    if (writer->fd < 0)
+    if (!draft_open(&writer->draft, path, 0600))
         return write_failure(writer, errno);
-    writer->temporary = TAKE(temporary);
+    writer->fd = writer->draft.fd;
+    flock(writer->fd, LOCK_EX | LOCK_NB);
 
     struct capture_header header = {.version = CAPTURE_VERSION, .release = FARSTACK_VERSION};
     memcpy(header.magic, CAPTURE_MAGIC, sizeof(header.magic));
@@ -39,10 +39,8 @@ struct error *capture_writer_init(struct capture_writer *writer, const char *pat
 
 void capture_writer_deinit(struct capture_writer *writer)
 {
-    if (writer->temporary)
-        unlink(writer->temporary);
-    close_at(&writer->fd);
-    free(TAKE(writer->temporary));
+    draft_deinit(&writer->draft);
+    writer->fd = -1;
     free(TAKE(writer->path));
 }
 
@@ -72,19 +70,35 @@ struct error *capture_writer_add_fact(struct capture_writer *writer, struct mess
     return capture_writer_add(writer, BLOCK_FACT, bytes->bytes, bytes->size);
 }
 
+/* With a second link the file keeps its name until it is replaced. Not every disk has those. */
+static struct error *keep_as_old(const char *path)
+{
+    AUTO_FREE char *old = must_format("%s.old", path);
+    if (access(path, F_OK) || ((!unlink(old) || errno == ENOENT) && !link(path, old)) ||
+        !rename(path, old))
+        return NULL;
+    return error_remedy(error_errno(errno, "cannot rename %s to %s", path, old),
+                        "move it away, or choose another name with -o");
+}
+
 struct error *capture_writer_publish(struct capture_writer *writer, bool keep_old)
 {
-    AUTO_FREE char *old = must_format("%s.old", writer->path);
-    if (keep_old && rename(writer->path, old) && errno != ENOENT)
-        return error_remedy(error_errno(errno, "cannot rename %s to %s", writer->path, old),
-                            "move it away, or choose another name with -o");
-    if (rename(writer->temporary, writer->path))
-        return write_failure(writer, errno);
-    free(TAKE(writer->temporary));
-    return NULL;
+    if (keep_old)
+        TRY(keep_as_old(writer->path));
+    writer->is_published = draft_publish(&writer->draft, writer->path);
+    return writer->is_published ? NULL : write_failure(writer, errno);
 }
 
 struct error *capture_writer_sync(struct capture_writer *writer)
 {
     return fdatasync(writer->fd) && errno != EINVAL ? write_failure(writer, errno) : NULL;
+}
+
+bool capture_is_being_written(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
+        return false;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 }

@@ -1,19 +1,22 @@
 /*
- * Appends blocks to a new capture. The file has a temporary name until it is published, so that
- * nothing is replaced before there is something to replace it with.
+ * Appends blocks to a new capture. The file is a draft until it is published, so that nothing is
+ * replaced before there is something to replace it with. It is locked while it is open.
  */
 #pragma once
 
 #include "host/capture/capture_format.h"
+#include "shared/draft.h"
 #include "shared/message.h"
 
 struct capture_writer {
-    int fd;
-    char *path, *temporary; /* `temporary` is NULL once published */
+    struct draft draft;
+    int fd; /* the draft's */
+    char *path;
+    bool is_published;
     uint64_t size;
 };
 
-#define CAPTURE_WRITER_NONE ((struct capture_writer){.fd = -1})
+#define CAPTURE_WRITER_NONE ((struct capture_writer){.draft.fd = -1, .fd = -1})
 
 /* Call capture_writer_deinit() whether or not this succeeds. */
 struct error *capture_writer_init(struct capture_writer *writer, const char *path);
@@ -31,3 +34,6 @@ struct error *capture_writer_publish(struct capture_writer *writer, bool keep_ol
 
 /* Waits until all of it is on the disk. */
 struct error *capture_writer_sync(struct capture_writer *writer);
+
+/* Whether a writer, in any process, still has that file open. */
+bool capture_is_being_written(const char *path);

@@ -1,0 +1,25 @@
+/*
+ * A new file that takes its name only when it is ready, replacing any other in one step. Where the
+ * file system allows, it has no name until then, so a killed process leaves nothing behind.
+ *
+ * These leave the cause of a failure in errno.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct draft {
+    int fd;          /* for reading and appending; it stays open once published */
+    char *temporary; /* its name meanwhile, if it needs one */
+};
+
+#define DRAFT_NONE ((struct draft){.fd = -1})
+
+/* Opens it in the folder of `path`. Call draft_deinit() in any case. */
+bool draft_open(struct draft *draft, const char *path, mode_t mode);
+
+bool draft_publish(struct draft *draft, const char *path);
+
+/* Removes the file unless it was published. */
+void draft_deinit(struct draft *draft);
