@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "shared/draft.h"
 #include "shared/file.h"
 
-enum { KEY_MAX_LENGTH = 128 };
+/* An attempt fails if the entry is pruned just then. */
+enum { KEY_MAX_LENGTH = 128, MAX_ATTEMPTS = 100 };
 
 #define BLOB_NAME "data"
 #define WRITE_REMEDY "set XDG_CACHE_HOME to a writable folder"
@@ -58,18 +59,16 @@ static bool make_folders(const char *path)
     return true;
 }
 
-static struct error *replace_file(const char *folder, const char *name, const void *bytes,
-                                  size_t size)
+/* 0 or an errno. */
+static int replace_file(const char *folder, const char *name, const void *bytes, size_t size)
 {
     AUTO_FREE char *path = must_format("%s/%s", folder, name);
-    AUTO_FREE char *temporary = must_format("%s/.partial-XXXXXX", folder);
-    AUTO_CLOSE int fd = make_folders(folder) ? mkostemp(temporary, O_CLOEXEC) : -1;
-    if (fd >= 0 && file_write_all(fd, bytes, size) && close(take_fd(&fd)) == 0 &&
-        rename(temporary, path) == 0)
-        return NULL;
-    struct error *error = error_errno(errno, "cannot write to the cache at %s", folder);
-    unlink(temporary);
-    return error;
+    AUTO(draft_deinit) struct draft draft = DRAFT_NONE;
+    if (!make_folders(folder) || !draft_open(&draft, path, 0600) ||
+        !file_write_all(draft.fd, bytes, size))
+        return errno;
+    /* To another process that prunes, the entry has looked empty all this while. */
+    return make_folders(folder) && draft_publish(&draft, path) ? 0 : errno;
 }
 
 struct error *cache_write_file(const char *kind, const char *key, const char *name,
@@ -78,7 +77,15 @@ struct error *cache_write_file(const char *kind, const char *key, const char *na
     AUTO_FREE char *folder = cache_entry_path(kind, key);
     if (!folder)
         return error_create("cannot write to the cache: HOME is not set; " WRITE_REMEDY);
-    return error_remedy(replace_file(folder, name, bytes, size), WRITE_REMEDY);
+    int failure = ENOENT;
+    for (int attempt = 0; failure == ENOENT && attempt < MAX_ATTEMPTS; attempt++)
+        failure = replace_file(folder, name, bytes, size);
+    if (!failure)
+        return NULL;
+    rmdir(folder);
+    return error_remedy(
+        error_errno(failure, "cannot write to the cache at %s", folder), "%s" WRITE_REMEDY,
+        file_is_full(failure) ? "make room with `farstack symbols prune`, or " : "");
 }
 
 struct error *cache_write_blob(const char *kind, const char *key, const void *bytes, size_t size)

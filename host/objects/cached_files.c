@@ -61,6 +61,8 @@ struct error *cached_files_put(struct cached_key key, const char *name, const st
         cache_touch(folder);
         return NULL;
     }
+    if (file_image_has_changed(&file->image))
+        return error_create("cannot add %s: it is being overwritten; try again later", name);
     TRY(cache_write_file(key.kind, key.id.text, file_name, file->bytes, file->size));
 
     /* A debug file's name is often just its build ID. */

@@ -244,7 +244,10 @@ void candidate_offer_path(struct object *object, const char *path, const char *m
     struct file_span span;
     struct error *error = elf_file_open_span(path, &span);
     if (error) {
-        candidate_report_damage(object, place, error);
+        if (error->errnum == ENOENT) /* another process has just pruned the cache */
+            error_destroy(error);
+        else
+            candidate_report_damage(object, place, error);
         return;
     }
     if (!member || find_member(&span, member))

@@ -1,5 +1,6 @@
 #include "host/objects/decompress.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <lzma.h>
 #include <sys/param.h>
@@ -7,12 +8,11 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#define OUTPUT_MAX_SIZE (UINT64_C(4) << 30)
 #define XZ_MAGIC "\xfd\x37\x7a\x58\x5a"
 #define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 #define GZIP_MAGIC "\x1f\x8b"
 
-enum { STEP = 1 << 18, XZ_MEMORY_LIMIT = 1 << 30, ZLIB_OR_GZIP_HEADER = 32 };
+enum { STEP = 1 << 18, XZ_MEMORY_LIMIT = 256 << 20, ZLIB_OR_GZIP_HEADER = 32 };
 
 static bool starts_with(const void *bytes, size_t size, const char *magic)
 {
@@ -69,14 +69,26 @@ static bool decompress_zlib(const void *bytes, size_t size, struct buffer *out, 
     return status == Z_STREAM_END;
 }
 
+uint64_t decompress_limit(uint64_t size)
+{
+    const uint64_t always = 128 << 20, never = UINT64_C(4) << 30, ratio = 256;
+    return MAX(always, MIN(size, never / ratio) * ratio);
+}
+
 struct error *decompress(const void *bytes, size_t size, struct buffer *out)
 {
-    uint64_t limit = out->size + OUTPUT_MAX_SIZE;
+    uint64_t limit = out->size + decompress_limit(size);
     bool whole = starts_with(bytes, size, XZ_MAGIC)     ? decompress_xz(bytes, size, out, limit)
                  : starts_with(bytes, size, ZSTD_MAGIC) ? decompress_zstd(bytes, size, out, limit)
                                                         : decompress_zlib(bytes, size, out, limit);
-    if (whole)
-        return NULL;
-    return error_create(out->size > limit ? "its compressed data grows past 4 GiB"
-                                          : "its compressed data is cut or corrupt");
+    if (out->size > limit)
+        return decompress_refusal(size);
+    return whole ? NULL : error_create("its compressed data is cut or corrupt");
+}
+
+struct error *decompress_refusal(uint64_t size)
+{
+    return error_create("its compressed data grows past %" PRIu64 " MiB, the limit for %" PRIu64
+                        " bytes",
+                        decompress_limit(size) >> 20, size);
 }

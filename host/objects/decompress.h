@@ -9,5 +9,9 @@
 /* Whether the bytes open with the magic number of xz, zstd or gzip. */
 bool decompress_recognizes(const void *bytes, size_t size);
 
-/* Appends the contents of an xz, zstd, gzip or zlib stream. Fails past 4 GiB. */
+/* Appends the contents of an xz, zstd, gzip or zlib stream. Fails past the limit. */
 struct error *decompress(const void *bytes, size_t size, struct buffer *out);
+
+/* How far that many bytes may grow: 256-fold, but always to 128 MiB and never past 4 GiB. */
+uint64_t decompress_limit(uint64_t size);
+struct error *decompress_refusal(uint64_t size);

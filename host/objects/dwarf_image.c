@@ -63,6 +63,9 @@ static struct error *expand_section(struct elf_file *file, struct elf_section *s
         return NULL;
     }
     TRY(error_prefix(decompress(packed.at, cursor_left(&packed), copy), "%s", section->name));
+    /* Any number of sections can share the same few bytes. */
+    if (copy->size > file->size + decompress_limit(file->size))
+        return decompress_refusal(file->size);
     section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     finish_section(file, section, copy);
     return NULL;

@@ -191,45 +191,32 @@ struct error *elf_file_reload(struct elf_file *file)
     return survey(file);
 }
 
-struct error *elf_file_adopt(struct buffer *image, struct elf_file **out)
+static struct error *create(struct file_image *image, struct elf_file **out)
 {
     AUTO_ELF_FILE struct elf_file *file = must_calloc(1, sizeof(*file));
-    file->bytes = image->bytes;
-    file->size = image->size;
-    *image = (struct buffer){0};
+    *file = (struct elf_file){.bytes = image->bytes, .size = image->size, .image = *image};
+    *image = (struct file_image){0};
     TRY(elf_file_reload(file));
     *out = TAKE(file);
     return NULL;
 }
 
+struct error *elf_file_adopt(struct buffer *image, struct elf_file **out)
+{
+    struct file_image taken = {.bytes = image->bytes, .size = image->size};
+    *image = (struct buffer){0};
+    return create(&taken, out);
+}
+
 struct error *elf_file_map(const struct file_span *span, struct elf_file **out)
 {
-    if (!span->size)
-        return error_create("it is empty");
-    size_t lead = span->start % sysconf(_SC_PAGESIZE);
-    void *mapping = mmap(NULL, lead + span->size, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_NORESERVE, span->fd, span->start - lead);
-    if (mapping == MAP_FAILED)
-        return error_errno(errno, "it cannot be mapped");
-    AUTO_ELF_FILE struct elf_file *file = must_calloc(1, sizeof(*file));
-    *file = (struct elf_file){.bytes = (uint8_t *)mapping + lead,
-                              .size = span->size,
-                              .mapping = mapping,
-                              .mapping_size = lead + span->size};
-
-    AUTO_BUFFER struct buffer image = {0};
-    if (decompress_recognizes(file->bytes, file->size)) {
-        TRY(decompress(file->bytes, file->size, &image));
-        return elf_file_adopt(&image, out);
-    }
-    if (lead % sizeof(uint64_t)) {
-        /* libelf hands out pointers into the image, which a zip member may leave misaligned. */
-        buffer_put(&image, file->bytes, file->size);
-        return elf_file_adopt(&image, out);
-    }
-    TRY(elf_file_reload(file));
-    *out = TAKE(file);
-    return NULL;
+    AUTO(file_image_deinit) struct file_image image;
+    TRY(file_image_init(&image, span));
+    if (!decompress_recognizes(image.bytes, image.size))
+        return create(&image, out);
+    AUTO_BUFFER struct buffer plain = {0};
+    TRY(decompress(image.bytes, image.size, &plain));
+    return elf_file_adopt(&plain, out);
 }
 
 struct error *elf_file_open_span(const char *path, struct file_span *out)
@@ -259,10 +246,7 @@ void elf_file_destroy(struct elf_file *file)
     if (!file)
         return;
     elf_end(file->elf);
-    if (file->mapping)
-        munmap(file->mapping, file->mapping_size);
-    else
-        free(file->bytes);
+    file_image_deinit(&file->image);
     free(file);
 }
 

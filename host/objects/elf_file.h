@@ -1,13 +1,13 @@
 /*
- * One ELF file in private memory, checked, with what it is good for. It holds no descriptor. An
- * error gives the cause alone. Its errnum is ENOEXEC if the file is foreign, and not damaged.
+ * One ELF file in private memory, checked, with what it is good for. An error gives the cause
+ * alone. Its errnum is ENOEXEC if the file is foreign, and not damaged.
  */
 #pragma once
 
 #include <gelf.h>
 
+#include "host/objects/file_image.h"
 #include "shared/arch.h"
-#include "shared/file.h"
 #include "shared/identity.h"
 
 enum elf_content {
@@ -31,8 +31,7 @@ struct elf_file {
 
     uint8_t *bytes; /* writable; changes never reach the disk */
     size_t size;
-    void *mapping; /* NULL if `bytes` is on the heap */
-    size_t mapping_size;
+    struct file_image image; /* it owns them */
 };
 
 /* Opens a regular file as a whole span, and never blocks on another kind. */

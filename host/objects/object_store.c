@@ -6,6 +6,7 @@
 
 #include "host/objects/candidate.h"
 #include "host/objects/debuginfod.h"
+#include "host/objects/decompress.h"
 
 /* `type` is S_IFDIR, S_IFREG, or 0 for either. */
 static struct error *check_argument(const char *option, const char *path, mode_t type)
@@ -55,6 +56,19 @@ void object_store_destroy(struct object_store *store)
     table_deinit(&store->warned);
     string_pool_deinit(&store->strings);
     free(store);
+}
+
+struct error *object_store_check(const struct object_store *store)
+{
+    vector_for_each (object, &store->objects) {
+        vector_for_each (held, &(*object)->files) {
+            if (file_image_has_changed(&(*held)->file->image))
+                return error_create("cannot trust the names from %s: it was overwritten while in "
+                                    "use; resolve again once it is complete",
+                                    (*held)->place);
+        }
+    }
+    return NULL;
 }
 
 static struct object *make_object(struct object_store *store, const struct identity *identity,
@@ -143,6 +157,18 @@ struct object *object_store_add_image(struct object_store *store, const char *pa
                                       const void *bytes, size_t size)
 {
     return add_image(store, path, bytes, size, false);
+}
+
+void object_store_add_packed_image(struct object_store *store, const char *path, const void *bytes,
+                                   size_t size)
+{
+    AUTO_BUFFER struct buffer image = {0};
+    AUTO_ERROR struct error *error = decompress(bytes, size, &image);
+    if (error)
+        object_store_warn(store, path, "cannot use the bundled %s: %s; add the file with --symbols",
+                          path, error->message);
+    else
+        add_image(store, path, image.bytes, image.size, false);
 }
 
 struct object *object_store_add_lone_image(struct object_store *store, const char *path,

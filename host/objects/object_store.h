@@ -26,6 +26,9 @@ struct object_store;
 struct error *object_store_create(const struct object_search *search, struct object_store **out);
 void object_store_destroy(struct object_store *store);
 
+/* Fails if a file has changed under its object, so that what came from it may be wrong. */
+struct error *object_store_check(const struct object_store *store);
+
 static inline void object_store_destroy_at(struct object_store **store)
 {
     object_store_destroy(*store);
@@ -70,6 +73,10 @@ char *object_store_find_member(struct object_store *store, const char *archive,
  */
 struct object *object_store_add_image(struct object_store *store, const char *path,
                                       const void *bytes, size_t size);
+
+/* The same for a compressed one. It warns if that cannot be unpacked. */
+void object_store_add_packed_image(struct object_store *store, const char *path, const void *bytes,
+                                   size_t size);
 
 /* Always an object of its own: two images of generated code can differ only in their names. */
 struct object *object_store_add_lone_image(struct object_store *store, const char *path,

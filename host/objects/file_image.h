@@ -1,0 +1,24 @@
+/*
+ * The bytes of a file that someone may cut or rewrite while they are in use, as cp does.
+ *
+ * A small file is copied. A large one is mapped, because most of it is never read; what is cut from
+ * it reads as zeros and raises no SIGBUS, and its user must ask afterwards whether it has changed.
+ */
+#pragma once
+
+#include "shared/file.h"
+
+enum { FILE_IMAGE_COPY_SIZE = 16 << 20 };
+
+struct file_image {
+    uint8_t *bytes; /* aligned, and writable; changes never reach the disk */
+    size_t size;
+    struct file_mapping *mapping; /* NULL if `bytes` is on the heap */
+};
+
+/* An error gives the cause alone. Call file_image_deinit() in any case. */
+struct error *file_image_init(struct file_image *image, const struct file_span *span);
+void file_image_deinit(struct file_image *image);
+
+/* Whether the bytes may differ from what the file held at first. */
+bool file_image_has_changed(const struct file_image *image);
