@@ -11,8 +11,10 @@
 #include "shared/clock.h"
 #include "shared/endpoint.h"
 #include "shared/protocol.h"
+#include "shared/version.h"
 
-enum { MAX_STRANGERS = 32, MAX_SESSIONS = 8, REDIAL_MS = 1000, REFUSED_REDIAL_MS = 10000 };
+enum { MAX_STRANGERS = 32, MAX_HOSTS = 64, MAX_SESSIONS = 8 };
+enum { REDIAL_MS = 1000, REFUSED_REDIAL_MS = 10000 };
 
 /* A host: its link, its session, or both. */
 struct peer {
@@ -68,9 +70,33 @@ static void on_session_ended(void *context, struct session *session)
     }
 }
 
+static void refuse(struct peer *peer, const struct error *error)
+{
+    MESSAGE_WRITER(refusal, "error");
+    protocol_write_error(error, &refusal);
+    link_send_message(peer->link, &refusal);
+    remove_peer(peer);
+}
+
+static struct error *check_room(const struct server *server)
+{
+    size_t hosts = 0;
+    vector_for_each (peer, &server->peers)
+        hosts += (*peer)->link && link_peer_key((*peer)->link);
+    return hosts <= MAX_HOSTS ? NULL
+                              : error_create("the agent already has %d hosts connected; wait for "
+                                             "one to leave",
+                                             MAX_HOSTS);
+}
+
 static void on_opened(void *context, struct link *link)
 {
     struct peer *peer = context;
+    AUTO_ERROR struct error *error = check_room(peer->server);
+    if (error) {
+        refuse(peer, error);
+        return;
+    }
     peer->kernel = kernel_watch_create("");
     MESSAGE_WRITER(hello, "hello");
     message_put_uint(&hello, "version", PROTOCOL_VERSION);
@@ -134,14 +160,6 @@ static void tell_time(struct link *link, const struct message *question)
     link_send_message(link, &answer);
 }
 
-static void refuse(struct peer *peer, const struct error *error)
-{
-    MESSAGE_WRITER(refusal, "error");
-    protocol_write_error(error, &refusal);
-    link_send_message(peer->link, &refusal);
-    remove_peer(peer);
-}
-
 static void on_app_found(void *context, const struct message *start)
 {
     struct peer *peer = context;
@@ -151,8 +169,18 @@ static void on_app_found(void *context, const struct message *start)
         refuse(peer, error);
 }
 
+static struct error *check_version(const struct message *request)
+{
+    uint64_t version = message_get_uint(request->root, "version");
+    AUTO_FREE char *release = message_dup_string(request->root, "release");
+    return version > PROTOCOL_VERSION
+               ? version_refusal("the request", "protocol", version, PROTOCOL_VERSION, release)
+               : NULL;
+}
+
 static struct error *start_or_wait(struct peer *peer, const struct message *start)
 {
+    TRY(check_version(start));
     if (find_session(peer->server, start)) /* the link was cut before "started" arrived */
         return resume_session(peer, start);
     if (peer->server->mode == MODE_CONNECT)
@@ -174,7 +202,7 @@ static struct error *on_received(void *context, struct link *link,
     else if (message_is(message, "start") && !peer->wait)
         error = start_or_wait(peer, message);
     else if (message_is(message, "ask"))
-        error = survey_answer(link, message);
+        error = check_version(message) ?: survey_answer(link, message);
     else if (message_is(message, "resume") && !peer->wait)
         error = resume_session(peer, message);
     else if (message_is(message, "bye"))
@@ -197,7 +225,7 @@ static void on_closed(void *context, struct link *link __attribute__((unused)), 
 {
     struct peer *peer = context;
     struct server *server = peer->server;
-    if (error->errnum == EKEYREJECTED)
+    if (error->errnum == EKEYREJECTED || error->errnum == EPROTO)
         fprintf(stderr, "farstack-agent: refused a connection: %s\n", error->message);
     if (error->errnum == EKEYREJECTED && server->mode == MODE_CONNECT && !server->stopping)
         uv_timer_start(&server->redial, on_redial, REFUSED_REDIAL_MS, REDIAL_MS);

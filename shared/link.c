@@ -23,6 +23,7 @@ struct link {
     struct tls *tls;
     struct buffer plain, frame;
     struct error *error;
+    size_t queued; /* the memory of the writes under way */
     unsigned silent_ticks, open_handles;
     bool opened, sent_since_tick, closing;
     char input[READ_SIZE];
@@ -75,12 +76,24 @@ static const struct link_handler *handler_of(const struct link *link)
     return link->closing ? NULL : link->options.handler;
 }
 
+static struct error *as_breach(struct error *error)
+{
+    if (error)
+        error->errnum = EPROTO;
+    return error;
+}
+
+static void write_destroy(struct link *link, struct write *write)
+{
+    link->queued -= sizeof(*write) + write->bytes.capacity;
+    buffer_deinit(&write->bytes);
+    free(write);
+}
+
 static void on_written(uv_write_t *request, int status)
 {
     struct link *link = request->handle->data;
-    struct write *write = (struct write *)request;
-    buffer_deinit(&write->bytes);
-    free(write);
+    write_destroy(link, (struct write *)request);
     if (!failed(link, status) && link->opened && handler_of(link) && handler_of(link)->drained)
         handler_of(link)->drained(link->options.context, link);
 }
@@ -94,11 +107,14 @@ static void flush(struct link *link)
     write->bytes = *outgoing;
     *outgoing = (struct buffer){0};
     uv_buf_t bytes = uv_buf_init((char *)write->bytes.bytes, write->bytes.size);
+    link->queued += sizeof(*write) + write->bytes.capacity;
     if (failed(link,
-               uv_write(&write->request, (uv_stream_t *)&link->socket, &bytes, 1, on_written))) {
-        buffer_deinit(&write->bytes);
-        free(write);
-    }
+               uv_write(&write->request, (uv_stream_t *)&link->socket, &bytes, 1, on_written)))
+        write_destroy(link, write);
+    else if (link->queued > LINK_MAX_QUEUE)
+        tear_down(link, as_breach(error_create("the peer does not read what it asks for; the limit "
+                                               "is %d MiB",
+                                               LINK_MAX_QUEUE >> 20)));
 }
 
 void link_send(struct link *link, uint64_t sequence, const void *bytes, size_t size)
@@ -119,7 +135,12 @@ void link_send(struct link *link, uint64_t sequence, const void *bytes, size_t s
 void link_send_message(struct link *link, struct message_writer *message)
 {
     const struct buffer *bytes = message_finish(message);
-    link_send(link, 0, bytes->bytes, bytes->size);
+    if (bytes->size <= LINK_MAX_MESSAGE)
+        link_send(link, 0, bytes->bytes, bytes->size);
+    else
+        tear_down(link,
+                  as_breach(error_create("cannot send a message of %zu bytes; the limit is %d",
+                                         bytes->size, LINK_MAX_MESSAGE)));
 }
 
 static struct error *deliver_frames(struct link *link)
@@ -130,8 +151,8 @@ static struct error *deliver_frames(struct link *link)
         uint32_t size = cursor_u32(&rest);
         uint64_t sequence = cursor_u64(&rest);
         if (size > LINK_MAX_MESSAGE)
-            return error_create("the peer sent a message of %u bytes; the limit is %d", size,
-                                LINK_MAX_MESSAGE);
+            return as_breach(error_create("the peer sent a message of %u bytes; the limit is %d",
+                                          size, LINK_MAX_MESSAGE));
         const uint8_t *bytes = cursor_take(&rest, size);
         if (!bytes)
             break;
@@ -139,7 +160,7 @@ static struct error *deliver_frames(struct link *link)
         if (!size)
             continue;
         AUTO_MESSAGE struct message message;
-        TRY(message_parse(&message, bytes, size));
+        TRY(as_breach(message_parse(&message, bytes, size)));
         TRY(link->options.handler->received(link->options.context, link, sequence, &message));
     }
     buffer_drop_front(&link->plain, handler_of(link) ? used : link->plain.size);
@@ -152,7 +173,8 @@ static struct error *receive(struct link *link, size_t size)
     flush(link); /* an alert too, which tells the peer why */
     if (error || !tls_peer_key(link->tls))
         return error;
-    link->silent_ticks = 0; /* not before: a handshake cannot be dragged out */
+    if (link->options.handler) /* neither a handshake nor a farewell can be dragged out */
+        link->silent_ticks = 0;
     if (!link->opened && handler_of(link)) {
         link->opened = true;
         if (handler_of(link)->opened)

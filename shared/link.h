@@ -10,7 +10,8 @@
 #include "shared/key.h"
 #include "shared/message.h"
 
-enum { LINK_MAX_MESSAGE = 8 << 20 };
+/* Past either the link closes with EPROTO, as on a malformed message. Trying again is no use. */
+enum { LINK_MAX_MESSAGE = 8 << 20, LINK_MAX_QUEUE = 64 << 20 };
 
 struct link;
 
@@ -49,7 +50,7 @@ char *link_peer_address(const struct link *link);
 void link_send(struct link *link, uint64_t sequence, const void *bytes, size_t size);
 void link_send_message(struct link *link, struct message_writer *message);
 
-/* Bytes that the socket has not taken yet. The link queues without limit, so senders check this. */
+/* Bytes that the socket has not taken yet. Whoever has much to send checks this. */
 size_t link_backlog(const struct link *link);
 
 const struct key *link_peer_key(const struct link *link);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "shared/clock.h"
+#include "shared/version.h"
 
 enum { FIRST_RETRY_MS = 10, LONGEST_RETRY_MS = 1000, NO_STOP = -1 };
 
@@ -91,6 +92,7 @@ static void send_request(struct conversation *conversation)
 {
     MESSAGE_WRITER(start, "start");
     record_request_write(conversation->options.request, &start);
+    message_put_string(&start, "release", FARSTACK_VERSION);
     message_put_bytes(&start, "session", conversation->session, sizeof(conversation->session));
     link_send_message(conversation->link, conversation->options.question ?: &start);
 }
@@ -111,6 +113,19 @@ static struct error *greet_again(struct conversation *conversation, const struct
     return NULL;
 }
 
+/* A newer agent is welcome as long as it still speaks this version. */
+static struct error *check_version(const char *device, const struct message *hello)
+{
+    if (!message_get_uint(hello->root, "version"))
+        return error_create("%s is not a farstack agent", device);
+    uint64_t oldest = message_get_uint(hello->root, "oldest_version");
+    if (oldest <= PROTOCOL_VERSION)
+        return NULL;
+    AUTO_FREE char *agent = must_format("the agent on %s", device);
+    AUTO_FREE char *release = message_dup_string(hello->root, "agent");
+    return version_refusal(agent, "protocol", oldest, PROTOCOL_VERSION, release);
+}
+
 static struct error *on_hello(struct conversation *conversation, const struct message *hello)
 {
     const struct conversation_options *options = &conversation->options;
@@ -118,9 +133,7 @@ static struct error *on_hello(struct conversation *conversation, const struct me
     options->transport->has_answered = true;
     if (conversation->requested)
         return greet_again(conversation, hello);
-    /* An agent speaks every version up to its own, and so does the host. */
-    if (!message_get_uint(hello->root, "version"))
-        return error_create("%s is not a farstack agent", options->transport->name);
+    TRY(check_version(options->transport->name, hello));
     TRY(random_bytes(conversation->session, sizeof(conversation->session)));
     TRY(store(conversation, BLOCK_FACT, hello));
     options->handler->greeted(options->context, hello);
@@ -212,6 +225,7 @@ static struct error *on_finished(struct conversation *conversation, const msgpac
     if (message_get(finished, "samples") && encoded != totals->samples)
         return error_create("%s encoded %" PRIu64 " samples, but %" PRIu64 " arrived",
                             conversation->options.transport->name, encoded, totals->samples);
+    fetcher_set_patience(&conversation->fetcher, FETCH_PATIENCE_MS); /* no samples go first now */
     end(conversation, NULL);
     return NULL;
 }
@@ -278,7 +292,8 @@ static void become_disconnected(struct conversation *conversation)
 static void on_cut(struct conversation *conversation, struct error *error)
 {
     const struct conversation_options *options = &conversation->options;
-    bool may_return = options->transport->can_reconnect && error->errnum != EKEYREJECTED;
+    bool may_return = options->transport->can_reconnect && error->errnum != EKEYREJECTED &&
+                      error->errnum != EPROTO;
     if (conversation->connected || !conversation->cut_time) {
         become_disconnected(conversation);
         if (may_return)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <zstd.h>
 
-#include "shared/clock.h"
 #include "shared/file.h"
 #include "shared/protocol.h"
 
@@ -13,7 +12,7 @@ struct fetch {
     const struct identity *identity;
     int fd;
     uint64_t id; /* 0 until it has been asked for on this link */
-    uint64_t received, heard_at;
+    uint64_t received;
     struct error *error;
 };
 
@@ -23,6 +22,35 @@ static void finish(struct fetcher *fetcher, struct error *error)
     pthread_cond_broadcast(&fetcher->answered);
 }
 
+static struct error *unreachable(const char *why)
+{
+    struct error *error = error_create("%s", why);
+    error->errnum = ENOTCONN;
+    return error;
+}
+
+static struct error *device_gone(void)
+{
+    return unreachable("the link to it is gone");
+}
+
+static void on_silence(uv_timer_t *timer)
+{
+    struct fetcher *fetcher = timer->data;
+    pthread_mutex_lock(&fetcher->lock);
+    if (fetcher->current && fetcher->current->id) {
+        fetcher->given_up |= !fetcher->impatient;
+        finish(fetcher, unreachable("the agent does not answer"));
+    }
+    pthread_mutex_unlock(&fetcher->lock);
+}
+
+static void watch_for_silence(struct fetcher *fetcher)
+{
+    if (fetcher->patience_ms)
+        uv_timer_start(&fetcher->silence, on_silence, fetcher->patience_ms, 0);
+}
+
 static void ask(struct fetcher *fetcher)
 {
     pthread_mutex_lock(&fetcher->lock);
@@ -30,7 +58,7 @@ static void ask(struct fetcher *fetcher)
     if (fetch && !fetch->id && fetcher->link) {
         fetch->id = ++fetcher->last_id;
         fetch->received = 0;
-        fetch->heard_at = clock_now();
+        watch_for_silence(fetcher);
         lseek(fetch->fd, 0, SEEK_SET);
         MESSAGE_WRITER(request, "fetch");
         message_put_uint(&request, "id", fetch->id);
@@ -48,21 +76,17 @@ static void on_wanted(uv_async_t *async)
 void fetcher_init(struct fetcher *fetcher, uv_loop_t *loop)
 {
     *fetcher = (struct fetcher){.wanted.data = fetcher,
+                                .silence.data = fetcher,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .answered = PTHREAD_COND_INITIALIZER};
     uv_async_init(loop, &fetcher->wanted, on_wanted);
+    uv_timer_init(loop, &fetcher->silence);
 }
 
 void fetcher_close(struct fetcher *fetcher)
 {
     uv_close((uv_handle_t *)&fetcher->wanted, NULL);
-}
-
-static struct error *device_gone(void)
-{
-    struct error *error = error_create("the link to it is gone");
-    error->errnum = ENOTCONN;
-    return error;
+    uv_close((uv_handle_t *)&fetcher->silence, NULL);
 }
 
 struct error *fetcher_fetch(void *context, const struct identity *identity,
@@ -103,14 +127,13 @@ static struct error *write_piece(struct fetch *fetch, const msgpack_object *piec
     if (*refusal)
         return error_create("%s", refusal);
     if (size > max_file_size)
-        return error_create("it is larger than 4 GiB");
+        return error_create("it is larger than 4 GiB, the limit for a fetched file");
     struct cursor data = message_get_bytes(piece, "data");
     AUTO_FREE void *bytes = must_malloc(FILE_PIECE_SIZE);
     size_t unpacked = ZSTD_decompress(bytes, FILE_PIECE_SIZE, data.at, cursor_left(&data));
     if (ZSTD_isError(unpacked) || !unpacked || fetch->received + unpacked > size)
         return error_create("the agent sent a damaged piece");
     fetch->received += unpacked;
-    fetch->heard_at = clock_now();
     return file_write_all(fetch->fd, bytes, unpacked) ? NULL
                                                       : error_errno(errno, "cannot store it");
 }
@@ -122,19 +145,17 @@ void fetcher_receive(struct fetcher *fetcher, const struct message *piece)
     if (fetch && fetch->id && fetch->id == message_get_uint(piece->root, "id")) {
         uint64_t size = message_get_uint(piece->root, "size");
         struct error *error = write_piece(fetch, piece->root, size);
+        watch_for_silence(fetcher);
         if (error || fetch->received == size)
             finish(fetcher, error);
     }
     pthread_mutex_unlock(&fetcher->lock);
 }
 
-void fetcher_expire(struct fetcher *fetcher, uint64_t patience)
+void fetcher_set_patience(struct fetcher *fetcher, uint64_t milliseconds)
 {
-    pthread_mutex_lock(&fetcher->lock);
-    const struct fetch *fetch = fetcher->current;
-    if (fetch && fetch->id && clock_now() - fetch->heard_at >= patience)
-        finish(fetcher, device_gone());
-    pthread_mutex_unlock(&fetcher->lock);
+    fetcher->patience_ms = milliseconds;
+    watch_for_silence(fetcher);
 }
 
 void fetcher_give_up(struct fetcher *fetcher)

@@ -5,8 +5,12 @@
 
 #include "shared/link.h"
 
+enum { FETCH_PATIENCE_MS = 30000 };
+
 struct fetcher {
     uv_async_t wanted;
+    uv_timer_t silence;
+    uint64_t patience_ms;
     struct link *link; /* the loop's own; NULL while there is none */
     pthread_mutex_t lock;
     pthread_cond_t answered;
@@ -34,8 +38,11 @@ void fetcher_set_link(struct fetcher *fetcher, struct link *link);
 /* Takes a "file" message. */
 void fetcher_receive(struct fetcher *fetcher, const struct message *piece);
 
-/* Fails the fetch under way if nothing of it has come for that many nanoseconds. */
-void fetcher_expire(struct fetcher *fetcher, uint64_t patience);
+/*
+ * From now on a fetch fails if nothing of it comes for that long. Unless the fetcher is impatient,
+ * so do all later ones.
+ */
+void fetcher_set_patience(struct fetcher *fetcher, uint64_t milliseconds);
 
 /* The device is gone: every fetch fails from now on. */
 void fetcher_give_up(struct fetcher *fetcher);

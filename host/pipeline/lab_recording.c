@@ -3,9 +3,6 @@
 #include "host/capture/capture_series.h"
 #include "host/device/conversation.h"
 #include "host/tasks/kernel_cache.h"
-#include "shared/clock.h"
-
-static const uint64_t fetch_patience = 30 * NS_PER_SECOND;
 
 struct lab_recording {
     const struct lab_setting *setting;
@@ -199,6 +196,7 @@ struct lab_recording *lab_recording_create(const struct lab_setting *setting, co
                                                       .store = store});
     /* A device that is away must not hold up the captures of the others. */
     recording->conversation.fetcher.impatient = true;
+    fetcher_set_patience(&recording->conversation.fetcher, FETCH_PATIENCE_MS);
     conversation_adopt(&recording->conversation, link, hello);
     return recording;
 }
@@ -232,7 +230,6 @@ void lab_recording_tick(struct lab_recording *recording)
 {
     struct capture_series *series = &recording->series;
     capture_series_tick(series);
-    fetcher_expire(&recording->conversation.fetcher, fetch_patience);
     if (!series->current || !series->segment_offset || recording->jobs ||
         !recording->conversation.connected)
         return;
