@@ -12,9 +12,9 @@ from typing import Iterator, NamedTuple
 
 from benchmarks import peers
 from benchmarks.bench import Bench, farstack, info
-from benchmarks.scaling import short_processes
 from benchmarks.table import Goal, Row, figure
 from benchmarks.timing import Failure, cpu_seconds, output_of, running
+from benchmarks.workloads import short_processes
 from support.farstack import BIN, Word
 
 FREQUENCY, WINDOW = 1000, 65528
@@ -92,8 +92,9 @@ def cpu(bench: Bench) -> list[Row]:
             command = bench.command(name)
             rounds = [(agent_cost(agent, command), perf_cost(bench, command))
                       for _ in range(bench.runs)]
-            ours, theirs = map(statistics.median, zip(*rounds))
-            rows.append(Row(goal, name, theirs / ours, f"{figure(ours)} µs", f"{figure(theirs)} µs"))
+            ours, theirs = (statistics.median(each[side] for each in rounds) for side in (0, 1))
+            rows.append(Row(goal, name, theirs / ours, f"{figure(ours)} µs",
+                            f"{figure(theirs)} µs"))
     return rows
 
 
@@ -111,8 +112,9 @@ def lost_percentages(probe: "subprocess.Popen[str]", seconds: int) -> list[float
 def slowdown(bench: Bench) -> list[Row]:
     ours: list[float] = []
     theirs: list[float] = []
+    paced = [*bench.command("deep"), "--paced"]
     with listening_agent(bench, *on_cpu(0)) as agent:
-        with running(*on_cpu(0), *bench.command("deep"), "--paced", stdout=subprocess.PIPE) as probe:
+        with running(*on_cpu(0), *paced, stdout=subprocess.PIPE) as probe:
             for _ in range(bench.runs):
                 with running(*on_cpu(-1), *agent.record, "-p", str(probe.pid)) as host:
                     await_sampling(agent.pid, host)

@@ -1,13 +1,15 @@
 """One run's settings, and the recordings that it keeps for the next."""
 
+import functools
 import hashlib
 import json
 import os
+import subprocess
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
 from benchmarks import peers
-from benchmarks.timing import Cost, median_costs, output_of, say
+from benchmarks.timing import Cost, Failure, median_costs, output_of, say
 from benchmarks.workloads import HERE, WORKLOADS
 from foreign import CACHE
 from support.farstack import BIN, ROOT, Word
@@ -22,6 +24,11 @@ def farstack(*arguments: Word) -> list[Word]:
 
 def info(path: Path) -> Any:
     return json.loads(output_of(*farstack("info", path, "--json")))
+
+
+@functools.cache
+def samples_in(path: Path) -> int:
+    return int(info(path)["samples"])
 
 
 def digest(*sources: Path) -> str:
@@ -41,6 +48,19 @@ def kept(path: Path, make: Callable[[Path], object]) -> Path:
         os.sync()
     output_of("dd", f"if={path}", "of=/dev/null", "bs=1M")
     return path
+
+
+def record(path: Path, command: list[Word]) -> list[Word]:
+    return farstack("record", "-e", "cpu-clock", "-F", str(FREQUENCY), "--stack-size", str(WINDOW),
+                    "--no-inline", "-o", path, "--", *command)
+
+
+def run_recorder(command: list[Word], path: Path) -> None:
+    """The workload inherits the limit that ends it: perf 6.1 cannot unwind a wrapper's child."""
+    result = subprocess.run(["prlimit", f"--cpu={SECONDS}", *command], text=True,
+                            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    if not path.exists() or samples_in(path) < FREQUENCY * SECONDS / 2:
+        raise Failure(f"{command[0]} recorded too few samples:\n{result.stderr}")
 
 
 class Bench:
@@ -64,22 +84,13 @@ class Bench:
     def command(self, workload: str) -> list[Word]:
         return WORKLOADS[workload](self.recordings)
 
-    def _limited(self, workload: str) -> list[Word]:
-        """The workload, for a fixed CPU time, and with the status 0."""
-        return ["sh", "-c", f'(ulimit -t {SECONDS}; exec "$@"); true', "sh",
-                *self.command(workload)]
-
     def perf_data(self, workload: str) -> Path:
-        return kept(self.recordings / f"{workload}.data", lambda path: output_of(
-            *peers.perf_record(FREQUENCY, WINDOW, path, "--", *self._limited(workload))))
-
-    def record(self, name: str, command: Callable[[], list[Word]]) -> Path:
-        return kept(self.captures / f"{name}.fstk", lambda path: output_of(*farstack(
-            "record", "-e", "cpu-clock", "-F", str(FREQUENCY), "--stack-size", str(WINDOW),
-            "--no-inline", "-o", path, "--", *command())))
+        return kept(self.recordings / f"{workload}.data", lambda path: run_recorder(
+            peers.perf_record(FREQUENCY, WINDOW, path, "--", *self.command(workload)), path))
 
     def capture(self, workload: str) -> Path:
-        return self.record(workload, lambda: self._limited(workload))
+        return kept(self.captures / f"{workload}.fstk", lambda path: run_recorder(
+            record(path, self.command(workload)), path))
 
     @property
     def long_workload(self) -> str:

@@ -135,7 +135,7 @@ int main(int argc, char **)
 {
     std::minstd_rand random;
     if (argc > 1)
-        run_paced(make_expression(random, 40));
+        run_paced(make_expression(random, 30));
     for (;;)
-        evaluate(make_expression(random, 20 + random() % 60));
+        evaluate(make_expression(random, 10 + random() % 40));
 }

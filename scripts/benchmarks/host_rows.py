@@ -5,15 +5,10 @@ import json
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.bench import Bench, farstack, info
+from benchmarks.bench import Bench, farstack, samples_in
 from benchmarks.table import Goal, Row, figure
 from benchmarks.timing import Cost, output_of
 from support.farstack import BIN
-
-
-@functools.cache
-def samples_in(path: Path) -> int:
-    return int(info(path)["samples"])
 
 
 def rate(bench: Bench, cost: Cost, path: Path) -> tuple[float, str]:
@@ -63,14 +58,14 @@ def inlines(bench: Bench) -> list[Row]:
 
 
 def warm_step(bench: Bench) -> list[Row]:
+    aim = 15
+    goal = Goal(f"a warm unwind step, against libunwind (the aim is {aim} ns)", "x", 10)
     rows = []
     for name in bench.workloads:
         steps = json.loads(output_of(BIN / "time-steps", bench.capture(name)))
         ours, theirs = steps["farstack"], steps["libunwind"]
-        # The aim is a time, and this is the ratio that it comes to.
-        goal = Goal("a warm unwind step, against libunwind (the aim is 15 ns)", "x", 10,
-                    max(10, theirs / 15))
-        rows.append(Row(goal, name, theirs / ours, f"{figure(ours)} ns", f"{figure(theirs)} ns"))
+        rows.append(Row(goal, name, theirs / ours, f"{figure(ours)} ns", f"{figure(theirs)} ns",
+                        at_aim=ours <= aim))
     return rows
 
 

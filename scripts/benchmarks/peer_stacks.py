@@ -75,7 +75,9 @@ def of_perfparser(path: Path) -> list[Stack]:
             addresses[location] = address
         elif kind == sample:
             count = struct.unpack_from(">IIQII", data, offset + 5)[-1]
-            frames = [addresses[each] for each in struct.unpack_from(f">{count}i", data, offset + 29)]
+            *locations, guessed = struct.unpack_from(f">{count}iB", data, offset + 29)
+            # Where a snapshot gives out, it makes up the rest from earlier samples.
+            frames = [addresses[each] for each in locations[:count - guessed]]
             stacks.append(tuple(frame % PAGE for frame in frames if frame < KERNEL))
         offset += 4 + size
     return stacks

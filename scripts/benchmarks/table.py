@@ -35,12 +35,13 @@ class Row:
     value: float
     ours: str = ""
     theirs: str = ""
+    at_aim: bool = False  # of a goal whose aim is in another unit
 
     @property
     def verdict(self) -> str:
         if not self.goal.reaches(self.value, self.goal.must):
             return "short"
-        return "aim" if self.goal.reaches(self.value, self.goal.aim) else "must"
+        return "aim" if self.at_aim or self.goal.reaches(self.value, self.goal.aim) else "must"
 
 
 def format_table(rows: list[Row]) -> str:

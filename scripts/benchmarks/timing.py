@@ -38,7 +38,7 @@ def output_of(*command: Word) -> str:
 @contextlib.contextmanager
 def running(*command: Word, **options: Any) -> Iterator["subprocess.Popen[str]"]:
     """A process that lasts no longer than the `with` block."""
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with subprocess.Popen(command, text=True, **{**quiet, **options}) as process:
         try:
             yield process

@@ -64,6 +64,10 @@ def deep(folder: Path) -> list[Word]:
     return [program]
 
 
+def short_processes(count: int) -> list[Word]:
+    return ["sh", "-c", f"for i in $(seq {count}); do /bin/ls /; done >/dev/null"]
+
+
 WORKLOADS: dict[str, Callable[[Path], list[Word]]] = {
     "g++": gxx, "python": python, "sqlite": sqlite, "deep": deep,
 }
