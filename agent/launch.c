@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -17,6 +18,7 @@ struct plan {
     const char *directory;   /* or NULL */
     struct account account;
     bool changes_user;
+    pid_t agent;
 };
 
 /* What the child reports if it does not get as far as its command. */
@@ -85,6 +87,10 @@ static struct failure execute(const struct plan *plan)
     if (plan->changes_user && (setgroups(account->groups.count, account->groups.items) ||
                                setgid(account->gid) || setuid(account->uid)))
         return (struct failure){STEP_USER, errno};
+    /* A killed agent leaves no command behind. A change of user would clear this. */
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (getppid() != plan->agent)
+        _exit(STATUS_FAILED);
     if (plan->directory && chdir(plan->directory))
         return (struct failure){STEP_DIRECTORY, errno};
     const char *name = plan->arguments[0];
@@ -135,7 +141,7 @@ static bool make_pipe(int *ours, int *theirs)
 struct error *launch_prepare(struct launch *launch, const struct record_request *request,
                              const struct rlimit *files)
 {
-    AUTO(plan_deinit) struct plan plan = {0};
+    AUTO(plan_deinit) struct plan plan = {.agent = getpid()};
     TRY(error_with_status(plan_init(&plan, request), STATUS_FAILED));
     const char *name = plan.arguments[0];
     launch->request = request;
