@@ -47,7 +47,7 @@ static struct error *identify(struct input *input, const struct head *head)
     struct cursor cursor = cursor_over(head->bytes, head->size);
     cursor_take(&cursor, MAGIC_SIZE);
     const char *problem = NULL;
-    if (starts_with(head, CAPTURE_MAGIC))
+    if (head->size >= MAGIC_SIZE && capture_magic_is_near(head->bytes))
         input->kind = INPUT_CAPTURE;
     else if (starts_with(head, PERF_MAGIC))
         input->kind =

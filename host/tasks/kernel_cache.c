@@ -39,6 +39,15 @@ struct kernel_cache *kernel_cache_create(const char *key)
     return cache;
 }
 
+struct kernel_cache *kernel_cache_greet(const struct message *hello, char **tell)
+{
+    AUTO_FREE char *key = message_dup_string(hello->root, "kallsyms");
+    struct kernel_cache *cache = kernel_cache_create(key);
+    if (cache->hit)
+        *tell = TAKE(key);
+    return cache;
+}
+
 void kernel_cache_destroy(struct kernel_cache *cache)
 {
     if (!cache)

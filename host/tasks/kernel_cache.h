@@ -10,6 +10,9 @@ struct kernel_cache;
 
 /* `key` is the one in the agent's hello, and may be empty. */
 struct kernel_cache *kernel_cache_create(const char *key);
+
+/* The same from the hello itself. On a hit `*tell` becomes the key, which the caller frees. */
+struct kernel_cache *kernel_cache_greet(const struct message *hello, char **tell);
 void kernel_cache_destroy(struct kernel_cache *cache);
 
 /* If so, tell the agent the key, and write what kernel_cache_next() yields into the capture. */
