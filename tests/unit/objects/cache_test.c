@@ -1,5 +1,6 @@
 #include "host/objects/cache.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "host/objects/cache_upkeep.h"
@@ -49,6 +50,25 @@ WORKSHOP_TEST(a_reader_never_sees_half_of_a_write)
     assert_int_equal(status, 0);
 }
 
+WORKSHOP_TEST(pruning_disturbs_neither_a_writer_nor_a_reader)
+{
+    enum { ROUNDS = 300 };
+    pid_t test = getpid(), pruner = fork();
+    while (!pruner) {
+        struct cache_removals counts;
+        if (cache_prune(INT32_MAX, 0, &counts) || getppid() != test)
+            _exit(1);
+    }
+    for (int i = 0; i < ROUNDS; i++) {
+        add(shop, "full");
+        object_code(workshop_open(shop, ID, DEVICE_PATH));
+        assert_int_equal(shop->warning_count, 0);
+    }
+    int status;
+    assert_true(!kill(pruner, SIGKILL) && waitpid(pruner, &status, 0) == pruner);
+    assert_true(WIFSIGNALED(status));
+}
+
 WORKSHOP_TEST(added_files_outlive_their_build)
 {
     shell("mkdir t; cp stripped debug work.c t; gcc -c work.c -o t/work.o\n"
@@ -96,6 +116,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         workshop_test(a_blob_comes_back_under_any_key_and_stays_inside_the_cache),
         workshop_test(a_reader_never_sees_half_of_a_write),
+        workshop_test(pruning_disturbs_neither_a_writer_nor_a_reader),
         workshop_test(added_files_outlive_their_build),
         workshop_test(files_without_a_build_id_and_dwo_files_can_be_added),
         workshop_test(archives_and_compressed_modules_can_be_added),

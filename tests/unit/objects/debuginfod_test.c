@@ -19,26 +19,9 @@ static int bind_port(int *port)
     return fd;
 }
 
-/* debuginfod has no option for the address that it listens on, so its bind() is narrowed. */
-static void build_loopback_shim(void)
-{
-    shell("gcc -shared -fPIC -o loopback.so -xc - <<END\n"
-          "#include <netinet/in.h>\n"
-          "#include <sys/syscall.h>\n"
-          "#include <unistd.h>\n"
-          "int bind(int fd, const struct sockaddr *address, socklen_t size) {\n"
-          "    struct in6_addr mapped = {{{[10] = 255, 255, 127, 0, 0, 1}}};\n"
-          "    if (address->sa_family == AF_INET6)\n"
-          "        ((struct sockaddr_in6 *)address)->sin6_addr = mapped;\n"
-          "    if (address->sa_family == AF_INET)\n"
-          "        ((struct sockaddr_in *)address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);\n"
-          "    return syscall(SYS_bind, fd, address, size);\n"
-          "}\nEND");
-}
-
 static pid_t start_server(int *port)
 {
-    build_loopback_shim();
+    shell("gcc -shared -fPIC -o loopback.so '%s/programs/files/loopback.c'", TESTS_DIR);
     close(bind_port(port));
     AUTO_FREE char *command = must_format(
         "LD_PRELOAD=./loopback.so exec debuginfod -p %d -d :memory: -c 1 -F served >log 2>&1",
