@@ -11,8 +11,12 @@ static void fill(struct profile *profile)
     uint16_t event = profile_add_event(profile, "cycles", "cycles", false);
     uint32_t thread = profile_intern_thread(profile, UINT32_MAX, 7, "", "\xff");
     build_samples_like(profile, 1, "main@a.c:3 jit!hot",
-                       (struct profile_sample){0, UINT64_MAX, 0, thread, PROFILE_NO_CPU, event,
-                                               STACK_OTHER_STACK, REPAIR_FP_CHAIN});
+                       (struct profile_sample){.period = UINT64_MAX,
+                                               .thread = thread,
+                                               .cpu = PROFILE_NO_CPU,
+                                               .event = event,
+                                               .end = STACK_OTHER_STACK,
+                                               .repair = REPAIR_FP_CHAIN});
     profile->samples.items[1].time = 5;
     struct identity identity = identity_parse(IDENTITY_BUILD_ID, "0123456789");
     uint32_t file = profile_intern_file(profile, FILE_MODULE, "wp512", &identity);
