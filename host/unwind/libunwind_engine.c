@@ -38,6 +38,11 @@ void libunwind_engine_destroy(struct libunwind_engine *engine)
     free(engine);
 }
 
+void libunwind_engine_use_cache(struct libunwind_engine *engine)
+{
+    engine->library.set_caching_policy(engine->space, UNW_CACHE_GLOBAL);
+}
+
 static int accept_row(void *token __attribute__((unused)), void *row __attribute__((unused)),
                       size_t size __attribute__((unused)), unw_word_t start __attribute__((unused)),
                       unw_word_t end __attribute__((unused)))

@@ -93,6 +93,7 @@ int main(int argc, char **argv)
 
     double ours = warm_step(&timing, &source);
     tool_check(libunwind_engine_create(&timing.libunwind));
+    libunwind_engine_use_cache(timing.libunwind);
     printf("{\"farstack\": %f, \"libunwind\": %f}\n", ours, warm_step(&timing, &source));
     return 0;
 }
