@@ -9,33 +9,16 @@ bool bundle_is_bundled(const struct message *fact)
     return message_is(fact, "image") && message_get(fact->root, "zstd");
 }
 
-/* Streamed, so that memory follows the data and not the size that the frame claims. */
-static bool unpack(struct cursor packed, struct buffer *out)
-{
-    ZSTD_DCtx *zstd = ZSTD_createDCtx();
-    ZSTD_inBuffer in = {packed.at, cursor_left(&packed), 0};
-    size_t left = 1;
-    for (bool moved = zstd; moved && left && !ZSTD_isError(left) && out->size <= BLOCK_MAX_SIZE;) {
-        ZSTD_outBuffer room = {buffer_reserve(out, ZSTD_DStreamOutSize()), ZSTD_DStreamOutSize(),
-                               0};
-        left = ZSTD_decompressStream(zstd, &room, &in);
-        out->size += room.pos;
-        moved = room.pos || in.pos < in.size;
-    }
-    ZSTD_freeDCtx(zstd);
-    return !left;
-}
-
 void bundle_add_fact(struct object_store *store, const struct message *fact)
 {
     if (!message_is(fact, "image"))
         return;
     AUTO_FREE char *path = message_dup_string(fact->root, "path");
-    AUTO_BUFFER struct buffer unpacked = {0};
-    struct cursor bytes = message_get_bytes(fact->root, "data");
-    if (bundle_is_bundled(fact) && unpack(message_get_bytes(fact->root, "zstd"), &unpacked))
-        bytes = cursor_over(unpacked.bytes, unpacked.size);
-    object_store_add_image(store, path, bytes.at, cursor_left(&bytes));
+    struct cursor bytes = message_get_bytes(fact->root, bundle_is_bundled(fact) ? "zstd" : "data");
+    if (bundle_is_bundled(fact))
+        object_store_add_packed_image(store, path, bytes.at, cursor_left(&bytes));
+    else
+        object_store_add_image(store, path, bytes.at, cursor_left(&bytes));
 }
 
 static struct error *write_image(Elf *file, const char *path, struct capture_writer *writer)

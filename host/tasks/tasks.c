@@ -10,11 +10,13 @@ void tasks_init(struct tasks *tasks, struct object_store *store)
 static void release_thread(struct tasks *tasks, struct thread *thread)
 {
     struct process *process = thread->process;
+    tasks->exits -= thread->has_exited;
     free(thread);
     if (--process->threads)
         return;
     if (table_get_pointer(&tasks->processes, process->pid) == process)
         table_remove(&tasks->processes, process->pid);
+    tasks->maps -= process->code.mappings.count;
     address_space_deinit(&process->code);
     free(process);
 }
@@ -89,8 +91,42 @@ static struct thread *find_thread(struct tasks *tasks, uint32_t pid, uint32_t ti
     return thread && thread->process->pid == pid ? thread : add_thread(tasks, pid, tid);
 }
 
+static void forget_exited(struct tasks *tasks)
+{
+    AUTO_VECTOR VECTOR(struct thread *) exited = {0};
+    table_for_each (entry, &tasks->threads) {
+        struct thread *thread = table_entry_pointer(entry);
+        if (thread->has_exited)
+            vector_push(&exited, thread);
+    }
+    vector_for_each (thread, &exited) {
+        table_remove(&tasks->threads, (*thread)->tid);
+        table_remove(&tasks->life_by_tid, (*thread)->tid);
+        release_thread(tasks, *thread);
+    }
+}
+
+static bool is_past_limits(const struct tasks *tasks)
+{
+    return tasks->threads.count > TASKS_MAX_THREADS || tasks->maps > TASKS_MAX_MAPS;
+}
+
+static bool has_room(struct tasks *tasks)
+{
+    /* A search of all threads has to be worth it, or each event could cost one. */
+    enum { WORTHWHILE_SHARE = 16 };
+    if (!tasks->is_overfull && is_past_limits(tasks)) {
+        if (tasks->exits >= tasks->threads.count / WORTHWHILE_SHARE)
+            forget_exited(tasks);
+        tasks->is_overfull = is_past_limits(tasks);
+    }
+    return !tasks->is_overfull;
+}
+
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 {
+    if (!has_room(tasks))
+        pid = tid = 0;
     struct thread *thread = find_thread(tasks, pid, tid);
     /* Kept apart from the threads, because a life goes on across segments. */
     if (!thread->life && !(thread->life = table_get(&tasks->life_by_tid, tid)))
@@ -153,23 +189,30 @@ static char *narrow_to_member(struct tasks *tasks, struct map_event *map)
     return path;
 }
 
+static void clear_maps(struct tasks *tasks, struct process *process)
+{
+    tasks->maps -= process->code.mappings.count;
+    address_space_deinit(&process->code);
+    process->code_version = ++tasks->versions;
+}
+
 static void apply_map(struct tasks *tasks, struct process *process, const struct map_event *given)
 {
     struct map_event narrowed = *given, *map = &narrowed;
     AUTO_FREE char *member_path __attribute__((unused)) = narrow_to_member(tasks, map);
     uint64_t end = map->start + map->size;
+    tasks->maps -= process->code.mappings.count;
     if (map->kind == MAP_DATA)
         address_space_unmap(&process->code, map->start, end);
     else
         address_space_map(&process->code,
                           &(struct mapping){map->start, end, map->offset, intern_file(tasks, map)});
+    tasks->maps += process->code.mappings.count;
     process->code_version = ++tasks->versions;
-}
-
-static void clear_maps(struct tasks *tasks, struct process *process)
-{
-    address_space_deinit(&process->code);
-    process->code_version = ++tasks->versions;
+    if (process->code.mappings.count > TASKS_MAX_PROCESS_MAPS) {
+        tasks->crowded_pid = process->pid;
+        clear_maps(tasks, process);
+    }
 }
 
 static struct thread *begin_life(struct tasks *tasks, const struct event *event)
@@ -190,14 +233,44 @@ static void apply_fork(struct tasks *tasks, const struct event *event)
     set_name(tasks, child, parent->name);
     if (is_process) {
         address_space_copy(&child->process->code, &parent->process->code);
+        tasks->maps += child->process->code.mappings.count;
         child->process->code_version = parent->process->code_version;
     }
 }
 
-/* An exit changes nothing, since a thread is still sampled on its way out. */
+/* A thread is still sampled on its way out, so it is kept until its room is needed. */
+static void apply_exit(struct tasks *tasks, const struct event *event)
+{
+    struct thread *thread = table_get_pointer(&tasks->threads, event->tid);
+    if (thread && !thread->has_exited) {
+        thread->has_exited = true;
+        tasks->exits++;
+    }
+}
+
+struct error *tasks_check(const struct tasks *tasks, const struct warning_sink *warnings)
+{
+    if (tasks->is_overfull)
+        return error_create("cannot resolve the recording: it has more than %d %s at once; record "
+                            "fewer processes",
+                            tasks->maps > TASKS_MAX_MAPS ? TASKS_MAX_MAPS : TASKS_MAX_THREADS,
+                            tasks->maps > TASKS_MAX_MAPS ? "mappings of code" : "threads");
+    if (tasks->crowded_pid)
+        warning_emit(warnings,
+                     "process %u has more than %d mappings of code, so some of its frames are "
+                     "unknown",
+                     tasks->crowded_pid, TASKS_MAX_PROCESS_MAPS);
+    return NULL;
+}
+
 void tasks_apply(struct tasks *tasks, const struct event *event)
 {
+    if (!has_room(tasks))
+        return;
     switch (event->type) {
+    case EVENT_EXIT:
+        apply_exit(tasks, event);
+        break;
     case EVENT_MAP:
         apply_map(tasks, find_thread(tasks, event->pid, event->tid)->process, &event->map);
         break;

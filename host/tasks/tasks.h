@@ -7,6 +7,9 @@
 #include "shared/message.h"
 #include "shared/string_pool.h"
 
+/* A process with more mappings forgets them. Past the other two, no event is applied. */
+enum { TASKS_MAX_PROCESS_MAPS = 1 << 17, TASKS_MAX_MAPS = 1 << 23, TASKS_MAX_THREADS = 1 << 20 };
+
 /* What a mapping maps. It lives as long as the tasks. */
 struct code_file {
     uint32_t index; /* dense from 0 */
@@ -28,6 +31,7 @@ struct thread {
     const char *name;
     struct process *process;
     uint32_t life; /* differs for each use of a tid, and after an exec */
+    bool has_exited;
 
     /* The user's own: what it made of these names. */
     struct {
@@ -46,6 +50,9 @@ struct tasks {
     VECTOR(struct identity) late_identities;
     uint64_t versions;
     uint32_t lives;
+    size_t maps, exits;   /* in all processes; threads that have exited and are still kept */
+    uint32_t crowded_pid; /* the last process that had too many mappings, or 0 */
+    bool is_overfull;
 };
 
 void tasks_init(struct tasks *tasks, struct object_store *store);
@@ -55,6 +62,9 @@ void tasks_deinit(struct tasks *tasks);
 void tasks_add_fact(struct tasks *tasks, const struct message *fact);
 
 void tasks_apply(struct tasks *tasks, const struct event *event);
+
+/* At the end: reports any limit that was passed. */
+struct error *tasks_check(const struct tasks *tasks, const struct warning_sink *warnings);
 
 /* Made up, without a name, if no event has told of it. Valid until the next call. */
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
