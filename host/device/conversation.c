@@ -92,9 +92,12 @@ static void send_request(struct conversation *conversation)
 {
     MESSAGE_WRITER(start, "start");
     record_request_write(conversation->options.request, &start);
-    message_put_string(&start, "release", FARSTACK_VERSION);
     message_put_bytes(&start, "session", conversation->session, sizeof(conversation->session));
-    link_send_message(conversation->link, conversation->options.question ?: &start);
+    struct message_writer *request = conversation->options.question ?: &start;
+    if (request != &start)
+        message_put_uint(request, "version", PROTOCOL_VERSION);
+    message_put_string(request, "release", FARSTACK_VERSION);
+    link_send_message(conversation->link, request);
 }
 
 static struct error *greet_again(struct conversation *conversation, const struct message *hello)

@@ -120,10 +120,7 @@ static struct error *store(void *context, enum block_kind kind, const struct mes
 static void on_greeted(void *context, const struct message *hello)
 {
     struct lab_recording *recording = context;
-    AUTO_FREE char *key = message_dup_string(hello->root, "kallsyms");
-    recording->kallsyms = kernel_cache_create(key);
-    if (kernel_cache_hit(recording->kallsyms))
-        recording->request.cached_kallsyms = TAKE(key);
+    recording->kallsyms = kernel_cache_greet(hello, &recording->request.cached_kallsyms);
 }
 
 static struct error *on_started(void *context, const struct message *started)
