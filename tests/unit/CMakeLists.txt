@@ -19,3 +19,5 @@ foreach(source ${tests})
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${folder}/${name} COMMAND ${folder}_${name})
 endforeach()
+
+add_subdirectory(../fuzz fuzz)

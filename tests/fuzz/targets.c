@@ -1,0 +1,13 @@
+#include "tests/fuzz/fuzz.h"
+
+#define TARGETS(X)                                                                                 \
+    X(spe)                                                                                         \
+    X(zip)                                                                                         \
+    X(ehabi) X(cfi) X(kallsyms) X(jit) X(elf) X(code) X(stream) X(profile) X(capture) X(perf)      \
+        X(host) X(agent)
+
+#define DECLARE(name) extern const struct fuzz_target fuzz_##name;
+#define ADDRESS(name) &fuzz_##name,
+
+TARGETS(DECLARE)
+const struct fuzz_target *const fuzz_targets[] = {TARGETS(ADDRESS) NULL};

@@ -1,0 +1,63 @@
+#include "tests/fuzz/views.h"
+
+#include "host/profile/stored.h"
+#include "host/views/export.h"
+#include "host/views/report.h"
+#include "host/views/summary.h"
+#include "tests/fuzz/fuzz.h"
+
+static ssize_t discard(void *cookie, const char *bytes, size_t size)
+{
+    (void)cookie;
+    touch_bytes(bytes, size);
+    return size;
+}
+
+FILE *views_output(void)
+{
+    static FILE *out;
+    return out = out ?: fopencookie(NULL, "w", (cookie_io_functions_t){.write = discard});
+}
+
+static void show_report(const struct profile *profile, uint8_t flags)
+{
+    struct report_options options = {.keys = report_keys_default(),
+                                     .json = flags & 1,
+                                     .children = flags & 2,
+                                     .tree = (flags >> 2) % 3};
+    if (flags >> 2 > 2 && !options.tree)
+        REQUIRE(succeeded(report_keys_parse("process,thread,line", &options.keys)));
+    report_print(profile, &options, views_output());
+}
+
+static void show_export(const struct profile *profile, uint8_t flags)
+{
+    static const char *const names[] = {"folded", "perf-script"};
+    const struct export_format *format;
+    REQUIRE(succeeded(export_format_find(names[(flags >> 1) % ARRAY_SIZE(names)], &format)));
+    struct export_options options = {.by_period = flags & 1, .lines = flags & 1};
+    if (profile->events.count)
+        succeeded(format->write(profile, &options, views_output()));
+}
+
+void views_show(const struct profile *profile, uint8_t choice)
+{
+    if (choice % 4 == 1) {
+        show_report(profile, choice / 4);
+    } else if (choice % 4 == 2) {
+        show_export(profile, choice / 4);
+    } else if (choice % 4 == 3) {
+        summary_print(profile, views_output());
+        info_print(profile, views_output());
+        json_print(info_json(profile), false, views_output());
+    }
+}
+
+void views_store(const struct profile *profile)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    AUTO_PROFILE struct profile again = {0};
+    REQUIRE(succeeded(profile_encode(profile, &bytes)));
+    REQUIRE(succeeded(profile_decode(bytes.bytes, bytes.size, &again)));
+    REQUIRE(again.samples.count == profile->samples.count);
+}
