@@ -8,6 +8,9 @@
 
 enum { NOTES_MAX_SIZE = 1 << 16, HASH_STEP = 1 << 16, NOTE_GO_BUILD_ID = 4 };
 
+/* Segments may overlap, so these bound the work that a small file can ask for. */
+enum { MAX_NOTE_SEGMENTS = 64, MAX_PASSES = 4 };
+
 struct program_headers {
     bool is_64;
     uint64_t offset;
@@ -90,9 +93,10 @@ static void read_note(const struct file_span *file, const char *owner, uint32_t 
     if (!read_elf_header(file, &headers))
         return;
     Elf64_Phdr segment;
-    for (unsigned i = 0;
+    for (unsigned i = 0, seen = 0;
          !out->size && i < headers.count && read_segment(file, &headers, i, &segment); i++) {
-        if (segment.p_type != PT_NOTE || segment.p_filesz > NOTES_MAX_SIZE)
+        if (segment.p_type != PT_NOTE || segment.p_filesz > NOTES_MAX_SIZE ||
+            ++seen > MAX_NOTE_SEGMENTS)
             continue;
         AUTO_FREE void *notes = must_malloc(segment.p_filesz);
         if (!file_span_read(file, segment.p_offset, notes, segment.p_filesz))
@@ -145,6 +149,7 @@ struct identity elf_probe_code_hash(const struct file_span *file)
     if (headers.offset == header_size)
         header_size += headers.count * (headers.is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
     bool has_code = go_id.size;
+    uint64_t hashed = 0;
     for (unsigned i = 0; !go_id.size && i < headers.count; i++) {
         Elf64_Phdr segment;
         if (!read_segment(file, &headers, i, &segment))
@@ -153,7 +158,9 @@ struct identity elf_probe_code_hash(const struct file_span *file)
             !segment.p_filesz)
             continue;
         has_code |= (segment.p_flags & PF_X) != 0;
-        if (!hash_range(file, MAX(segment.p_offset, header_size),
+        hashed += MIN(segment.p_filesz, file->size);
+        if (hashed / MAX_PASSES > file->size ||
+            !hash_range(file, MAX(segment.p_offset, header_size),
                         segment.p_offset + segment.p_filesz, state))
             return none;
     }

@@ -7,7 +7,7 @@
 #include "shared/file.h"
 
 enum { WINDOW_SIZE = 48 << 10, MAX_TABLE_SIZE = 256 << 20, MAX_KNOWN_FILES = 1 << 14 };
-enum { NO_SYMBOL = 1 };
+enum { NO_SYMBOL = 1, MAX_MATCHES = 16 /* each costs a pass over the symbols */ };
 
 static const char symbol_name[] = "__jit_debug_descriptor";
 
@@ -80,14 +80,14 @@ static uint64_t search_table(const struct elf *elf, const Elf64_Shdr *symbols)
     if (!read_section(elf, symbols->sh_link, &strings))
         return 0;
     AUTO_FREE uint8_t *window = must_malloc(WINDOW_SIZE);
-    for (uint64_t offset = 0;;) {
+    for (uint64_t offset = 0, matches = 0;;) {
         struct cursor text = read_window(elf, &strings, offset, window);
         size_t size = cursor_left(&text);
         if (size < sizeof(symbol_name))
             return 0;
         const uint8_t *found = memmem(window, size, symbol_name, sizeof(symbol_name));
         uint64_t value = found ? find_value(elf, symbols, offset + (found - window)) : 0;
-        if (value)
+        if (value || (found && ++matches == MAX_MATCHES))
             return value;
         offset += found ? found - window + sizeof(symbol_name) : size - sizeof(symbol_name) + 1;
     }

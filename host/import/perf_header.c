@@ -95,12 +95,13 @@ static bool read_events(struct perf_header *header, const struct file_span *file
         !load(file, fixed->attrs, &attrs))
         return false;
     struct cursor cursor = cursor_over(attrs.bytes, attrs.size);
+    uint64_t id_bytes = 0; /* more than the file has means that the lists overlap */
     while (cursor_left(&cursor) && header->events.count < MAX_EVENTS) {
         struct cursor attr = cursor_slice(&cursor, fixed->attr_size - sizeof(struct section));
         struct section place;
         cursor_read(&cursor, &place, sizeof(place));
         ids.size = 0;
-        if (cursor.failed || !load(file, place, &ids))
+        if (cursor.failed || !load(file, place, &ids) || (id_bytes += ids.size) > file->size)
             return false;
         add_event(header, attr, cursor_over(ids.bytes, ids.size));
     }

@@ -174,6 +174,7 @@ static void add_symbols(const struct image_reader *reader, Elf *file)
                 add_image_range(reader, start & ~thumb_bit, symbol.st_size,
                                 elf_strptr(file, header.sh_link, symbol.st_name));
         }
+        return; /* a file has one table, and thousands of copies of it would multiply the entries */
     }
 }
 

@@ -1,6 +1,6 @@
 # The fuzz targets are one library. With FARSTACK_FUZZ, libFuzzer drives them; else a test does.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/(libfuzzer|replay)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(libfuzzer|replay|repeats)\\.c$")
 add_library(fuzz_targets OBJECT ${sources})
 target_link_libraries(fuzz_targets PUBLIC farstack_agent farstack_pipeline farstack_views)
 
@@ -16,7 +16,7 @@ if(FARSTACK_FUZZ)
   target_link_libraries(farstack-fuzz PRIVATE fuzz_targets)
   target_link_options(farstack-fuzz PRIVATE -fsanitize=fuzzer)
 else()
-  add_executable(fuzz_replay_test replay.c)
+  add_executable(fuzz_replay_test replay.c repeats.c)
   target_link_libraries(fuzz_replay_test PRIVATE fuzz_targets dep::cmocka)
   target_compile_definitions(fuzz_replay_test PRIVATE FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings")
   set_target_properties(fuzz_replay_test PROPERTIES

@@ -5,7 +5,7 @@
 
 #include "shared/file.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/unit.h"
+#include "tests/fuzz/repeats.h"
 
 enum { CHANGED_COPIES = 20, HANG_SECONDS = 120 };
 
@@ -50,7 +50,13 @@ static void seeds_give_results_and_damage_breaks_no_promise(void **state)
 
 int main(void)
 {
+    const struct CMUnitTest repeats[] = {
+        cmocka_unit_test(only_the_first_symbol_table_of_generated_code_is_read),
+        cmocka_unit_test(the_search_for_a_jit_descriptor_gives_up_among_decoys),
+        cmocka_unit_test(events_that_share_one_list_of_ids_are_refused),
+    };
     AUTO_VECTOR VECTOR(struct CMUnitTest) tests = {0};
+    memcpy(vector_splice(&tests, 0, 0, ARRAY_SIZE(repeats)), repeats, sizeof(repeats));
     for (const struct fuzz_target *const *target = fuzz_targets; *target; target++)
         vector_push(&tests, (struct CMUnitTest){.name = (*target)->name,
                                                 .test_func =
