@@ -68,6 +68,8 @@ static void encode_column(const struct column *column, const char *field, size_t
             buffer_put_varint(out, string_pool_intern(strings, *(const char *const *)field));
         } else {
             uint64_t value = load_uint(field, column->size);
+            if (column->bits)
+                value = value >> column->shift & ((1U << column->bits) - 1);
             buffer_put_varint(out, column->coding == COLUMN_DELTA  ? zigzag_encode(value - previous)
                                    : column->coding == COLUMN_BACK ? row - value
                                                                    : value);
@@ -136,7 +138,8 @@ static void decode_integers(const struct column *column, struct cursor *cursor, 
             cursor_fail(cursor);
             return;
         }
-        store_uint(field, size, value);
+        store_uint(field, size,
+                   column->bits ? load_uint(field, 4) | value << column->shift : value);
     }
 }
 

@@ -16,13 +16,14 @@ struct column {
     const char *name;
     enum column_coding coding;
     size_t offset, size;
-    uint64_t max; /* or 0 for whatever fits the field */
+    uint64_t max;         /* or 0 for whatever fits the field */
+    unsigned shift, bits; /* of a bit-field within those bytes; `bits` is 0 for all of them */
 };
 
 struct table_layout {
     const char *name;
     size_t row_size, max_rows;
-    struct column columns[10]; /* up to one with no name; the first may not be absent */
+    struct column columns[12]; /* up to one with no name; the first may not be absent */
 };
 
 /* Strings are stored as their numbers in `strings`, which columns_put_strings() writes last. */

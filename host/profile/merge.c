@@ -38,6 +38,7 @@ static struct error *merge_events(struct merge *merge)
             index = profile_add_event(to, event->name, event->unit, event->is_time);
         if (index > UINT16_MAX)
             return error_create("the captures have too many different events; merge fewer");
+        to->events.items[index].has_waits |= event->has_waits;
         merge->events[i] = index;
     }
     return NULL;
@@ -205,7 +206,10 @@ struct error *profile_merge(struct profile *profile, const struct profile *other
         sample->stack = merge.stacks[sample->stack];
         sample->thread = merge.threads[sample->thread];
         sample->event = merge.events[sample->event];
+        if (sample->waker)
+            sample->waker = profile_waker_of(merge.threads[sample->waker - 1]);
     }
+    vector_deinit(&profile->sched); /* one device's tids and CPUs are not another's */
     return NULL;
 }
 

@@ -6,7 +6,8 @@
 
 /*
  * Adds all of `other` to `profile`, and moves its times so that the two agree on the time of day.
- * Events of one name become one. Only the labels and device facts that both share are kept.
+ * Events of one name become one. Only the labels and device facts that both share are kept, and
+ * none of the scheduler's records.
  */
 struct error *profile_merge(struct profile *profile, const struct profile *other);
 

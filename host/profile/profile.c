@@ -128,7 +128,7 @@ void profile_deinit(struct profile *profile)
                       profile->functions.items, profile->locations.items, profile->frames.items,
                       profile->stacks.items,    profile->samples.items,   recording->device.items,
                       recording->labels.items,  recording->losses.items,  recording->notices.items,
-                      recording->gauges.items,  recording->markers.items};
+                      recording->gauges.items,  recording->markers.items, profile->sched.items};
     for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
         free(arrays[i]);
     table_deinit(&profile->thread_index.table);
@@ -150,8 +150,9 @@ const char *profile_string(struct profile *profile, const char *string)
 uint32_t profile_add_event(struct profile *profile, const char *name, const char *unit,
                            bool is_time)
 {
-    vector_push(&profile->events, (struct profile_event){profile_string(profile, name),
-                                                         profile_string(profile, unit), is_time});
+    vector_push(&profile->events,
+                (struct profile_event){profile_string(profile, name), profile_string(profile, unit),
+                                       is_time, false});
     return profile->events.count - 1;
 }
 
@@ -328,4 +329,10 @@ const char *profile_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash && slash[1] ? slash + 1 : path;
+}
+
+const char *thread_state_name(enum thread_state state)
+{
+    static const char *const names[STATE_COUNT] = {"running", "blocked", "runnable"};
+    return names[state];
 }

@@ -20,12 +20,13 @@ enum { PROFILE_UNKNOWN_FILE = 0, PROFILE_UNKNOWN_FUNCTION = 0, PROFILE_EMPTY_STA
 /* The most frames in a stack, and the most locations of a frame, that a stored profile may have. */
 enum { PROFILE_MAX_DEPTH = 1 << 16, PROFILE_MAX_LOCATIONS = 1 << 10 };
 
-#define PROFILE_NO_CPU UINT32_MAX
+enum { PROFILE_NO_CPU = UINT16_MAX, PROFILE_WAKER_BITS = 24 };
 
 struct profile_event {
     const char *name;
     const char *unit; /* of a sample's period: "cycles", "nanoseconds" */
     bool is_time;     /* periods are nanoseconds */
+    bool has_waits;   /* some samples are time off the CPU: weigh by period, never by count */
 };
 
 /* A thread that changes its name, or whose process does, becomes another item. */
@@ -86,14 +87,55 @@ struct profile_stack {
     uint32_t last_child; /* private: a hint for profile_intern_stack() */
 };
 
+/*
+ * Time off the CPU is samples too: those of the event "off-cpu", which `has_waits`. Such a sample
+ * lasts from its `time` for `period` nanoseconds, and has the stack in which the thread left the
+ * CPU. A wait whose wake-up is known is two samples: blocked, and then runnable. A filter's `state`
+ * chooses among them, and can join them with the clock's samples into the one event "wall".
+ *
+ * The values are part of the stored form.
+ */
+enum thread_state {
+    STATE_RUNNING,  /* every ordinary sample */
+    STATE_BLOCKED,  /* asleep, or waiting for a lock or for I/O */
+    STATE_RUNNABLE, /* preempted or woken, and waiting for a CPU */
+    STATE_COUNT,
+};
+
 struct profile_sample {
     uint64_t time; /* nanoseconds on the device's monotonic clock */
     uint64_t period;
     uint32_t stack, thread;
-    uint32_t cpu; /* or PROFILE_NO_CPU */
+    uint16_t cpu; /* or PROFILE_NO_CPU; of a wait, the CPU that the thread left */
     uint16_t event;
-    uint8_t end;    /* enum stack_end: why its own walk ended, whatever the repair */
-    uint8_t repair; /* enum stack_repair */
+    uint32_t end : 4;    /* enum stack_end: why its own walk ended, whatever the repair */
+    uint32_t repair : 2; /* enum stack_repair */
+    uint32_t state : 2;  /* enum thread_state */
+    uint32_t waker : PROFILE_WAKER_BITS; /* 1 + an index into the threads, or 0 */
+};
+_Static_assert(sizeof(struct profile_sample) == 32 && STACK_END_COUNT <= 16, "it is packed");
+
+/* The values are part of the stored form. */
+enum sched_kind {
+    SCHED_IN,        /* the thread came onto `cpu` */
+    SCHED_BLOCKED,   /* it left `cpu` to wait for something */
+    SCHED_PREEMPTED, /* it left `cpu`, and could have run on */
+    SCHED_WOKEN,     /* by the thread whose tid is `value`; 0 is an interrupt or the idle task */
+    SCHED_RAN,       /* for `value` nanoseconds up to `time` */
+    SCHED_EXITED,
+    SCHED_GAP, /* records were lost or paused here, so no thread's state is known */
+    SCHED_KIND_COUNT,
+};
+
+/*
+ * One thing that the scheduler did. It holds no index, so records can be appended as they are. Its
+ * thread's names are those of the items in `threads` that have this tid, if there are any.
+ */
+struct profile_sched_record {
+    uint64_t time, value;
+    uint32_t tid;
+    uint16_t cpu; /* or PROFILE_NO_CPU */
+    uint8_t kind; /* enum sched_kind */
 };
 
 struct profile_pair {
@@ -145,6 +187,7 @@ struct profile {
     VECTOR(struct profile_frame) frames;
     VECTOR(struct profile_stack) stacks;
     VECTOR(struct profile_sample) samples; /* pushed and changed directly; best in order of time */
+    VECTOR(struct profile_sched_record) sched; /* in order of time; filters leave it alone */
     struct profile_recording recording;
 
     /* Private. Each covers the first `count` items, and catches up when it is next used. */
@@ -244,4 +287,27 @@ static inline const struct profile_location *
 profile_frame_locations(const struct profile *profile, const struct profile_frame *frame)
 {
     return &profile->locations.items[frame->first_location];
+}
+
+/* "running", "blocked" or "runnable". */
+const char *thread_state_name(enum thread_state state);
+
+/* The time that a sample stands for, on or off the CPU; 0 if its event does not measure time. */
+static inline uint64_t profile_sample_nanoseconds(const struct profile *profile,
+                                                  const struct profile_sample *sample)
+{
+    return profile->events.items[sample->event].is_time ? sample->period : 0;
+}
+
+/* The thread that ended a blocked sample's wait, or NULL. With tid 0, it was an interrupt. */
+static inline const struct profile_thread *profile_sample_waker(const struct profile *profile,
+                                                                const struct profile_sample *sample)
+{
+    return sample->waker ? &profile->threads.items[sample->waker - 1] : NULL;
+}
+
+/* The value of a sample's `waker` for that thread: 0 if the index does not fit. */
+static inline uint32_t profile_waker_of(uint32_t thread)
+{
+    return thread + 1 < 1U << PROFILE_WAKER_BITS ? thread + 1 : 0;
 }

@@ -17,16 +17,22 @@ typedef VECTOR(struct stored_lookup) stored_lookups;
 #define BOUNDED(type, field, coding, max)                                                          \
     {                                                                                              \
 #field, COLUMN_##coding, offsetof(struct type, field), sizeof(((struct type *)0)->field),  \
-            max                                                                                    \
+            max, 0, 0                                                                              \
     }
 #define FIELD(type, field, coding) BOUNDED(type, field, coding, 0)
 #define FLAG(type, field) BOUNDED(type, field, UINT, 1)
+/* A sample's bit-fields fill its last word, from the lowest bit up. */
+#define SAMPLE_BITS(name, shift, bits, max)                                                        \
+    {                                                                                              \
+        name, COLUMN_UINT, sizeof(struct profile_sample) - 4, 4, max, shift, bits                  \
+    }
 #define LAYOUT(name, type, max_rows, ...)                                                          \
     static const struct table_layout name##_layout = {                                             \
         #name, sizeof(struct type), max_rows, {__VA_ARGS__}}
 
 LAYOUT(events, profile_event, FEW, FIELD(profile_event, name, STRING),
-       FIELD(profile_event, unit, STRING), FLAG(profile_event, is_time));
+       FIELD(profile_event, unit, STRING), FLAG(profile_event, is_time),
+       FLAG(profile_event, has_waits));
 LAYOUT(threads, profile_thread, MANY, FIELD(profile_thread, pid, DELTA),
        FIELD(profile_thread, tid, DELTA), FIELD(profile_thread, process, STRING),
        FIELD(profile_thread, name, STRING));
@@ -49,9 +55,14 @@ LAYOUT(stacks, profile_stack, VERY_MANY, FIELD(profile_stack, parent, BACK),
        FIELD(profile_stack, frame, UINT));
 LAYOUT(samples, profile_sample, VERY_MANY, FIELD(profile_sample, time, DELTA),
        FIELD(profile_sample, period, DELTA), FIELD(profile_sample, stack, UINT),
-       FIELD(profile_sample, thread, UINT), FIELD(profile_sample, cpu, DELTA),
-       FIELD(profile_sample, event, UINT), BOUNDED(profile_sample, end, UINT, STACK_END_COUNT - 1),
-       BOUNDED(profile_sample, repair, UINT, REPAIR_COUNT - 1));
+       FIELD(profile_sample, thread, UINT), BOUNDED(profile_sample, cpu, DELTA, UINT32_MAX),
+       FIELD(profile_sample, event, UINT), SAMPLE_BITS("end", 0, 4, STACK_END_COUNT - 1),
+       SAMPLE_BITS("repair", 4, 2, REPAIR_COUNT - 1), SAMPLE_BITS("state", 6, 2, STATE_COUNT - 1),
+       SAMPLE_BITS("waker", 8, PROFILE_WAKER_BITS, (1 << PROFILE_WAKER_BITS) - 1));
+LAYOUT(sched, profile_sched_record, VERY_MANY, FIELD(profile_sched_record, time, DELTA),
+       FIELD(profile_sched_record, value, UINT), FIELD(profile_sched_record, tid, UINT),
+       FIELD(profile_sched_record, cpu, UINT),
+       BOUNDED(profile_sched_record, kind, UINT, SCHED_KIND_COUNT - 1));
 LAYOUT(device, profile_pair, FEW, FIELD(profile_pair, key, STRING),
        FIELD(profile_pair, value, STRING));
 LAYOUT(labels, profile_pair, FEW, FIELD(profile_pair, key, STRING),
@@ -65,7 +76,7 @@ LAYOUT(gauges, profile_gauge, FEW, FIELD(profile_gauge, name, STRING),
 LAYOUT(markers, profile_marker, MANY, FIELD(profile_marker, time, DELTA),
        FIELD(profile_marker, name, STRING));
 static const struct table_layout notices_layout = {
-    "notices", sizeof(char *), MANY, {{"text", COLUMN_STRING, 0, sizeof(char *), 0}}};
+    "notices", sizeof(char *), MANY, {{"text", COLUMN_STRING, 0, sizeof(char *), 0, 0, 0}}};
 
 /* Every table, and the vector that holds it. */
 #define FOR_EACH_TABLE(action, profile, all_lookups)                                               \
@@ -78,6 +89,7 @@ static const struct table_layout notices_layout = {
     action(frames, &(profile)->frames);                                                            \
     action(stacks, &(profile)->stacks);                                                            \
     action(samples, &(profile)->samples);                                                          \
+    action(sched, &(profile)->sched);                                                              \
     action(device, &(profile)->recording.device);                                                  \
     action(labels, &(profile)->recording.labels);                                                  \
     action(losses, &(profile)->recording.losses);                                                  \
@@ -132,7 +144,7 @@ static struct error *check_references(const struct profile *profile)
     TRY(check_stacks(profile));
     vector_for_each (sample, &profile->samples) {
         if (sample->stack >= profile->stacks.count || sample->thread >= profile->threads.count ||
-            sample->event >= profile->events.count)
+            sample->event >= profile->events.count || sample->waker > profile->threads.count)
             return bad_reference("a sample");
     }
     return NULL;
