@@ -6,6 +6,7 @@
 #include "agent/machine.h"
 #include "agent/perf_open.h"
 #include "agent/proc.h"
+#include "agent/sched_plan.h"
 #include "agent/spe_event.h"
 #include "shared/clock.h"
 #include "shared/perf_record.h"
@@ -42,6 +43,9 @@ static struct perf_event_attr dummy_attributes(const struct record_request *requ
     /* Asked for the period, a software event or a tracepoint ignores a fixed one. */
     if (!request->period)
         attr.sample_type |= PERF_SAMPLE_PERIOD;
+    /* All events of a ring share one layout, so all pay four bytes for the tracepoints' fields. */
+    if (record_request_follows_scheduler(request))
+        attr.sample_type |= PERF_SAMPLE_RAW;
     if (hongmeng_is_running())
         attr.sample_type |= PERF_SAMPLE_SERVER_PIDS;
     attr.sample_period = 1;
@@ -186,25 +190,38 @@ static struct error *settle_event(struct planning *planning, struct planned_even
         set_rate(planning, &event->attr);
     if (event->spec.spe_min_period)
         TRY(settle_spe(planning, event));
+    if (event->role != ROLE_MEASURE)
+        TRY(sched_plan_settle(event, planning->root));
     return find_cpus(planning, event);
 }
 
 static void planned_event_deinit(struct planned_event *event)
 {
     free(event->name);
+    free(event->format);
     event_spec_deinit(&event->spec);
     vector_deinit(&event->cpus);
 }
 
-static struct error *add_event(struct planning *planning, const char *name)
+static struct error *add_event_as(void *context, const char *name, enum event_role role)
 {
-    struct planned_event event = {.name = must_strdup(name), .attr = planning->plan->dummy};
+    struct planning *planning = context;
+    if (planning->plan->events.count == MAX_EVENTS)
+        return error_create("there is no room for %s among %d events; ask for fewer", name,
+                            MAX_EVENTS);
+    struct planned_event event = {
+        .name = must_strdup(name), .role = role, .attr = planning->plan->dummy};
     struct error *error = settle_event(planning, &event);
     if (error)
         planned_event_deinit(&event);
     else
         vector_push(&planning->plan->events, event);
     return error;
+}
+
+static struct error *add_event(struct planning *planning, const char *name)
+{
+    return add_event_as(planning, name, ROLE_MEASURE);
 }
 
 static struct error *add_default_sampled(struct planning *planning)
@@ -299,7 +316,9 @@ struct error *event_plan_init(struct event_plan *plan, const char *root,
     TRY(settle_dummy(&planning));
     vector_for_each (name, &request->events)
         TRY(add_event(&planning, *name));
-    if (!request->events.count)
+    if (record_request_follows_scheduler(request))
+        TRY(sched_plan_add(plan, request, &(struct event_adder){add_event_as, &planning}));
+    else if (!request->events.count)
         TRY(request->count_only ? add_default_counted(&planning) : add_default_sampled(&planning));
     /* Switches tell whose SPE records are whose. */
     plan->dummy.context_switch = plan->has_spe;

@@ -7,8 +7,17 @@
 
 enum { MAX_EVENTS = 64 };
 
+/* A plan's events are in this order. */
+enum event_role {
+    ROLE_MEASURE,   /* its samples or counts are the result */
+    ROLE_OFF_CPU,   /* its samples are the stacks in which threads leave the CPU */
+    ROLE_SCHEDULER, /* its samples have no stacks, and leave the device only as EVENT_SCHED */
+};
+
 struct planned_event {
     char *name;
+    enum event_role role;
+    char *format; /* the kernel's description of a tracepoint whose fields are read, or NULL */
     struct event_spec spec;
     struct perf_event_attr attr; /* event_spec_select() fits it to a CPU */
     id_list cpus;                /* those of the target's that have the event */

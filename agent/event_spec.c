@@ -53,6 +53,10 @@ static uint64_t cache_config(size_t index)
 static bool find_generic(const char *name, struct event_encoding *out)
 {
     static const uint32_t types[] = {PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE, PERF_TYPE_HW_CACHE};
+    if (!strcmp(name, DUMMY_EVENT_NAME)) {
+        *out = (struct event_encoding){.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_DUMMY}};
+        return true;
+    }
     for (size_t i = 0; i < ARRAY_SIZE(synonyms); i++) {
         if (!strcmp(name, synonyms[i][0]))
             name = synonyms[i][1];

@@ -5,6 +5,9 @@
 
 #include "agent/pmu.h"
 
+/* The software event that never happens. */
+#define DUMMY_EVENT_NAME "dummy"
+
 /* An event as one PMU knows it. */
 struct event_encoding {
     uint32_t type;

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "agent/machine.h"
+#include "agent/proc.h"
 #include "shared/clock.h"
 
 enum { CHUNK_SIZE = 128 << 10, SEGMENT_SIZE = 8 << 20 };
@@ -42,6 +43,11 @@ void packer_deinit(struct packer *packer)
 
 static void put_losses(struct packer *packer, uint64_t time)
 {
+    if (packer->sched_gap)
+        stream_encode_event(&packer->encoder, &(struct event){.type = EVENT_SCHED,
+                                                              .time = packer->sched_gap,
+                                                              .sched = {SCHED_GAP, UINT32_MAX, 0}});
+    packer->sched_gap = 0;
     for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++) {
         if (!packer->lost[kind])
             continue;
@@ -228,6 +234,33 @@ static void put_spe(void *context, const struct event *piece)
         end_chunk(packer, piece->time);
 }
 
+/* Gives the names of a thread and of its process, but no maps. Returns its pid. */
+static uint32_t describe_scheduled(struct packer *packer, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    if (!tid || tid == SCHED_UNKNOWN_TASK)
+        return pid;
+    if (pid == SCHED_UNKNOWN_TASK) {
+        const struct thread *known = table_get_pointer(&packer->tracker->threads, tid);
+        pid = known ? known->process->pid : proc_process_of(tid);
+    }
+    describe_thread(packer, tracker_thread(packer->tracker, pid, pid), time);
+    describe_thread(packer, tracker_thread(packer->tracker, pid, tid), time);
+    return pid;
+}
+
+static void put_sched(struct packer *packer, const struct event *original)
+{
+    struct event event = *original;
+    if (packer->dropping) {
+        packer->sched_gap = packer->sched_gap ?: event.time;
+        return;
+    }
+    event.pid = describe_scheduled(packer, event.pid, event.tid, event.time);
+    if (event.sched.kind == SCHED_WOKEN)
+        describe_scheduled(packer, SCHED_UNKNOWN_TASK, event.sched.value, event.time);
+    stream_encode_event(&packer->encoder, &event);
+}
+
 static void put_task_event(struct packer *packer, const struct event *event)
 {
     const struct process *changed = tracker_apply(packer->tracker, event);
@@ -251,6 +284,8 @@ void packer_deliver(void *context, const struct event *event)
         packer->lost[event->loss.kind] += event->loss.count;
     } else if (event->type == EVENT_AUX) {
         spe_splitter_split(&packer->spe, event, &(struct event_sink){put_spe, packer});
+    } else if (event->type == EVENT_SCHED) {
+        put_sched(packer, event);
     } else if (event->type != EVENT_SAMPLE) {
         put_task_event(packer, event);
     } else if (packer->dropping) {

@@ -20,7 +20,8 @@ struct packer {
     uint64_t segment_time, segment_size; /* the most of each */
     uint64_t chunk_start;
     uint64_t lost[LOSS_KIND_COUNT]; /* not yet in the stream */
-    bool dropping;                  /* the replay buffer is full */
+    uint64_t sched_gap; /* when scheduler events began to be dropped, until that is in the stream */
+    bool dropping;      /* the replay buffer is full */
 };
 
 struct error *packer_init(struct packer *packer, const struct record_request *request,

@@ -81,7 +81,7 @@ static struct perf_event_attr attributes_of(const struct perf_events *events,
         event_plan_mute(&attr);
     if (events->paused && !descriptor->tracks_tasks)
         attr.enable_on_exec = false;
-    attr.sample_stack_user = events->window;
+    attr.sample_stack_user = attr.exclude_callchain_user ? 0 : events->window;
     return attr;
 }
 

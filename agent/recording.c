@@ -128,10 +128,15 @@ static void describe(const struct recording *recording, struct message_writer *s
     message_put_uint(started, "window", recording->events.window);
     message_put_bool(started, "frame_pointers", recording->parts.request->frame_pointers);
     message_put_strings(started, "notices", &plan->notices);
+    if (record_request_follows_scheduler(recording->parts.request))
+        message_put_uint(started, "agent_pid", getpid());
     message_open_array(started, "events");
     vector_for_each (event, &plan->events) {
+        if (event->role == ROLE_SCHEDULER)
+            break;
         message_open_map(started, NULL);
-        message_put_string(started, "name", event->name);
+        message_put_string(started, "name",
+                           event->role == ROLE_OFF_CPU ? OFF_CPU_EVENT : event->name);
         message_put_bool(started, "is_clock", event_spec_is_clock(&event->attr));
         message_put_uint(started, event->attr.freq ? "frequency" : "period",
                          event->attr.sample_period);

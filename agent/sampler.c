@@ -11,6 +11,7 @@
 #include "agent/census.h"
 #include "agent/counter.h"
 #include "agent/packer.h"
+#include "agent/sched_tap.h"
 #include "shared/clock.h"
 
 /* The rings wake the thread when they fill. Between times it must see new files while they last. */
@@ -27,6 +28,8 @@ struct sampler {
     struct fact_thread *facts;
     struct tracker tracker;
     struct packer packer;
+    struct sched_tap tap;
+    struct event_sink sink; /* of the rings' events */
     struct counter counter;
     uint64_t last_look; /* at the CPUs */
     atomic_bool done;
@@ -82,8 +85,7 @@ static void follow_cpus(struct sampler *sampler, uint64_t now)
     /* Again after the records of the blind time, whose forks and execs make maps seem known. */
     const struct event gap = {.type = EVENT_LOSS, .time = now};
     tracker_apply(&sampler->tracker, &gap);
-    ring_set_drain(&events->rings, clock_now(),
-                   &(struct event_sink){packer_deliver, &sampler->packer});
+    ring_set_drain(&events->rings, clock_now(), &sampler->sink);
     tracker_apply(&sampler->tracker, &gap);
 }
 
@@ -106,11 +108,10 @@ static void count(struct sampler *sampler)
 static void sample(struct sampler *sampler)
 {
     struct perf_events *events = sampler->parts.events;
-    const struct event_sink sink = {packer_deliver, &sampler->packer};
     for (uint64_t last_sweep = clock_now(); wait_for_records(sampler, IDLE_MS);) {
         uint64_t now = clock_now();
         follow_cpus(sampler, now);
-        ring_set_drain(&events->rings, now, &sink);
+        ring_set_drain(&events->rings, now, &sampler->sink);
         packer_tick(&sampler->packer, now);
         if (now - last_sweep >= sweep_interval) {
             tracker_sweep(&sampler->tracker);
@@ -118,7 +119,7 @@ static void sample(struct sampler *sampler)
         }
     }
     perf_events_enable(events, false);
-    ring_set_drain(&events->rings, UINT64_MAX, &sink);
+    ring_set_drain(&events->rings, UINT64_MAX, &sampler->sink);
     sampler->packer.lost[LOSS_RING] += perf_events_unreported_loss(events);
     packer_finish(&sampler->packer, clock_now());
     fact_thread_finish(TAKE(sampler->facts));
@@ -145,6 +146,9 @@ static struct error *prepare_to_sample(struct sampler *sampler)
     tracker_init(&sampler->tracker, &parts->events->rings, parts->files, sampler->facts);
     sampler->tracker.awaits_exec = parts->events->target.starts_at_exec;
     census_take(&sampler->tracker, &parts->events->target);
+    sched_tap_init(&sampler->tap, &parts->events->plan,
+                   (struct event_sink){packer_deliver, &sampler->packer});
+    sampler->sink = sched_tap_sink(&sampler->tap);
     return packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay);
 }
 
@@ -197,6 +201,7 @@ void sampler_destroy(struct sampler *sampler)
         fact_thread_finish(sampler->facts);
     }
     counter_deinit(&sampler->counter);
+    sched_tap_deinit(&sampler->tap);
     packer_deinit(&sampler->packer);
     tracker_deinit(&sampler->tracker);
     close_at(&sampler->epoll_fd);

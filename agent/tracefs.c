@@ -30,19 +30,37 @@ struct error *tracefs_find(const char *root, char **folder)
     return error;
 }
 
-struct error *tracefs_id(const char *root, const char *tracepoint, uint64_t *id)
+static struct error *find_file(const char *root, const char *tracepoint, const char *name,
+                               char **path)
 {
     AUTO_FREE char *folder = NULL;
     TRY(tracefs_find(root, &folder));
     int group = strcspn(tracepoint, ":");
-    AUTO_FREE char *path =
-        must_format("%s/events/%.*s/%s/id", folder, group, tracepoint, tracepoint + group + 1);
+    *path = must_format("%s/events/%.*s/%s/%s", folder, group, tracepoint, tracepoint + group + 1,
+                        name);
+    return NULL;
+}
+
+struct error *tracefs_id(const char *root, const char *tracepoint, uint64_t *id)
+{
+    AUTO_FREE char *path = NULL;
+    TRY(find_file(root, tracepoint, "id", &path));
     long long number = strpbrk(tracepoint, "/.") ? -1 : proc_read_number(path, -1);
     if (number < 0 && access(path, R_OK) && errno == EACCES)
         return denied();
     if (number < 0)
         return error_create("the kernel has no such tracepoint; see `farstack list tracepoint`");
     *id = number;
+    return NULL;
+}
+
+struct error *tracefs_format(const char *root, const char *tracepoint, char **format)
+{
+    AUTO_FREE char *path = NULL;
+    TRY(find_file(root, tracepoint, "format", &path));
+    AUTO_BUFFER struct buffer text = {0};
+    TRY(error_remedy(file_read(path, 64 << 10, &text), "run the agent as root"));
+    *format = must_strdup(buffer_string(&text));
     return NULL;
 }
 

@@ -6,6 +6,7 @@
 
 #include "shared/identity.h"
 #include "shared/registers.h"
+#include "shared/sched_kind.h"
 
 enum { SNAPSHOT_MAX_SIZE = 1 << 16, CHAIN_MAX_LENGTH = 1024, TASK_NAME_SIZE = 16 };
 
@@ -96,6 +97,13 @@ struct switch_event {
     uint32_t other_pid, other_tid; /* the next or the previous task; UINT32_MAX if not recorded */
 };
 
+/* The event's tid is the thread that it happened to. Its pid may be SCHED_UNKNOWN_TASK. */
+struct sched_event {
+    enum sched_kind kind;
+    uint32_t cpu;
+    uint64_t value;
+};
+
 #define AUX_UNKNOWN_TASK UINT32_MAX
 
 /* Arm SPE packets. They were written before the event's time; shared/spe.h reads them. */
@@ -123,6 +131,7 @@ enum event_type {
     EVENT_KERNEL_SYMBOL,
     EVENT_SWITCH, /* the thread came onto a CPU, or left it */
     EVENT_AUX,
+    EVENT_SCHED,
 };
 
 struct event {
@@ -143,6 +152,7 @@ struct event {
         struct kernel_symbol_event kernel_symbol;
         struct switch_event context_switch;
         struct aux_event aux;
+        struct sched_event sched;
     };
 };
 

@@ -66,6 +66,8 @@ void record_request_write(const struct record_request *request, struct message_w
     message_put_uint(writer, "period", request->period);
     message_put_uint(writer, "duration", request->duration);
     message_put_uint(writer, "stack_size", request->stack_size);
+    message_put_bool(writer, "off_cpu", request->off_cpu);
+    message_put_bool(writer, "scheduler", request->scheduler);
     message_put_bool(writer, "raw_stacks", request->raw_stacks);
     message_put_bool(writer, "frame_pointers", request->frame_pointers);
     message_put_bool(writer, "inherit_stdio", request->inherit_stdio);
@@ -94,6 +96,8 @@ void record_request_read(const struct message *message, struct record_request *r
         .period = message_get_uint(map, "period"),
         .duration = message_get_uint(map, "duration"),
         .stack_size = MIN(message_get_uint(map, "stack_size"), SNAPSHOT_MAX_SIZE),
+        .off_cpu = message_get_bool(map, "off_cpu"),
+        .scheduler = message_get_bool(map, "scheduler"),
         .raw_stacks = message_get_bool(map, "raw_stacks"),
         .frame_pointers = message_get_bool(map, "frame_pointers"),
         .inherit_stdio = message_get_bool(map, "inherit_stdio"),

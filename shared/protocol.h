@@ -47,6 +47,8 @@ struct record_request {
     uint64_t frequency, period; /* both 0: the default */
     uint64_t duration;          /* nanoseconds, or 0 */
     uint32_t stack_size;        /* 0: the largest that the ring allows */
+    bool off_cpu;               /* also take the stack wherever a thread leaves the CPU */
+    bool scheduler;             /* also follow switches, wake-ups and runtime, without stacks */
     bool raw_stacks;
     bool frame_pointers;
     bool inherit_stdio;    /* the agent shares the host's terminal */
@@ -59,6 +61,11 @@ struct record_request {
 void record_request_write(const struct record_request *request, struct message_writer *writer);
 void record_request_read(const struct message *message, struct record_request *request);
 void record_request_deinit(struct record_request *request);
+
+static inline bool record_request_follows_scheduler(const struct record_request *request)
+{
+    return !request->count_only && (request->off_cpu || request->scheduler);
+}
 
 /* "chunk": a piece of a segment's zstd stream that ends on a record's boundary. */
 struct chunk {

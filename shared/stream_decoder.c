@@ -217,6 +217,12 @@ static void read_record(struct stream_decoder *decoder, uint8_t tag, struct curs
         event->type = EVENT_AUX;
         read_aux(body, &event->aux);
         break;
+    case TAG_SCHED:
+        event->sched.kind = cursor_u8(body);
+        event->sched.cpu = cursor_varint(body);
+        event->sched.value = cursor_varint(body);
+        event->type = event->sched.kind < SCHED_KIND_COUNT ? EVENT_SCHED : EVENT_NONE;
+        break;
     default:
         break;
     }

@@ -76,6 +76,7 @@ void stream_encode_event(struct stream_encoder *encoder, const struct event *eve
         [EVENT_LOSS] = TAG_LOSS,
         [EVENT_MAPS_RESET] = TAG_MAPS_RESET,
         [EVENT_AUX] = TAG_AUX,
+        [EVENT_SCHED] = TAG_SCHED,
     };
     if (event->type >= ARRAY_SIZE(tags) || !tags[event->type])
         return;
@@ -92,6 +93,10 @@ void stream_encode_event(struct stream_encoder *encoder, const struct event *eve
         buffer_put_varint(body, event->loss.count);
     } else if (event->type == EVENT_AUX) {
         put_aux(body, &event->aux);
+    } else if (event->type == EVENT_SCHED) {
+        buffer_put_u8(body, event->sched.kind);
+        buffer_put_varint(body, event->sched.cpu);
+        buffer_put_varint(body, event->sched.value);
     }
     end_record(encoder, tags[event->type]);
 }

@@ -14,6 +14,7 @@ enum stream_tag {
     TAG_LOSS = 8,
     TAG_MAPS_RESET = 9,
     TAG_AUX = 10,
+    TAG_SCHED = 11,
 };
 
 enum sample_flag {

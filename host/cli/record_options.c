@@ -97,6 +97,9 @@ static const struct option_spec sampling_specs[] = {
     {"frequency", 'F', "HZ", "samples a second for each running thread (default: 999)",
      option_positive, FIELD(frequency)},
     {"period", 'c', "COUNT", "one sample for every COUNT events", option_positive, FIELD(period)},
+    {"off-cpu", 0, NULL,
+     "also where threads wait, for how long, and who wakes them; see `report --state`", option_flag,
+     FIELD(off_cpu)},
     {"call-graph", 0, "dwarf|fp",
      "unwind stack snapshots (the default), or take the kernel's walk of frame pointers",
      option_call_graph, FIELD(frame_pointers)},
@@ -131,6 +134,9 @@ struct error *record_request_complete(const struct command *command,
         return usage_error(command, "--env, --cwd and --user need a command");
     if (request->frequency && request->period)
         return usage_error(command, "give only one of -F and -c");
+    if (request->off_cpu && request->cpus.count)
+        return usage_error(command, "--off-cpu must see every CPU, or running elsewhere would "
+                                    "count as waiting; leave out --cpu");
     if (!request->patience)
         request->patience = 60 * NS_PER_SECOND;
     return NULL;

@@ -1,33 +1,15 @@
 #include "host/import/tracepoints.h"
 
-#include <ctype.h>
+#include "shared/tracepoint_format.h"
 
-static uint64_t number_after(const char *text, const char *label)
+static void put_field(struct message_writer *fact, const struct tracepoint_field *field)
 {
-    const char *found = strstr(text, label);
-    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
-}
-
-/* "\tfield:char comm[16];\toffset:8;\tsize:16;\tsigned:0;" */
-static void put_field(struct message_writer *fact, const char *line)
-{
-    const char *label = strstr(line, "field:");
-    if (!label || !strstr(line, "offset:"))
-        return;
-    const char *start = label + strlen("field:"), *end = strchrnul(start, ';');
-    AUTO_FREE char *declaration = must_strndup(start, end - start);
-    if (end > start && end[-1] == ']')
-        end = memrchr(start, '[', end - start) ?: end;
-    const char *word = end;
-    while (word > start && (isalnum((unsigned char)word[-1]) || word[-1] == '_'))
-        word--;
-    AUTO_FREE char *name = must_strndup(word, end - word);
     message_open_map(fact, NULL);
-    message_put_string(fact, "name", name);
-    message_put_string(fact, "declaration", declaration);
-    message_put_uint(fact, "offset", number_after(line, "offset:"));
-    message_put_uint(fact, "size", number_after(line, "size:"));
-    message_put_bool(fact, "signed", number_after(line, "signed:"));
+    message_put_string(fact, "name", field->name);
+    message_put_string(fact, "declaration", field->declaration);
+    message_put_uint(fact, "offset", field->offset);
+    message_put_uint(fact, "size", field->size);
+    message_put_bool(fact, "signed", field->is_signed);
     message_close(fact);
 }
 
@@ -39,11 +21,8 @@ static void send_format(const char *name, const char *format, const struct recor
     message_put_string(&fact, "name", name);
     message_put_uint(&fact, "id", event->attr.config);
     message_open_array(&fact, "fields");
-    AUTO_FREE char *lines = must_strdup(format);
-    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
-        if (isspace((unsigned char)*line))
-            put_field(&fact, line);
-    }
+    for (struct tracepoint_field field; tracepoint_next_field(&format, &field);)
+        put_field(&fact, &field);
     fact_emit(sink, &fact);
 }
 
@@ -57,7 +36,7 @@ static void read_formats(struct cursor *data, const char *system, struct perf_he
             continue;
         const char *own = format + strlen("name: ");
         AUTO_FREE char *name = must_format("%s:%.*s", system, (int)strcspn(own, "\n"), own);
-        uint64_t id = number_after(format, "\nID:");
+        uint64_t id = tracepoint_number_after(format, "\nID:");
         vector_for_each (event, &header->events) {
             if (event->attr.type != PERF_TYPE_TRACEPOINT || event->attr.config != id)
                 continue;
@@ -81,4 +60,23 @@ void tracepoints_send(struct cursor data, struct perf_header *header, const stru
     read_formats(&data, "ftrace", header, sink);
     for (uint32_t left = cursor_u32(&data); left && !data.failed; left--)
         read_formats(&data, cursor_string(&data), header, sink);
+}
+
+void tracepoints_teach(struct sched_reader *reader, const struct perf_header *header,
+                       const struct message *fact)
+{
+    uint64_t index = message_get_uint(fact->root, "event");
+    AUTO_FREE char *name = message_dup_string(fact->root, "name");
+    struct sched_format *format = NULL;
+    vector_for_each (event, &header->events) {
+        if (event->index == index && !event->attr.freq && event->attr.sample_period == 1 &&
+            (event->attr.sample_type & PERF_SAMPLE_RAW))
+            format = sched_reader_add(reader, index, name);
+    }
+    msgpack_object_array fields = message_get_array(fact->root, "fields");
+    for (uint32_t i = 0; format && i < fields.size; i++) {
+        AUTO_FREE char *field = message_dup_string(&fields.ptr[i], "name");
+        sched_format_add_field(format, field, message_get_uint(&fields.ptr[i], "offset"),
+                               message_get_uint(&fields.ptr[i], "size"));
+    }
 }

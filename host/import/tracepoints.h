@@ -3,6 +3,7 @@
 
 #include "host/import/perf_header.h"
 #include "shared/fact.h"
+#include "shared/sched_reader.h"
 
 /*
  * Sends a "tracepoint" fact for each of the header's events that the tracing data describes, and
@@ -10,3 +11,8 @@
  */
 void tracepoints_send(struct cursor tracing_data, struct perf_header *header,
                       const struct fact_sink *sink);
+
+/* Gives the reader one of those facts, if every hit of the tracepoint was recorded with its fields.
+ */
+void tracepoints_teach(struct sched_reader *reader, const struct perf_header *header,
+                       const struct message *fact);

@@ -1,20 +1,38 @@
 #include "host/import/translator.h"
 
+#include "host/import/tracepoints.h"
+
+static void learn_of_scheduler(struct translator *translator, const struct message *fact)
+{
+    if (message_is(fact, "tracepoint"))
+        tracepoints_teach(&translator->sched, translator->header, fact);
+    if (!message_is(fact, "started"))
+        return;
+    vector_for_each (event, &translator->header->events)
+        translator->sched.has_switch_records |= event->attr.context_switch;
+}
+
 static void emit_fact(void *context, struct message_writer *writer)
 {
-    const struct source_sink *sink = context;
+    struct translator *translator = context;
+    const struct source_sink *sink = &translator->sink;
     AUTO_MESSAGE struct message fact;
     AUTO_ERROR struct error *error =
         message_parse(&fact, writer->buffer.bytes, writer->buffer.size);
-    if (!error && sink->fact)
+    if (error)
+        return;
+    learn_of_scheduler(translator, &fact);
+    if (sink->fact)
         sink->fact(sink->events.context, &fact);
 }
 
-static void emit(const struct translator *translator, const struct event *event)
+static void emit(struct translator *translator, const struct event *event)
 {
     const struct event_sink *events = &translator->sink.events;
-    if (events->deliver)
-        events->deliver(events->context, event);
+    if (!events->deliver)
+        return;
+    events->deliver(events->context, event);
+    sched_reader_read(&translator->sched, event, events);
 }
 
 void translator_init(struct translator *translator, const struct perf_header *header,
@@ -22,7 +40,7 @@ void translator_init(struct translator *translator, const struct perf_header *he
 {
     translator->header = header;
     translator->sink = *sink;
-    translator->facts = (struct fact_sink){emit_fact, &translator->sink};
+    translator->facts = (struct fact_sink){emit_fact, translator};
     translator->maps = (struct user_maps){
         .header = header, .files = &translator->files, .facts = &translator->facts};
     translator->kernel = (struct kernel_import){.options = options,
@@ -34,6 +52,7 @@ void translator_init(struct translator *translator, const struct perf_header *he
 void translator_deinit(struct translator *translator)
 {
     table_deinit(&translator->count_by_id);
+    sched_reader_deinit(&translator->sched);
     hiperf_deinit(&translator->hiperf);
     simpleperf_deinit(&translator->simpleperf);
     kernel_import_deinit(&translator->kernel);

@@ -5,6 +5,7 @@
 #include "host/import/kernel_import.h"
 #include "host/import/simpleperf.h"
 #include "host/import/user_maps.h"
+#include "shared/sched_reader.h"
 #include "shared/source.h"
 
 struct translator {
@@ -16,6 +17,7 @@ struct translator {
     struct kernel_import kernel;
     struct simpleperf simpleperf;
     struct hiperf hiperf;
+    struct sched_reader sched;
     struct table count_by_id; /* the last reading of each counter, plus one */
     uint64_t lost_records, lost_samples, malformed;
     struct perf_record record;

@@ -5,7 +5,9 @@
 #include "host/pipeline/frames.h"
 #include "host/pipeline/joiner.h"
 #include "host/pipeline/recording_facts.h"
+#include "host/pipeline/sched_records.h"
 #include "host/pipeline/spe_samples.h"
+#include "host/profile/off_cpu.h"
 #include "host/unwind/libunwind_engine.h"
 
 struct pipeline {
@@ -145,11 +147,32 @@ static void on_sample(struct pipeline *pipeline, const struct event *event)
                                                                            : REPAIR_NONE});
 }
 
+static void keep_names(struct pipeline *pipeline, uint32_t tid)
+{
+    struct thread *thread = table_get_pointer(&pipeline->tasks.threads, tid);
+    if (thread)
+        intern_thread(pipeline->profile, thread);
+}
+
+static void on_sched(struct pipeline *pipeline, const struct event *event)
+{
+    if (event->tid && event->pid != SCHED_UNKNOWN_TASK)
+        tasks_thread(&pipeline->tasks, event->pid, event->tid);
+    keep_names(pipeline, event->tid);
+    if (event->sched.kind == SCHED_WOKEN)
+        keep_names(pipeline, event->sched.value);
+    sched_records_add(pipeline->profile, event);
+}
+
 static void on_event(void *context, const struct event *event)
 {
     struct pipeline *pipeline = context;
+    if (event->type == EVENT_LOSS && event->loss.kind == LOSS_DAMAGE)
+        sched_records_break_off(pipeline->profile);
     if (event->type == EVENT_SAMPLE)
         on_sample(pipeline, event);
+    else if (event->type == EVENT_SCHED)
+        on_sched(pipeline, event);
     else if (event->type == EVENT_AUX)
         spe_samples_expand(&pipeline->spe, pipeline->profile, event,
                            &(struct event_sink){on_event, pipeline});
@@ -174,5 +197,6 @@ struct error *pipeline_finish(struct pipeline *pipeline)
     TRY(TAKE(pipeline->error));
     joiner_repair(&pipeline->joiner, pipeline->profile);
     frames_name_all(&pipeline->frames, !pipeline->options.no_inline);
+    off_cpu_weigh(pipeline->profile);
     return NULL;
 }

@@ -95,6 +95,8 @@ static void apply_control(struct profile *profile, const msgpack_object *control
         profile_add_marker(profile, name, message_get_uint(control, "time"));
     else
         profile_add_notice(profile, "sampling was paused for part of the time");
+    if (!strcmp(action, "pause") && profile->recording.agent_pid)
+        profile_add_gap(profile, message_get_uint(control, "time"));
 }
 
 static void apply_started(struct profile *profile, const msgpack_object *started)
@@ -102,6 +104,7 @@ static void apply_started(struct profile *profile, const msgpack_object *started
     move_start(&profile->recording, message_get_uint(started, "time"));
     if (!profile->recording.clock_error)
         profile->recording.start_wall_time = message_get_uint(started, "wall_time");
+    profile->recording.agent_pid = message_get_uint(started, "agent_pid");
     msgpack_object_array events = message_get_array(started, "events");
     for (uint32_t i = 0; i < events.size && profile->events.count < UINT16_MAX; i++) {
         AUTO_FREE char *name = message_dup_string(&events.ptr[i], "name");

@@ -213,12 +213,6 @@ struct error *profile_merge(struct profile *profile, const struct profile *other
     return NULL;
 }
 
-static int compare_samples(const void *a, const void *b)
-{
-    const struct profile_sample *left = a, *right = b;
-    return COMPARE(left->time, right->time) ?: COMPARE(left->thread, right->thread);
-}
-
 static int compare_markers(const void *a, const void *b)
 {
     const struct profile_marker *left = a, *right = b;
@@ -227,6 +221,6 @@ static int compare_markers(const void *a, const void *b)
 
 void profile_merge_finish(struct profile *profile)
 {
-    vector_sort(&profile->samples, compare_samples);
+    profile_sort_samples(profile);
     vector_sort(&profile->recording.markers, compare_markers);
 }

@@ -299,6 +299,12 @@ void profile_add_marker(struct profile *profile, const char *name, uint64_t time
                 (struct profile_marker){time, profile_string(profile, name)});
 }
 
+void profile_add_gap(struct profile *profile, uint64_t time)
+{
+    vector_push(&profile->sched, (struct profile_sched_record){
+                                     .time = time, .cpu = PROFILE_NO_CPU, .kind = SCHED_GAP});
+}
+
 uint64_t profile_start_time(const struct profile *profile)
 {
     if (profile->recording.start_time || !profile->samples.count)
@@ -323,6 +329,26 @@ void profile_fix_span(struct profile *profile)
 {
     profile->recording.start_time = profile_start_time(profile);
     profile->recording.duration = profile_duration(profile);
+}
+
+static int compare_samples(const void *a, const void *b)
+{
+    const struct profile_sample *left = a, *right = b;
+    return COMPARE(left->time, right->time) ?: COMPARE(left->thread, right->thread) ?: COMPARE(left->event, right->event);
+}
+
+void profile_sort_samples(struct profile *profile)
+{
+    vector_sort(&profile->samples, compare_samples);
+}
+
+size_t profile_first_clock(const struct profile *profile)
+{
+    vector_for_each (event, &profile->events) {
+        if (event->is_time && !event->has_waits)
+            return event - profile->events.items;
+    }
+    return profile->events.count;
 }
 
 const char *profile_base_name(const char *path)

@@ -11,6 +11,7 @@
 #include <stdbool.h>
 
 #include "shared/identity.h"
+#include "shared/sched_kind.h"
 #include "shared/stack_end.h"
 #include "shared/string_pool.h"
 
@@ -115,18 +116,6 @@ struct profile_sample {
 };
 _Static_assert(sizeof(struct profile_sample) == 32 && STACK_END_COUNT <= 16, "it is packed");
 
-/* The values are part of the stored form. */
-enum sched_kind {
-    SCHED_IN,        /* the thread came onto `cpu` */
-    SCHED_BLOCKED,   /* it left `cpu` to wait for something */
-    SCHED_PREEMPTED, /* it left `cpu`, and could have run on */
-    SCHED_WOKEN,     /* by the thread whose tid is `value`; 0 is an interrupt or the idle task */
-    SCHED_RAN,       /* for `value` nanoseconds up to `time` */
-    SCHED_EXITED,
-    SCHED_GAP, /* records were lost or paused here, so no thread's state is known */
-    SCHED_KIND_COUNT,
-};
-
 /*
  * One thing that the scheduler did. It holds no index, so records can be appended as they are. Its
  * thread's names are those of the items in `threads` that have this tid, if there are any.
@@ -171,6 +160,7 @@ struct profile_recording {
     bool has_exit_status;
     uint32_t exit_status; /* as a shell gives it */
     uint64_t reconnects, sample_bytes;
+    uint64_t agent_pid; /* 0 if no agent recorded it, or if it did not follow the scheduler */
     VECTOR(struct profile_loss) losses;
     VECTOR(const char *) notices;
     VECTOR(struct profile_gauge) gauges;
@@ -268,12 +258,21 @@ void profile_add_reading(struct profile *profile, const char *name, const char *
 
 void profile_add_marker(struct profile *profile, const char *name, uint64_t time);
 
+/* Appends a scheduler record of SCHED_GAP. */
+void profile_add_gap(struct profile *profile, uint64_t time);
+
 /* When the recording began, on the samples' clock, and how many nanoseconds it ran. */
 uint64_t profile_start_time(const struct profile *profile);
 uint64_t profile_duration(const struct profile *profile);
 
 /* Those two may derive from the samples. This fixes them, before any is added or removed. */
 void profile_fix_span(struct profile *profile);
+
+/* Puts them in order of time. */
+void profile_sort_samples(struct profile *profile);
+
+/* The first event that measures time on the CPU, or the number of events if none does. */
+size_t profile_first_clock(const struct profile *profile);
 
 /* The last component of a path. */
 const char *profile_base_name(const char *path);

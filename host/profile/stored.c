@@ -159,6 +159,7 @@ static const struct {
     {"start_time", offsetof(struct profile_recording, start_time)},
     {"duration", offsetof(struct profile_recording, duration)},
     {"reconnects", offsetof(struct profile_recording, reconnects)},
+    {"agent_pid", offsetof(struct profile_recording, agent_pid)},
     {"sample_bytes", offsetof(struct profile_recording, sample_bytes)},
 };
 

@@ -82,6 +82,17 @@ static void put_switch(struct json_object *object, const struct switch_event *ch
     }
 }
 
+static void put_sched(struct json_object *object, const struct sched_event *sched)
+{
+    json_put_string(object, "kind", sched_kind_name(sched->kind));
+    if (sched->cpu != UINT32_MAX)
+        json_put_uint(object, "cpu", sched->cpu);
+    if (sched->kind == SCHED_RAN)
+        json_put_uint(object, "runtime", sched->value);
+    else if (sched->kind == SCHED_WOKEN && sched->value != SCHED_UNKNOWN_TASK)
+        json_put_uint(object, "waker", sched->value);
+}
+
 static void print_event(void *out, const struct event *event)
 {
     static const char *const types[] = {
@@ -90,7 +101,7 @@ static void print_event(void *out, const struct event *event)
         [EVENT_EXEC] = "exec",       [EVENT_EXIT] = "exit",
         [EVENT_LOSS] = "loss",       [EVENT_MAPS_RESET] = "maps_reset",
         [EVENT_SEGMENT] = "segment", [EVENT_KERNEL_SYMBOL] = "kernel_symbol",
-        [EVENT_SWITCH] = "switch",
+        [EVENT_SWITCH] = "switch",   [EVENT_SCHED] = "sched",
     };
     if (event->type == EVENT_AUX) {
         dump_spe(event, out);
@@ -110,6 +121,8 @@ static void print_event(void *out, const struct event *event)
         put_map(object, &event->map);
     } else if (event->type == EVENT_SWITCH) {
         put_switch(object, &event->context_switch);
+    } else if (event->type == EVENT_SCHED) {
+        put_sched(object, &event->sched);
     } else if (event->type == EVENT_FORK) {
         json_put_uint(object, "parent_pid", event->parent.pid);
         json_put_uint(object, "parent_tid", event->parent.tid);

@@ -1,0 +1,11 @@
+/* Takes the scheduler's events into a profile, each by itself. */
+#pragma once
+
+#include "host/profile/profile.h"
+#include "shared/event.h"
+
+/* Appends the record of an EVENT_SCHED. */
+void sched_records_add(struct profile *profile, const struct event *event);
+
+/* Notes that the records break off after the last one, if there is one. */
+void sched_records_break_off(struct profile *profile);

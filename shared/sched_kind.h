@@ -1,0 +1,32 @@
+/* What the scheduler can do to a thread. */
+#pragma once
+
+#include <stdint.h>
+
+/* The values are part of the wire and capture formats. */
+enum sched_kind {
+    SCHED_IN,        /* the thread came onto `cpu` */
+    SCHED_BLOCKED,   /* it left `cpu` to wait for something */
+    SCHED_PREEMPTED, /* it left `cpu`, and could have run on */
+    SCHED_WOKEN,     /* by the thread whose tid is `value`; 0 is an interrupt */
+    SCHED_RAN,       /* for `value` nanoseconds up to this time */
+    SCHED_EXITED,
+
+    /* These two are about no one thread. */
+    SCHED_GAP,  /* recording stopped here for a while, so no thread's state is known */
+    SCHED_LOST, /* some records from about this time are missing */
+    SCHED_KIND_COUNT,
+};
+
+/* What a recording calls the event whose samples are taken as threads leave the CPU. */
+#define OFF_CPU_EVENT "off-cpu"
+
+/* For a waker or a process that cannot be told. */
+#define SCHED_UNKNOWN_TASK UINT32_MAX
+
+static inline const char *sched_kind_name(enum sched_kind kind)
+{
+    static const char *const names[] = {"in",  "blocked", "preempted", "woken",
+                                        "ran", "exited",  "gap",       "lost"};
+    return kind < SCHED_KIND_COUNT ? names[kind] : "other";
+}
