@@ -59,11 +59,24 @@ static struct error *option_time_range(const char *text, void *field)
     return range->from < range->to ? NULL : error_create("FROM must come before TO");
 }
 
+static struct error *option_state(const char *text, void *field)
+{
+    size_t index;
+    TRY(parse_choice(text, time_choice_names, &index));
+    *(enum time_choice *)field = TIME_ON_CPU + index;
+    return NULL;
+}
+
 #define FILTER(field) offsetof(struct profile_filter, field)
 static const struct option_spec filter_specs[] = {
     {"event", 0, "NAME", "only samples of this event", option_list, FILTER(events)},
+    {"state", 0, "STATE",
+     "which time of a recording with --off-cpu: on-cpu, off-cpu, blocked, runnable, or wall for "
+     "all of it",
+     option_state, FILTER(state)},
     {"process", 0, "NAME|PID", "only samples of this process", option_list, FILTER(processes)},
     {"thread", 0, "NAME|TID", "only samples of this thread", option_list, FILTER(threads)},
+    {"waker", 0, "NAME|TID", "only the waits that this thread ended", option_list, FILTER(wakers)},
     {"time", 0, "FROM,TO", "only these seconds of the recording; either end may be left out",
      option_time_range, FILTER(time)},
     {"marker", 0, "NAME[,TO]",

@@ -138,7 +138,7 @@ struct error *record_request_complete(const struct command *command,
         return usage_error(command, "--off-cpu must see every CPU, or running elsewhere would "
                                     "count as waiting; leave out --cpu");
     if (!request->patience)
-        request->patience = 60 * NS_PER_SECOND;
+        request->patience = DEFAULT_PATIENCE_SECONDS * NS_PER_SECOND;
     return NULL;
 }
 

@@ -4,6 +4,8 @@
 #include "host/cli/option_groups.h"
 #include "shared/protocol.h"
 
+enum { DEFAULT_PATIENCE_SECONDS = 60 };
+
 struct device_options {
     const char *device, *key_file, *agent_dir;
     bool sudo;

@@ -51,7 +51,7 @@ static const struct option_spec specs[] = {
      FIELD(options.children)},
     {"sort", 's', "KEYS",
      "what tells rows apart, with commas: file, function, source, line, address, process, "
-     "process-name, thread (default: file,function)",
+     "process-name, thread, state, waker (default: file,function)",
      option_keys, FIELD(options.keys)},
     {"callers", 0, "[FUNCTION]", "a tree of what calls FUNCTION, or each leaf", option_callers,
      FIELD(options)},
@@ -81,7 +81,8 @@ static struct error *check_tree_keys(const struct report_options *options)
         has_function |= key->site_grain == GRAIN_FUNCTION;
         if (key->thread_grain)
             return usage_error(&report_command,
-                               "a tree cannot be sorted by %s; filter with --process or --thread",
+                               "a tree cannot be sorted by %s; filter with --process, --thread, "
+                               "--state or --waker",
                                key->name);
     }
     if (options->tree_function && !has_function)
@@ -121,6 +122,8 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
 
     AUTO(selection_deinit) struct sample_selection selection = {0};
     TRY(selection_load(&operands, &symbols, &filter, &selection));
+    if (report_keys_tell_waits(&arguments.options.keys))
+        profile_split_by_wait(&selection.profile);
     arguments.options.filter = &filter;
     arguments.options.filtered_out = selection.filtered_out;
     arguments.options.no_inline = symbols.no_inline;
@@ -138,6 +141,7 @@ const struct command report_command = {
                    "their column, and otherwise whole stacks. Several files are merged.\n",
     .examples = "farstack report --children --limit 20\n"
                 "farstack report --callers malloc --thread 'worker*'\n"
+                "farstack report --state blocked --sort function,waker\n"
                 "farstack report run.fstk --sort function,line --time 2,3.5\n",
     .run = run,
 };

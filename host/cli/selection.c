@@ -1,5 +1,6 @@
 #include "host/cli/selection.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "host/cli/load.h"
@@ -66,6 +67,6 @@ struct error *selection_load(const struct operands *files, const struct symbol_o
         profile_merge_finish(&out->profile);
     TRY(check_markers(&out->profile, &filter->markers, matched));
     TRY(profile_filter_apply(&out->profile, filter, &stderr_warnings));
-    out->filtered_out = recorded - out->profile.samples.count;
+    out->filtered_out = recorded - MIN(recorded, out->profile.samples.count);
     return NULL;
 }

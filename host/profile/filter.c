@@ -2,13 +2,15 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "shared/buffer.h"
 
 void profile_filter_deinit(struct profile_filter *filter)
 {
-    name_list *lists[] = {&filter->events,    &filter->processes, &filter->threads, &filter->files,
-                          &filter->functions, &filter->sources,   &filter->markers};
+    name_list *lists[] = {&filter->events,  &filter->processes, &filter->threads,
+                          &filter->files,   &filter->functions, &filter->sources,
+                          &filter->markers, &filter->wakers};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         vector_deinit(lists[i]);
 }
@@ -107,14 +109,14 @@ struct criterion {
     const char *noun;
     const name_list *patterns;
     item_test *test;
-    bool on_frames; /* or else on threads */
+    enum { ON_THREADS, ON_WAKERS, ON_FRAMES } target;
 };
 
 /* For each thread or frame, whether any pattern matches it. */
 static bool *match_items(const struct profile *profile, const struct criterion *criterion,
                          const struct warning_sink *warnings)
 {
-    size_t count = criterion->on_frames ? profile->frames.count : profile->threads.count;
+    size_t count = criterion->target == ON_FRAMES ? profile->frames.count : profile->threads.count;
     bool *matched = must_calloc(count + 1, sizeof(*matched));
     vector_for_each (pattern, criterion->patterns) {
         bool found = false;
@@ -153,8 +155,14 @@ static void apply_criterion(struct profile *profile, const struct criterion *cri
                             const struct warning_sink *warnings)
 {
     AUTO_FREE bool *matched = match_items(profile, criterion, warnings);
-    AUTO_FREE bool *stacks = criterion->on_frames ? stacks_containing(profile, matched) : NULL;
-    KEEP_SAMPLES(profile, sample, stacks ? stacks[sample->stack] : matched[sample->thread]);
+    if (criterion->target == ON_FRAMES) {
+        AUTO_FREE bool *stacks = stacks_containing(profile, matched);
+        KEEP_SAMPLES(profile, sample, stacks[sample->stack]);
+    } else if (criterion->target == ON_WAKERS) {
+        KEEP_SAMPLES(profile, sample, sample->waker && matched[sample->waker - 1]);
+    } else {
+        KEEP_SAMPLES(profile, sample, matched[sample->thread]);
+    }
 }
 
 static struct error *check_event(const struct profile *profile, const char *pattern)
@@ -180,28 +188,34 @@ static struct error *apply_events(struct profile *profile, const struct profile_
     return NULL;
 }
 
-static bool in_range(const struct time_range *range, uint64_t start, uint64_t time)
+/* What came just before the start counts as at the start. */
+static void apply_time(struct profile *profile, const struct time_range *range)
 {
-    uint64_t offset = time > start ? time - start : 0;
-    return offset >= range->from && offset < range->to;
+    uint64_t start = profile->recording.start_time, room = UINT64_MAX - start;
+    uint64_t from = range->from ? start + MIN(range->from, room) : 0;
+    KEEP_SAMPLES(profile, sample, profile_sample_clip(sample, from, start + MIN(range->to, room)));
 }
 
 struct error *profile_filter_apply(struct profile *profile, const struct profile_filter *filter,
                                    const struct warning_sink *warnings)
 {
     profile_fix_span(profile);
-    uint64_t start = profile->recording.start_time;
-
+    if (filter->events.count && filter->state > TIME_ON_CPU)
+        return error_create("cannot select an event as well as --state %s, which chooses its own; "
+                            "leave out --event",
+                            time_choice_names[filter->state - TIME_ON_CPU]);
+    TRY(profile_choose_time(profile, filter->state));
     if (filter->events.count)
         TRY(apply_events(profile, filter));
     if (filter->time.given)
-        KEEP_SAMPLES(profile, sample, in_range(&filter->time, start, sample->time));
+        apply_time(profile, &filter->time);
     const struct criterion criteria[] = {
-        {"process", &filter->processes, test_process, false},
-        {"thread", &filter->threads, test_thread, false},
-        {"file", &filter->files, test_file, true},
-        {"function", &filter->functions, test_function, true},
-        {"source line", &filter->sources, test_source, true},
+        {"process", &filter->processes, test_process, ON_THREADS},
+        {"thread", &filter->threads, test_thread, ON_THREADS},
+        {"waker", &filter->wakers, test_thread, ON_WAKERS},
+        {"file", &filter->files, test_file, ON_FRAMES},
+        {"function", &filter->functions, test_function, ON_FRAMES},
+        {"source line", &filter->sources, test_source, ON_FRAMES},
     };
     for (size_t i = 0; i < ARRAY_SIZE(criteria); i++) {
         if (criteria[i].patterns->count)

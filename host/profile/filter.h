@@ -1,8 +1,7 @@
 /* Chooses samples. */
 #pragma once
 
-#include "host/profile/profile.h"
-#include "shared/error.h"
+#include "host/profile/time_choice.h"
 
 /* The strings are borrowed. */
 typedef VECTOR(const char *) name_list;
@@ -18,7 +17,9 @@ struct profile_filter {
     name_list files;     /* paths or base names, of any frame in the stack */
     name_list functions; /* of any frame in the stack, inlined ones too */
     name_list sources;   /* PATH or PATH:LINE, of any frame; the path's last components will do */
-    name_list markers;   /* not applied here, but to each recording: see markers.h */
+    name_list wakers;    /* names or tids, of the thread that ended a wait */
+    enum time_choice state; /* from TIME_OFF_CPU on, it leaves one event, and takes no `events` */
+    name_list markers;      /* not applied here, but to each recording: see markers.h */
     struct time_range {
         bool given;
         uint64_t from, to; /* nanoseconds since the start; `to` is excluded */
@@ -39,8 +40,8 @@ bool source_matches(const char *pattern, const char *source, uint32_t line);
 bool filter_passes_event(const struct profile_filter *filter, const struct profile_event *event);
 
 /*
- * Removes the samples that do not pass. An event that was not recorded is an error, and any other
- * entry that matches nothing in the profile a warning.
+ * Removes the samples that do not pass, and cuts waits to the time. An event that was not recorded
+ * is an error, and any other entry that matches nothing in the profile a warning.
  */
 struct error *profile_filter_apply(struct profile *profile, const struct profile_filter *filter,
                                    const struct warning_sink *warnings);

@@ -1,9 +1,11 @@
 #include "host/profile/markers.h"
 
-struct stretch {
+#include <sys/param.h>
+
+struct marked_time {
     uint64_t from, to;
 };
-typedef VECTOR(struct stretch) stretch_list;
+typedef VECTOR(struct marked_time) stretch_list;
 
 static bool add_stretches(const struct profile *profile, const char *pattern, stretch_list *out)
 {
@@ -19,7 +21,7 @@ static bool add_stretches(const struct profile *profile, const char *pattern, st
             saw_to = true;
         }
         if (!open && name_matches(from, marker->name)) {
-            vector_push(out, (struct stretch){marker->time, UINT64_MAX});
+            vector_push(out, (struct marked_time){marker->time, UINT64_MAX});
             open = saw_from = true;
         }
     }
@@ -28,7 +30,22 @@ static bool add_stretches(const struct profile *profile, const char *pattern, st
 
 static int compare_stretches(const void *a, const void *b)
 {
-    return COMPARE(((const struct stretch *)a)->from, ((const struct stretch *)b)->from);
+    return COMPARE(((const struct marked_time *)a)->from, ((const struct marked_time *)b)->from);
+}
+
+/* Afterwards they are in order, and no two touch. */
+static void join_stretches(stretch_list *stretches)
+{
+    vector_sort(stretches, compare_stretches);
+    size_t kept = 0;
+    vector_for_each (stretch, stretches) {
+        struct marked_time *last = kept ? &stretches->items[kept - 1] : NULL;
+        if (last && stretch->from <= last->to)
+            last->to = MAX(last->to, stretch->to);
+        else if (stretch->from < stretch->to)
+            stretches->items[kept++] = *stretch;
+    }
+    stretches->count = kept;
 }
 
 void profile_keep_marked(struct profile *profile, const name_list *patterns, bool *matched)
@@ -36,19 +53,23 @@ void profile_keep_marked(struct profile *profile, const name_list *patterns, boo
     AUTO_VECTOR stretch_list stretches = {0};
     for (size_t i = 0; i < patterns->count; i++)
         matched[i] |= add_stretches(profile, patterns->items[i], &stretches);
-    /* Each then reaches as far as any before it, so that only the nearest has to be asked. */
-    vector_sort(&stretches, compare_stretches);
-    for (size_t i = 1; i < stretches.count; i++) {
-        if (stretches.items[i].to < stretches.items[i - 1].to)
-            stretches.items[i].to = stretches.items[i - 1].to;
-    }
+    join_stretches(&stretches);
 
     profile_fix_span(profile);
-    size_t kept = 0;
-    vector_for_each (sample, &profile->samples) {
-        size_t after = vector_upper_bound(&stretches, from, sample->time);
-        if (after && sample->time < stretches.items[after - 1].to)
-            profile->samples.items[kept++] = *sample;
+    AUTO_VECTOR __typeof__(profile->samples) all = profile->samples;
+    memset(&profile->samples, 0, sizeof(profile->samples));
+    bool has_waits = false;
+    vector_for_each (sample, &all) {
+        has_waits |= sample->state != STATE_RUNNING;
+        /* A long wait has a piece in each stretch that it lasts into. */
+        for (size_t i = vector_upper_bound(&stretches, to, sample->time); i < stretches.count;
+             i++) {
+            struct profile_sample piece = *sample;
+            if (!profile_sample_clip(&piece, stretches.items[i].from, stretches.items[i].to))
+                break;
+            vector_push(&profile->samples, piece);
+        }
     }
-    profile->samples.count = kept;
+    if (has_waits)
+        profile_sort_samples(profile);
 }

@@ -159,8 +159,10 @@ uint32_t profile_add_event(struct profile *profile, const char *name, const char
 uint32_t profile_intern_thread(struct profile *profile, uint32_t pid, uint32_t tid,
                                const char *process, const char *name)
 {
-    struct profile_thread thread = {pid, tid, profile_string(profile, process),
-                                    profile_string(profile, name)};
+    struct profile_thread thread = {.pid = pid,
+                                    .tid = tid,
+                                    .process = profile_string(profile, process),
+                                    .name = profile_string(profile, name)};
     return INTERN(&profile->threads, &profile->thread_index, thread_key, thread);
 }
 

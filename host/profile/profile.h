@@ -34,6 +34,13 @@ struct profile_event {
 struct profile_thread {
     uint32_t pid, tid;
     const char *process, *name;
+
+    /* What all its samples have in common, after profile_split_by_wait(). It is not stored. */
+    struct profile_wait {
+        const char *waker; /* or NULL */
+        uint32_t waker_tid;
+        uint8_t state; /* enum thread_state */
+    } wait;
 };
 
 /* The values of these three are part of the stored form. */
@@ -89,7 +96,7 @@ struct profile_stack {
 };
 
 /*
- * Time off the CPU is samples too: those of the event "off-cpu", which `has_waits`. Such a sample
+ * Time off the CPU is samples too: those of an event that `has_waits`. Such a sample
  * lasts from its `time` for `period` nanoseconds, and has the stack in which the thread left the
  * CPU. A wait whose wake-up is known is two samples: blocked, and then runnable. A filter's `state`
  * chooses among them, and can join them with the clock's samples into the one event "wall".

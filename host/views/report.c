@@ -80,6 +80,7 @@ static void section_init(struct report_section *section, const struct sites *sit
     vector_for_each (sample, &profile->samples) {
         if (sample->event == event) {
             amount_add(&section->whole, (struct amount){1, sample->period});
+            section->by_state[sample->state] += sample->period;
             section->cut += sample_mark(sample) == MARK_TRUNCATED;
         }
     }

@@ -25,6 +25,10 @@ void section_put_json(const struct report_section *section, struct json_object *
         [TREE_NONE] = "rows", [TREE_CALLERS] = "callers", [TREE_CALLEES] = "callees"};
     struct json_object *event = event_put_json(events, section->event, section->whole);
     json_put_uint(event, "cut", section->cut);
+    struct json_object *states =
+        section->event->has_waits ? json_put_object(event, "states") : NULL;
+    for (enum thread_state state = 0; states && state < STATE_COUNT; state++)
+        json_put_uint(states, thread_state_name(state), section->by_state[state]);
     struct json_object *rows = json_put_array(event, list_names[section->options->tree]);
     vector_for_each (sum, &section->table)
         put_row(section, rows, sum);

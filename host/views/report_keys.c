@@ -44,6 +44,32 @@ static void thread_json(struct json_object *row, const struct report_subject *su
     json_put_uint(row, "tid", subject->thread->tid);
 }
 
+static void state_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s", thread_state_name(subject->thread->wait.state));
+}
+
+static void state_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "state", thread_state_name(subject->thread->wait.state));
+}
+
+static void waker_cell(struct grid *grid, const struct report_subject *subject)
+{
+    const struct profile_wait *wait = &subject->thread->wait;
+    if (wait->waker_tid)
+        grid_add(grid, STYLE_PLAIN, "%s (%d)", or_unknown(wait->waker), (int32_t)wait->waker_tid);
+    else
+        grid_add(grid, STYLE_DIM, "%s", wait->waker ?: "-");
+}
+
+static void waker_json(struct json_object *row, const struct report_subject *subject)
+{
+    const struct profile_wait *wait = &subject->thread->wait;
+    json_put_string(row, "waker", wait->waker ?: "");
+    json_put_uint(row, "waker_tid", wait->waker_tid);
+}
+
 static enum style code_style(const struct report_subject *subject)
 {
     if (profile_file_is_kernel(subject->file))
@@ -130,6 +156,8 @@ static const struct report_key all_keys[REPORT_KEY_COUNT] = {
     {"process", "Process", 0, GRAIN_PROCESS_NAME | GRAIN_PID, process_cell, process_json},
     {"process-name", "Process", 0, GRAIN_PROCESS_NAME, process_name_cell, process_name_json},
     {"thread", "Thread", 0, GRAIN_THREAD, thread_cell, thread_json},
+    {"state", "State", 0, GRAIN_STATE, state_cell, state_json},
+    {"waker", "Waker", 0, GRAIN_WAKER, waker_cell, waker_json},
 };
 
 struct report_keys report_keys_default(void)
@@ -163,11 +191,22 @@ struct error *report_keys_parse(const char *text, struct report_keys *out)
     return NULL;
 }
 
-uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct profile *profile)
+static unsigned thread_grain(const struct report_keys *keys)
 {
     unsigned grain = 0;
     for (size_t i = 0; i < keys->count; i++)
         grain |= keys->items[i]->thread_grain;
+    return grain;
+}
+
+bool report_keys_tell_waits(const struct report_keys *keys)
+{
+    return thread_grain(keys) & (GRAIN_STATE | GRAIN_WAKER);
+}
+
+uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct profile *profile)
+{
+    unsigned grain = thread_grain(keys);
     if (!grain)
         return NULL;
     uint32_t *groups = must_calloc(profile->threads.count + 1, sizeof(*groups));
@@ -179,6 +218,9 @@ uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct
             grain & GRAIN_PID ? thread->pid : 0,
             grain & GRAIN_THREAD ? number_of(&names, (uintptr_t)thread->name) : 0,
             grain & GRAIN_THREAD ? thread->tid : 0,
+            grain & GRAIN_STATE ? thread->wait.state : 0,
+            grain & GRAIN_WAKER ? number_of(&names, (uintptr_t)thread->wait.waker) : 0,
+            grain & GRAIN_WAKER ? thread->wait.waker_tid : 0,
         };
         uint32_t key = UINT32_MAX;
         for (size_t part = 0; part < ARRAY_SIZE(parts); part++)

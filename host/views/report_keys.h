@@ -10,6 +10,8 @@ enum thread_grain {
     GRAIN_PROCESS_NAME = 1 << 0,
     GRAIN_PID = 1 << 1,
     GRAIN_THREAD = 1 << 2,
+    GRAIN_STATE = 1 << 3,
+    GRAIN_WAKER = 1 << 4,
 };
 
 struct report_subject {
@@ -25,7 +27,7 @@ struct report_key {
     void (*put_json)(struct json_object *row, const struct report_subject *subject);
 };
 
-enum { REPORT_KEY_COUNT = 8 };
+enum { REPORT_KEY_COUNT = 10 };
 
 struct report_keys {
     const struct report_key *items[REPORT_KEY_COUNT];
@@ -37,6 +39,9 @@ struct error *report_keys_parse(const char *text, struct report_keys *out);
 
 /* The file, then the function. */
 struct report_keys report_keys_default(void);
+
+/* Whether a profile has to go through profile_split_by_wait() before it is shown with them. */
+bool report_keys_tell_waits(const struct report_keys *keys);
 
 /* For struct selection: threads that the keys do not tell apart share a group. The caller frees. */
 uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct profile *profile);

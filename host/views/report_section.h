@@ -8,7 +8,8 @@ struct report_section {
     const struct report_options *options; /* with its keys filled in */
     const struct profile_event *event;
     struct amount whole;
-    uint64_t cut; /* samples whose stack does not reach its root */
+    uint64_t by_state[STATE_COUNT]; /* the weight of `whole` */
+    uint64_t cut;                   /* samples whose stack does not reach its root */
 
     site_sums table;
     size_t hidden_rows; /* of the table, by the limit or the threshold */

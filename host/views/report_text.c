@@ -3,11 +3,23 @@
 #include "host/views/report_section.h"
 #include "host/views/text.h"
 
+static char *describe_total(const struct report_section *section)
+{
+    AUTO_FREE char *total = event_describe(section->event, section->whole);
+    AUTO_BUFFER struct buffer states = {0};
+    for (enum thread_state state = 0; section->event->has_waits && state < STATE_COUNT; state++) {
+        if (section->by_state[state] && section->by_state[state] != section->whole.weight)
+            buffer_printf(&states, "%s%s %s", states.size ? ", " : " (",
+                          text_duration(section->by_state[state]).text, thread_state_name(state));
+    }
+    return must_format("%s%s%s", total, buffer_string(&states), states.size ? ")" : "");
+}
+
 static void print_heading(const struct report_section *section, FILE *out)
 {
     AUTO_FREE char *name = text_safe(section->event->name);
     terminal_print(&section->options->terminal, STYLE_BOLD, name, out);
-    AUTO_FREE char *total = event_describe(section->event, section->whole);
+    AUTO_FREE char *total = describe_total(section);
     if (section->cut)
         text_print_line(out, ": %s; %s of the stacks are cut", total,
                         text_share(section->cut, section->whole.samples).text);
@@ -32,11 +44,13 @@ static bool leads_with_total(const struct report_options *options)
     return options->children || options->tree;
 }
 
-static void add_columns(const struct report_options *options, struct grid *grid)
+static void add_columns(const struct report_section *section, struct grid *grid)
 {
+    const struct report_options *options = section->options;
     grid_add_column(grid, leads_with_total(options) ? "Total" : "Self", true);
     grid_add_column(grid, leads_with_total(options) ? "Self" : "Total", true);
-    grid_add_column(grid, "Samples", true);
+    /* A wait is one sample however long it is, so their number says little. */
+    grid_add_column(grid, section->event->has_waits ? "Time" : "Samples", true);
     for (size_t i = 0; i < options->keys.count; i++)
         grid_add_column(grid, options->keys.items[i]->title, false);
 }
@@ -48,7 +62,10 @@ static void add_row(const struct report_section *section, struct grid *grid,
     bool by_total = leads_with_total(options);
     add_percent(section, grid, by_total ? row->total : row->self, !by_total);
     add_percent(section, grid, by_total ? row->self : row->total, by_total);
-    grid_add(grid, STYLE_PLAIN, "%s", text_count((by_total ? row->total : row->self).samples).text);
+    struct amount lead = by_total ? row->total : row->self;
+    grid_add(
+        grid, STYLE_PLAIN, "%s",
+        (section->event->has_waits ? text_duration(lead.weight) : text_count(lead.samples)).text);
     struct report_subject subject = section_subject(section, row->site, row->group);
     for (size_t i = 0; i < options->keys.count; i++)
         options->keys.items[i]->add_cell(grid, &subject);
@@ -99,7 +116,7 @@ void section_print(const struct report_section *section, FILE *out)
         print_tree_title(section, out);
 
     AUTO(grid_deinit) struct grid grid = {0};
-    add_columns(section->options, &grid);
+    add_columns(section, &grid);
     vector_for_each (row, &section->table)
         add_row(section, &grid, row);
     add_tree(section, &grid);

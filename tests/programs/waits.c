@@ -1,0 +1,128 @@
+/*
+ * Spends its time in ways that it measures itself, and prints "NAME NANOSECONDS" for each.
+ *
+ *     waits phases SECONDS    computes, sleeps, and waits for a mutex that "holder" has
+ *     waits spin SECONDS      "spinner" idles and then spins, and "halfling" runs half of the time
+ */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PHASE __attribute__((noinline)) static
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static sem_t held;
+static atomic_bool spun;
+static uint64_t length;
+
+static uint64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}
+
+static void nap(uint64_t nanoseconds)
+{
+    nanosleep(&(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}, NULL);
+}
+
+static inline __attribute__((always_inline)) uint64_t burn(uint64_t nanoseconds)
+{
+    uint64_t start = now();
+    while (now() - start < nanoseconds) {
+        for (volatile int i = 0; i < 10000; i++) {
+        }
+    }
+    return now() - start;
+}
+
+PHASE uint64_t compute(void)
+{
+    return burn(length);
+}
+
+PHASE uint64_t doze(void)
+{
+    uint64_t start = now();
+    for (int i = 0; i < 4; i++)
+        nap(length / 8);
+    return now() - start;
+}
+
+PHASE uint64_t take_mutex(void)
+{
+    uint64_t start = now();
+    pthread_mutex_lock(&mutex);
+    return now() - start;
+}
+
+static void *hold(void *unused)
+{
+    pthread_setname_np(pthread_self(), "holder");
+    pthread_mutex_lock(&mutex);
+    sem_post(&held);
+    nap(length * 3 / 4);
+    pthread_mutex_unlock(&mutex);
+    return unused;
+}
+
+PHASE void phases(void)
+{
+    uint64_t start = now(), computed = compute(), dozed = doze();
+    pthread_t holder;
+    sem_init(&held, 0, 0);
+    pthread_create(&holder, NULL, hold, NULL);
+    sem_wait(&held);
+    uint64_t waited = take_mutex(), all = now() - start;
+    printf("compute %ju\ndoze %ju\ntake_mutex %ju\nphases %ju\n", (uintmax_t)computed,
+           (uintmax_t)dozed, (uintmax_t)waited, (uintmax_t)all);
+    pthread_join(holder, NULL);
+}
+
+PHASE uint64_t spin_here(void)
+{
+    return burn(length);
+}
+
+static void *spin_late(void *unused)
+{
+    pthread_setname_np(pthread_self(), "spinner");
+    nap(length);
+    printf("spin_here %ju\n", (uintmax_t)spin_here());
+    spun = 1;
+    return unused;
+}
+
+/* It rests for as long as it has really worked, however the machine has held it up. */
+static void *work_half(void *unused)
+{
+    pthread_setname_np(pthread_self(), "halfling");
+    while (!spun)
+        nap(burn(10000000));
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    length = strtod(argv[2], NULL) * 1e9;
+    if (!strcmp(argv[1], "phases")) {
+        phases();
+        return 0;
+    }
+    pthread_t threads[2];
+    pthread_create(&threads[0], NULL, spin_late, NULL);
+    pthread_create(&threads[1], NULL, work_half, NULL);
+    pthread_join(threads[0], NULL);
+    pthread_join(threads[1], NULL);
+    return 0;
+}
