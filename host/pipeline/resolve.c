@@ -1,5 +1,6 @@
 #include "host/pipeline/resolve.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "host/import/importer.h"
@@ -50,6 +51,7 @@ struct job {
     struct capture_source source;
     struct profile stored;
     bool has_stored, has_stream, is_local;
+    char *damage; /* or NULL */
     struct object_store *store;
 };
 
@@ -58,11 +60,12 @@ static void job_deinit(struct job *job)
     if (job->source.decoder)
         capture_source_deinit(&job->source);
     profile_deinit(&job->stored);
+    free(job->damage);
     if (job->store)
         object_store_destroy(job->store);
 }
 
-static void read_stored(struct job *job, const struct warning_sink *warnings)
+static struct error *read_stored(struct job *job, const struct warning_sink *warnings)
 {
     struct capture_reader *reader = &job->source.reader;
     profile_deinit(&job->stored);
@@ -71,8 +74,11 @@ static void read_stored(struct job *job, const struct warning_sink *warnings)
             ? profile_decode(reader->contents.bytes, reader->contents.size, &job->stored)
             : error_create("its checksum is wrong");
     job->has_stored = !error;
+    if (error && error->errnum == EPROTONOSUPPORT)
+        return TAKE(error);
     if (error)
         warning_emit(warnings, "the stored profile cannot be used: %s", error->message);
+    return NULL;
 }
 
 static void note_if_local(void *context, const struct message *fact)
@@ -94,8 +100,10 @@ static struct error *job_open(struct job *job, const struct input *input,
     for (capture_reader_rewind(reader); capture_reader_next(reader);) {
         job->has_stream |= reader->header.kind == BLOCK_CHUNK;
         if (reader->header.kind == BLOCK_PROFILE)
-            read_stored(job, warnings);
+            TRY(error_prefix(read_stored(job, warnings), "cannot read %s", input->name));
     }
+    capture_reader_verify(reader);
+    job->damage = capture_reader_describe_damage(reader);
     return NULL;
 }
 
@@ -143,6 +151,11 @@ struct error *resolve_load(const char *path, const struct resolve_options *optio
                      path);
     if (again || !job.has_stored)
         return job_resolve(&job, options, out);
+    if (job.damage)
+        warning_emit(&options->pipeline.warnings,
+                     "%s is damaged, though its stored profile is whole; copy it again before "
+                     "resolving it",
+                     path);
     *out = job.stored;
     job.stored = (struct profile){0};
     return NULL;
@@ -170,9 +183,28 @@ static struct error *copy_blocks(struct capture_reader *reader, bool bundle,
     return NULL;
 }
 
+/* What is damaged is not copied, so the copy has to say that something is missing. */
+static struct error *note_damage(const char *damage, struct capture_writer *writer)
+{
+    MESSAGE_WRITER(notice, "notice");
+    message_put_string(&notice, "text", damage);
+    return capture_writer_add_fact(writer, &notice);
+}
+
+static bool is_input(const struct input *input, const char *path)
+{
+    struct stat a, b;
+    return !fstat(input->fd, &a) && !stat(path, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 static struct error *rewrite_import(const struct input *input, const char *output,
                                     const struct resolve_options *options, struct profile *out)
 {
+    AUTO_FREE char *old = must_format("%s.old", output);
+    if (input_is_perf_data(old) && !access(output, F_OK))
+        return error_create("%s would become %s, a perf.data, which is never overwritten; give -o "
+                            "another name",
+                            output, old);
     AUTO(capture_writer_deinit) struct capture_writer writer;
     TRY(capture_writer_init(&writer, output));
     TRY(resolve_import(input, options, out));
@@ -184,6 +216,10 @@ static struct error *rewrite_capture(const struct input *capture, const char *ou
                                      const struct resolve_options *options, bool bundle,
                                      struct profile *out)
 {
+    if (capture_is_being_written(output))
+        return error_create("cannot replace %s: it is still being recorded; wait for the end, or "
+                            "name a new capture with -o",
+                            output);
     AUTO(job_deinit) struct job job = {0};
     TRY(job_open(&job, capture, &options->pipeline.warnings));
     AUTO(capture_writer_deinit) struct capture_writer writer;
@@ -194,11 +230,13 @@ static struct error *rewrite_capture(const struct input *capture, const char *ou
 
     TRY(job_resolve(&job, options, out));
     TRY(copy_blocks(&job.source.reader, bundle, &writer));
+    if (job.damage)
+        TRY(note_damage(job.damage, &writer));
     if (bundle)
         TRY(bundle_write(job.store, out, &options->pipeline.warnings, &writer));
     TRY(resolve_store(out, &writer));
     /* Damaged bytes are not copied, so the file that has them is kept. */
-    return capture_writer_publish(&writer, job.source.reader.damaged);
+    return capture_writer_publish(&writer, job.damage && is_input(capture, output));
 }
 
 struct error *resolve_rewrite(const char *path, const char *output,

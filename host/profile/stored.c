@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "host/profile/columns.h"
+#include "shared/version.h"
 
 enum { FORMAT_VERSION = 1, FEW = 1 << 16, MANY = 1 << 26, VERY_MANY = 1 << 28 };
 
@@ -226,6 +227,7 @@ struct error *profile_encode(const struct profile *profile, struct buffer *out)
 {
     MESSAGE_WRITER(writer, "profile");
     message_put_uint(&writer, "version", FORMAT_VERSION);
+    message_put_string(&writer, "release", FARSTACK_VERSION);
     put_recording(&writer, &profile->recording);
     struct error *error = check_references(profile);
     TRY(error_prefix(error ? error : put_tables(&writer, profile), "cannot store the profile"));
@@ -251,10 +253,9 @@ struct error *profile_decode(const void *bytes, size_t size, struct profile *out
     AUTO_MESSAGE struct message message = {0};
     TRY(error_prefix(parse_message(bytes, size, &message), "the stored profile is damaged"));
     uint64_t version = message_get_uint(message.root, "version");
-    if (version != FORMAT_VERSION)
-        return error_create("the stored profile has version %" PRIu64
-                            ", and this farstack reads version %d; use a newer farstack",
-                            version, FORMAT_VERSION);
+    AUTO_FREE char *release = message_dup_string(message.root, "release");
+    if (version > FORMAT_VERSION)
+        return version_refusal("the stored profile", "format", version, FORMAT_VERSION, release);
     get_recording(message.root, out);
     struct error *error = get_tables(message.root, out);
     if (error)

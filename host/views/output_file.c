@@ -1,6 +1,7 @@
 #include "host/views/output_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,17 +19,13 @@ static struct error *open_temporary(struct output_file *file, const struct stat 
     file->target = existing ? realpath(file->name, NULL) : must_strdup(file->name);
     if (!file->target)
         return write_error(file, errno);
-    const char *slash = strrchr(file->target, '/');
-    int folder_length = slash ? slash + 1 - file->target : 0;
-    for (unsigned attempt = 0; !file->stream; attempt++) {
-        AUTO_FREE char *path =
-            must_format("%.*s.farstack-%d-%u", folder_length, file->target, getpid(), attempt);
-        file->stream = fopen(path, "wxe");
-        if (file->stream)
-            file->temporary = TAKE(path);
-        else if (errno != EEXIST)
-            return write_error(file, errno);
-    }
+    if (!draft_open(&file->draft, file->target, DEFFILEMODE))
+        return write_error(file, errno);
+    AUTO_CLOSE int fd = fcntl(file->draft.fd, F_DUPFD_CLOEXEC, 0);
+    file->stream = fd < 0 ? NULL : fdopen(fd, "a");
+    if (!file->stream)
+        return write_error(file, errno);
+    take_fd(&fd);
     if (existing)
         fchmod(fileno(file->stream), existing->st_mode & 0777);
     return NULL;
@@ -63,9 +60,8 @@ struct error *output_file_commit(struct output_file *file)
         return write_error(file, errno ? errno : EIO);
     if (file->stream != stdout && fclose(TAKE(file->stream)))
         return write_error(file, errno);
-    if (file->temporary && rename(file->temporary, file->target))
+    if (file->target && !draft_publish(&file->draft, file->target))
         return write_error(file, errno);
-    free(TAKE(file->temporary));
     return NULL;
 }
 
@@ -73,9 +69,8 @@ void output_file_deinit(struct output_file *file)
 {
     if (file->stream && file->stream != stdout)
         fclose(file->stream);
-    if (file->temporary)
-        unlink(file->temporary);
-    free(file->temporary);
+    if (file->target)
+        draft_deinit(&file->draft);
     free(file->target);
     *file = (struct output_file){0};
 }

@@ -3,12 +3,14 @@
 
 #include <stdio.h>
 
+#include "shared/draft.h"
 #include "shared/error.h"
 
 struct output_file {
     FILE *stream;
     const char *name;
-    char *target, *temporary; /* NULL where the stream is written directly */
+    char *target;       /* NULL where the stream is written directly */
+    struct draft draft; /* only with a target */
 };
 
 /* NULL and "-" mean standard output. Pipes and devices are written directly. `path` is borrowed. */
