@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdbool.h>
+#include <uniwidth.h>
 
 /* The length of the well-formed character at `text`, or 0. */
 static size_t decode_utf8(const char *text, uint32_t *character)
@@ -77,17 +78,11 @@ char *text_valid_utf8(const char *text)
     return buffer_string(&out);
 }
 
-/* wcwidth() would make the layout depend on the locale, so the common ranges are listed. */
+/* wcwidth() would make the layout depend on the locale. */
 static size_t character_width(uint32_t c)
 {
-    static const uint32_t wide[][2] = {{0x1100, 0x115f},   {0x2e80, 0xa4cf},  {0xac00, 0xd7a3},
-                                       {0xf900, 0xfaff},   {0xfe30, 0xfe6f},  {0xff00, 0xff60},
-                                       {0x1f300, 0x1faff}, {0x20000, 0x3fffd}};
-    for (size_t i = 0; i < ARRAY_SIZE(wide) && c >= wide[i][0]; i++) {
-        if (c <= wide[i][1])
-            return 2;
-    }
-    return c >= 0x300 && c < 0x370 ? 0 : 1;
+    int width = c < 0x80 ? 1 : uc_width(c, "UTF-8");
+    return width < 0 ? 1 : width;
 }
 
 /* Steps over as many characters as fit in `*width`, and leaves what is left of it. */
