@@ -17,13 +17,25 @@ struct command {
     const char *examples;
     bool takes_command; /* options end at the first operand */
 
-    /* argv[0] is the command's name. `*status`, at first 0, is the exit status without an error. */
+    /*
+     * argv[0] is the command's name. `*status`, at first 0, is the exit status without an error.
+     * It does nothing lasting before it calls options_parse(), and returns that call's error: the
+     * man pages and the completions learn its options that way.
+     */
     struct error *(*run)(int argc, char **argv, int *status);
 };
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "host/cli/commands.def"
 #undef COMMAND
+
+extern const struct command *const all_commands[]; /* up to a NULL */
+
+/* NULL if there is none of that name. */
+const struct command *command_find(const char *name);
+
+/* The error for a word that is no command, with the one that may have been meant. */
+struct error *command_unknown(const char *word);
 
 /* Prints "farstack: warning: MESSAGE" to standard error, without control characters. */
 extern const struct warning_sink stderr_warnings;

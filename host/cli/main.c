@@ -1,38 +1,10 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "host/cli/command.h"
+#include "host/cli/help_text.h"
 #include "host/views/text.h"
-
-static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "host/cli/commands.def"
-#undef COMMAND
-    NULL,
-};
-
-static void print_help(FILE *out)
-{
-    fputs("Usage: farstack COMMAND [OPTION]...\n\n"
-          "Profiles a device from this workstation: the device only captures, and all unwinding\n"
-          "and naming happen here.\n\nCommands:\n",
-          out);
-    for (const struct command *const *command = commands; *command; command++)
-        fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
-    fputs("\n'farstack COMMAND --help' lists a command's options, with examples.\n"
-          "'farstack --version' prints the version.\n",
-          out);
-}
-
-static const struct command *find_command(const char *name)
-{
-    for (const struct command *const *command = commands; *command; command++) {
-        if (!strcmp((*command)->name, name))
-            return *command;
-    }
-    return NULL;
-}
 
 static struct error *flush_output(void)
 {
@@ -54,11 +26,9 @@ static int finish(struct error *outcome, int status)
 
 static int run(const char *name, int argc, char **argv)
 {
-    const struct command *command = find_command(name);
+    const struct command *command = command_find(name);
     if (!command)
-        return finish(error_create("unknown %s '%s'; 'farstack --help' lists the commands",
-                                   name[0] == '-' ? "option" : "command", name),
-                      0);
+        return finish(command_unknown(name), 0);
     int status = 0;
     struct error *error = command->run(argc, argv, &status);
     return finish(error, status);
@@ -67,14 +37,13 @@ static int run(const char *name, int argc, char **argv)
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        print_help(stderr);
+        help_print_overview(stderr);
         return STATUS_ERROR;
     }
+    signal(SIGXFSZ, SIG_IGN); /* a write then fails, as on a full disk */
     const char *word = argv[1];
-    if (!strcmp(word, "help") && argc > 2)
-        return run(argv[2], 2, (char *[]){argv[2], "--help", NULL});
-    if (!strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h"))
-        print_help(stdout);
+    if (!strcmp(word, "--help") || !strcmp(word, "-h"))
+        help_print_overview(stdout);
     else if (!strcmp(word, "--version"))
         puts("farstack " FARSTACK_VERSION);
     else

@@ -3,10 +3,19 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "host/cli/help_text.h"
+#include "host/cli/suggestion.h"
 #include "shared/buffer.h"
 #include "shared/vector.h"
 
-enum { HELP_COLUMN = 28, HELP_WIDTH = 88, FIRST_LONG_CODE = 256 };
+enum { FIRST_LONG_CODE = 256 };
+
+/* What a command gets in place of arguments, with an argc of 0, when it is only being looked at. */
+struct inspection {
+    char *argv[2];
+    options_visitor *visit;
+    void *context;
+};
 
 struct bound_option {
     const struct option_spec *spec;
@@ -25,55 +34,6 @@ static const struct option_spec help_spec = {"help", 'h', NULL, "print this help
 static bool is_optional(const struct option_spec *spec)
 {
     return spec->argument && spec->argument[0] == '[';
-}
-
-static void print_wrapped(const char *text, int column)
-{
-    while (*text) {
-        int length = strcspn(text, " ");
-        if (column > HELP_COLUMN && column + 1 + length > HELP_WIDTH) {
-            putchar('\n');
-            column = 0;
-        }
-        int gap = column < HELP_COLUMN ? HELP_COLUMN - column : 1;
-        column += printf("%*s%.*s", gap, "", length, text);
-        text += length + strspn(text + length, " ");
-    }
-    putchar('\n');
-}
-
-static void print_option(const struct option_spec *spec)
-{
-    int column = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
-    column += printf("--%s", spec->name);
-    if (spec->argument)
-        column += printf(" %s", spec->argument);
-    if (column > HELP_COLUMN - 2) {
-        putchar('\n');
-        column = 0;
-    }
-    print_wrapped(spec->help, column);
-}
-
-static void print_help(const struct command *command, const struct option_binding *bindings)
-{
-    printf("Usage: farstack %s %s\n\n", command->name, command->usage);
-    if (command->description)
-        fputs(command->description, stdout);
-    else
-        puts(command->summary);
-    for (; bindings->group; bindings++) {
-        printf("\n%s:\n", bindings->group->title);
-        for (const struct option_spec *spec = bindings->group->specs; spec->name; spec++)
-            print_option(spec);
-    }
-    if (command->examples)
-        puts("\nExamples:");
-    for (const char *line = command->examples; line && *line;) {
-        int length = strcspn(line, "\n");
-        printf("  %.*s\n", length, line);
-        line += length + (line[length] == '\n');
-    }
 }
 
 static void parser_add(struct parser *parser, const struct option_spec *spec, void *field)
@@ -116,6 +76,25 @@ static const struct bound_option *parser_find(const struct parser *parser, int c
     return NULL;
 }
 
+static struct error *unknown_option(const struct parser *parser, const struct command *command,
+                                    const char *word)
+{
+    AUTO_FREE char *name = must_strndup(word + 2, strcspn(word + 2, "="));
+    AUTO_BUFFER struct buffer longer = {0};
+    struct suggestion suggestion = {.word = name};
+    vector_for_each (option, &parser->options) {
+        suggestion_offer(&suggestion, option->spec->name);
+        if (*name && !strncmp(option->spec->name, name, strlen(name)))
+            buffer_printf(&longer, "%s--%s", longer.size ? " or " : "", option->spec->name);
+    }
+    if (longer.size)
+        return error_create("ambiguous option '--%s'; did you mean %s?", name,
+                            buffer_string(&longer));
+    if (suggestion.best)
+        return error_create("unknown option '--%s'; did you mean --%s?", name, suggestion.best);
+    return usage_error(command, "unknown option '--%s'", name);
+}
+
 /* Explains what getopt_long() has just refused. */
 static struct error *refusal(const struct parser *parser, const struct command *command,
                              const char *word)
@@ -128,17 +107,25 @@ static struct error *refusal(const struct parser *parser, const struct command *
         return usage_error(command, "--%s takes no value", known->spec->name);
     if (optopt)
         return usage_error(command, "unknown option '-%c'", optopt);
-    int length = strcspn(word, "=");
-    vector_for_each (option, &parser->options) {
-        if (length > 2 && !strncmp(option->spec->name, word + 2, length - 2))
-            return usage_error(command, "ambiguous option '%.*s'", length, word);
-    }
-    return usage_error(command, "unknown option '%.*s'", length, word);
+    return unknown_option(parser, command, word);
+}
+
+void options_inspect(const struct command *command, options_visitor *visit, void *context)
+{
+    struct inspection inspection = {{(char *)command->name, NULL}, visit, context};
+    int status = 0;
+    error_destroy(command->run(0, inspection.argv, &status));
 }
 
 struct error *options_parse(const struct command *command, const struct option_binding *bindings,
                             int argc, char **argv, struct operands *out)
 {
+    *out = (struct operands){argv + 1, 0};
+    if (!argc) {
+        const struct inspection *inspection = (const void *)argv;
+        inspection->visit(inspection->context, command, bindings);
+        return error_create("%s was only inspected", command->name);
+    }
     AUTO(parser_deinit) struct parser parser = {0};
     parser_init(&parser, command, bindings);
     const char *letters = buffer_string(&parser.letters);
@@ -149,7 +136,7 @@ struct error *options_parse(const struct command *command, const struct option_b
         if (!option)
             return refusal(&parser, command, argv[optind - 1]);
         if (option->spec == &help_spec) {
-            print_help(command, bindings);
+            help_print_command(stdout, command, bindings);
             exit(fflush(stdout) ? STATUS_ERROR : 0);
         }
         const char *text = optarg;

@@ -14,10 +14,14 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "host/cli/command.h"
 
-/* Stores `text`, which lives as long as the process, in `field`. An error gives only the cause. */
+/*
+ * Stores `text`, which lives as long as the process, in `field`. An error gives only the cause. If
+ * that is "expected A, B or C" or ends in "choose from A, B", shells complete those words.
+ */
 typedef struct error *option_parser(const char *text, void *field);
 
 struct option_spec {
@@ -49,6 +53,12 @@ struct operands {
 /* `bindings` ends with a zeroed one. --help prints the command's help and ends the process. */
 struct error *options_parse(const struct command *command, const struct option_binding *bindings,
                             int argc, char **argv, struct operands *out);
+
+typedef void options_visitor(void *context, const struct command *command,
+                             const struct option_binding *bindings);
+
+/* Runs the command only as far as options_parse(), and shows the visitor its options there. */
+void options_inspect(const struct command *command, options_visitor *visit, void *context);
 
 /* "MESSAGE; see 'farstack COMMAND --help'". */
 struct error *usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -19,7 +19,6 @@ void stop_signals_watch(struct stop_signals *signals, uv_loop_t *loop)
     static const int numbers[ARRAY_SIZE(signals->watchers)] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1,
                                                                SIGUSR2};
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
         struct sigaction inherited;
         sigaction(numbers[i], NULL, &inherited);

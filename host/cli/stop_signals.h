@@ -12,7 +12,7 @@ struct stop_signals {
     unsigned seen;
 };
 
-/* Set the first three fields beforehand. Also turns a closed pipe or a size limit into an error. */
+/* Set the first three fields beforehand. Also turns a closed pipe into an error. */
 void stop_signals_watch(struct stop_signals *signals, uv_loop_t *loop);
 
 /* The loop must run again before the memory goes. */
