@@ -57,6 +57,15 @@ void grid_add(struct grid *grid, enum style style, const char *format, ...)
     vector_push(&grid->cells, (struct grid_cell){NULL, text_safe(raw), "", style});
 }
 
+void grid_add_percent(struct grid *grid, double percent, bool heat)
+{
+    enum style style = percent <= 0           ? STYLE_DIM
+                       : !heat || percent < 1 ? STYLE_PLAIN
+                       : percent < 10         ? STYLE_WARM
+                                              : STYLE_HOT;
+    grid_add(grid, style, "%.2f%%", percent);
+}
+
 void grid_decorate(struct grid *grid, const char *lead, const char *tag)
 {
     struct grid_cell *cell = &grid->cells.items[grid->cells.count - 1];
@@ -86,8 +95,9 @@ static struct grid_column *column_to_narrow(struct grid *grid)
     return best;
 }
 
-static void fit_columns(struct grid *grid, size_t limit)
+void grid_fit(struct grid *grid, const struct terminal *terminal)
 {
+    size_t limit = terminal->width;
     for (size_t i = 0; i < grid->cells.count; i++) {
         struct grid_column *column = &grid->columns.items[i % grid->columns.count];
         size_t width = cell_width(&grid->cells.items[i]);
@@ -123,26 +133,31 @@ static void print_cell(const struct grid_cell *cell, const struct grid_column *c
     terminal_print(terminal, STYLE_DIM, lead, out);
     terminal_print(terminal, cell->style, text, out);
     terminal_print(terminal, STYLE_DIM, tag, out);
-    if (last)
-        putc('\n', out);
-    else
+    if (!last)
         fprintf(out, "%*s", GAP + (column->numeric ? 0 : padding), "");
+}
+
+void grid_print_line(const struct grid *grid, size_t line, const struct terminal *terminal,
+                     FILE *out)
+{
+    size_t columns = grid->columns.count;
+    for (size_t i = 0; i < columns; i++) {
+        const struct grid_column *column = &grid->columns.items[i];
+        struct grid_cell title = {NULL, (char *)column->title, "", STYLE_BOLD};
+        print_cell(line ? &grid->cells.items[(line - 1) * columns + i] : &title, column,
+                   i == columns - 1, terminal, out);
+    }
 }
 
 void grid_print(struct grid *grid, const struct terminal *terminal, FILE *out)
 {
-    size_t columns = grid->columns.count;
-    if (!columns)
+    if (!grid->columns.count)
         return;
-    fit_columns(grid, terminal->width);
-    for (size_t i = 0; i < columns; i++) {
-        const struct grid_column *column = &grid->columns.items[i];
-        struct grid_cell title = {NULL, (char *)column->title, "", STYLE_BOLD};
-        print_cell(&title, column, i == columns - 1, terminal, out);
+    grid_fit(grid, terminal);
+    for (size_t line = 0; line <= grid->cells.count / grid->columns.count; line++) {
+        grid_print_line(grid, line, terminal, out);
+        putc('\n', out);
     }
-    for (size_t i = 0; i < grid->cells.count; i++)
-        print_cell(&grid->cells.items[i], &grid->columns.items[i % columns],
-                   i % columns == columns - 1, terminal, out);
 }
 
 void grid_deinit(struct grid *grid)

@@ -1,0 +1,273 @@
+#include "host/views/top_table.h"
+
+#include "host/views/event_totals.h"
+#include "host/views/text.h"
+
+/* The sums of one table. */
+struct tally {
+    struct top_table *table;
+    const struct top_query *query;
+    struct top_row *by_item;
+    size_t *counted_in; /* for each site: the last stack that added to its total, from 1 */
+    size_t stack;
+    site_path path;
+};
+
+void top_subject_deinit(struct top_subject *subject)
+{
+    free(TAKE(subject->name));
+    free(TAKE(subject->file));
+}
+
+static bool lists_tasks(enum top_kind kind)
+{
+    return kind == TOP_PROCESSES || kind == TOP_THREADS;
+}
+
+/* With borrowed strings. */
+static struct top_subject subject_of(const struct sites *sites, enum top_kind kind, uint32_t item)
+{
+    if (lists_tasks(kind)) {
+        const struct profile_thread *thread = &sites->profile->threads.items[item];
+        return kind == TOP_THREADS
+                   ? (struct top_subject){(char *)thread->name, "", false, thread->tid}
+                   : (struct top_subject){(char *)thread->process, "", false, thread->pid};
+    }
+    const struct site *site = &sites->all.items[item];
+    return (struct top_subject){(char *)site->function, (char *)site_file(sites, site)->path,
+                                site->inlined, 0};
+}
+
+static bool is_subject(const struct sites *sites, enum top_kind kind, uint32_t item,
+                       const struct top_subject *wanted)
+{
+    struct top_subject subject = subject_of(sites, kind, item);
+    return subject.id == wanted->id && subject.inlined == wanted->inlined &&
+           !strcmp(subject.name, wanted->name) && !strcmp(subject.file, wanted->file);
+}
+
+static void count_site(struct tally *tally, uint32_t site, struct amount amount, bool is_self)
+{
+    if (is_self)
+        amount_add(&tally->by_item[site].self, amount);
+    if (tally->counted_in[site] != tally->stack)
+        amount_add(&tally->by_item[site].total, amount);
+    tally->counted_in[site] = tally->stack;
+}
+
+/* A function that calls itself directly is one step of a chain. */
+static void drop_repeats(site_path *path)
+{
+    size_t kept = 0;
+    vector_for_each (site, path) {
+        if (!kept || path->items[kept - 1] != *site)
+            path->items[kept++] = *site;
+    }
+    path->count = kept;
+}
+
+/* Whether the stack holds the chain. */
+static bool count_neighbours(struct tally *tally, struct amount amount)
+{
+    const struct top_query *query = tally->query;
+    site_path *path = &tally->path;
+    drop_repeats(path);
+    ptrdiff_t step = query->kind == TOP_CALLERS ? 1 : -1, count = path->count;
+    bool found = false;
+    for (ptrdiff_t start = 0; start < count; start++) {
+        ptrdiff_t at = start;
+        size_t matched = 0;
+        for (; matched < query->chain_length && at >= 0 && at < count; at += step, matched++) {
+            if (!is_subject(tally->table->sites, query->kind, path->items[at],
+                            query->chain[matched]))
+                break;
+        }
+        if (matched < query->chain_length)
+            continue;
+        found = true;
+        if (at >= 0 && at < count)
+            count_site(tally, path->items[at], amount, (step > 0 ? start : at) == 0);
+    }
+    return found;
+}
+
+static bool count_stack(struct tally *tally, const struct stack_sum *sum)
+{
+    const struct top_query *query = tally->query;
+    const struct sites *sites = tally->table->sites;
+    if ((query->process && !is_subject(sites, TOP_PROCESSES, sum->group, query->process)) ||
+        (query->thread && !is_subject(sites, TOP_THREADS, sum->group, query->thread)))
+        return false;
+    if (lists_tasks(query->kind)) {
+        amount_add(&tally->by_item[sum->group].self, sum->amount);
+        amount_add(&tally->by_item[sum->group].total, sum->amount);
+        return true;
+    }
+    tally->stack++;
+    sites_of_stack(sites, sum->stack, query->kind == TOP_CALLERS ? sum->mark : MARK_NONE,
+                   &tally->path);
+    if (query->kind != TOP_FUNCTIONS)
+        return count_neighbours(tally, sum->amount);
+    vector_for_each (site, &tally->path)
+        count_site(tally, *site, sum->amount, site == tally->path.items);
+    return true;
+}
+
+static struct report_keys keys_of(const char *names)
+{
+    struct report_keys keys = {0};
+    error_destroy(report_keys_parse(names, &keys));
+    return keys;
+}
+
+static uint32_t *group_threads(const struct profile *profile, const struct top_query *query)
+{
+    bool by_thread = query->kind == TOP_THREADS || query->thread;
+    if (!by_thread && query->kind != TOP_PROCESSES && !query->process)
+        return NULL;
+    struct report_keys keys = keys_of(by_thread ? "process,thread" : "process");
+    return report_keys_group_threads(&keys, profile);
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct tally *tally = context;
+    const struct top_row *a = left, *b = right;
+    int by_self = amount_compare(a->self, b->self), by_total = amount_compare(a->total, b->total);
+    bool total_first = tally->query->by_total || tally->query->kind != TOP_FUNCTIONS;
+    int order = total_first ? by_total ?: by_self : by_self ?: by_total;
+    if (order || lists_tasks(tally->query->kind))
+        return order ?: COMPARE(a->item, b->item);
+    return sites_compare(tally->table->sites, a->item, b->item);
+}
+
+static bool is_listed(const struct tally *tally, uint32_t item)
+{
+    struct top_subject subject = subject_of(tally->table->sites, tally->query->kind, item);
+    const char *search = tally->query->search;
+    return tally->by_item[item].total.samples &&
+           (!search || strcasestr(subject.name, search) ||
+            strcasestr(profile_base_name(subject.file), search));
+}
+
+void top_table_init(struct top_table *table, const struct sites *sites,
+                    const struct top_query *query)
+{
+    *table = (struct top_table){.sites = sites, .kind = query->kind};
+    size_t items = lists_tasks(query->kind) ? sites->profile->threads.count : sites->all.count;
+    AUTO_FREE struct top_row *by_item = must_calloc(items, sizeof(*by_item));
+    AUTO_FREE size_t *counted_in = must_calloc(items, sizeof(*counted_in));
+    AUTO_FREE uint32_t *groups = group_threads(sites->profile, query);
+    struct tally tally = {table, query, by_item, counted_in, 0, {0}};
+    AUTO_VECTOR stack_sums sums =
+        tally_stacks(sites->profile, &(struct selection){.event = query->event, .groups = groups});
+    vector_for_each (sum, &sums) {
+        amount_add(&table->whole, sum->amount);
+        table->cut += sum->mark == MARK_TRUNCATED ? sum->amount.samples : 0;
+        if (count_stack(&tally, sum))
+            amount_add(&table->scope, sum->amount);
+    }
+    vector_deinit(&tally.path);
+    for (uint32_t item = 0; item < items; item++) {
+        if (is_listed(&tally, item))
+            vector_push(&table->rows, by_item[item])->item = item;
+    }
+    if (table->rows.count)
+        qsort_r(table->rows.items, table->rows.count, sizeof(*by_item), compare_rows, &tally);
+}
+
+void top_table_deinit(struct top_table *table)
+{
+    vector_deinit(&table->rows);
+}
+
+struct top_subject top_table_subject(const struct top_table *table, size_t row)
+{
+    struct top_subject subject = subject_of(table->sites, table->kind, table->rows.items[row].item);
+    subject.name = must_strdup(subject.name);
+    subject.file = must_strdup(subject.file);
+    return subject;
+}
+
+bool top_table_row_is(const struct top_table *table, size_t row, const struct top_subject *subject)
+{
+    return is_subject(table->sites, table->kind, table->rows.items[row].item, subject);
+}
+
+static struct report_subject cell_subject(const struct top_table *table, const struct top_row *row)
+{
+    const struct sites *sites = table->sites;
+    if (lists_tasks(table->kind))
+        return (struct report_subject){.thread = &sites->profile->threads.items[row->item]};
+    const struct site *site = &sites->all.items[row->item];
+    return (struct report_subject){.site = site, .file = site_file(sites, site)};
+}
+
+static double percent_of(struct amount part, struct amount whole)
+{
+    return whole.weight ? 100.0 * part.weight / whole.weight : 0;
+}
+
+static void add_amounts(const struct top_table *table, const struct top_row *row, struct grid *grid)
+{
+    bool in_chain = table->kind == TOP_CALLERS || table->kind == TOP_CALLEES;
+    if (in_chain)
+        grid_add_percent(grid, percent_of(row->total, table->scope), true);
+    grid_add_percent(grid, percent_of(row->self, table->whole), !in_chain);
+    if (!lists_tasks(table->kind))
+        grid_add_percent(grid, percent_of(row->total, table->whole), false);
+    grid_add(grid, STYLE_PLAIN, "%s", text_count((in_chain ? row->total : row->self).samples).text);
+}
+
+void top_table_fill(const struct top_table *table, size_t first, size_t count, struct grid *grid)
+{
+    static const char *const last_titles[] = {"Function", "Caller", "Callee", "Process", "Thread"};
+    /* The titles are padded, so that columns keep their places from one table to the next. */
+    if (table->kind == TOP_CALLERS || table->kind == TOP_CALLEES)
+        grid_add_column(grid, "  Share", true);
+    grid_add_column(grid, "   Self", true);
+    if (!lists_tasks(table->kind))
+        grid_add_column(grid, "  Total", true);
+    grid_add_column(grid, "Samples", true);
+    struct report_keys keys = table->kind == TOP_PROCESSES ? keys_of("process")
+                              : table->kind == TOP_THREADS ? keys_of("process,thread")
+                                                           : report_keys_default();
+    for (size_t i = 0; i < keys.count; i++)
+        grid_add_column(grid, i + 1 < keys.count ? keys.items[i]->title : last_titles[table->kind],
+                        false);
+
+    for (size_t i = first; i < table->rows.count && i - first < count; i++) {
+        add_amounts(table, &table->rows.items[i], grid);
+        struct report_subject subject = cell_subject(table, &table->rows.items[i]);
+        for (size_t key = 0; key < keys.count; key++)
+            keys.items[key]->add_cell(grid, &subject);
+    }
+}
+
+static void put_amount(struct json_object *row, const char *key, struct amount amount,
+                       struct amount whole)
+{
+    AUTO_FREE char *samples = must_format("%s_samples", key);
+    AUTO_FREE char *percent = must_format("%s_percent", key);
+    json_put_uint(row, key, amount.weight);
+    json_put_uint(row, samples, amount.samples);
+    json_put_decimal(row, percent, percent_of(amount, whole), 4);
+}
+
+void top_table_put_json(const struct top_table *table, const struct profile_event *event,
+                        size_t count, struct json_object *events)
+{
+    struct json_object *object = event_put_json(events, event, table->whole);
+    json_put_uint(object, "cut", table->cut);
+    struct json_object *rows = json_put_array(object, "rows");
+    struct report_keys keys = report_keys_default();
+    for (size_t i = 0; i < table->rows.count && i < count; i++) {
+        const struct top_row *sums = &table->rows.items[i];
+        struct json_object *row = json_put_object(rows, NULL);
+        struct report_subject subject = cell_subject(table, sums);
+        for (size_t key = 0; key < keys.count; key++)
+            keys.items[key]->put_json(row, &subject);
+        put_amount(row, "self", sums->self, table->whole);
+        put_amount(row, "total", sums->total, table->whole);
+    }
+}
