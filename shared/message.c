@@ -155,8 +155,10 @@ static struct error *check_counts(const void *bytes, size_t size)
         uint64_t contained = skip_value(&cursor);
         pending += contained;
         total += contained;
-        if (pending - 1 > cursor_left(&cursor) || total > MESSAGE_MAX_VALUES)
+        if (pending - 1 > cursor_left(&cursor))
             cursor_fail(&cursor);
+        else if (total > MESSAGE_MAX_VALUES)
+            return error_create("a message has more than %d values", MESSAGE_MAX_VALUES);
     }
     return cursor_check(&cursor, "a message");
 }
@@ -165,8 +167,11 @@ struct error *message_parse(struct message *message, const void *bytes, size_t s
 {
     *message = (struct message){.root = &message->unpacked.data, .bytes = bytes, .size = size};
     TRY(check_counts(bytes, size));
-    if (msgpack_unpack_next(&message->unpacked, bytes, size, NULL) != MSGPACK_UNPACK_SUCCESS ||
-        message->root->type != MSGPACK_OBJECT_MAP)
+    msgpack_unpack_return result = msgpack_unpack_next(&message->unpacked, bytes, size, NULL);
+    /* That is how msgpack-c says that its stack, of a fixed size, is full. */
+    if (result == MSGPACK_UNPACK_NOMEM_ERROR)
+        return error_create("a message is nested more than 32 deep");
+    if (result != MSGPACK_UNPACK_SUCCESS || message->root->type != MSGPACK_OBJECT_MAP)
         return error_create("a message is not a msgpack map");
     return NULL;
 }
