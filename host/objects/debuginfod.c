@@ -4,6 +4,8 @@
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <ftw.h>
+#include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #include "shared/clock.h"
@@ -37,14 +39,19 @@ struct debuginfod {
     bool missed_deadline;
 };
 
+/* Held while a request has its settings in the environment, which all threads share. */
+static pthread_mutex_t environment_lock = PTHREAD_MUTEX_INITIALIZER;
+
 struct debuginfod *debuginfod_create(const char *urls, struct warning_sink warnings)
 {
     struct debuginfod *debuginfod = must_calloc(1, sizeof(*debuginfod));
     debuginfod->warnings = warnings;
+    pthread_mutex_lock(&environment_lock);
     long timeout = strtol(getenv("DEBUGINFOD_TIMEOUT") ?: "", NULL, 10);
     debuginfod->timeout_seconds =
         timeout > 0 && timeout <= INT32_MAX ? timeout : DEFAULT_TIMEOUT_SECONDS;
     AUTO_FREE char *list = must_strdup(urls ?: getenv("DEBUGINFOD_URLS") ?: "");
+    pthread_mutex_unlock(&environment_lock);
     for (char *rest = list, *url; (url = strsep(&rest, " \t\n"));) {
         if (url[0])
             vector_push(&debuginfod->servers, (struct server){.url = must_strdup(url)});
@@ -106,39 +113,35 @@ static struct error *start_client(struct debuginfod *debuginfod)
     return NULL;
 }
 
-struct saved_variable {
-    const char *name;
-    char *value; /* NULL if it was not set */
-};
-
-static struct saved_variable override_variable(const char *name, const char *value)
+/*
+ * setenv() can free the list that another thread's getenv() is reading. So the settings go in front
+ * of a copy of the list, in storage that never goes away.
+ */
+static char **environment_with(const char *url, const char *folder, long timeout)
 {
-    const char *old = getenv(name);
-    struct saved_variable saved = {name, old ? must_strdup(old) : NULL};
-    setenv(name, value, true);
-    return saved;
-}
-
-static void restore_variable(struct saved_variable *saved)
-{
-    if (saved->value)
-        setenv(saved->name, saved->value, true);
-    else
-        unsetenv(saved->name);
-    free(saved->value);
+    enum { SETTINGS = 4, MAX_VARIABLES = 1 << 13 };
+    static char texts[SETTINGS][PATH_MAX], *list[MAX_VARIABLES];
+    snprintf(texts[0], PATH_MAX, "DEBUGINFOD_URLS=%s", url);
+    snprintf(texts[1], PATH_MAX, "DEBUGINFOD_CACHE_PATH=%s", folder);
+    snprintf(texts[2], PATH_MAX, "DEBUGINFOD_TIMEOUT=%ld", timeout);
+    snprintf(texts[3], PATH_MAX, "DEBUGINFOD_RETRY_LIMIT=0");
+    size_t count = 0;
+    for (; count < SETTINGS; count++)
+        list[count] = texts[count];
+    for (char **variable = environ; variable && *variable && count + 1 < MAX_VARIABLES; variable++)
+        list[count++] = *variable;
+    list[count] = NULL;
+    return list;
 }
 
 /* A descriptor, or a negative errno. */
 static int query(struct debuginfod *debuginfod, const char *url, const char *folder,
                  enum debuginfod_file file, const struct identity *build_id)
 {
-    AUTO_FREE char *timeout = must_format("%ld", debuginfod->timeout_seconds);
-    struct saved_variable saved[] = {
-        override_variable("DEBUGINFOD_URLS", url),
-        override_variable("DEBUGINFOD_CACHE_PATH", folder),
-        override_variable("DEBUGINFOD_TIMEOUT", timeout),
-        override_variable("DEBUGINFOD_RETRY_LIMIT", "0"),
-    };
+    pthread_mutex_lock(&environment_lock);
+    char **original = environ;
+    __atomic_store_n(&environ, environment_with(url, folder, debuginfod->timeout_seconds),
+                     __ATOMIC_RELEASE);
     debuginfod->missed_deadline = false;
     debuginfod->deadline =
         clock_now() + (debuginfod->timeout_seconds + CONNECT_GRACE_SECONDS) * NS_PER_SECOND;
@@ -146,8 +149,8 @@ static int query(struct debuginfod *debuginfod, const char *url, const char *fol
     int result =
         (file == DEBUGINFOD_EXECUTABLE ? library->find_executable : library->find_debuginfo)(
             debuginfod->client, build_id->bytes, build_id->size, NULL);
-    for (size_t i = 0; i < ARRAY_SIZE(saved); i++)
-        restore_variable(&saved[i]);
+    __atomic_store_n(&environ, original, __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&environment_lock);
     return debuginfod->missed_deadline && result < 0 ? -ETIME : result;
 }
 

@@ -1,6 +1,7 @@
 /*
  * Downloads from debuginfod servers. libdebuginfod, and libcurl with it, is loaded by the first
  * request. It takes its settings from the environment alone, which is changed during a request.
+ * So the requests of several threads take turns.
  */
 #pragma once
 

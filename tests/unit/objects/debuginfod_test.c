@@ -1,9 +1,11 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "host/objects/debuginfod.h"
 #include "tests/unit/objects/workshop.h"
 
 /* A loopback port that refuses connections until the socket listens. */
@@ -97,11 +99,46 @@ WORKSHOP_TEST(a_silent_server_is_given_up_on_once)
     assert_int_equal(accept(silent, NULL, NULL), -1);
 }
 
+/* Returns its argument if each request was refused, and no other thread's server showed. */
+static void *ask_repeatedly(void *url)
+{
+    bool sound = true;
+    for (int round = 0; round < 10; round++) {
+        struct debuginfod *unset = debuginfod_create(NULL, (struct warning_sink){0});
+        struct debuginfod *own = debuginfod_create(url, (struct warning_sink){0});
+        struct identity id = identity_parse(IDENTITY_BUILD_ID, ID);
+        AUTO_ERROR struct error *error =
+            debuginfod_download(own, 0, DEBUGINFOD_EXECUTABLE, &id, &(int){-1});
+        sound &= error && strstr(error->message, "refused") && !debuginfod_server_url(unset, 0);
+        debuginfod_destroy(own);
+        debuginfod_destroy(unset);
+    }
+    return sound ? url : NULL;
+}
+
+TEST(threads_keep_their_settings_from_each_other)
+{
+    int port;
+    AUTO_CLOSE int dead = bind_port(&port);
+    assert_true(dead >= 0);
+    AUTO_FREE char *url = must_format("http://127.0.0.1:%d", port);
+    pthread_t threads[3];
+    void *results[ARRAY_SIZE(threads)];
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, ask_repeatedly, url), 0);
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        pthread_join(threads[i], &results[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        assert_non_null(results[i]);
+    assert_null(getenv("DEBUGINFOD_URLS"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         workshop_test(a_server_comes_before_the_device_and_its_files_are_cached),
         workshop_test(a_silent_server_is_given_up_on_once),
+        cmocka_unit_test(threads_keep_their_settings_from_each_other),
     };
     return cmocka_run_group_tests(tests, workshop_stock, workshop_unstock);
 }
