@@ -42,6 +42,9 @@ def main() -> None:
                 farstack("record", "--device", agent.url, "--key-file", key,
                          "--symbols", build.symbols, "-o", capture, "--", program)
     farstack("report", capture, "--children", "--limit", "20")
+    page = folder / "sensors.html"
+    farstack("export", capture, "--format", "html", "-o", page)
+    print(f"Open {page.as_uri()} in a browser.")
 
 
 if __name__ == "__main__":

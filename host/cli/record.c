@@ -9,7 +9,7 @@ struct settings {
     const char *output, *control;
     name_list labels;
     uint64_t last;
-    bool json, paused;
+    bool json, open, paused;
 };
 
 static const struct option_spec specs[] = {
@@ -21,6 +21,8 @@ static const struct option_spec specs[] = {
      offsetof(struct settings, labels)},
     {"json", 0, NULL, "print the summary as JSON; the command's own output goes to standard error",
      option_flag, offsetof(struct settings, json)},
+    {"open", 0, NULL, "also write the page FILE.html, and show it with $BROWSER or xdg-open",
+     option_flag, offsetof(struct settings, open)},
     {0},
 };
 static const struct option_group group = {"Output", specs};
@@ -187,7 +189,7 @@ static struct error *record(struct run *run, int *status)
     stop_signals_close(&run->signals);
     return record_result_report(&(struct record_result){run->recorders.items, run->recorders.count,
                                                         run->settings.output, &run->gates,
-                                                        run->settings.json},
+                                                        run->settings.json, run->settings.open},
                                 status);
 }
 
@@ -231,7 +233,7 @@ const struct command record_command = {
     .description =
         "Samples the target until it ends, the time is up, or you press Ctrl-C. With a COMMAND,\n"
         "the exit status is that command's, or 125, 126 or 127 as env(1) has them.\n",
-    .examples = "farstack record -- ./app --fast\n"
+    .examples = "farstack record --open -- ./app --fast\n"
                 "farstack record --device tcp://board:7447 --key-file lab.key --symbols build/ -- "
                 "/opt/app\n"
                 "farstack record --device tcp://board:7447 --key-file lab.key -a --duration 10\n"

@@ -1,5 +1,6 @@
 #include "host/cli/record_result.h"
 
+#include "host/cli/open_page.h"
 #include "host/profile/merge.h"
 #include "host/views/json.h"
 #include "host/views/summary.h"
@@ -29,6 +30,14 @@ static void print_summary(const struct recorder *recorder)
     text_print_line(stderr, "Wrote %s", recorder->options.output);
 }
 
+/* The capture is safe by now, so trouble with its page leaves the exit status alone. */
+static void offer_page(const struct record_result *result, const struct profile *profile)
+{
+    AUTO_ERROR struct error *error = result->open ? open_page(profile, result->output) : NULL;
+    if (error)
+        warning_emit(&stderr_warnings, "%s", error->message);
+}
+
 static struct error *report_one(const struct record_result *result, int *status)
 {
     struct recorder *recorder = result->recorders;
@@ -36,6 +45,8 @@ static struct error *report_one(const struct record_result *result, int *status)
         json_print(info_json(&recorder->follower.profile), true, stdout);
     else if (recorder->has_profile)
         print_summary(recorder);
+    if (recorder->has_profile)
+        offer_page(result, &recorder->follower.profile);
     *status = judge(result);
     return TAKE(recorder->error);
 }
@@ -71,6 +82,7 @@ static struct error *write_merged(const struct record_result *result, struct pro
     TRY(capture_writer_publish(&writer, true));
     if (!result->json)
         text_print_line(stderr, "Wrote %s, with all devices together", result->output);
+    offer_page(result, *out);
     return NULL;
 }
 

@@ -9,7 +9,7 @@ struct record_result {
     size_t count;
     const char *output;
     const struct gates *gates;
-    bool json;
+    bool json, open;
 };
 
 /* A device's failure comes first, then the command's status, then the gates. */

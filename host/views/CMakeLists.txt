@@ -4,3 +4,4 @@ farstack_dependency(unistring HEADER uniwidth.h LIBRARY unistring PACKAGE libuni
 
 farstack_library(views)
 target_link_libraries(farstack_views PUBLIC farstack_profile dep::json dep::unistring m)
+include(viewer/embed.cmake)

@@ -5,6 +5,7 @@
 static const struct export_format formats[] = {
     {"folded", export_folded, true},
     {"perf-script", export_perf_script, false},
+    {"html", export_html, false},
 };
 
 struct error *export_format_find(const char *name, const struct export_format **out)

@@ -27,3 +27,4 @@ struct export_format {
 struct error *export_format_find(const char *name, const struct export_format **out);
 
 export_writer export_folded, export_perf_script;
+export_writer export_html;

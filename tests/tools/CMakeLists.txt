@@ -20,3 +20,8 @@ add_executable(time-steps time_steps.c)
 target_link_libraries(time-steps PRIVATE farstack_capture farstack_unwind)
 add_executable(discard-samples discard_samples.c)
 target_link_libraries(discard-samples PRIVATE farstack_agent)
+
+add_executable(make-profile make_profile.c)
+target_link_libraries(make-profile PRIVATE farstack_pipeline dep::json)
+add_executable(large-profile large_profile.c)
+target_link_libraries(large-profile PRIVATE farstack_pipeline)

@@ -1,0 +1,136 @@
+/** @file Paints the rows of a flame graph that are in sight. */
+import { functionColor, themeColor, tintColor } from './colors.js';
+import { briefName, splitScope } from './format.js';
+
+/** @import { Box, Graph, Placed, Row } from './boxes.js' */
+/** @import { Scene } from './scene.js' */
+
+export const FLAME_ROW = 20;
+const LABEL_PADDING = 5, NARROWEST_LABEL = 24, WAIT_STRIP = 4;
+
+/**
+ * The most telling form of a name that fits: whole, without arguments, without namespaces, or cut.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ * @param {number} room
+ */
+function fitName(context, name, room) {
+    /** @param {string} text */
+    const fits = text => text.length < room / 2 && context.measureText(text).width <= room;
+    if (fits(name))
+        return name;
+    const brief = briefName(name), [, tail] = splitScope(brief);
+    const text = tail.replace(/^\w+::/, '');
+    const fitting = [brief, tail, text].find(fits);
+    if (fitting)
+        return fitting;
+    let low = 0, high = Math.min(text.length, Math.floor(room / 2));
+    while (low < high) {
+        const middle = (low + high + 1) >> 1;
+        if (fits(`${text.slice(0, middle)}…`))
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low > 1 ? `${text.slice(0, low)}…` : '';
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Box} box
+ */
+export function boxName({ profile }, { func }) {
+    return func < 0 ? 'all' : profile.functions[func].name;
+}
+
+export class FlamePainter {
+    /**
+     * @param {CanvasRenderingContext2D} context
+     * @param {Scene} scene
+     * @param {Graph} graph
+     * @param {Box} zoomed
+     */
+    constructor(context, scene, graph, zoomed) {
+        this.context = context;
+        this.scene = scene;
+        this.graph = graph;
+        this.zoomed = zoomed;
+        this.matches = scene.matches;
+        this.ink = themeColor('box-ink');
+        this.pageInk = themeColor('ink');
+        this.strip = themeColor('strip');
+        this.sliver = themeColor('sliver');
+        context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+        context.textBaseline = 'middle';
+    }
+
+    /**
+     * @param {Row} row
+     * @param {number} y
+     */
+    paintRow({ boxes, slivers }, y) {
+        for (const placed of boxes)
+            this.paintBox(placed, y);
+        this.context.fillStyle = this.sliver;
+        for (const { x, width } of slivers)
+            this.context.fillRect(x, y, width - Math.min(1, width / 4), FLAME_ROW - 1);
+    }
+
+    /**
+     * @param {Placed} placed
+     * @param {number} y
+     */
+    paintBox({ box, x, width }, y) {
+        const { context, scene } = this, { waits } = scene.weights;
+        const inner = width - Math.min(1, width / 4), height = FLAME_ROW - 1;
+        const isFaded = this.matches ? !this.matches[box.func] : box.depth < this.zoomed.depth;
+        context.globalAlpha = isFaded ? 0.25 : 1;
+        context.fillStyle = box.func < 0 ? tintColor('process', scene.isDark)
+            : functionColor(scene.profile.functions[box.func], scene.isDark);
+        context.fillRect(x, y, inner, height);
+        if (waits) {
+            context.fillStyle = this.strip;
+            context.fillRect(x, y + height - WAIT_STRIP + 1,
+                inner * this.graph.sumOf(box, waits) / box.weight, WAIT_STRIP - 1);
+        }
+        context.globalAlpha = isFaded ? 0.7 : 1;
+        context.fillStyle = isFaded ? this.pageInk : this.ink;
+        if (width > NARROWEST_LABEL)
+            this.paintLabel(box, x + LABEL_PADDING, y + height / 2 + 0.5,
+                inner - 2 * LABEL_PADDING);
+        context.globalAlpha = 1;
+        if (box.func === scene.selected && box.func >= 0)
+            this.outline({ box, x, width }, y, this.pageInk, 1);
+    }
+
+    /**
+     * @param {Box} box
+     * @param {number} x
+     * @param {number} y
+     * @param {number} room
+     */
+    paintLabel(box, x, y, room) {
+        const { context, scene } = this;
+        const name = fitName(context, boxName(scene, box), room + 2);
+        const share = scene.share(box.weight);
+        context.fillText(name, x, y);
+        const nameEnd = context.measureText(name).width + 7;
+        if (nameEnd + context.measureText(share).width <= room) {
+            context.globalAlpha *= 0.68;
+            context.fillText(share, x + nameEnd, y);
+        }
+    }
+
+    /**
+     * @param {Placed} placed
+     * @param {number} y
+     * @param {string} color
+     * @param {number} thickness
+     */
+    outline({ x, width }, y, color, thickness) {
+        this.context.strokeStyle = color;
+        this.context.lineWidth = thickness;
+        this.context.strokeRect(x + thickness / 2, y + thickness / 2,
+            Math.max(width - 1 - thickness, 0), FLAME_ROW - 1 - thickness);
+    }
+}

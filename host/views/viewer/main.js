@@ -1,0 +1,112 @@
+/** @file Starts the page, and draws it again whenever its state or its size changes. */
+import { Controls } from './controls.js';
+import { DetailsView } from './details.js';
+import { byId, element, fill } from './dom.js';
+import { FlameView } from './flame.js';
+import { formatDuration, formatShare } from './format.js';
+import { readProfile } from './profile.js';
+import { Memo, Scene } from './scene.js';
+import { renderScope } from './scope.js';
+import { DARK_SCHEME, Store, wantsDark } from './state.js';
+import { TableView } from './table.js';
+import { TimelineView } from './timeline.js';
+import { listConcerns, renderTrust, startText } from './trust.js';
+
+/** @import { About, Profile } from './profile.js' */
+
+/** @param {About} about */
+function renderHeader({ info, events }) {
+    const title = info.command || 'Profile', concerns = listConcerns(info);
+    document.title = `${title} – farstack`;
+    byId('title').textContent = byId('title').title = title;
+    byId('subtitle').textContent = [
+        info.device.hostname ?? info.device.model, info.device.arch,
+        events.length === 1 && events[0].name,
+        info.duration > 0 && formatDuration(info.duration * 1e9), startText(info),
+    ].filter(Boolean).join(' · ');
+    const stacks = info.samples - (info.without_stack ?? 0);
+    fill(byId('verdict'), element('span', 'clipped', concerns.join(' · ') ||
+        (stacks ? `${formatShare(info.complete, stacks)} of stacks complete` : 'no stacks')));
+    byId('verdict').className = concerns.length ? 'flawed' : 'sound';
+}
+
+class Page {
+    /** @param {Profile} profile It has samples. */
+    constructor(profile) {
+        this.profile = profile;
+        this.memo = new Memo();
+        this.isScheduled = false;
+        this.store = new Store(() => this.schedule());
+        const scene = new Scene(profile, this.store.state, this.memo);
+        this.timeline = new TimelineView(this.store, scene);
+        this.controls = new Controls(this.store, scene);
+        this.flame = new FlameView(this.store, scene);
+        this.table = new TableView(this.store, scene);
+        this.details = new DetailsView(this.store, scene);
+
+        matchMedia(DARK_SCHEME).addEventListener('change', () => this.schedule());
+        this.render();
+        new ResizeObserver(() => this.schedule()).observe(byId('view'));
+    }
+
+    schedule() {
+        if (!this.isScheduled)
+            requestAnimationFrame(() => this.render());
+        this.isScheduled = true;
+        document.body.setAttribute('aria-busy', 'true');
+    }
+
+    render() {
+        const start = performance.now();
+        const scene = new Scene(this.profile, this.store.state, this.memo);
+        this.isScheduled = false;
+        document.documentElement.dataset.theme = scene.isDark ? 'dark' : 'light';
+        document.body.dataset.view = scene.view;
+        this.controls.update(scene);
+        renderScope(this.store, scene);
+        this.timeline.update(scene);
+        this.details.update(scene);
+        if (scene.view === 'flame')
+            this.flame.update(scene);
+        else if (scene.view !== 'trust')
+            this.table.update(scene);
+        document.body.setAttribute('aria-busy', 'false');
+        performance.clearMeasures('render');
+        this.timeline.brush.renderCost = performance.measure('render', { start }).duration;
+    }
+}
+
+/**
+ * @param {string} heading
+ * @param {string} advice
+ */
+function showNotice(heading, advice) {
+    fill(byId('notice'), element('h2', '', heading), element('p', 'muted', advice));
+    document.body.setAttribute('aria-busy', 'false');
+}
+
+async function startPage() {
+    document.documentElement.dataset.theme = wantsDark(Store.fromUrl()) ? 'dark' : 'light';
+    const help = /** @type {HTMLDialogElement} */ (byId('help'));
+    byId('help-button').addEventListener('click', () => help.showModal());
+    help.addEventListener('click', event => event.target === help && help.close());
+
+    const packed = byId('profile'), profile = await readProfile(packed.textContent ?? '');
+    packed.remove();
+    renderHeader(profile.about);
+    renderTrust(byId('trust'), profile);
+    document.body.dataset.view = profile.series.length ? 'flame' : 'empty';
+    if (profile.series.length)
+        new Page(profile);
+    else
+        showNotice('This profile is empty',
+            'It has no samples: the target was idle or too brief, or a filter left none.');
+    requestAnimationFrame(() => setTimeout(() => performance.mark('drawn')));
+}
+
+startPage().catch(error => {
+    delete document.body.dataset.view;
+    showNotice('This page cannot be shown', 'The file is damaged, or this browser is older than ' +
+        `Chrome 111, Firefox 113 or Safari 16.4. (${error})`);
+    throw error;
+});

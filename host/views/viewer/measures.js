@@ -1,0 +1,59 @@
+/** @file What a profile can be weighed by: each event, and time on and off the CPU together. */
+
+/** @import { Profile, Series } from './profile.js' */
+
+/**
+ * @typedef {object} Measure
+ * @property {string} key For the URL.
+ * @property {string} label
+ * @property {string} unit
+ * @property {boolean} isTime
+ * @property {Series[]} series
+ * @property {boolean} isMixed Whether it has time both on and off the CPU.
+ */
+
+/** @param {Series} series */
+export function isWait(series) {
+    return series.state !== 'running';
+}
+
+/**
+ * @param {string} key
+ * @param {string} label
+ * @param {Series[]} series
+ * @returns {Measure}
+ */
+function timeMeasure(key, label, series) {
+    const isMixed = series.some(isWait) && !series.every(isWait);
+    return { key, label, unit: 'nanoseconds', isTime: true, series, isMixed };
+}
+
+/**
+ * @param {Profile} profile
+ * @returns {Measure[]} At least one, if there are samples.
+ */
+export function listMeasures(profile) {
+    const waits = profile.series.filter(isWait);
+    const events = profile.about.events.map(({ name, unit, isTime }, event) => ({
+        key: name,
+        label: name,
+        unit: unit || 'events',
+        isTime,
+        series: profile.series.filter(series => series.event === event && !isWait(series)),
+        isMixed: false,
+    })).filter(measure => measure.series.length);
+    if (!waits.length)
+        return events;
+
+    const clock = events.find(measure => measure.isTime);
+    const measures = [...events, timeMeasure('off-cpu', 'Off CPU', waits)];
+    if (clock) {
+        clock.key = 'on-cpu';
+        clock.label = 'On CPU';
+        measures.push(timeMeasure('wall', 'On + off', [...clock.series, ...waits]));
+    }
+    const runnable = waits.filter(series => series.state === 'runnable');
+    if (runnable.length && runnable.length < waits.length)
+        measures.push(timeMeasure('runnable', 'Runnable', runnable));
+    return measures;
+}

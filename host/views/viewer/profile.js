@@ -1,0 +1,235 @@
+/** @file Reads the profile that html_data.c packs into the page. html_data.h gives the layout. */
+import { baseName, printable } from './format.js';
+import { makeTree } from './tree.js';
+
+/**
+ * @typedef {'user' | 'kernel' | 'jit' | 'unknown' | 'mark' | 'process'} Kind
+ * @typedef {{name: string, file: string, kind: Kind, inlined: boolean, isNameless: boolean}} Func
+ * @typedef {{func: number, source: string, line: number}} Line
+ * @typedef {{process: string, name: string, pid: number, tid: number}} Thread
+ * @typedef {'running' | 'blocked' | 'runnable'} ThreadState
+ *
+ * @typedef {object} Series The samples of one event, thread and state, in order of time.
+ * @property {number} event
+ * @property {number} thread
+ * @property {ThreadState} state
+ * @property {number} first
+ * @property {number} count
+ *
+ * @typedef {object} FileFacts
+ * @property {string} path
+ * @property {number} samples
+ * @property {'none' | 'dynamic' | 'full'} symbols
+ * @property {boolean} unverified
+ * @property {string | null} build_id
+ * @property {string} remedy
+ * @property {{place: string, outcome: string}[]} lookups
+ *
+ * @typedef {object} Info The object of `farstack info --json`.
+ * @property {number} samples
+ * @property {number} lost
+ * @property {number} complete
+ * @property {number} joined
+ * @property {number} continued
+ * @property {number} [without_stack]
+ * @property {Record<string, number>} cut
+ * @property {number} reconnects
+ * @property {string} command
+ * @property {number | null} exit_status
+ * @property {number} start_time
+ * @property {number} duration
+ * @property {{name: string, time: number}[]} markers
+ * @property {Record<string, string>} device
+ * @property {Record<string, string>} labels
+ * @property {string[]} notices
+ * @property {{name: string, unit: string, min: number, max: number, mean: number}[]} sensors
+ * @property {FileFacts[]} files
+ *
+ * @typedef {object} About
+ * @property {Info} info
+ * @property {{name: string, unit: string, isTime: boolean}[]} events
+ * @property {{key: string, cause: string, remedy: string}[]} cuts
+ * @property {{kind: string, count: number, remedy: string}[]} losses
+ * @property {string} version
+ *
+ * @typedef {object} Header
+ * @property {About} about
+ * @property {string[]} strings
+ * @property {number[][]} functions
+ * @property {number[][]} lines
+ * @property {number[][]} threads
+ * @property {number} nodes
+ * @property {Series[]} series
+ *
+ * @typedef {object} Samples
+ * @property {Float64Array} times Nanoseconds since the start.
+ * @property {Float64Array} periods
+ * @property {Int32Array} nodes
+ * @property {Int32Array} wakers 1 + a thread, or 0.
+ *
+ * @typedef {object} Profile
+ * @property {About} about
+ * @property {Func[]} functions
+ * @property {Line[]} lines
+ * @property {Thread[]} threads
+ * @property {Series[]} series
+ * @property {Samples} samples
+ * @property {import('./tree.js').Tree} tree
+ * @property {number} duration Nanoseconds, and more than any sample's time.
+ */
+
+class Varints {
+    /** @param {Uint8Array} bytes */
+    constructor(bytes) {
+        this.bytes = bytes;
+        this.at = 0;
+    }
+
+    next() {
+        let byte = this.bytes[this.at++], value = byte & 127;
+        for (let scale = 128; byte > 127; scale *= 128) {
+            byte = this.bytes[this.at++];
+            value += (byte & 127) * scale;
+        }
+        return value;
+    }
+
+    /**
+     * @template {Int32Array | Float64Array} T
+     * @param {T} column
+     */
+    fill(column) {
+        for (let i = 0; i < column.length; i++)
+            column[i] = this.next();
+        return column;
+    }
+}
+
+/** @param {string} text */
+function fromBase64(text) {
+    const native = Reflect.get(Uint8Array, 'fromBase64');
+    if (native)
+        return /** @type {Uint8Array<ArrayBuffer>} */ (native(text));
+    const characters = atob(text), bytes = new Uint8Array(characters.length);
+    for (let i = 0; i < bytes.length; i++)
+        bytes[i] = characters.charCodeAt(i);
+    return bytes;
+}
+
+/** @param {Uint8Array<ArrayBuffer>} packed */
+function inflate(packed) {
+    const source = new ReadableStream({
+        start(controller) {
+            controller.enqueue(packed);
+            controller.close();
+        },
+    });
+    return new Response(source.pipeThrough(new DecompressionStream('deflate'))).arrayBuffer();
+}
+
+/**
+ * @param {Varints} input
+ * @param {number} count
+ * @param {Line[]} lines
+ */
+function readTree(input, count, lines) {
+    const parents = new Int32Array(count), nodeLines = new Int32Array(count);
+    for (let node = 1; node < count; node++) {
+        let parent = node - 1;
+        for (let ended = input.next(); ended > 0; ended--)
+            parent = parents[parent];
+        parents[node] = parent;
+    }
+    input.fill(nodeLines.subarray(1));
+    /** @type {number[][]} */
+    const callees = Array.from({ length: lines.length + 1 }, () => []);
+    nodeLines[0] = -1;
+    for (let node = 1; node < count; node++) {
+        const known = callees[nodeLines[parents[node]] + 1];
+        nodeLines[node] = known[(nodeLines[node] || known.push(input.next())) - 1];
+    }
+    return makeTree(parents, nodeLines, lines);
+}
+
+/**
+ * @param {Varints} input
+ * @param {Series[]} allSeries Their `first` is set here.
+ * @returns {Samples}
+ */
+function readSamples(input, allSeries) {
+    let total = 0;
+    for (const series of allSeries) {
+        series.first = total;
+        total += series.count;
+    }
+    const times = input.fill(new Float64Array(total));
+    const periods = input.fill(new Float64Array(total));
+    const nodes = input.fill(new Int32Array(total)), wakers = new Int32Array(total);
+    for (const { first, count, state } of allSeries) {
+        for (let i = first, time = 0, period = 0; i < first + count; i++) {
+            time += times[i] * 1000;
+            period += periods[i] & 1 ? -(periods[i] + 1) / 2 : periods[i] / 2;
+            times[i] = time;
+            periods[i] = period || 1; // so that no sample is without weight
+        }
+        if (state === 'blocked')
+            input.fill(wakers.subarray(first, first + count));
+    }
+    return { times, periods, nodes, wakers };
+}
+
+/**
+ * Code with neither a name nor a start is known by its file, or all of it would look alike.
+ * @param {number[]} row
+ * @param {string[]} strings
+ * @returns {Func}
+ */
+function readFunction([nameIndex, fileIndex, kind, inlined], strings) {
+    const name = strings[nameIndex] || '[unknown]', file = strings[fileIndex];
+    const isUnknown = name === '[unknown]';
+    return {
+        name: isUnknown && file ? `[unknown in ${baseName(file)}]` : name,
+        file,
+        kind: /** @type {Kind} */ (strings[kind]),
+        inlined: inlined === 1,
+        isNameless: isUnknown || /\+0x[\da-f]+$/.test(name),
+    };
+}
+
+/**
+ * The strings of the tables are made safe by the writer, but those of `info --json` are not.
+ * @param {About} about
+ * @returns {About}
+ */
+function printableAbout(about) {
+    return JSON.parse(JSON.stringify(about),
+        (_, value) => typeof value === 'string' ? printable(value) : value);
+}
+
+/**
+ * @param {string} text
+ * @returns {Promise<Profile>}
+ */
+export async function readProfile(text) {
+    const buffer = await inflate(fromBase64(text));
+    const size = new DataView(buffer).getUint32(0, true);
+    /** @type {Header} */
+    const header = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, size)));
+    const { strings, series } = header;
+    const functions = header.functions.map(row => readFunction(row, strings));
+    const lines = header.lines.map(([func, source, line]) =>
+        ({ func, source: strings[source], line }));
+    const threads = header.threads.map(([process, name, pid, tid]) => ({
+        process: strings[process] || '[unknown]', name: strings[name] || '[unknown]', pid, tid,
+    }));
+
+    const input = new Varints(new Uint8Array(buffer, 4 + size));
+    const tree = readTree(input, header.nodes, lines);
+    const samples = readSamples(input, series);
+    const about = printableAbout(header.about);
+    const duration = series.reduce((latest, { first, count, state }) => {
+        const last = first + count - 1, length = state === 'running' ? 0 : samples.periods[last];
+        return Math.max(latest, samples.times[last] + length);
+    }, about.info.duration * 1e9) + 1000;
+    return { about, functions, lines, threads, series, samples, tree, duration };
+}

@@ -1,0 +1,209 @@
+/** @file The sortable tables of functions and of source lines. */
+import { button, byId, dispatchKey, element, refill, withAttributes } from './dom.js';
+import { baseName, lineLabel } from './format.js';
+import { functionLabel, isCode, meter, sourceLabel } from './labels.js';
+import { Rows } from './rows.js';
+import { heaviestFirst } from './tally.js';
+
+/** @import { Scene } from './scene.js' */
+/** @import { Store } from './state.js' */
+/** @import { Tally } from './tally.js' */
+
+/**
+ * @typedef {object} Column
+ * @property {string} key
+ * @property {string} title
+ * @property {(item: number) => HTMLElement} cell
+ * @property {(a: number, b: number) => number} compare The order of its first click.
+ *
+ * @typedef {object} Listing
+ * @property {number[]} items
+ * @property {Column[]} columns
+ * @property {(item: number) => number} funcOf
+ * @property {string} whenEmpty
+ */
+
+const TABLE_ROW = 26;
+const COLLATOR = new Intl.Collator('en', { numeric: true });
+
+/**
+ * @param {Scene} scene
+ * @param {Tally} tally
+ * @returns {Column[]}
+ */
+function weightColumns(scene, tally) {
+    return /** @type {const} */ (['self', 'total']).map(key => ({
+        key,
+        title: key === 'self' ? 'Self' : 'Total',
+        cell: item => element('span', tally[key][item] ? 'weight' : 'weight none',
+            meter(scene.share(tally[key][item]), tally[key][item] / scene.weights.total),
+            element('span', 'muted', scene.amount(tally[key][item]))),
+        compare: (a, b) => tally[key][b] - tally[key][a],
+    }));
+}
+
+/**
+ * @param {Scene} scene
+ * @param {(item: number) => number} funcOf
+ * @returns {Column[]}
+ */
+function functionColumns({ profile, isDark }, funcOf) {
+    /** @param {number} item */
+    const func = item => profile.functions[funcOf(item)];
+    return [{
+        key: 'name',
+        title: 'Function',
+        cell: item => functionLabel(func(item), isDark, true),
+        compare: (a, b) => COLLATOR.compare(func(a).name, func(b).name),
+    }, {
+        key: 'file',
+        title: 'Binary',
+        cell: item => withAttributes(element('span', 'clipped muted', baseName(func(item).file)),
+            { title: func(item).file }),
+        compare: (a, b) => COLLATOR.compare(baseName(func(a).file), baseName(func(b).file)),
+    }];
+}
+
+/**
+ * @param {Scene} scene
+ * @returns {Listing}
+ */
+function listFunctions(scene) {
+    const { matches, functionTally, profile } = scene;
+    /** @param {number} item */
+    const funcOf = item => item;
+    return {
+        items: heaviestFirst(functionTally.total)
+            .filter(func => isCode(profile.functions[func]) && (!matches || matches[func])),
+        columns: [...weightColumns(scene, functionTally), ...functionColumns(scene, funcOf)],
+        funcOf,
+        whenEmpty: 'No function matches the search.',
+    };
+}
+
+/**
+ * @param {Scene} scene
+ * @returns {Listing}
+ */
+function listLines(scene) {
+    const { matches, lineTally, searchTest } = scene, { lines } = scene.profile;
+    /** @param {number} item */
+    const funcOf = item => lines[item].func;
+    const known = heaviestFirst(lineTally.total).filter(item => lines[item].source);
+    /** @type {Column} */
+    const place = {
+        key: 'line',
+        title: 'Line',
+        cell: item => sourceLabel(lines[item]),
+        compare: (a, b) => COLLATOR.compare(lineLabel(lines[a]), lineLabel(lines[b])),
+    };
+    return {
+        items: known.filter(item =>
+            !matches || matches[funcOf(item)] || searchTest(lineLabel(lines[item]))),
+        columns: [...weightColumns(scene, lineTally), place, ...functionColumns(scene, funcOf)],
+        funcOf,
+        whenEmpty: known.length ? 'No line matches the search.'
+            : 'No source lines are known. Build with -g, and pass the files with --symbols.',
+    };
+}
+
+/**
+ * @param {Scene} scene
+ * @returns {Listing & {sortedBy: Column, isReversed: boolean}}
+ */
+function sortedListing(scene) {
+    const listing = scene.view === 'lines' ? listLines(scene) : listFunctions(scene);
+    const { sort } = scene.state, isReversed = sort.startsWith('-');
+    const sortedBy = listing.columns.find(({ key }) => key === sort.replace('-', '')) ??
+        listing.columns[0];
+    listing.items.sort(isReversed ? (a, b) => sortedBy.compare(b, a) : sortedBy.compare);
+    return { ...listing, sortedBy, isReversed };
+}
+
+export class TableView {
+    /**
+     * @param {Store} store
+     * @param {Scene} scene
+     */
+    constructor(store, scene) {
+        this.store = store;
+        this.scene = scene;
+        this.shownOrder = '';
+        this.shownFunction = -1;
+        const body = byId('table-body');
+        this.rows = new Rows(body, TABLE_ROW, index => this.makeRow(index),
+            index => this.select(index));
+        this.rows.content.addEventListener('pointerdown', event => {
+            if (event.button === 0)
+                this.select(this.rows.indexAt(event));
+        });
+        body.addEventListener('dblclick', () => this.showGraph());
+        body.addEventListener('keydown',
+            event => dispatchKey(event, { Enter: () => this.showGraph() }));
+    }
+
+    get listing() {
+        const { scene } = this, { view, weights, state, isDark } = scene;
+        return scene.memo.get('listing', [view, weights, state.search, state.sort, isDark],
+            () => sortedListing(scene));
+    }
+
+    /** @param {Scene} scene */
+    update(scene) {
+        this.scene = scene;
+        const { items, columns, funcOf, whenEmpty } = this.listing, { rows } = this;
+        withAttributes(byId('table'), { class: scene.view, 'aria-rowcount': items.length + 1 });
+        refill(byId('table-head'), ...columns.map(column => this.makeHeading(column)));
+        byId('table-note').textContent = items.length || !scene.weights.total ? '' : whenEmpty;
+
+        const order = [scene.view, scene.state.sort, scene.state.search].join();
+        if (order !== this.shownOrder)
+            rows.scroller.scrollTop = 0;
+        const hasMoved = !(rows.cursor in items) || funcOf(items[rows.cursor]) !== scene.selected;
+        if (hasMoved)
+            rows.cursor = items.findIndex(item => funcOf(item) === scene.selected);
+        rows.show(items.length);
+        if (hasMoved && rows.cursor >= 0 && scene.selected !== this.shownFunction)
+            rows.reveal(rows.cursor);
+        this.shownOrder = order;
+        this.shownFunction = scene.selected;
+    }
+
+    /** @param {Column} column */
+    makeHeading(column) {
+        const { sortedBy, isReversed } = this.listing, isSorted = column === sortedBy;
+        const isWeight = column.key === 'self' || column.key === 'total';
+        const sort = (isSorted && !isReversed ? '-' : '') + column.key;
+        const direction = isWeight === isReversed ? 'ascending' : 'descending';
+        const heading = element('span', column.key,
+            button('', () => this.store.set({ sort }, 'amend'), column.title));
+        return withAttributes(heading,
+            { role: 'columnheader', 'aria-sort': isSorted ? direction : 'none' });
+    }
+
+    /**
+     * @param {number} index
+     * @returns {HTMLElement}
+     */
+    makeRow(index) {
+        const { items, columns } = this.listing, isSelected = index === this.rows.cursor;
+        const cells = columns.map(({ key, cell }) =>
+            withAttributes(element('span', key, cell(items[index])), { role: 'gridcell' }));
+        return withAttributes(element('div', 'row', ...cells),
+            { role: 'row', 'aria-rowindex': index + 2, 'aria-selected': isSelected });
+    }
+
+    /** @param {number} index */
+    select(index) {
+        const { items, funcOf } = this.listing;
+        if (index < 0)
+            return;
+        this.rows.cursor = index;
+        this.store.set({ function: String(funcOf(items[index])) }, 'amend');
+    }
+
+    showGraph() {
+        if (this.store.state.function)
+            this.store.set({ view: '', focus: this.store.state.function, zoom: '' });
+    }
+}

@@ -1,0 +1,190 @@
+/** @file How far to trust the profile, and what is known about its recording. */
+import { element, fill, withAttributes } from './dom.js';
+import { formatCount, formatDuration, formatShare, printable } from './format.js';
+import { meter } from './labels.js';
+
+/** @import { Content } from './dom.js' */
+/** @import { About, FileFacts, Info, Profile } from './profile.js' */
+
+/** A flaw that touches a smaller share of the samples than this is not raised in the header. */
+const NOTABLE_SHARE = 0.01, FEW_SAMPLES = 100;
+
+const SYMBOL_WORDS = { none: 'no symbols', dynamic: 'exported symbols only', full: 'full symbols' };
+
+/** @param {Info} info */
+function stackCount(info) {
+    return info.samples - (info.without_stack ?? 0);
+}
+
+/**
+ * What the header warns of, in a few words each.
+ * @param {Info} info
+ */
+export function listConcerns(info) {
+    const cut = Object.values(info.cut).reduce((sum, count) => sum + count, 0);
+    const notable = info.files.filter(file => file.samples >= NOTABLE_SHARE * info.samples);
+    const lacking = notable.filter(file => file.remedy).length;
+    return [
+        info.samples < FEW_SAMPLES && 'few samples',
+        info.lost > NOTABLE_SHARE * info.samples &&
+            `${formatShare(info.lost, info.lost + info.samples)} lost`,
+        cut > NOTABLE_SHARE * stackCount(info) &&
+            `${formatShare(cut, stackCount(info))} of stacks cut`,
+        lacking > 0 && `${formatCount(lacking, 'file')} without full symbols`,
+        notable.some(file => file.unverified) && 'unverified names',
+    ].filter(concern => typeof concern === 'string');
+}
+
+/**
+ * @param {string} title
+ * @param {string} verdict
+ * @param {boolean} isSound
+ * @param {Content[]} children
+ */
+function trustCard(title, verdict, isSound, ...children) {
+    return withAttributes(element('section', 'card', element('h3', '', title),
+        verdict && element('h2', isSound ? 'sound' : 'flawed', verdict), ...children),
+    { 'aria-label': title });
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ * @param {Content[]} children
+ */
+function finding(part, whole, ...children) {
+    return part > 0 && element('div', 'finding', meter(formatShare(part, whole), part / whole),
+        element('div', '', ...children));
+}
+
+/** @param {string} text */
+function remedyLine(text) {
+    return text && element('div', 'remedy', text);
+}
+
+/** @param {About} about */
+function samplesCard({ info, losses }) {
+    const margin = 196 * Math.sqrt(0.1 * 0.9 / info.samples);
+    return trustCard('Samples',
+        `${formatCount(info.samples, 'sample')}, ${formatCount(info.lost)} lost`,
+        info.samples >= FEW_SAMPLES && info.lost <= NOTABLE_SHARE * info.samples,
+        ...losses.map(({ kind, count, remedy }) => finding(count, info.samples + info.lost,
+            `${formatCount(count)} lost: ${kind.replaceAll('_', ' ')}`, remedyLine(remedy))),
+        info.samples > 0 && element('p', 'muted', info.samples < FEW_SAMPLES
+            ? 'That is too few for shares to mean much. Record for longer, or raise -F.'
+            : `A share of 10% is good to ±${margin.toPrecision(1)} points, at 95% confidence. ` +
+              'A selection has fewer samples, and a wider margin.'));
+}
+
+/** @param {About} about */
+function stacksCard({ info, cuts }) {
+    const stacks = stackCount(info), rooted = info.complete + info.joined + info.continued;
+    return info.samples > 0 && trustCard('Stacks',
+        stacks ? `${formatShare(info.complete, stacks)} are complete` : 'None were taken',
+        stacks - rooted <= NOTABLE_SHARE * stacks,
+        ...cuts.map(({ key, cause, remedy }) => finding(info.cut[key], stacks,
+            `${formatCount(info.cut[key])} cut: ${cause}`, remedyLine(remedy))),
+        finding(info.joined, stacks,
+            `${formatCount(info.joined)} joined: the root comes from another sample`),
+        finding(info.continued, stacks,
+            `${formatCount(info.continued)} continued: the root comes from frame pointers`),
+        finding(info.without_stack ?? 0, info.samples,
+            'Arm SPE takes the instruction and no stack'),
+        info.complete < stacks && element('p', 'muted',
+            'The flame graph keeps these apart, under [truncated], [joined] and [fp-chain].'));
+}
+
+/** @param {FileFacts} file */
+function fileFacts(file) {
+    const status = SYMBOL_WORDS[file.symbols] +
+        (file.unverified ? ', unverified: no build ID was recorded to check' : '');
+    const facts = file.lookups.map(({ place, outcome }) => `${place}: ${outcome}`);
+    if (file.build_id)
+        facts.unshift(`build ID ${file.build_id}`);
+    const heading = [file.path, ' ', element('span', 'muted', status)];
+    return facts.length ? element('details', '', element('summary', '', ...heading),
+        ...facts.map(fact => element('div', 'muted', fact))) : element('div', '', ...heading);
+}
+
+/**
+ * How many samples have a leaf without a name. A file with symbols can have those too.
+ * @param {Profile} profile
+ */
+function countNameless({ functions, tree, samples }) {
+    const flags = Uint8Array.from(functions, func => Number(func.isNameless));
+    return flags.includes(1)
+        ? samples.nodes.reduce((count, node) => count + flags[tree.funcs[node]], 0) : 0;
+}
+
+/** @param {Profile} profile */
+function symbolsCard(profile) {
+    const { files, samples } = profile.about.info;
+    const flawed = files.filter(file => file.remedy || file.unverified);
+    const sound = files.filter(file => !flawed.includes(file));
+    const lacking = flawed.filter(file => file.remedy).length;
+    const verdict = lacking ? `Lacking in ${lacking} of ${formatCount(files.length, 'file')}`
+        : flawed.length ? `Unverified in ${formatCount(flawed.length, 'file')}`
+            : 'Every file has them';
+    /** @param {FileFacts[]} group */
+    const list = group => group.map(file => finding(file.samples, samples, fileFacts(file)));
+    const remedies = [...new Set(flawed.map(file => file.remedy))];
+    return files.length > 0 && trustCard('Symbols', verdict, !flawed.length,
+        finding(countNameless(profile), samples, 'of the samples fell in code that has no name'),
+        element('p', 'muted', 'Files, by the share of stacks that they are in:'),
+        ...remedies.flatMap(remedy =>
+            [remedyLine(remedy), ...list(flawed.filter(file => file.remedy === remedy))]),
+        sound.length > 0 && withAttributes(element('details', 'sound-files',
+            element('summary', '', `${formatCount(sound.length, 'file')} with symbols`),
+            ...list(sound)),
+        flawed.length ? {} : { open: '' }));
+}
+
+/** @param {Info['sensors'][number]} sensor */
+function sensorText({ unit, min, max, mean }) {
+    const shown = unit === 'kHz' ? 'MHz' : unit === 'millicelsius' ? '°C' : unit;
+    const [low, high, middle] = [min, max, mean]
+        .map(value => Math.round(shown === unit ? value : value / 1000));
+    return `${low} to ${high} ${shown}, mean ${middle}`;
+}
+
+/**
+ * @param {string} title
+ * @param {string[][]} pairs
+ */
+function factsCard(title, pairs) {
+    const known = pairs.filter(([, value]) => value);
+    return known.length > 0 && trustCard(title, '', true, element('dl', '',
+        ...known.flatMap(([key, value]) =>
+            [element('dt', 'muted', printable(key)), element('dd', '', value)])));
+}
+
+/** @param {Info} info */
+export function startText({ start_time: seconds }) {
+    const stamp = new Date(seconds * 1000).toISOString();
+    return seconds > 0 ? `${stamp.slice(0, 10)} ${stamp.slice(11, 19)} UTC` : '';
+}
+
+/**
+ * @param {HTMLElement} panel
+ * @param {Profile} profile
+ */
+export function renderTrust(panel, profile) {
+    const { about } = profile, { info } = about;
+    fill(panel,
+        element('div', '', samplesCard(about), stacksCard(about), symbolsCard(profile),
+            info.notices.length > 0 && trustCard('Notices', '', true,
+                ...info.notices.map(notice => element('p', '', notice)))),
+        element('div', '',
+            factsCard('Recording', [
+                ['command', info.command],
+                ['started', startText(info)],
+                ['duration', formatDuration(info.duration * 1e9)],
+                ['events', about.events.map(event => event.name).join(', ')],
+                ['exit status', String(info.exit_status ?? '')],
+                ['reconnects', String(info.reconnects || '')],
+                ['page made by', `farstack ${about.version}`],
+            ]),
+            factsCard('Labels', Object.entries(info.labels)),
+            factsCard('Device', Object.entries(info.device)),
+            factsCard('Sensors', info.sensors.map(sensor => [sensor.name, sensorText(sensor)]))));
+}

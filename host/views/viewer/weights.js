@@ -1,0 +1,108 @@
+/** @file Adds up the selected samples over the call tree. */
+import { isWait } from './measures.js';
+
+/** @import { Profile, Samples, Series } from './profile.js' */
+/** @import { Measure } from './measures.js' */
+
+/**
+ * @typedef {{from: number, to: number}} Span Nanoseconds since the start; `to` is excluded.
+ *
+ * @typedef {object} SampleFilter
+ * @property {Measure} measure
+ * @property {Span | null} range
+ * @property {Set<number> | null} threads
+ *
+ * @typedef {Float64Array} Sums Running sums over the nodes: node n's own is sums[n + 1] - sums[n].
+ *
+ * @typedef {object} Weights
+ * @property {Sums} sums
+ * @property {Sums} counts
+ * @property {Sums | null} waits The part that is off the CPU, where the measure has both.
+ * @property {number} total
+ * @property {number} samples
+ */
+
+/**
+ * The first sample of the series at or after `time`.
+ * @param {Samples} samples
+ * @param {Series} series
+ * @param {number} time
+ */
+export function firstSampleFrom({ times }, series, time) {
+    let low = series.first, high = low + series.count;
+    while (low < high) {
+        const middle = (low + high) >>> 1;
+        if (times[middle] < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/**
+ * Calls `visit` for each sample that passes. A wait weighs as much of it as lies in the range.
+ * @param {Samples} samples
+ * @param {SampleFilter} filter
+ * @param {(sample: number, weight: number, waits: boolean) => void} visit
+ */
+export function visitSamples(samples, { measure, range, threads }, visit) {
+    const { from, to } = range ?? { from: 0, to: Infinity }, { times, periods } = samples;
+    for (const series of measure.series) {
+        if (threads && !threads.has(series.thread))
+            continue;
+        const end = firstSampleFrom(samples, series, to);
+        if (!isWait(series)) {
+            for (let i = firstSampleFrom(samples, series, from); i < end; i++)
+                visit(i, periods[i], false);
+            continue;
+        }
+        for (let i = series.first; i < end; i++) {
+            const overlap = Math.min(times[i] + periods[i], to) - Math.max(times[i], from);
+            if (overlap > 0)
+                visit(i, overlap, true);
+        }
+    }
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Measure} measure
+ * @param {Span | null} range
+ */
+export function weighThreads({ samples, threads }, measure, range) {
+    const weights = new Float64Array(threads.length);
+    for (const series of measure.series) {
+        visitSamples(samples, { measure: { ...measure, series: [series] }, range, threads: null },
+            (_, weight) => { weights[series.thread] += weight; });
+    }
+    return weights;
+}
+
+/** @param {Float64Array} values */
+function accumulate(values) {
+    for (let i = 1; i < values.length; i++)
+        values[i] += values[i - 1];
+    return values[values.length - 1];
+}
+
+/**
+ * @param {Profile} profile
+ * @param {SampleFilter} filter
+ * @returns {Weights}
+ */
+export function weigh({ tree, samples }, filter) {
+    const size = tree.parents.length + 1, { nodes } = samples;
+    const sums = new Float64Array(size), counts = new Float64Array(size);
+    const waits = filter.measure.isMixed ? new Float64Array(size) : null;
+    visitSamples(samples, filter, (sample, weight, isWaiting) => {
+        const place = nodes[sample] + 1;
+        sums[place] += weight;
+        counts[place]++;
+        if (waits && isWaiting)
+            waits[place] += weight;
+    });
+    if (waits)
+        accumulate(waits);
+    return { sums, counts, waits, total: accumulate(sums), samples: accumulate(counts) };
+}

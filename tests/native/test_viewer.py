@@ -1,0 +1,266 @@
+"""The HTML page in headless Chromium, and `record --open`."""
+
+import os
+import select
+
+import pytest
+from selenium.webdriver import Keys
+
+from support.browser import UNAVAILABLE, open_browser
+from support.farstack import Farstack
+from support.page import (
+    BLOCKED, FAULTS, JIT, KERNEL, MILLISECOND, NO_SYMBOLS, OFF_CPU, RUNNABLE, WINDOW_TOO_SMALL,
+    Frame, Page, Run, make_capture,
+)
+
+MS = MILLISECOND
+CONTROL = 2
+SYSCALL = Frame("sys_read", file="[kernel]", kind=KERNEL)
+WORKER = {"thread": "worker", "tid": 11}
+WAITS = [Frame("main", 5), Frame("wait_for_lock")]
+
+# A second on the CPU: 800 ms in the main thread, one run after the other, and 200 in a worker.
+RUNS = [
+    Run([Frame("main", 1), Frame("parse", 10), Frame("copy", 20)], 300),
+    Run([Frame("main", 1), Frame("parse", 11, inlined="next_byte")], 200, 300 * MS),
+    Run([Frame("main", 2), Frame("walk", 30), Frame("walk", 30), Frame("copy", 21)], 180, 500 * MS),
+    Run([Frame("main", 3), SYSCALL], 120, 680 * MS),
+    Run([Frame("script", file="/tmp/perf-10.map", kind=JIT)], 150, **WORKER),
+    Run([Frame("deep", file="/opt/libbare.so", symbols=NO_SYMBOLS)], 50, 900 * MS,
+        end=WINDOW_TOO_SMALL, **WORKER),
+    Run(WAITS, 1, 800 * MS, 150 * MS, event=OFF_CPU, state=BLOCKED, waker=2),
+    Run(WAITS, 1, 950 * MS, 50 * MS, event=OFF_CPU, state=RUNNABLE),
+    Run([Frame("main", 4)], 7, period=3, event=FAULTS),
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if UNAVAILABLE:
+        pytest.skip(UNAVAILABLE)
+    with open_browser() as running:
+        yield running
+
+
+def export(folder, runs, *options, **facts):
+    capture = make_capture(folder / "made.fstk", runs, **facts)
+    Farstack(folder).run("export", capture, "--format", "html", "-o", "page.html", *options)
+    return folder / "page.html"
+
+
+@pytest.fixture(scope="module")
+def usual_page(tmp_path_factory):
+    return export(tmp_path_factory.mktemp("page"), RUNS, lost=50)
+
+
+@pytest.fixture
+def show(browser, usual_page):
+    yield lambda fragment="", path=usual_page: Page(browser, path, fragment)
+    assert browser.errors() == []
+
+
+def section(page, title):
+    return page.rows(f'#details [aria-label="{title}"] .entry')
+
+
+def names(page):
+    return page.texts("#table-body .name-parts")
+
+
+def test_boxes_are_as_wide_as_their_share_and_the_heaviest_is_first(show):
+    page = show()
+    assert page.text("#total") == "1.00 s · 1,000 samples"
+    assert page.tip(page.box(0.79, 1))[::2] == ["main", "80.0% · 800 ms · 800 samples"]
+    row = [page.tip(page.box(fraction, 2))[0] for fraction in (0.49, 0.51, 0.67, 0.69, 0.99)]
+    assert row == ["parse", "walk", "walk", "sys_read", "deep"]
+    assert page.tip(page.box(0.9, 2)) == []
+    assert page.browser.evaluate("performance.getEntriesByType('resource').length") == 0
+
+
+def test_each_kind_of_frame_has_its_colour(show):
+    page = show()
+    user, inlined, kernel, jit = (
+        page.color(page.box(*place))[:3] for place in ((0.4, 1), (0.4, 3), (0.75, 2), (0.9, 1))
+    )
+    assert user[0] > user[1] + 30 and user[1] > user[2]  # orange
+    assert abs(inlined[0] - inlined[1]) < 40 and inlined[1] > inlined[2] + 50  # yellow
+    assert kernel[2] > kernel[0] > kernel[1]  # violet
+    assert jit[1] > jit[2] > jit[0]  # green
+
+
+def test_a_second_click_zooms_and_back_undoes_it(show):
+    page = show()
+    page.click(page.box(0.6, 2))
+    assert (page.text("#details h2"), page.texts(".chip")) == ("walk", [])
+    page.click(page.box(0.6, 2))
+    assert page.texts(".chip") == ["Zoomed to walk"]
+    assert page.tip(page.box(0.95, 4))[::2][:2] == ["copy", "18.0% · 180 ms · 180 samples"]
+    page.browser.driver.back()
+    page.browser.wait_for("!document.querySelector('.chip')")
+
+
+def test_the_inverted_graph_starts_from_the_leaves(show):
+    page = show("inverted=1")
+    assert page.tip(page.box(0.47, 1))[::2] == ["copy", "48.0% · 480 ms · 480 samples"]
+    assert [page.tip(page.box(fraction, 2))[0] for fraction in (0.29, 0.31)] == ["parse", "walk"]
+
+
+def test_a_search_counts_each_stack_once_and_fades_the_rest(show):
+    page = show()
+    page.press("/", "/^(walk|copy)$/")
+    assert page.text("#found") == "48.0% in 2"
+    assert page.color(page.box(0.6, 2))[3] == 255 and page.color(page.box(0.4, 2))[3] < 128
+    page.press(Keys.ENTER + Keys.ENTER)
+    assert page.text("#details h2") == "walk"
+
+
+def test_the_timeline_filters_every_view(show):
+    page = show("view=functions")
+    page.drag(page.point("#overview canvas", 0.52), page.point("#overview canvas", 0.66))
+    assert sorted(names(page)) == ["copy", "main", "walk"]
+    page.press(Keys.ESCAPE)
+    page.click(page.point("#tracks-1 .track-name"))
+    assert (names(page), page.texts(".chip")) == (["script", "deep"], ["Thread worker"])
+    page.click(page.point("#tracks-0 .track-name"), CONTROL)
+    assert page.text("#total") == "1.00 s · 1,000 samples"
+
+    page = show("time=0.2,0.4&threads=0")
+    assert page.text("#total") == "200 ms · 200 samples"
+    assert page.tip(page.box(0.99, 2))[::2][:2] == ["parse", "100% · 200 ms · 200 samples"]
+    assert sorted(section(page, "Hottest functions, by self")) == [
+        ["50.0%", "copy"], ["50.0%", "next_byte", "inlined"]]
+    assert page.tip(page.point("#tracks-0 canvas", 0.75))[1:] == ["sys_read", "main"]
+
+
+def test_the_table_sorts_and_gives_callers_callees_and_lines(show):
+    page = show("view=functions")
+    assert page.rows("#table-body-0") == [["48.0%", "480 ms", "48.0%", "480 ms", "copy", "app"]]
+    page.click(page.point("#table-head .total"))
+    assert names(page)[:5] == ["main", "parse", "copy", "next_byte", "walk"]
+    page.click(page.point("#table-body-2"))
+    assert section(page, "Callers") == [["62.5%", "parse"], ["37.5%", "walk"]]
+    assert section(page, "Lines") == [["62.5%", "app.c:20"], ["37.5%", "app.c:21"]]
+    page.click(page.point("#table-body-4"))
+    assert page.texts(".figures b") == ["18.0%", "0%"]  # recursion counts once
+    assert sorted(section(page, "Callees")) == [["100%", "copy"], ["100%", "walk"]]
+    page.click(page.point("#table-head .name"))
+    assert names(page) == sorted(names(page))
+
+
+def test_a_function_has_a_graph_of_its_callers(show):
+    page = show()
+    page.click(page.box(0.1, 3))
+    page.press("c")
+    assert page.texts(".chip") == ["Callers of copy"]
+    assert [page.tip(page.box(fraction, 1))[0] for fraction in (0.61, 0.64)] == ["parse", "walk"]
+
+
+def test_hot_lines_go_to_the_call_when_inlined_frames_are_hidden(show):
+    page = show("view=lines")
+    assert page.texts("#table-body .line")[:3] == ["app.c:20", "inline.h:1", "app.c:21"]
+    page.press("n")
+    assert page.texts("#table-body .line")[:3] == ["app.c:20", "app.c:11", "app.c:21"]
+
+
+def test_time_off_the_cpu_weighs_by_its_length_within_the_range(show):
+    page = show()
+    assert page.texts("#measures button") == [
+        "On CPU", "page-faults", "Off CPU", "On + off", "Runnable"]
+    page.press("e")
+    assert page.text("#total") == "21 faults · 7 samples"
+    page.press("e")
+    page.click(page.box(0.5, 2))
+    assert section(page, "Woken by") == [["75.0%", "worker 11"]]
+    page = show("event=wall&time=0.75,0.9")
+    assert page.text("#total") == "150 ms · 51 samples"
+    assert page.tip(page.box(0.5, 1))[-1] == "66.7% of it off the CPU"
+
+
+def test_keys_reach_everything_and_the_url_brings_it_back(show):
+    page = show()
+    page.press("t", "+", Keys.DOWN, Keys.ENTER, "z", "d", "1", Keys.DOWN, Keys.DOWN, Keys.RIGHT,
+               Keys.ENTER)
+    chips = ["0.25 – 0.75 s", "Thread main", "Zoomed to walk"]
+    assert page.texts(".chip") == chips
+    before = page.text("body")
+    page = show(page.browser.evaluate("location.hash.slice(1)"))
+    assert page.text("#ruler") in before and page.texts(".chip") == chips
+    assert page.text("#details h2") == "walk"
+    assert page.browser.evaluate("getComputedStyle(document.body).colorScheme") == "dark"
+
+
+def test_nonsense_in_the_url_is_ignored(show):
+    page = show("view=x&time=9,a&span=-3,-9&threads=99,-1&zoom=77,x&focus=1e9&function=-2&sort=%")
+    assert (page.text("#total"), page.texts(".chip")) == ("1.00 s · 1,000 samples", [])
+
+
+def test_the_trust_panel_gives_each_flaw_with_its_remedy(show):
+    page = show()
+    assert page.text("#verdict") == "4.7% lost · 5.0% of stacks cut · 1 file without full symbols"
+    page.click(page.point("#verdict"))
+    for title, words in {
+        "Samples": ["50 lost: ring overflow", "lower -F"],
+        "Stacks": ["50 cut: the stack is deeper than the snapshot", "raise --stack-size"],
+        "Symbols": ["/opt/libbare.so no symbols", "--symbols"],
+    }.items():
+        card = page.text(f'#trust [aria-label="{title}"]')
+        assert all(word in card for word in words), card
+
+
+def test_hostile_names_stay_text(show, tmp_path):
+    name = "</script><img src=x onerror=alert`1`><!--;\n\x1b[2J\udcff\u202e"
+    shown = r"</script><img src=x onerror=alert`1`><!--;\x0a\x1b[2J\xff\xe2\x80\xae"
+    runs = [Run([Frame(name, file=name, symbols=NO_SYMBOLS)], 9, process=name, thread=name),
+            Run([Frame("__proto__")], 1, tid=11)]
+    page = show("view=functions", export(tmp_path, runs, command=name))
+    assert names(page) == [shown, "__proto__"]
+    assert page.texts("#tracks .clipped")[0] == shown
+    assert page.text("#title") == shown.replace(r"\xff", "\ufffd")
+    page.press("1")
+    assert [page.tip(page.box(0.5, depth))[0] for depth in (1, 2)] == [shown, shown]
+    page.press("4")
+    assert "</script><img" in page.text('[aria-label="Symbols"]')
+    assert page.browser.evaluate("document.images.length") == 0
+
+
+def test_an_empty_profile_or_selection_says_so(show, tmp_path):
+    page = show("", export(tmp_path, [], lost=3))
+    assert page.text("#notice h2") == "This profile is empty"
+    assert "3 lost: ring overflow" in page.text("#trust")
+    assert show("time=0.82,0.88").text("#nothing") == "No samples in this selection."
+
+
+def test_a_page_holds_only_what_its_filter_passes(show, tmp_path):
+    page = show("view=functions", export(tmp_path, RUNS, "--thread", "main"))
+    assert page.text("#total") == "800 ms · 800 samples"
+    page.press("4")
+    assert "libbare" not in page.browser.evaluate("document.body.textContent")
+
+
+def test_a_damaged_page_says_so(show, usual_page, tmp_path):
+    (tmp_path / "cut.html").write_text(usual_page.read_text()[:-200])
+    page = show("", tmp_path / "cut.html")
+    assert page.text("#notice h2") == "This page cannot be shown"
+    page.browser.errors()
+
+
+def test_record_open_hands_its_page_to_the_browser(farstack, show, tmp_path):
+    os.mkfifo(tmp_path / "opened")
+    opened = os.open(tmp_path / "opened", os.O_RDWR)
+    (tmp_path / "browse").write_text(f'#!/bin/sh\necho "$@" >{tmp_path}/opened\n')
+    (tmp_path / "browse").chmod(0o755)
+    farstack.environment["BROWSER"] = f"{tmp_path}/absent:{tmp_path}/browse --new %s --tab"
+    recording = farstack.record("dd if=/dev/zero of=/dev/null bs=1 count=300000", "--open")
+    path = recording.path.with_suffix(".fstk.html")
+    assert select.select([opened], [], [], 120)[0]
+    assert os.read(opened, 4096).decode() == f"--new {path.resolve()} --tab\n"
+    os.close(opened)
+    assert show("", path).text("#total").endswith(f" {recording.info['samples']:,} samples")
+
+
+def test_record_open_without_a_display_keeps_the_page_and_the_status(farstack):
+    for name in "BROWSER", "DISPLAY", "WAYLAND_DISPLAY":
+        farstack.environment.pop(name, None)
+    recording = farstack.record("sh -c 'exit 7'", "--open", check=False)
+    assert recording.status == 7 and "there is no display" in recording.stderr
+    assert recording.path.with_suffix(".fstk.html").read_text().startswith("<!DOCTYPE html>")

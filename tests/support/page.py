@@ -1,0 +1,152 @@
+"""Makes up profiles, and uses their HTML pages as a person would."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any, NamedTuple, Sequence
+
+from selenium.webdriver import ActionChains
+
+from support.browser import Browser
+from support.farstack import BIN
+
+MILLISECOND = 1_000_000
+# The events of tests/tools/make_profile.c, and values of the stored profile.
+CLOCK, OFF_CPU, FAULTS = range(3)
+RUNNING, BLOCKED, RUNNABLE = range(3)
+USER, KERNEL, JIT = 1, 2, 4
+NO_SYMBOLS, FULL_SYMBOLS = 0, 2
+COMPLETE, WINDOW_TOO_SMALL = range(2)
+# In pixels.
+FLAME_ROW = 20
+
+
+class Frame(NamedTuple):
+    function: str
+    line: int = 0  # of app.c
+    inlined: str = ""
+    file: str = "/opt/app"
+    kind: int = USER
+    symbols: int = FULL_SYMBOLS
+
+
+class Run(NamedTuple):
+    """Equal samples, one after the other."""
+
+    frames: Sequence[Frame]
+    samples: int
+    start: int = 0
+    period: int = MILLISECOND
+    process: str = "app"
+    thread: str = "main"
+    tid: int = 10
+    event: int = CLOCK
+    state: int = RUNNING
+    end: int = COMPLETE
+    waker: int = 0  # 1 for the first thread of the profile, and so on
+
+
+def _describe_frame(frame: Frame) -> Any:
+    source = "src/app.c" if frame.line else ""
+    names = [{"function": frame.function, "source": source, "line": frame.line}]
+    if frame.inlined:
+        names.append({"function": frame.inlined, "source": "src/inline.h", "line": 1})
+    return {**frame._asdict(), "names": names}
+
+
+def make_capture(path: Path, runs: Sequence[Run], command: str = "./app", lost: int = 0) -> Path:
+    """It lasts a second, with a marker in the middle. Lone surrogates become invalid UTF-8."""
+    description = {
+        "command": command, "marker": command, "lost": lost, "duration": 1000 * MILLISECOND,
+        "runs": [
+            {**run._asdict(), "count": run.samples, "pid": 10,
+             "frames": [_describe_frame(frame) for frame in run.frames]}
+            for run in runs
+        ],
+    }
+    text = json.dumps(description, ensure_ascii=False).encode(errors="surrogateescape")
+    subprocess.run([BIN / "make-profile", path], input=text, check=True)
+    return path
+
+
+class Page:
+    """Each action returns once the page has drawn its result."""
+
+    def __init__(self, browser: Browser, path: Path, fragment: str = "") -> None:
+        self.browser = browser
+        browser.open(path, fragment)
+        self.settle()
+
+    def settle(self) -> None:
+        self.browser.evaluate("""new Promise(done => {
+            const check = () => document.body.ariaBusy === 'false' ? done() : next();
+            const next = () => requestAnimationFrame(() => setTimeout(check));
+            next();
+        })""")
+
+    def _perform(self, actions: Any) -> None:
+        actions.perform()
+        self.settle()
+
+    def _actions(self) -> Any:
+        chains: Any = ActionChains
+        return chains(self.browser.driver, duration=0)
+
+    def press(self, *keys: str) -> None:
+        for key in keys:
+            self._perform(self._actions().send_keys(key))
+
+    def point(self, selector: str, fraction: float = 0.5, y: int = -1) -> tuple[int, int]:
+        """A place `fraction` across an element, and `y` pixels down it or else in its middle."""
+        box = self.browser.evaluate(
+            f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()"
+        )
+        down = box["height"] / 2 if y < 0 else y
+        return round(box["x"] + fraction * box["width"]), round(box["y"] + down)
+
+    def box(self, fraction: float, depth: int) -> tuple[int, int]:
+        """A place in the flame graph, near the top of its row, where no text is."""
+        return self.point("#flame-canvas", fraction, depth * FLAME_ROW + 3)
+
+    def mouse(self, *steps: tuple[str, tuple[int, int]], modifiers: int = 0) -> None:
+        """Each step is "Moved", "Pressed" or "Released", and where. The modifier 2 is Ctrl."""
+        for kind, (x, y) in steps:
+            button = {"button": "left", "clickCount": 1} if len(steps) > 1 else {}
+            self.browser.driver.execute_cdp_cmd(
+                "Input.dispatchMouseEvent",
+                {"type": f"mouse{kind}", "x": x, "y": y, "modifiers": modifiers, **button},
+            )
+        self.settle()
+
+    def click(self, place: tuple[int, int], modifiers: int = 0) -> None:
+        self.mouse(("Pressed", place), ("Released", place), modifiers=modifiers)
+
+    def drag(self, start: tuple[int, int], end: tuple[int, int]) -> None:
+        self.mouse(("Pressed", start), ("Moved", end), ("Released", end))
+
+    def tip(self, place: tuple[int, int]) -> list[str]:
+        """The lines of what pops up under the pointer."""
+        self.mouse(("Moved", place))
+        return self.text("#tip").splitlines()
+
+    def texts(self, selector: str) -> list[str]:
+        """Of the elements that are shown."""
+        found: list[str] = self.browser.evaluate(
+            f"[...document.querySelectorAll({json.dumps(selector)})]"
+            ".filter(element => element.checkVisibility()).map(element => element.innerText)"
+        )
+        return found
+
+    def text(self, selector: str) -> str:
+        return "\n".join(self.texts(selector))
+
+    def rows(self, selector: str) -> list[list[str]]:
+        return [text.splitlines() for text in self.texts(selector)]
+
+    def color(self, place: tuple[int, int]) -> tuple[int, ...]:
+        """Red, green, blue and alpha of the flame graph's canvas."""
+        return tuple(self.browser.evaluate(f"""(canvas => {{
+            const {{x, y}} = canvas.getBoundingClientRect();
+            const pixel = canvas.getContext('2d').getImageData({place[0]} - x, {place[1]} - y, 1, 1);
+            return [...pixel.data];
+        }})(document.getElementById('flame-canvas'))"""))
