@@ -4,8 +4,7 @@
 #include "host/cli/same_file.h"
 #include "host/views/output_file.h"
 
-#define DEFAULT_THRESHOLD 0.5
-enum { DEFAULT_ROWS = 40, STATUS_FAILED = 1, STATUS_UNDECIDED = 3 };
+enum { DEFAULT_THRESHOLD = 1, DEFAULT_ROWS = 40, STATUS_FAILED = 1, STATUS_UNDECIDED = 3 };
 enum diff_format { FORMAT_TABLE, FORMAT_MARKDOWN, FORMAT_JSON, FORMAT_JUNIT, FORMAT_SVG };
 
 struct diff_arguments {
@@ -49,7 +48,7 @@ static const struct option_spec specs[] = {
      option_gate, FIELD(options)},
     {"absolute", 0, NULL, "compare time or events for each capture, in place of shares",
      option_flag, FIELD(options.absolute)},
-    {"threshold", 0, "PERCENT", "test only functions with this share on a side (default: 0.5)",
+    {"threshold", 0, "PERCENT", "test only functions with this share on a side (default: 1)",
      option_percent, FIELD(options.threshold)},
     {"format", 'f', "FORMAT", "table (default), markdown, json, junit or svg", option_format,
      FIELD(format)},

@@ -96,11 +96,16 @@ static uint32_t find_event(const struct profile *profile, const struct profile_f
     return profile->events.count;
 }
 
-/* The name of the first event that all the files have, or NULL. */
+/* The name of the first event that all the files have, or NULL. Waits do not stand in for another.
+ */
 static const char *common_event(const struct diff_sides *sides, const struct profile_filter *filter)
 {
     const char *chosen = NULL;
-    vector_for_each (event, &sides->files.items[0].selection.profile.events) {
+    const struct profile *first = &sides->files.items[0].selection.profile;
+    vector_for_each (event, &first->events) {
+        if (!chosen && event->has_waits &&
+            event != &first->events.items[find_event(first, filter, NULL)])
+            continue;
         bool common = true;
         vector_for_each (file, &sides->files) {
             const struct profile *profile = &file->selection.profile;

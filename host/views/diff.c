@@ -4,11 +4,22 @@
 
 #include "host/views/diff_names.h"
 
-/* The samples of one capture, at a node of the tree or in a function. */
+enum { SLICES = 20 };
+
 struct sum {
     struct amount amount;
     double squares;
 };
+
+/* Of a capture, or a slice of one. */
+struct function_sums {
+    struct sum *selves, *totals, whole;
+};
+
+typedef VECTOR(struct placed_sample {
+    uint64_t period;
+    uint32_t node;
+}) placed_samples;
 
 static void sum_add(struct sum *sum, struct sum more)
 {
@@ -30,37 +41,6 @@ void diff_warn(struct diff *diff, const char *format, ...)
     vector_push(&diff->warnings, string_pool_keep(&diff->strings, text));
 }
 
-/* The capture's samples at each node of the tree, which grows to hold them. */
-static struct sum *place_samples(struct diff *diff, struct diff_names *names,
-                                 const struct diff_capture *capture)
-{
-    AUTO(sites_deinit) struct sites sites;
-    sites_init(&sites, capture->profile,
-               GRAIN_FUNCTION | (diff->options.no_inline ? 0 : GRAIN_INLINED));
-    AUTO_FREE uint32_t *labels = diff_names_label(names, &sites);
-    AUTO(path_grafter_deinit)
-    struct path_grafter grafter = {.tree = &diff->tree, .sites = &sites, .labels = labels};
-    VECTOR(struct sum) sums = {0};
-    vector_push(&sums, (struct sum){0});
-    vector_for_each (sample, &capture->profile->samples) {
-        if (sample->event != capture->event)
-            continue;
-        struct sum one = {{1, sample->period}, (double)sample->period * (double)sample->period};
-        uint32_t root = PATH_ROOT;
-        if (sample_mark(sample) == MARK_TRUNCATED) {
-            root = path_tree_child(&diff->tree, root, labels[sites.marks[MARK_TRUNCATED]]);
-            amount_add(&diff->sides[capture->side].cut, one.amount);
-        }
-        uint32_t node = path_graft(&grafter, root, sample->stack);
-        while (sums.count < diff->tree.nodes.count)
-            vector_push(&sums, (struct sum){0});
-        sum_add(&sums.items[node], one);
-    }
-    while (sums.count < diff->tree.nodes.count)
-        vector_push(&sums, (struct sum){0});
-    return sums.items;
-}
-
 static bool is_recursive(const struct path_tree *tree, uint32_t node)
 {
     const struct path_node *nodes = tree->nodes.items;
@@ -71,40 +51,110 @@ static bool is_recursive(const struct path_tree *tree, uint32_t node)
     return false;
 }
 
-static void add_to_measure(const struct diff *diff, struct diff_measure *measure,
-                           enum diff_side side, struct sum sum, struct sum whole)
+static void describe_new_nodes(struct diff *diff)
 {
-    amount_add(&measure->amounts[side], sum.amount);
-    evidence_add_capture(&measure->evidence[side], &diff->comparison, (double)sum.amount.weight,
-                         sum.squares, (double)whole.amount.weight);
+    for (uint32_t node = diff->nodes.count; node < diff->tree.nodes.count; node++)
+        vector_push(&diff->nodes, (struct diff_node){.recursive = is_recursive(&diff->tree, node)});
+}
+
+/* Gives each of the capture's samples its node of the tree, which grows to hold them. */
+static placed_samples place_samples(struct diff *diff, struct diff_names *names,
+                                    const struct diff_capture *capture)
+{
+    AUTO(sites_deinit) struct sites sites;
+    sites_init(&sites, capture->profile,
+               GRAIN_FUNCTION | (diff->options.no_inline ? 0 : GRAIN_INLINED));
+    AUTO_FREE uint32_t *labels = diff_names_label(names, &sites);
+    AUTO(path_grafter_deinit)
+    struct path_grafter grafter = {.tree = &diff->tree, .sites = &sites, .labels = labels};
+    placed_samples placed = {0};
+    vector_for_each (sample, &capture->profile->samples) {
+        if (sample->event != capture->event)
+            continue;
+        uint32_t root = PATH_ROOT;
+        if (sample_mark(sample) == MARK_TRUNCATED) {
+            root = path_tree_child(&diff->tree, root, labels[sites.marks[MARK_TRUNCATED]]);
+            amount_add(&diff->sides[capture->side].cut, (struct amount){1, sample->period});
+        }
+        vector_push(&placed, (struct placed_sample){sample->period,
+                                                    path_graft(&grafter, root, sample->stack)});
+    }
+    describe_new_nodes(diff);
+    return placed;
+}
+
+static void function_sums_deinit(struct function_sums *sums)
+{
+    free(sums->selves);
+    free(sums->totals);
+}
+
+static struct function_sums sum_functions(const struct diff *diff, const placed_samples *placed,
+                                          size_t first, size_t end)
+{
+    const struct path_node *nodes = diff->tree.nodes.items;
+    struct sum *selves = must_calloc(diff->functions.count, sizeof(*selves));
+    struct sum *totals = must_calloc(diff->functions.count, sizeof(*totals));
+    AUTO_FREE struct sum *subtrees = must_calloc(diff->nodes.count, sizeof(*subtrees));
+    for (size_t i = first; i < end; i++) {
+        struct placed_sample sample = placed->items[i];
+        struct sum one = {{1, sample.period}, (double)sample.period * (double)sample.period};
+        sum_add(&subtrees[sample.node], one);
+        sum_add(&selves[nodes[sample.node].label], one);
+    }
+    for (uint32_t node = diff->nodes.count; --node;) {
+        if (!subtrees[node].amount.samples)
+            continue;
+        sum_add(&subtrees[nodes[node].parent], subtrees[node]);
+        if (!diff->nodes.items[node].recursive)
+            sum_add(&totals[nodes[node].label], subtrees[node]);
+    }
+    return (struct function_sums){selves, totals, subtrees[PATH_ROOT]};
+}
+
+static void add_evidence(struct evidence *evidence, const struct comparison *comparison,
+                         struct sum sum, struct sum whole)
+{
+    evidence_add_capture(evidence, comparison, (double)sum.amount.weight, sum.squares,
+                         (double)whole.amount.weight);
+}
+
+static void add_part(struct diff *diff, enum diff_scale scale, enum diff_side side,
+                     const struct function_sums *sums)
+{
+    struct comparison *comparison = &diff->comparisons[scale];
+    comparison_add_capture(comparison, side, (double)sums->whole.amount.weight,
+                           sums->whole.squares);
+    for (size_t i = 0; i < diff->functions.count; i++) {
+        struct diff_function *function = &diff->functions.items[i];
+        add_evidence(&function->self.evidence[scale][side], comparison, sums->selves[i],
+                     sums->whole);
+        add_evidence(&function->total.evidence[scale][side], comparison, sums->totals[i],
+                     sums->whole);
+    }
 }
 
 static void add_capture(struct diff *diff, struct diff_names *names,
                         const struct diff_capture *capture)
 {
     enum diff_side side = capture->side;
-    AUTO_FREE struct sum *sums = place_samples(diff, names, capture);
-    const struct path_node *nodes = diff->tree.nodes.items;
-    AUTO_FREE struct sum *selves = must_calloc(diff->functions.count, sizeof(*selves));
-    AUTO_FREE struct sum *totals = must_calloc(diff->functions.count, sizeof(*totals));
-    while (diff->nodes.count < diff->tree.nodes.count)
-        vector_push(&diff->nodes, (struct diff_node){0});
-    for (uint32_t node = 1; node < diff->nodes.count; node++) {
-        amount_add(&diff->nodes.items[node].self[side], sums[node].amount);
-        sum_add(&selves[nodes[node].label], sums[node]);
-    }
-    for (uint32_t node = diff->nodes.count; --node;) {
-        sum_add(&sums[nodes[node].parent], sums[node]);
-        if (sums[node].amount.samples && !is_recursive(&diff->tree, node))
-            sum_add(&totals[nodes[node].label], sums[node]);
-    }
+    AUTO_VECTOR placed_samples placed = place_samples(diff, names, capture);
+    vector_for_each (sample, &placed)
+        amount_add(&diff->nodes.items[sample->node].self[side], (struct amount){1, sample->period});
 
-    struct sum whole = sums[PATH_ROOT];
-    amount_add(&diff->sides[side].amount, whole.amount);
-    comparison_add_capture(&diff->comparison, side, (double)whole.amount.weight, whole.squares);
+    AUTO(function_sums_deinit)
+    struct function_sums all = sum_functions(diff, &placed, 0, placed.count);
+    amount_add(&diff->sides[side].amount, all.whole.amount);
     for (size_t i = 0; i < diff->functions.count; i++) {
-        add_to_measure(diff, &diff->functions.items[i].self, side, selves[i], whole);
-        add_to_measure(diff, &diff->functions.items[i].total, side, totals[i], whole);
+        amount_add(&diff->functions.items[i].self.amounts[side], all.selves[i].amount);
+        amount_add(&diff->functions.items[i].total.amounts[side], all.totals[i].amount);
+    }
+    add_part(diff, BY_CAPTURE, side, &all);
+    for (size_t i = 0; i < SLICES; i++) {
+        AUTO(function_sums_deinit)
+        struct function_sums slice = sum_functions(diff, &placed, placed.count * i / SLICES,
+                                                   placed.count * (i + 1) / SLICES);
+        add_part(diff, BY_SLICE, side, &slice);
     }
 }
 
@@ -169,8 +219,9 @@ static int compare_functions(const void *a, const void *b)
 struct error *diff_init(struct diff *diff, diff_captures *captures,
                         const struct diff_options *options)
 {
-    *diff = (struct diff){
-        .options = *options, .captures = *captures, .comparison.absolute = options->absolute};
+    *diff = (struct diff){.options = *options,
+                          .captures = *captures,
+                          .comparisons[BY_CAPTURE].absolute = options->absolute};
     *captures = (diff_captures){0};
     path_tree_init(&diff->tree);
     TRY(settle_events(diff));

@@ -32,9 +32,12 @@ enum diff_verdict {
     VERDICT_UNTESTED,
 };
 
+/* Evidence is gathered from whole captures, and again from slices of their time, to show bursts. */
+enum diff_scale { BY_CAPTURE, BY_SLICE, DIFF_SCALES };
+
 struct diff_measure {
     struct amount amounts[DIFF_SIDES];
-    struct evidence evidence[DIFF_SIDES];
+    struct evidence evidence[DIFF_SCALES][DIFF_SIDES];
     double values[DIFF_SIDES]; /* see significance.h */
     double score;
     enum diff_verdict verdict;
@@ -57,13 +60,16 @@ struct diff {
         size_t captures;
         struct amount amount, cut;
     } sides[DIFF_SIDES];
-    struct comparison comparison;
+    struct comparison comparisons[DIFF_SCALES];
 
     struct string_pool strings;
     VECTOR(struct diff_function) functions;
     VECTOR(struct diff_function *) ranking; /* those with samples, the gravest first */
     struct path_tree tree;                  /* its labels are indexes into `functions` */
-    VECTOR(struct diff_node { struct amount self[DIFF_SIDES]; }) nodes;
+    VECTOR(struct diff_node {
+        struct amount self[DIFF_SIDES];
+        bool recursive; /* its function is also above it */
+    }) nodes;
 
     VECTOR(const char *) warnings;
     size_t tests;

@@ -50,37 +50,58 @@ static int compare_witnesses(const void *a, const void *b)
                    left[DIFF_BASE].weight + left[DIFF_NEW].weight);
 }
 
-static int compare_inflations(const void *a, const void *b)
+struct testimony {
+    double inflation, weight;
+};
+
+static int compare_testimonies(const void *a, const void *b)
 {
-    return COMPARE(*(const double *)a, *(const double *)b);
+    return COMPARE(((const struct testimony *)a)->inflation,
+                   ((const struct testimony *)b)->inflation);
+}
+
+/* By weight. */
+static double median_inflation(const struct comparison *comparison,
+                               const struct evidence *const *witnesses, size_t count)
+{
+    struct testimony heard[MOST_WITNESSES] = {{1, 0}};
+    double half = 0;
+    for (size_t i = 0; i < count; i++) {
+        heard[i] = (struct testimony){repeat_inflation(comparison, witnesses[i]),
+                                      witnesses[i][DIFF_BASE].weight};
+        half += heard[i].weight / 2;
+    }
+    qsort(heard, count, sizeof(*heard), compare_testimonies);
+    size_t middle = 0;
+    while (middle + 1 < count && (half -= heard[middle].weight) > 0)
+        middle++;
+    return heard[middle].inflation;
 }
 
 /* Returns the inflation of a typical function. */
 static double hear_witnesses(struct judge *judge)
 {
-    const struct comparison *comparison = &judge->diff->comparison;
+    const struct comparison *comparison = &judge->diff->comparisons[BY_CAPTURE];
     AUTO_VECTOR VECTOR(const struct evidence *) witnesses = {0};
     vector_for_each (function, &judge->diff->functions) {
         const struct amount *self = function->self.amounts;
         if (self[DIFF_BASE].samples >= WITNESS_SAMPLES && self[DIFF_BASE].weight &&
             self[DIFF_NEW].samples >= WITNESS_SAMPLES && self[DIFF_NEW].weight)
-            vector_push(&witnesses, function->self.evidence);
+            vector_push(&witnesses, function->self.evidence[BY_CAPTURE]);
     }
     vector_sort(&witnesses, compare_witnesses);
     witnesses.count = witnesses.count < MOST_WITNESSES ? witnesses.count : MOST_WITNESSES;
     judge->common_inflation = comparison_repeats(comparison) < 2
                                   ? common_inflation(comparison, witnesses.items, witnesses.count)
                                   : 1;
-    double inflations[MOST_WITNESSES] = {1};
-    for (size_t i = 0; i < witnesses.count; i++)
-        inflations[i] = repeat_inflation(comparison, witnesses.items[i]);
-    qsort(inflations, witnesses.count, sizeof(*inflations), compare_inflations);
-    return fmax(inflations[witnesses.count / 2], judge->common_inflation);
+    return fmax(median_inflation(comparison, witnesses.items, witnesses.count),
+                judge->common_inflation);
 }
 
 static double value_of(const struct diff *diff, enum diff_side side, uint64_t weight)
 {
-    return comparison_value(&diff->comparison, side, &(struct evidence){.weight = (double)weight});
+    return comparison_value(&diff->comparisons[BY_CAPTURE], side,
+                            &(struct evidence){.weight = (double)weight});
 }
 
 static double change_of(const struct diff *diff, const struct amount amounts[DIFF_SIDES])
@@ -90,7 +111,7 @@ static double change_of(const struct diff *diff, const struct amount amounts[DIF
 }
 
 static enum diff_verdict verdict_of(const struct diff *diff, const struct diff_measure *measure,
-                                    double growth)
+                                    double growth, double inflation)
 {
     double limit = diff->options.fail_above / 100;
     /* The margin keeps rounding from failing a growth of exactly the limit. */
@@ -99,29 +120,45 @@ static enum diff_verdict verdict_of(const struct diff *diff, const struct diff_m
         return VERDICT_UNTESTED;
     if (measure->score > diff->critical)
         return too_much ? VERDICT_REGRESSED : VERDICT_GREW;
-    if (too_much && diff->detectable > limit + SHARP_MARGIN &&
-        larger_share(diff, measure) >= SUSPECT_SHARE &&
-        measure->score > critical_score(SUSPECT_CHANCE, 1))
+    if (too_much && larger_share(diff, measure) >= SUSPECT_SHARE &&
+        measure->score > critical_score(SUSPECT_CHANCE, 1) &&
+        detectable_growth(&diff->comparisons[BY_CAPTURE], inflation, diff->critical) >
+            limit + SHARP_MARGIN)
         return VERDICT_SUSPECT;
     return measure->score < -diff->critical ? VERDICT_SHRANK : VERDICT_UNCHANGED;
 }
 
-/* A cut stack lacks its outer callers, so a total changes by up to `cut_change` for no fault. */
-static void judge_measure(const struct judge *judge, struct diff_measure *measure,
-                          double cut_change)
+/*
+ * Interrupts and other tasks' kernel work come in bursts, whose samples are far from independent.
+ * In user code a burst is as likely a phase of the program, which every run has, so it counts for
+ * nothing.
+ */
+static double burst_inflation(const struct diff *diff, const struct diff_function *function,
+                              const struct diff_measure *measure)
 {
-    const struct comparison *comparison = &judge->diff->comparison;
+    if (!function->kernel)
+        return 1;
+    return repeat_inflation(&diff->comparisons[BY_SLICE], measure->evidence[BY_SLICE]);
+}
+
+/* A cut stack lacks its outer callers, so a total changes by up to `cut_change` for no fault. */
+static void judge_measure(const struct judge *judge, const struct diff_function *function,
+                          struct diff_measure *measure, double cut_change)
+{
+    const struct comparison *comparison = &judge->diff->comparisons[BY_CAPTURE];
     double *values = measure->values;
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-        values[side] = comparison_value(comparison, side, &measure->evidence[side]);
+        values[side] = comparison_value(comparison, side, &measure->evidence[BY_CAPTURE][side]);
     double change = values[DIFF_NEW] - values[DIFF_BASE];
     double excused = fmin(fmax(cut_change, fmin(change, 0)), fmax(change, 0));
     double inflation =
-        fmax(repeat_inflation(comparison, measure->evidence), judge->common_inflation);
+        fmax(repeat_inflation(comparison, measure->evidence[BY_CAPTURE]), judge->common_inflation);
+    inflation = fmax(inflation, burst_inflation(judge->diff, function, measure));
     measure->score = inflated_score(
-        comparison, sampling_score(comparison, measure->evidence, excused), inflation);
-    measure->verdict = verdict_of(judge->diff, measure,
-                                  diff_growth(values[DIFF_BASE] + excused, values[DIFF_NEW]));
+        comparison, sampling_score(comparison, measure->evidence[BY_CAPTURE], excused), inflation);
+    measure->verdict =
+        verdict_of(judge->diff, measure, diff_growth(values[DIFF_BASE] + excused, values[DIFF_NEW]),
+                   inflation);
 }
 
 /* Gives each sample to the innermost function that fails, and spares callers left with little. */
@@ -168,10 +205,12 @@ void diff_judge(struct diff *diff)
         diff->tests += is_tested(diff, &(*function)->self) +
                        (has_callees(*function) && is_tested(diff, &(*function)->total));
     diff->critical = critical_score(FALSE_ALARM_CHANCE, diff->tests);
-    diff->detectable = detectable_growth(&diff->comparison, hear_witnesses(&judge), diff->critical);
+    diff->detectable =
+        detectable_growth(&diff->comparisons[BY_CAPTURE], hear_witnesses(&judge), diff->critical);
     vector_for_each (function, &diff->functions) {
-        judge_measure(&judge, &function->self, 0);
-        judge_measure(&judge, &function->total, has_callees(function) ? judge.cut_change : 0);
+        judge_measure(&judge, function, &function->self, 0);
+        judge_measure(&judge, function, &function->total,
+                      has_callees(function) ? judge.cut_change : 0);
     }
     spare_callers(diff);
     diff->outcome = outcome_of(diff);

@@ -18,7 +18,7 @@ static void values_of(const struct drawing *drawing, uint32_t node, double value
 {
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         struct evidence evidence = {.weight = (double)drawing->totals[node].self[side].weight};
-        values[side] = comparison_value(&drawing->diff->comparison, side, &evidence);
+        values[side] = comparison_value(&drawing->diff->comparisons[BY_CAPTURE], side, &evidence);
     }
 }
 

@@ -117,7 +117,7 @@ static void append_undecided(const struct diff *diff, struct buffer *text)
                             : "both sides are");
         return;
     }
-    bool repeated = comparison_repeats(&diff->comparison);
+    bool repeated = comparison_repeats(&diff->comparisons[BY_CAPTURE]);
     buffer_printf(text, "%s. ", repeated ? ", or captures that vary too much" : "");
     append_reach(diff, text);
     buffer_printf(text, " Record for longer, at a higher rate or more often.");
