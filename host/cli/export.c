@@ -1,12 +1,15 @@
-#include <sys/stat.h>
-
-#include "host/cli/selection.h"
 #include "host/views/export.h"
+#include "host/cli/same_file.h"
+#include "host/cli/selection.h"
+#include "host/views/gzip_stream.h"
 #include "host/views/output_file.h"
+
+enum weight { WEIGHT_SAMPLES, WEIGHT_PERIOD, WEIGHT_USUAL };
 
 struct export_arguments {
     const struct export_format *format;
     const char *output;
+    size_t weight; /* enum weight */
     struct export_options options;
 };
 
@@ -17,19 +20,19 @@ static struct error *option_format(const char *text, void *field)
 
 static struct error *option_weight(const char *text, void *field)
 {
-    size_t index;
-    TRY(parse_choice(text, (const char *const[]){"samples", "period", NULL}, &index));
-    *(bool *)field = index == 1;
-    return NULL;
+    return parse_choice(text, (const char *const[]){"samples", "period", NULL}, field);
 }
 
 #define FIELD(name) offsetof(struct export_arguments, name)
 static const struct option_spec specs[] = {
-    {"format", 'f', "FORMAT", "folded or perf-script", option_format, FIELD(format)},
-    {"output", 'o', "OUT", "where to write (default: standard output)", option_string,
-     FIELD(output)},
-    {"weight", 0, "WHAT", "what a folded line counts: samples (default), or period for events",
-     option_weight, FIELD(options.by_period)},
+    {"format", 'f', "FORMAT", "folded, perf-script, pprof, speedscope, firefox, trace, svg or html",
+     option_format, FIELD(format)},
+    {"output", 'o', "OUT", "where to write (default: standard output); with .gz, compressed",
+     option_string, FIELD(output)},
+    {"weight", 0, "WHAT",
+     "samples, or period for time or events (default: samples in folded and firefox, period in the "
+     "rest and for time off the CPU)",
+     option_weight, FIELD(weight)},
     {"lines", 0, NULL, "give each frame's source file and line", option_flag, FIELD(options.lines)},
     {0},
 };
@@ -40,16 +43,16 @@ static struct error *check_arguments(const struct export_arguments *arguments,
 {
     if (!arguments->format)
         return usage_error(&export_command, "--format is missing");
-    struct stat input, output;
-    if (!arguments->output || stat(arguments->output, &output))
-        return NULL;
-    for (size_t i = 0; i < (files->count ?: 1); i++) {
-        if (!stat(files->count ? files->items[i] : DEFAULT_CAPTURE, &input) &&
-            input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-            return error_create("cannot write %s: it is the input; choose another name",
-                                arguments->output);
-    }
+    for (size_t i = 0; i < (files->count ?: 1); i++)
+        TRY(check_output_is_not(arguments->output,
+                                files->count ? files->items[i] : DEFAULT_CAPTURE));
     return NULL;
+}
+
+static bool is_compressed(const struct export_arguments *arguments)
+{
+    const char *suffix = arguments->output ? strrchr(arguments->output, '.') : NULL;
+    return arguments->format->traits & EXPORT_GZIP || (suffix && !strcmp(suffix, ".gz"));
 }
 
 static uint32_t first_event(const struct profile *profile, const struct profile_filter *filter)
@@ -68,9 +71,36 @@ static uint32_t first_event(const struct profile *profile, const struct profile_
     return first;
 }
 
+static void settle_options(struct export_arguments *arguments, const struct profile *profile,
+                           const struct profile_filter *filter)
+{
+    struct export_options *options = &arguments->options;
+    unsigned traits = arguments->format->traits;
+    if (traits & EXPORT_ONE_EVENT)
+        options->event = first_event(profile, filter);
+    /* A wait is one sample however long it lasts. */
+    bool usually_by_period = traits & EXPORT_BY_PERIOD || export_event(profile, options)->has_waits;
+    options->by_period =
+        arguments->weight == WEIGHT_USUAL ? usually_by_period : arguments->weight == WEIGHT_PERIOD;
+    if (!(traits & EXPORT_ONE_EVENT ? export_amount(profile, options).samples
+                                    : profile->samples.count))
+        warning_emit(&stderr_warnings, "the profile is empty: there are no samples to export");
+}
+
+static struct error *write_profile(const struct export_arguments *arguments,
+                                   const struct profile *profile, FILE *out)
+{
+    if (!is_compressed(arguments))
+        return arguments->format->write(profile, &arguments->options, out);
+    FILE *compressing = gzip_stream_open(out);
+    struct error *error = arguments->format->write(profile, &arguments->options, compressing);
+    fclose(compressing);
+    return error;
+}
+
 static struct error *run(int argc, char **argv, int *status __attribute__((unused)))
 {
-    struct export_arguments arguments = {0};
+    struct export_arguments arguments = {.weight = WEIGHT_USUAL};
     AUTO(profile_filter_deinit) struct profile_filter filter = {0};
     AUTO(symbol_options_deinit) struct symbol_options symbols = {0};
     const struct option_binding bindings[] = {
@@ -82,12 +112,15 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     AUTO(selection_deinit) struct sample_selection selection = {0};
     TRY(selection_load(&files, &symbols, &filter, &selection));
     arguments.options.no_inline = symbols.no_inline;
-    if (arguments.format->one_event)
-        arguments.options.event = first_event(&selection.profile, &filter);
+    settle_options(&arguments, &selection.profile, &filter);
 
     AUTO(output_file_deinit) struct output_file output = {0};
     TRY(output_file_open(&output, arguments.output));
-    TRY(arguments.format->write(&selection.profile, &arguments.options, output.stream));
+    if (is_compressed(&arguments) && isatty(fileno(output.stream)))
+        return error_create("cannot write %s to a terminal: it is binary; give -o FILE, or "
+                            "redirect the output",
+                            arguments.format->name);
+    TRY(write_profile(&arguments, &selection.profile, output.stream));
     return output_file_commit(&output);
 }
 
@@ -97,7 +130,9 @@ const struct command export_command = {
     .usage = "[FILE]... --format FORMAT [OPTION]...",
     .description = "Writes FILE (default: " DEFAULT_CAPTURE ") for another tool. OUT is replaced "
                    "only once all is written.\nSeveral files are merged.\n",
-    .examples = "farstack export --format folded | flamegraph.pl > flame.svg\n"
+    .examples = "farstack export --format svg -o flame.svg\n"
+                "farstack export --format pprof -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"
+                "farstack export --format folded | flamegraph.pl > flame.svg\n"
                 "farstack export run.fstk --format perf-script --process server -o run.txt\n",
     .run = run,
 };

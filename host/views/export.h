@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "host/profile/profile.h"
+#include "host/views/tally.h"
 #include "shared/error.h"
 
 struct export_options {
@@ -18,13 +18,29 @@ struct export_options {
 typedef struct error *export_writer(const struct profile *profile,
                                     const struct export_options *options, FILE *out);
 
+enum export_trait {
+    EXPORT_ONE_EVENT = 1 << 0,
+    EXPORT_BY_PERIOD = 1 << 1, /* unless it is asked to count samples */
+    EXPORT_GZIP = 1 << 2,      /* what it writes is always to be compressed */
+};
+
 struct export_format {
     const char *name;
     export_writer *write;
-    bool one_event;
+    unsigned traits;
 };
 
 struct error *export_format_find(const char *name, const struct export_format **out);
 
-export_writer export_folded, export_perf_script;
-export_writer export_html;
+export_writer export_folded, export_perf_script, export_pprof, export_speedscope, export_firefox,
+    export_trace, export_svg, export_html;
+
+/* The event of the options, or a stand-in if the profile has none. */
+const struct profile_event *export_event(const struct profile *profile,
+                                         const struct export_options *options);
+
+/* All the samples of that event. */
+struct amount export_amount(const struct profile *profile, const struct export_options *options);
+
+/* What was recorded; never empty. */
+const char *export_title(const struct profile *profile);

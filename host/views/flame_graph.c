@@ -5,10 +5,11 @@
 #include "host/views/markup.h"
 #include "host/views/text.h"
 
-enum { WIDTH = 1200, ROW = 17, HEADER = 76, FOOTER = 10, KEY_WIDTH = 110, LONGEST_NAME = 400 };
+enum { WIDTH = 1200, ROW = 17, HEADER = 76, FOOTER = 10, KEY_WIDTH = 110 };
+enum { LONGEST_TITLE = 110, LONGEST_SUBTITLE = 180, LONGEST_NAME = 400 };
 
 /* Percentages of the whole width. */
-#define NARROWEST_BOX 0.01
+#define NARROWEST_BOX 0.05
 #define NARROWEST_CAPTION 1.5
 
 struct box {
@@ -110,14 +111,21 @@ static boxes lay_out(const struct flame_graph *graph)
     return all;
 }
 
+static void write_shortened(FILE *out, const char *text, size_t columns)
+{
+    AUTO_FREE char *safe = text_safe(text);
+    AUTO_FREE char *shortened = text_shorten(safe, columns, "…");
+    xml_write(out, shortened);
+}
+
 static void write_heading(const struct flame_graph *graph, FILE *out)
 {
     fputs("<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n"
           "<text id=\"title\" x=\"1%\" y=\"22\">",
           out);
-    xml_write(out, graph->title);
+    write_shortened(out, graph->title, LONGEST_TITLE);
     fputs("</text>\n<text x=\"1%\" y=\"42\">", out);
-    xml_write(out, graph->subtitle);
+    write_shortened(out, graph->subtitle, LONGEST_SUBTITLE);
     fputs("</text>\n<text id=\"search\" x=\"99%\" y=\"62\" text-anchor=\"end\"/>\n"
           "<svg x=\"1%\" y=\"52\">\n",
           out);
@@ -134,18 +142,17 @@ static void write_box(const struct flame_graph *graph, const struct box *box, ui
 {
     AUTO_BUFFER struct buffer details = {0};
     uint32_t color = graph->describe(graph->context, box->node, &details);
-    AUTO_FREE char *safe = text_safe(box->name);
-    AUTO_FREE char *name = text_shorten(safe, LONGEST_NAME, "…");
+
     fprintf(out, "<svg x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\"><title>", box->left,
             (deepest - graph->tree->nodes.items[box->node].depth) * ROW, box->width, ROW - 1);
-    xml_write(out, name);
+    write_shortened(out, box->name, LONGEST_NAME);
     putc('\n', out);
     xml_write(out, buffer_string(&details));
     fprintf(out,
             "</title><rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/>"
             "<text x=\"3\" y=\"12\">",
             color);
-    xml_write(out, box->width >= NARROWEST_CAPTION ? name : "");
+    write_shortened(out, box->width >= NARROWEST_CAPTION ? box->name : "", LONGEST_NAME);
     fputs("</text></svg>\n", out);
 }
 

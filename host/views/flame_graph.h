@@ -23,7 +23,7 @@ struct flame_graph {
     const void *context;
 };
 
-/* Siblings are in the order of their names. Boxes of under 0.01% of the root are left out. */
+/* Siblings are in the order of their names. Boxes of under 0.05% of the root are left out. */
 void flame_graph_write(const struct flame_graph *graph, FILE *out);
 
 /* From `from` at 0 to `to` at 1. */
