@@ -7,7 +7,7 @@
 #include "shared/clock.h"
 
 /* Lines around the rows: the heading, the page's title, the columns' titles, and the keys. */
-enum { FRAME_LINES = 4, MARGIN = 2, FILE_WIDTH = 20 };
+enum { FRAME_LINES = 4, MARGIN = 2, SHORTEST_NAME = 10 };
 
 static const char *const help_lines[] = {
     "Up Down PgUp PgDn Home End   move (also k j g G)",
@@ -68,16 +68,19 @@ static void put_heading(struct canvas *canvas, const struct top_browser *browser
     AUTO_BUFFER struct buffer line = {0};
     buffer_printf(&line, "%s%s", status->reconnecting ? "[reconnecting] " : "",
                   browser->paused ? "[frozen] " : "");
-    if (profile && browser->event < profile->events.count) {
+    if (profile && browser->event < profile->events.count)
         describe_samples(&line, &profile->events.items[browser->event], &browser->table, status);
-        buffer_printf(&line, " | ");
+    /* The device and the target are added only as far as they fit. */
+    const char *const more[] = {status->device, status->target};
+    for (size_t i = 0; i < ARRAY_SIZE(more); i++) {
+        size_t used = text_width(buffer_string(&line)) + strlen(" | ");
+        if (used + SHORTEST_NAME > canvas->terminal->width)
+            break;
+        AUTO_FREE char *safe = text_safe(more[i]);
+        AUTO_FREE char *fitted =
+            text_shorten(safe, canvas->terminal->width - used, ellipsis(canvas->terminal));
+        buffer_printf(&line, "%s%s", line.size ? " | " : "", fitted);
     }
-    AUTO_FREE char *place = must_format("%s on %s", status->target, status->device);
-    AUTO_FREE char *safe = text_safe(place);
-    size_t used = MIN(text_width(buffer_string(&line)), canvas->terminal->width);
-    AUTO_FREE char *fitted =
-        text_shorten(safe, canvas->terminal->width - used, ellipsis(canvas->terminal));
-    buffer_printf(&line, "%s", fitted);
     put_line(canvas, STYLE_BOLD, buffer_string(&line));
 }
 
@@ -131,9 +134,7 @@ static void put_rows(struct canvas *canvas, struct top_browser *browser)
     struct terminal inner = *canvas->terminal;
     inner.width = MAX(inner.width, MARGIN + 1) - MARGIN;
     AUTO(grid_deinit) struct grid grid = {0};
-    top_table_fill(&browser->table, page->scroll, rows, &grid);
-    if (page->kind != TOP_PROCESSES)
-        grid.columns.items[grid.columns.count - 2].width = MIN(FILE_WIDTH, inner.width / 6);
+    top_table_fill(&browser->table, page->scroll, rows, inner.width, &grid);
     grid_fit(&grid, &inner);
     for (size_t line = 0; line <= rows && page->scroll + line <= count && canvas->lines_left;
          line++, canvas->lines_left--) {
@@ -213,7 +214,7 @@ static void print_table(const struct profile_event *event, const struct top_tabl
     describe_samples(&line, event, table, status);
     put_line(&(struct canvas){&listing->terminal, out, 1}, STYLE_BOLD, buffer_string(&line));
     AUTO(grid_deinit) struct grid grid = {0};
-    top_table_fill(table, 0, listing->limit, &grid);
+    top_table_fill(table, 0, listing->limit, listing->terminal.width, &grid);
     if (grid.cells.count)
         grid_print(&grid, &listing->terminal, out);
     putc('\n', out);

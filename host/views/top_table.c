@@ -1,7 +1,11 @@
 #include "host/views/top_table.h"
 
+#include <sys/param.h>
+
 #include "host/views/event_totals.h"
 #include "host/views/text.h"
+
+enum { NARROW = 66, USUAL_FILE_WIDTH = 20 };
 
 /* The sums of one table. */
 struct tally {
@@ -208,36 +212,55 @@ static double percent_of(struct amount part, struct amount whole)
     return whole.weight ? 100.0 * part.weight / whole.weight : 0;
 }
 
-static void add_amounts(const struct top_table *table, const struct top_row *row, struct grid *grid)
+static void add_amounts(const struct top_table *table, const struct top_row *row, bool narrow,
+                        struct grid *grid)
 {
     bool in_chain = table->kind == TOP_CALLERS || table->kind == TOP_CALLEES;
     if (in_chain)
         grid_add_percent(grid, percent_of(row->total, table->scope), true);
-    grid_add_percent(grid, percent_of(row->self, table->whole), !in_chain);
+    if (!in_chain || !narrow)
+        grid_add_percent(grid, percent_of(row->self, table->whole), !in_chain);
     if (!lists_tasks(table->kind))
         grid_add_percent(grid, percent_of(row->total, table->whole), false);
-    grid_add(grid, STYLE_PLAIN, "%s", text_count((in_chain ? row->total : row->self).samples).text);
+    if (!narrow)
+        grid_add(grid, STYLE_PLAIN, "%s",
+                 text_count((in_chain ? row->total : row->self).samples).text);
 }
 
-void top_table_fill(const struct top_table *table, size_t first, size_t count, struct grid *grid)
+/* The titles are padded, so that columns keep their places from one table to the next. */
+static void add_amount_columns(enum top_kind kind, bool narrow, struct grid *grid)
 {
-    static const char *const last_titles[] = {"Function", "Caller", "Callee", "Process", "Thread"};
-    /* The titles are padded, so that columns keep their places from one table to the next. */
-    if (table->kind == TOP_CALLERS || table->kind == TOP_CALLEES)
+    bool in_chain = kind == TOP_CALLERS || kind == TOP_CALLEES;
+    if (in_chain)
         grid_add_column(grid, "  Share", true);
-    grid_add_column(grid, "   Self", true);
-    if (!lists_tasks(table->kind))
+    if (!in_chain || !narrow)
+        grid_add_column(grid, "   Self", true);
+    if (!lists_tasks(kind))
         grid_add_column(grid, "  Total", true);
-    grid_add_column(grid, "Samples", true);
+    if (!narrow)
+        grid_add_column(grid, "Samples", true);
+}
+
+void top_table_fill(const struct top_table *table, size_t first, size_t count, size_t width,
+                    struct grid *grid)
+{
+    static const char *const titles[] = {"Function", "Caller", "Callee", "Process", "Thread"};
+    bool narrow = width && width < NARROW;
     struct report_keys keys = table->kind == TOP_PROCESSES ? keys_of("process")
                               : table->kind == TOP_THREADS ? keys_of("process,thread")
                                                            : report_keys_default();
-    for (size_t i = 0; i < keys.count; i++)
-        grid_add_column(grid, i + 1 < keys.count ? keys.items[i]->title : last_titles[table->kind],
-                        false);
+    if (narrow)
+        keys = (struct report_keys){{keys.items[keys.count - 1]}, 1};
+    add_amount_columns(table->kind, narrow, grid);
+    if (keys.count > 1) {
+        grid_add_column(grid, keys.items[0]->title, false);
+        struct grid_column *column = &grid->columns.items[grid->columns.count - 1];
+        column->width = MAX(column->width, MIN(USUAL_FILE_WIDTH, width / 6));
+    }
+    grid_add_column(grid, titles[table->kind], false);
 
     for (size_t i = first; i < table->rows.count && i - first < count; i++) {
-        add_amounts(table, &table->rows.items[i], grid);
+        add_amounts(table, &table->rows.items[i], narrow, grid);
         struct report_subject subject = cell_subject(table, &table->rows.items[i]);
         for (size_t key = 0; key < keys.count; key++)
             keys.items[key]->add_cell(grid, &subject);

@@ -49,8 +49,9 @@ void top_table_deinit(struct top_table *table);
 struct top_subject top_table_subject(const struct top_table *table, size_t row);
 bool top_table_row_is(const struct top_table *table, size_t row, const struct top_subject *subject);
 
-/* Fills an empty grid with up to `count` rows. */
-void top_table_fill(const struct top_table *table, size_t first, size_t count, struct grid *grid);
+/* Fills an empty grid with up to `count` rows. A small `width`, but not 0, gets fewer columns. */
+void top_table_fill(const struct top_table *table, size_t first, size_t count, size_t width,
+                    struct grid *grid);
 
 /* Appends the event, with up to `count` of its functions, to a JSON array. */
 void top_table_put_json(const struct top_table *table, const struct profile_event *event,
