@@ -11,7 +11,7 @@ static void count_samples(struct follower *follower, struct profile *provisional
         whole += sample->end == STACK_COMPLETE || sample->end == STACK_NOT_TAKEN;
     follower->unwound += provisional->samples.count;
     follower->whole += whole;
-    provisional->samples.count = 0;
+    provisional->samples.count = provisional->sched.count = 0;
 }
 
 static struct error *follow(struct follower *follower)

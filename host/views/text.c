@@ -63,6 +63,22 @@ void text_print_line(FILE *out, const char *format, ...)
     fprintf(out, "%s\n", safe);
 }
 
+void text_print_json(const char *json, FILE *out)
+{
+    const char *printed = json;
+    while (*json) {
+        uint32_t character;
+        size_t length = decode_utf8(json, &character) ?: 1;
+        if (character >= ' ' && is_control(character)) {
+            fwrite(printed, 1, json - printed, out);
+            fprintf(out, "\\u%04" PRIx32, character);
+            printed = json + length;
+        }
+        json += length;
+    }
+    fputs(printed, out);
+}
+
 char *text_valid_utf8(const char *text)
 {
     struct buffer out = {0};

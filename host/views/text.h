@@ -17,6 +17,9 @@ char *text_safe(const char *text);
 /* Prints the formatted text safely, then a newline. */
 void text_print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Prints JSON, escaping the controls that it may hold as they are and that terminals obey. */
+void text_print_json(const char *json, FILE *out);
+
 /* Only mends the encoding, with U+FFFD for each bad byte. The caller frees it. */
 char *text_valid_utf8(const char *text);
 
