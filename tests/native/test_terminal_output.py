@@ -80,4 +80,4 @@ def test_json_keeps_a_hostile_name(farstack):
 
 @pytest.mark.parametrize("view", TEXT_VIEWS)
 def test_an_empty_profile_says_so(farstack, view):
-    assert re.search(r"is empty|no samples", printed(farstack, view, "empty"), re.I)
+    assert re.search(r"(is|are) empty|^0 samples", printed(farstack, view, "empty"))
