@@ -24,6 +24,7 @@ endforeach()
 foreach(archive libc.a libgcc.a)
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${archive} OUTPUT_VARIABLE path
                   OUTPUT_STRIP_TRAILING_WHITESPACE)
+  get_filename_component(path "${path}" ABSOLUTE)
   list(APPEND libraries ${path})
 endforeach()
 

@@ -10,8 +10,10 @@ from support.installed import MACHINES, check_installation, run
 
 def test_an_installation_is_whole_and_works_after_it_is_moved(tmp_path):
     first, moved, scratch = tmp_path / "first place", tmp_path / "moved", tmp_path / "scratch"
-    run("cmake", "--install", ROOT / "build/native", "--prefix", first)
-    manifest = (ROOT / "build/native/install_manifest.txt").read_text().splitlines()
+    # Naming the only component spares the manifest of a real installation.
+    build = ROOT / "build/native"
+    run("cmake", "--install", build, "--prefix", first, "--component", "Unspecified")
+    manifest = (build / "install_manifest_Unspecified.txt").read_text().splitlines()
     assert set(manifest) == {str(path) for path in first.rglob("*") if not path.is_dir()}
     unit = (first / "lib/systemd/system/farstack-agent.service").read_text()
     assert f'ExecStart="{first}/bin/farstack-agent" --connect ${{FARSTACK_SERVER}}' in unit
