@@ -39,6 +39,12 @@ SHAPE(vdso)
     }
 }
 
+/*
+ * QEMU takes an interrupt at a stub only if the jump to it leaves a page. bfd puts the stubs before
+ * the code, and lld after it, where written_frames.S fills the last page.
+ */
+static void shape_plt(void) __attribute__((aligned(4096)));
+
 SHAPE(plt)
 {
     nothing();

@@ -66,4 +66,7 @@ BEGIN(stuck_entry)
 END(stuck_entry)
 #endif
 
+    .text
+    .p2align 12 /* see the shape `plt` */
+
     .section .note.GNU-stack, "", %progbits
