@@ -5,7 +5,7 @@
 #include "host/objects/exidx.h"
 #include "host/objects/named_section.h"
 #include "host/objects/segment.h"
-#include "shared/vector.h"
+#include "shared/sort.h"
 
 enum { ENCODING_FORMAT = 0x0f };
 
@@ -191,10 +191,10 @@ static void read_exidx(range_vector *ranges, struct object *object)
     }
 }
 
-static int compare_ranges(const void *left, const void *right)
+static int compare_ends(const void *left, const void *right, void *unused __attribute__((unused)))
 {
     const struct function_range *a = left, *b = right;
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->end, b->end);
+    return COMPARE(a->end, b->end);
 }
 
 static struct object_ranges *read_ranges(struct object *object)
@@ -213,8 +213,8 @@ static struct object_ranges *read_ranges(struct object *object)
     if (find_debug_frame(object_debug_frame(object), &section))
         read_cfi(&ranges->cfi, &section, address_mask);
 
-    vector_sort(&ranges->cfi, compare_ranges);
-    vector_sort(&ranges->exidx, compare_ranges);
+    vector_sort_by(&ranges->cfi, start, compare_ends, NULL);
+    vector_sort_by(&ranges->exidx, start, compare_ends, NULL);
     return ranges;
 }
 

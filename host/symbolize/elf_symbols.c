@@ -4,6 +4,7 @@
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/export_table.h"
 #include "host/symbolize/span_map.h"
+#include "shared/sort.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
 
@@ -190,11 +191,10 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
 }
 
 /* Later symbols win in the map: so an inner one beats an outer one. */
-static int compare_symbols(const void *left, const void *right)
+static int compare_symbols(const void *left, const void *right,
+                           void *unused __attribute__((unused)))
 {
     const struct symbol *a = left, *b = right;
-    if (a->start != b->start)
-        return COMPARE(a->start, b->start);
     if (a->sized != b->sized)
         return COMPARE(a->sized, b->sized);
     return a->end != b->end ? COMPARE(b->end, a->end) : compare_aliases(a, b);
@@ -232,7 +232,7 @@ struct elf_symbols *elf_symbols_create(struct object *object, struct function_ra
             read_section(symbols, files[i], section);
     }
     read_exports_without_sections(symbols, object_code(object));
-    vector_sort(&symbols->symbols, compare_symbols);
+    vector_sort_by(&symbols->symbols, start, compare_symbols, NULL);
     map_symbols(symbols);
     return symbols;
 }

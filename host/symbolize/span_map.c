@@ -1,15 +1,17 @@
 #include "host/symbolize/span_map.h"
 
+#include "shared/sort.h"
+
 void span_map_add(struct span_map *map, uint64_t start, uint64_t end, size_t value)
 {
     if (start < end)
         vector_push(&map->spans, (struct span){start, end, value});
 }
 
-static int compare_spans(const void *left, const void *right)
+static int compare_spans(const void *left, const void *right, void *unused __attribute__((unused)))
 {
     const struct span *a = left, *b = right;
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->value, b->value);
+    return COMPARE(a->value, b->value);
 }
 
 /* Gives [at, limit) to the open spans, which are sorted by value, and closes those that end. */
@@ -28,7 +30,7 @@ static void sweep(struct span_map *open, uint64_t at, uint64_t limit, struct spa
 
 void span_map_flatten(struct span_map *map)
 {
-    vector_sort(&map->spans, compare_spans);
+    vector_sort_by(&map->spans, start, compare_spans, NULL);
     AUTO(span_map_deinit) struct span_map open = {0};
     struct span_map flat = {0};
     uint64_t at = 0;

@@ -3,6 +3,7 @@
 #include <iconv.h>
 
 #include "shared/file.h"
+#include "shared/sort.h"
 
 enum { MAX_NAMES_SIZE = 128 << 20, MAX_FILE_SIZE = 256 << 20 };
 
@@ -26,34 +27,34 @@ static bool is_label(const char *name)
                                ends_with(name, "text_end")));
 }
 
-static uint32_t rank_of(const struct kallsyms_symbol *symbol)
+/* The lowest names an address that has several. */
+static uint32_t rank_of(const struct kernel_symbols *table, const struct kernel_symbol *symbol)
 {
+    const char *name = kernel_symbols_name(table, symbol);
     uint32_t binding = symbol->type == 'T' ? 0 : symbol->type == 't' ? 1 : 2;
-    return is_label(symbol->name) << 24 | binding << 16 | (uint8_t)strspn(symbol->name, "_");
+    return is_label(name) << 24 | binding << 16 | (uint8_t)strspn(name, "_");
 }
 
 static void add_symbol(void *context, const struct kallsyms_symbol *symbol)
 {
     struct kernel_symbols *table = context;
-    if (!strcmp(symbol->name, "_stext")) {
+    bool may_be_bound = symbol->name[0] == '_' && symbol->name[1] != '_';
+    if (may_be_bound && !strcmp(symbol->name, "_stext")) {
         table->text_start = symbol->address;
         table->has_stext = true;
-    } else if (!strcmp(symbol->name, "_etext")) {
+    } else if (may_be_bound && !strcmp(symbol->name, "_etext")) {
         table->text_end = symbol->address;
     }
     vector_push(&table->symbols,
-                (struct kernel_symbol){symbol->address, table->names.size, rank_of(symbol)});
+                (struct kernel_symbol){symbol->address, table->names.size, symbol->type});
     buffer_put_string(&table->names, symbol->name);
 }
 
 static int compare_symbols(const void *left, const void *right, void *table)
 {
     const struct kernel_symbol *a = left, *b = right;
-    if (a->address != b->address)
-        return COMPARE(a->address, b->address);
-    if (a->rank != b->rank)
-        return COMPARE(a->rank, b->rank);
-    return strcmp(kernel_symbols_name(table, a), kernel_symbols_name(table, b));
+    return COMPARE(rank_of(table, a), rank_of(table, b))
+               ?: strcmp(kernel_symbols_name(table, a), kernel_symbols_name(table, b));
 }
 
 static void finish(struct kernel_symbols *table)
@@ -62,7 +63,7 @@ static void finish(struct kernel_symbols *table)
     struct kernel_symbol *symbols = table->symbols.items;
     if (!table->symbols.count)
         return;
-    qsort_r(symbols, table->symbols.count, sizeof(*symbols), compare_symbols, table);
+    vector_sort_by(&table->symbols, address, compare_symbols, table);
     size_t kept = 1;
     vector_for_each (symbol, &table->symbols) {
         if (symbol->address != symbols[kept - 1].address)

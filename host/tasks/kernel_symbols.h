@@ -8,7 +8,7 @@
 struct kernel_symbol {
     uint64_t address;
     uint32_t name; /* an offset in `names` */
-    uint32_t rank; /* the lowest names an address that has several */
+    char type;     /* as kallsyms has it */
 };
 
 struct kernel_symbols {

@@ -1,0 +1,14 @@
+/* Sorts tables of addresses several times faster than qsort() does. */
+#pragma once
+
+#include "shared/vector.h"
+
+typedef int tie_breaker(const void *left, const void *right, void *context);
+
+/* By the uint64_t at `key_offset` of each item, then by `compare`. */
+void sort_by_key(void *items, size_t count, size_t size, size_t key_offset, tie_breaker *compare,
+                 void *context);
+
+#define vector_sort_by(vector, field, compare, context)                                            \
+    sort_by_key((vector)->items, (vector)->count, sizeof(*(vector)->items),                        \
+                offsetof(__typeof__(*(vector)->items), field), (compare), (context))
