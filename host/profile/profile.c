@@ -228,20 +228,36 @@ static uint64_t stack_key(uint32_t parent, uint32_t frame)
     return (uint64_t)parent << 32 | frame;
 }
 
-uint32_t profile_intern_stack_slowly(struct profile *profile, uint32_t parent, uint32_t frame)
+/* Most nodes have a single child, and the table holds only the children of the others. */
+static void index_next_stack(struct profile *profile)
 {
     struct profile_index *index = &profile->stack_index;
-    for (; index->count < profile->stacks.count; index->count++) {
-        const struct profile_stack *node = &profile->stacks.items[index->count];
-        if (index->count != PROFILE_EMPTY_STACK)
-            table_put(&index->table, stack_key(node->parent, node->frame), index->count);
+    struct profile_stack *nodes = profile->stacks.items;
+    uint32_t child = index->count++, above = nodes[child].parent;
+    struct profile_stack *parent = &nodes[above];
+    if (parent->last_child && !parent->branches) {
+        table_put(&index->table, stack_key(above, nodes[parent->last_child].frame),
+                  parent->last_child);
+        parent->branches = true;
     }
-    uint32_t child = table_get(&index->table, stack_key(parent, frame));
-    if (!child) {
-        child = profile->stacks.count;
-        vector_push(&profile->stacks, (struct profile_stack){parent, frame, 0});
-    }
-    return profile->stacks.items[parent].last_child = child;
+    if (parent->branches)
+        table_put(&index->table, stack_key(above, nodes[child].frame), child);
+    parent->last_child = child;
+}
+
+uint32_t profile_intern_stack_slowly(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    while (profile->stack_index.count < profile->stacks.count)
+        index_next_stack(profile);
+    struct profile_stack *node = &profile->stacks.items[parent];
+    uint32_t child = node->branches
+                         ? table_get(&profile->stack_index.table, stack_key(parent, frame))
+                         : node->last_child;
+    if (child && (node->branches || profile->stacks.items[child].frame == frame))
+        return node->last_child = child;
+    vector_push(&profile->stacks, (struct profile_stack){.parent = parent, .frame = frame});
+    index_next_stack(profile);
+    return profile->stacks.count - 1;
 }
 
 void profile_set_pair(struct profile *profile, profile_pairs *pairs, const char *key,

@@ -92,7 +92,7 @@ struct profile_frame {
 /* A stack is its leaf's node. A parent's index is lower than its children's. */
 struct profile_stack {
     uint32_t parent, frame;
-    uint32_t last_child; /* private: a hint for profile_intern_stack() */
+    uint32_t last_child : 31, branches : 1; /* private to profile_intern_stack() */
 };
 
 /*
