@@ -7,6 +7,17 @@ void tasks_init(struct tasks *tasks, struct object_store *store)
     *tasks = (struct tasks){.store = store};
 }
 
+void tasks_init_beside(struct tasks *tasks, const struct tasks *first)
+{
+    *tasks = (struct tasks){
+        .store = first->store, .origin = first->origin, .match_by_path = first->match_by_path};
+    vector_for_each (identity, &first->late_identities)
+        vector_push(&tasks->late_identities, *identity);
+    table_for_each (entry, &first->identity_by_number) {
+        table_put(&tasks->identity_by_number, entry->key, entry->value);
+    }
+}
+
 static void release_thread(struct tasks *tasks, struct thread *thread)
 {
     struct process *process = thread->process;
@@ -159,14 +170,14 @@ static struct code_file *intern_file(struct tasks *tasks, const struct map_event
     if (late)
         identity = tasks->late_identities.items[late - 1];
 
-    uint32_t path = string_pool_intern(&tasks->names, map->path);
-    uint64_t key = XXH64(&identity, sizeof(identity), (uint64_t)path << 8 | map->kind);
+    uint64_t key =
+        XXH64(&identity, sizeof(identity), XXH64(map->path, strlen(map->path), map->kind));
     struct code_file *file = table_get_pointer(&tasks->file_by_key, key);
     if (file)
         return file;
     file = must_calloc(1, sizeof(*file));
-    *file = (struct code_file){tasks->files.count, string_pool_get(&tasks->names, path), identity,
-                               NULL};
+    *file = (struct code_file){tasks->files.count, key, string_pool_keep(&tasks->names, map->path),
+                               identity, NULL};
     struct map_hint hint = hint_of(map);
     if (goes_by_path(tasks, map))
         file->object = object_store_get_by_path(tasks->store, map->path, &hint);

@@ -13,6 +13,7 @@ enum { TASKS_MAX_PROCESS_MAPS = 1 << 17, TASKS_MAX_MAPS = 1 << 23, TASKS_MAX_THR
 /* What a mapping maps. It lives as long as the tasks. */
 struct code_file {
     uint32_t index; /* dense from 0 */
+    uint64_t key;   /* the same for that file in any tasks that share a store */
     const char *path;
     struct identity identity;
     struct object *object; /* NULL for anonymous code */
@@ -56,6 +57,9 @@ struct tasks {
 };
 
 void tasks_init(struct tasks *tasks, struct object_store *store);
+
+/* For another thread: no tasks, but all that facts have told `first`. */
+void tasks_init_beside(struct tasks *tasks, const struct tasks *first);
 void tasks_deinit(struct tasks *tasks);
 
 /* Takes any fact, and passes over those that are not about mapped files. */

@@ -29,6 +29,9 @@ struct unwind_arch {
     /* For code that has no CFI. False if that gives nothing to go by. */
     bool (*rule_without_cfi)(const struct code_place *place, struct rule *rule);
 
+    /* How many bytes after an interrupted pc its true row of CFI begins. May be NULL. */
+    unsigned (*cfi_lag)(const struct code_place *place);
+
     /* Mends an interrupted pc's rule where the CFI is right only at calls. May be NULL. */
     void (*correct_cfi)(const struct code_place *place, struct rule *rule);
 

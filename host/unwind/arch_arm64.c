@@ -231,12 +231,21 @@ static unsigned child_stack_register(const struct code_place *place)
     return is_system_call(place, -8, CLONE) || is_system_call(place, -12, CLONE) ? X1 : 0;
 }
 
+/* glibc's _dl_runtime_resolve tells of what the PLT pushed only after its `bti c` or `nop`. */
+static unsigned cfi_lag(const struct code_place *place)
+{
+    struct cursor code = code_at(place, 0);
+    bool is_hint = (cursor_u32(&code) & 0xfffff01f) == 0xd503201f;
+    return is_hint && cursor_u32(&code) == 0xa9b327e8 ? 4 : 0; /* stp x8, x9, [sp, #-208]! */
+}
+
 const struct unwind_arch unwind_arm64 = {
     .arch = ARCH_ARM64,
     .fp = FP,
     .return_register = LR,
     .signal_rule = signal_rule,
     .rule_without_cfi = rule_without_cfi,
+    .cfi_lag = cfi_lag,
     .correct_cfi = correct_cfi,
     .frame_record_rule = frame_record_rule,
     .exits_thread = exits_thread,

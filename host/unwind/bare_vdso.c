@@ -4,7 +4,7 @@ enum { FP = 29, LR = 30, SP = 31, PC = 32, WORD = 8, INSTRUCTION_SIZE = 4 };
 
 bool bare_vdso_holds(const struct site *site)
 {
-    return site->rule.kind == RULE_NO_FILE && !strcmp(site->file->path, "[vdso]");
+    return site->rule->kind == RULE_NO_FILE && !strcmp(site->file->path, "[vdso]");
 }
 
 static struct rule signal_frame_rule(void)
@@ -56,11 +56,11 @@ const struct rule *bare_vdso_rule(const struct walk_input *input, const struct s
     const struct site *site = walk->frames[walk->count - 1].site;
     const struct registers *registers = &state->registers;
     if (!bare_vdso_holds(site) || input->scope.arch->arch != ARCH_ARM64)
-        return &site->rule;
+        return site->rule;
     if (state->interrupted) {
         return registers_has(registers, FP) && registers_has(registers, LR)
                    ? interrupted_rule(input, stack, registers, scratch)
-                   : &site->rule;
+                   : site->rule;
     }
     /* Only a signal handler returns into the vDSO from outside it. */
     *scratch = bare_vdso_holds(walk->frames[walk->count - 2].site)

@@ -2,8 +2,11 @@
 
 #include <dwarf.h>
 
+#include "host/unwind/row_cache.h"
+
 struct object_cfi {
     Dwarf_CFI *eh_frame;
+    struct row_cache rows;
 };
 
 void cfi_deinit(struct cfi *cfi)
@@ -12,12 +15,14 @@ void cfi_deinit(struct cfi *cfi)
         struct object_cfi *parsed = table_entry_pointer(entry);
         if (parsed->eh_frame)
             dwarf_cfi_end(parsed->eh_frame);
+        row_cache_deinit(&parsed->rows);
         free(parsed);
     }
     table_deinit(&cfi->by_object);
+    rule_pool_deinit(&cfi->rules);
 }
 
-static Dwarf_CFI *eh_frame_of(struct cfi *cfi, struct object *object)
+static struct object_cfi *cfi_of(struct cfi *cfi, struct object *object)
 {
     struct object_cfi *parsed = table_get_pointer(&cfi->by_object, object_index(object));
     if (!parsed) {
@@ -25,13 +30,13 @@ static Dwarf_CFI *eh_frame_of(struct cfi *cfi, struct object *object)
         parsed->eh_frame = dwarf_getcfi_elf(object_code(object));
         table_put_pointer(&cfi->by_object, object_index(object), parsed);
     }
-    return parsed->eh_frame;
+    return parsed;
 }
 
-static Dwarf_Frame *find_row(struct cfi *cfi, struct object *object, uint64_t address)
+static Dwarf_Frame *find_row(Dwarf_CFI *eh_frame, struct object *object, uint64_t address)
 {
     Dwarf_Frame *row = NULL;
-    if (!dwarf_cfi_addrframe(eh_frame_of(cfi, object), address, &row))
+    if (!dwarf_cfi_addrframe(eh_frame, address, &row))
         return row;
     Dwarf *debug = object_debug_frame(object);
     return debug && !dwarf_cfi_addrframe(dwarf_getcfi(debug), address, &row) ? row : NULL;
@@ -98,30 +103,31 @@ static void enclose_return_address(struct rule *rule, unsigned word_size)
         rule->offsets[number] -= shift;
 }
 
-/* Its CFI tells of that push only from the second instruction, after a `bti c` or a `nop`. */
-static bool enters_resolver(const struct unwind_arch *arch, const struct code_place *place)
-{
-    struct cursor code = code_at(place, 0);
-    bool is_hint = (cursor_u32(&code) & 0xfffff01f) == 0xd503201f;
-    return arch->arch == ARCH_ARM64 && !place->is_return && is_hint &&
-           cursor_u32(&code) == 0xa9b327e8; /* stp x8, x9, [sp, #-208]! */
-}
-
 bool cfi_find_rule(struct cfi *cfi, const struct unwind_arch *arch, const struct code_place *place,
                    struct rule *rule)
 {
     /* A return address may be the first byte of the next function. */
-    uint64_t address = place->address - place->is_return + (enters_resolver(arch, place) ? 4 : 0);
-    AUTO_FREE Dwarf_Frame *row = find_row(cfi, place->object, address);
-    *rule = (struct rule){0};
-    int return_register = row ? dwarf_frame_info(row, NULL, NULL, &rule->is_signal_frame) : -1;
+    uint64_t address = place->address - place->is_return, end = 0;
+    if (arch->cfi_lag && !place->is_return)
+        address += arch->cfi_lag(place);
+    struct object_cfi *parsed = cfi_of(cfi, place->object);
+    const struct rule *known = row_cache_find(&parsed->rows, address);
+    *rule = known ? *known : (struct rule){0};
+    if (known)
+        return true;
+
+    AUTO_FREE Dwarf_Frame *row = find_row(parsed->eh_frame, place->object, address);
+    /* After DW_CFA_restore_state libdw gives too early a start, so only the end is trusted. */
+    int return_register = row ? dwarf_frame_info(row, NULL, &end, &rule->is_signal_frame) : -1;
     if (return_register < 0 || return_register >= REGISTER_COUNT)
         return false;
     rule->return_register = return_register;
     rule->kind = reduce(row, arch, rule);
-    if (rule->kind == RULE_EXPRESSIONS)
+    if (rule->kind == RULE_EXPRESSIONS) {
         rule->row = TAKE(row);
-    else
+    } else if (rule->kind != RULE_NONE) {
         enclose_return_address(rule, arch_word_size(arch->arch));
+        row_cache_add(&parsed->rows, address, end, rule_pool_keep(&cfi->rules, rule));
+    }
     return rule->kind != RULE_NONE;
 }

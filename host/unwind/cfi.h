@@ -2,11 +2,12 @@
 #pragma once
 
 #include "host/unwind/arch.h"
-#include "shared/table.h"
+#include "host/unwind/rule_pool.h"
 
 /* The parsed .eh_frame of each object. A zeroed one is empty. It must outlive its rules' use. */
 struct cfi {
     struct table by_object;
+    struct rule_pool rules;
 };
 
 void cfi_deinit(struct cfi *cfi);

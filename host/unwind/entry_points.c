@@ -4,7 +4,7 @@
 #include "shared/vector.h"
 
 struct entry {
-    uint64_t start, end;
+    uint64_t start, end; /* the end is 0 until it matters */
 };
 
 typedef VECTOR(struct entry) entry_list;
@@ -61,11 +61,9 @@ static bool can_be_started(struct object *object, const GElf_Ehdr *header)
     return can && header->e_entry;
 }
 
-static const entry_list *entries_of(struct entry_points *entries, const struct unwind_arch *arch,
-                                    struct object *object)
+static entry_list *entries_of(struct entry_points *entries, const struct unwind_arch *arch,
+                              struct object *object)
 {
-    /* Enough for the C libraries' _start, and for the dynamic loader's up to its last call. */
-    enum { START_SIZE = 64 };
     entry_list *list = table_get_pointer(&entries->by_object, object_index(object));
     if (list)
         return list;
@@ -85,11 +83,18 @@ static const entry_list *entries_of(struct entry_points *entries, const struct u
         if (entry->start == start)
             return list;
     }
+    vector_push(list, (struct entry){start, 0});
+    return list;
+}
+
+static uint64_t find_end(struct object *object, uint64_t start)
+{
+    /* Enough for the C libraries' _start, and for the dynamic loader's up to its last call. */
+    enum { START_SIZE = 64 };
     AUTO(function_ranges_deinit) struct function_ranges ranges = {0};
     struct function_range range;
     bool bounded = function_ranges_find(&ranges, object, start, &range) && !range.merged;
-    vector_push(list, (struct entry){start, bounded ? range.end : start + START_SIZE});
-    return list;
+    return bounded ? range.end : start + START_SIZE;
 }
 
 bool entry_points_contain(struct entry_points *entries, const struct unwind_arch *arch,
@@ -98,8 +103,11 @@ bool entry_points_contain(struct entry_points *entries, const struct unwind_arch
     if (place->is_return && arch->exits_thread(place))
         return true;
     uint64_t address = place->address - place->is_return;
-    const entry_list *list = entries_of(entries, arch, place->object);
+    enum { LARGEST_ENTRY = 16 << 10 };
+    entry_list *list = entries_of(entries, arch, place->object);
     vector_for_each (entry, list) {
+        if (!entry->end && address - entry->start < LARGEST_ENTRY)
+            entry->end = find_end(place->object, entry->start);
         if (address >= entry->start && address < entry->end)
             return true;
     }

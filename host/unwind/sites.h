@@ -1,65 +1,62 @@
 /*
- * The rule cache. A site is one exact pc in one file, with its rule, worked out once. Sites are
- * keyed by file and offset, so processes share them. One thread.
+ * One thread's cache of sites. They are keyed by file and offset, so processes share them, and they
+ * live as long as the cache.
  */
 #pragma once
 
-#include "host/tasks/jit.h"
-#include "host/tasks/tasks.h"
-#include "host/unwind/cfi.h"
-#include "host/unwind/entry_points.h"
+#include "host/unwind/rulebook.h"
 
-/* It lives as long as the cache. */
-struct site {
-    uint32_t frame; /* the user's own; 0 at first */
-    /* The address follows a call, and the byte before it names the function. */
-    bool is_return;
-    enum { ENTRY_UNASKED, ENTRY_YES, ENTRY_NO } is_entry : 8;
-    uint8_t child_stack_register; /* as struct unwind_arch has it */
-    struct rule rule;
+enum { RECENT_SITE_BITS = 13, SITES_IN_BLOCK = 1 << 10 };
 
-    const struct code_file *file; /* NULL outside all known code */
-    uint32_t jit_entry;           /* or JIT_ENTRY_NONE */
-    uint64_t runtime_address;     /* where it was first seen, without mode bits */
-    uint32_t first_pid;           /* and by whom, and when */
-    uint64_t first_time;
-    /* Without the code there is no object, and the address is an offset in the file. */
-    struct code_place place;
+struct recent_site {
+    uint64_t address, code_version;
+    struct site *site;
+    struct quick_rule quick;
 };
-
-enum { RECENT_SITES = 1 << 13 };
 
 struct sites {
-    struct jit *jit;
-    struct cfi cfi;
-    struct entry_points entries;
-    struct landmarks landmarks;
-    VECTOR(struct site *) all;
+    /* By run-time address, for as long as a process's code stands still. */
+    struct recent_site recent[1 << RECENT_SITE_BITS];
+    struct rulebook *book;
+    VECTOR(struct site *) blocks;
+    size_t count;
     VECTOR(struct table) by_file; /* the first is for addresses outside all code */
     struct table by_jit_entry;
-    /* By run-time address, for as long as a process's code stands still. */
-    struct recent_site {
-        uint64_t address, code_version;
-        struct site *site;
-    } recent[RECENT_SITES];
-};
-
-/* Where and when addresses are looked up. */
-struct site_scope {
-    const struct unwind_arch *arch; /* NULL if there are no rules for it */
-    const struct process *process;
-    uint64_t time;
+    struct rulebook own_book;
 };
 
 struct sites *sites_create(struct jit *jit);
+
+/*
+ * For another thread, with the rulebook of `first`. That must have no sites yet, and must be the
+ * last to be destroyed.
+ */
+struct sites *sites_create_beside(struct sites *first);
 void sites_destroy(struct sites *sites);
+
+static inline void sites_lock(struct sites *sites)
+{
+    if (sites->book->is_shared)
+        pthread_mutex_lock(&sites->book->lock);
+}
+
+static inline void sites_unlock(struct sites *sites)
+{
+    if (sites->book->is_shared)
+        pthread_mutex_unlock(&sites->book->lock);
+}
 
 struct site *sites_find_slowly(struct sites *sites, const struct site_scope *scope,
                                uint64_t address, bool is_return);
 
 static inline struct recent_site *sites_recent(struct sites *sites, uint64_t address)
 {
-    return &sites->recent[address * 0x9e3779b97f4a7c15ULL >> 32 & (RECENT_SITES - 1)];
+    return &sites->recent[(address ^ address >> RECENT_SITE_BITS) % (1 << RECENT_SITE_BITS)];
+}
+
+static inline uint64_t sites_version(const struct site_scope *scope, bool is_return)
+{
+    return scope->process->code_version << 1 | is_return;
 }
 
 /* NULL for a return address outside all known code. */
@@ -67,8 +64,7 @@ static inline struct site *sites_find(struct sites *sites, const struct site_sco
                                       uint64_t address, bool is_return)
 {
     const struct recent_site *recent = sites_recent(sites, address);
-    if (recent->address == address &&
-        recent->code_version == (scope->process->code_version << 1 | is_return))
+    if (recent->address == address && recent->code_version == sites_version(scope, is_return))
         return recent->site;
     return sites_find_slowly(sites, scope, address, is_return);
 }

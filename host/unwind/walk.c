@@ -1,6 +1,7 @@
 #include "host/unwind/walk.h"
 
 #include "host/unwind/bare_vdso.h"
+#include "host/unwind/quick_walk.h"
 #include "host/unwind/step.h"
 
 struct stack_view walk_view(const struct walk_input *input)
@@ -48,6 +49,22 @@ static bool is_on_this_stack(const struct stack_view *stack, const struct frame_
            state->registers.values[sp] - stack->start <= stack->size + slack;
 }
 
+static enum stack_end take_step(const struct walk_input *input, const struct stack_view *stack,
+                                struct frame_state *state, const struct walk *walk)
+{
+    const struct rule *rule = last_site(walk)->rule;
+    struct rule scratch;
+    if (rule->kind == RULE_NO_FILE)
+        rule = bare_vdso_rule(input, stack, state, walk, &scratch);
+    if (rule->kind != RULE_EXPRESSIONS)
+        return step_to_caller(input->scope.arch, stack, rule, state);
+    /* libdw caches the expressions that it parses. */
+    sites_lock(input->sites);
+    enum stack_end end = step_to_caller(input->scope.arch, stack, rule, state);
+    sites_unlock(input->sites);
+    return end;
+}
+
 static enum stack_end walk_snapshot(const struct walk_input *input, const struct stack_view *stack,
                                     struct frame_state *state, struct walk *walk)
 {
@@ -69,11 +86,8 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
         return STACK_COMPLETE; /* a new thread, which has called nothing yet */
 
     while (end == STACK_GOES_ON) {
-        const struct rule *rule = &last_site(walk)->rule;
-        struct rule scratch;
-        if (rule->kind == RULE_NO_FILE)
-            rule = bare_vdso_rule(input, stack, state, walk, &scratch);
-        end = step_to_caller(arch, stack, rule, state);
+        quick_walk(input, stack, state, walk);
+        end = take_step(input, stack, state, walk);
         if (end != STACK_GOES_ON)
             break;
         uint64_t address = state->registers.values[pc] &= stack->target.address_mask;
@@ -113,11 +127,11 @@ static enum stack_end follow_chain(const struct walk_input *input, size_t index,
     const struct sample_event *sample = input->sample;
     const struct unwind_arch *arch = input->scope.arch;
     for (; index < sample->user.length; index++) {
-        if (verify && !rule_has_frame_record(arch, &last_site(walk)->rule))
+        if (verify && !rule_has_frame_record(arch, last_site(walk)->rule))
             break;
         uint64_t address = sample->user.addresses[index] & input->target.address_mask;
         if (walk_push(input, walk, address, index > 0, 0) != STACK_GOES_ON ||
-            last_site(walk)->rule.kind == RULE_ROOT)
+            last_site(walk)->rule->kind == RULE_ROOT)
             break;
     }
     if (walk->count && sites_is_entry(input->sites, arch, last_site(walk)))
@@ -153,7 +167,7 @@ static void continue_by_chain(const struct walk_input *input, const struct stack
             walk->end = follow_chain(input, index, false, walk);
     } else if (index &&
                (walk->end == STACK_WINDOW_TOO_SMALL || walk->end == STACK_PAGE_UNREADABLE) &&
-               fp_is_own_record(arch, &last_site(walk)->rule, state)) {
+               fp_is_own_record(arch, last_site(walk)->rule, state)) {
         walk->continued = follow_chain(input, index, true, walk) == STACK_COMPLETE;
         walk->chained = walk->count - count;
     }

@@ -1,0 +1,159 @@
+#include "host/unwind/rulebook.h"
+
+#include <xxhash.h>
+
+#include "host/unwind/go_table.h"
+
+void rulebook_init(struct rulebook *book, struct jit *jit)
+{
+    /* It is held for a microsecond, which is less than going to sleep takes. */
+    *book = (struct rulebook){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .jit = jit};
+}
+
+void rulebook_deinit(struct rulebook *book)
+{
+    rule_pool_deinit(&book->rules);
+    table_deinit(&book->originals);
+    cfi_deinit(&book->cfi);
+    entry_points_deinit(&book->entries);
+    landmarks_deinit(&book->landmarks);
+}
+
+static bool is_entry_point(struct rulebook *book, const struct unwind_arch *arch,
+                           const struct site *site)
+{
+    return arch && site->place.object && !site->jit_entry &&
+           entry_points_contain(&book->entries, arch, &site->place);
+}
+
+bool rulebook_is_entry(struct rulebook *book, const struct unwind_arch *arch,
+                       const struct site *site)
+{
+    return site->rule->kind == RULE_ROOT || is_entry_point(book, arch, site);
+}
+
+static void find_rule_in_file(struct rulebook *book, const struct unwind_arch *arch,
+                              struct site *site, struct rule *rule)
+{
+    if (arch->child_stack_register && !site->is_return)
+        site->child_stack_register = arch->child_stack_register(&site->place);
+    if (arch->signal_rule(&site->place, rule)) {
+        site->is_return = false; /* the kernel made the address up, and no call precedes it */
+    } else if (cfi_find_rule(&book->cfi, arch, &site->place, rule)) {
+        if (arch->correct_cfi && !site->is_return && rule->kind == RULE_OFFSETS &&
+            !rule->is_signal_frame)
+            arch->correct_cfi(&site->place, rule);
+    } else if (!go_table_find_rule(arch, &site->place, rule)) {
+        if (is_entry_point(book, arch, site))
+            *rule = (struct rule){.kind = RULE_ROOT};
+        else if (!arch->rule_without_cfi(&site->place, rule))
+            *rule = (struct rule){.kind = RULE_NONE};
+    }
+}
+
+static void describe_file_site(struct rulebook *book, const struct unwind_arch *arch,
+                               const struct mapping *mapping, struct site *site, struct rule *rule)
+{
+    struct object *object = site->file->object;
+    uint64_t offset = site->runtime_address - mapping->start + mapping->offset, address;
+    site->place.address = offset;
+    if (!object_code(object)) {
+        rule->kind = RULE_NO_FILE;
+    } else if (object_address_at_offset(object, offset - site->is_return, &address)) {
+        site->place.object = object;
+        site->place.address = address + site->is_return;
+        if (arch && arch->arch == object_arch(object))
+            find_rule_in_file(book, arch, site, rule);
+    }
+}
+
+static void describe_generated_site(struct rulebook *book, const struct unwind_arch *arch,
+                                    const struct site *site, struct rule *rule)
+{
+    struct code_place place = site->place;
+    place.object = site->jit_entry ? jit_object(book->jit, site->jit_entry,
+                                                place.address - place.is_return, &place.address)
+                                   : NULL;
+    place.address += place.is_return;
+    if (!arch || (place.object && cfi_find_rule(&book->cfi, arch, &place, rule)))
+        return;
+    *rule = arch->frame_record_rule ? arch->frame_record_rule() : (struct rule){0};
+}
+
+/* A handler may return to the page's very first byte. */
+const struct mapping *rulebook_signal_page(const struct site_scope *scope, uint64_t address)
+{
+    if (!scope->arch || !scope->arch->signal_page_rule)
+        return NULL;
+    const struct mapping *mapping = address_space_find(&scope->process->code, address);
+    const struct code_file *file = mapping ? mapping->file : NULL;
+    return file && !strcmp(file->path, "[sigpage]") ? mapping : NULL;
+}
+
+static void describe_signal_page_site(const struct unwind_arch *arch, const struct mapping *page,
+                                      struct site *site, struct rule *rule)
+{
+    site->place.address = site->runtime_address - page->start;
+    *rule = arch->signal_page_rule(site->place.address, site->is_return);
+    site->is_return = false;
+}
+
+static bool fits_quick_rule(int32_t offset)
+{
+    return offset && offset >= INT16_MIN && offset <= INT16_MAX;
+}
+
+static struct quick_rule quick_rule_of(const struct unwind_arch *arch, const struct rule *rule)
+{
+    enum { LARGEST_FRAME = 1 << 29 };
+    if (!arch || rule->kind != RULE_OFFSETS || rule->is_signal_frame || rule->sp_is_guess)
+        return (struct quick_rule){0};
+    unsigned sp = registers_sp(arch->arch), fp = arch->fp, link = arch->return_register;
+    bool is_quick = (rule->cfa_register == sp || rule->cfa_register == fp) &&
+                    rule->cfa_offset > -LARGEST_FRAME && rule->cfa_offset < LARGEST_FRAME &&
+                    rule->return_register == link && !rule_saves(rule, sp) &&
+                    rule_saves(rule, link) && fits_quick_rule(rule->offsets[link]) &&
+                    (!rule_saves(rule, fp) || fits_quick_rule(rule->offsets[fp]));
+    if (!is_quick)
+        return (struct quick_rule){0};
+    return (struct quick_rule){rule->cfa_offset, rule->cfa_register == fp,
+                               (int16_t)rule->offsets[link],
+                               (int16_t)(rule_saves(rule, fp) ? rule->offsets[fp] : 0)};
+}
+
+/* False if no thread has been at this place, and then `site` becomes the original. */
+static bool copy_original(struct rulebook *book, uint64_t key, struct site *site)
+{
+    uint64_t fields[] = {key, site->jit_entry ? 1 : site->file ? site->file->key : 0};
+    uint64_t place = XXH3_64bits(fields, sizeof(fields));
+    struct site *original = table_get_pointer(&book->originals, place);
+    if (!original) {
+        table_put_pointer(&book->originals, place, site);
+        return false;
+    }
+    site->original = original;
+    site->is_return = original->is_return;
+    site->child_stack_register = original->child_stack_register;
+    site->quick = original->quick;
+    site->rule = original->rule;
+    site->place = original->place;
+    return true;
+}
+
+void rulebook_describe(struct rulebook *book, const struct site_scope *scope,
+                       const struct mapping *mapping, uint64_t key, struct site *site)
+{
+    site->original = site;
+    site->place.landmarks = &book->landmarks;
+    if (book->is_shared && copy_original(book, key, site))
+        return;
+    struct rule rule = {0};
+    if (scope->arch && rulebook_signal_page(scope, site->runtime_address))
+        describe_signal_page_site(scope->arch, mapping, site, &rule);
+    else if (site->file && site->file->object && !site->jit_entry)
+        describe_file_site(book, scope->arch, mapping, site, &rule);
+    else if (site->file)
+        describe_generated_site(book, scope->arch, site, &rule);
+    site->rule = rule_pool_keep(&book->rules, &rule);
+    site->quick = quick_rule_of(scope->arch, &rule);
+}

@@ -1,0 +1,39 @@
+/* One exact pc in one file, with its rule. */
+#pragma once
+
+#include "host/tasks/tasks.h"
+#include "host/unwind/arch.h"
+
+/* The commonest kind of rule, small enough to lie beside its address in a cache. */
+struct quick_rule {
+    int32_t cfa_offset : 31;
+    uint32_t from_fp : 1;  /* or else from sp */
+    int16_t return_offset; /* from the CFA; 0 if the rule is of another kind */
+    int16_t fp_offset;     /* 0 if fp keeps its value */
+};
+
+struct site {
+    uint32_t frame; /* the user's own; 0 at first */
+    /* The address follows a call, and the byte before it names the function. */
+    bool is_return;
+    uint8_t child_stack_register; /* as struct unwind_arch has it */
+    enum __attribute__((packed)) { ENTRY_UNASKED, ENTRY_YES, ENTRY_NO } is_entry;
+    struct quick_rule quick;
+    const struct rule *rule;
+    struct site *original; /* itself, or the site of another thread that came here first */
+
+    const struct code_file *file; /* NULL outside all known code */
+    uint32_t jit_entry;           /* or JIT_ENTRY_NONE */
+    uint32_t first_pid;           /* who was first seen here, and when */
+    uint64_t first_time;
+    uint64_t runtime_address; /* in that process, without mode bits */
+    /* Without the code there is no object, and the address is an offset in the file. */
+    struct code_place place;
+};
+
+/* Where and when addresses are looked up. */
+struct site_scope {
+    const struct unwind_arch *arch; /* NULL if there are no rules for it */
+    const struct process *process;
+    uint64_t time;
+};
