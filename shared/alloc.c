@@ -1,8 +1,11 @@
 #include "shared/alloc.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *checked(void *memory)
 {
@@ -13,19 +16,29 @@ static void *checked(void *memory)
     return memory;
 }
 
+static void *checked_block(void *memory, size_t size)
+{
+    if (checked(memory) && size >= ALLOC_HUGE_SIZE) {
+        /* All of its mapping, which realloc() could not move if it were split. */
+        size_t lead = (uintptr_t)memory % getpagesize();
+        madvise((char *)memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
 void *must_malloc(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    return checked_block(malloc(size ? size : 1), size);
 }
 
 void *must_calloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return checked_block(calloc(count ? count : 1, size ? size : 1), count * size);
 }
 
 void *must_reallocarray(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, count ? count : 1, size ? size : 1));
+    return checked_block(reallocarray(memory, count ? count : 1, size ? size : 1), count * size);
 }
 
 void *must_memdup(const void *bytes, size_t size)

@@ -16,6 +16,9 @@
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 #define MUST_USE __attribute__((warn_unused_result))
 
+/* From this size on, an allocation asks for huge pages. */
+enum { ALLOC_HUGE_SIZE = 8 << 20 };
+
 void *must_malloc(size_t size) __attribute__((returns_nonnull));
 void *must_calloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *must_reallocarray(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

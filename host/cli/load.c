@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "host/cli/heap.h"
+
 struct resolve_options resolve_options_of(const struct symbol_options *options)
 {
     return (struct resolve_options){
@@ -33,5 +35,6 @@ struct error *load_profile(const char *path, const struct symbol_options *option
             SIGINT,
             &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESETHAND | SA_RESTART},
             NULL);
+    heap_use_huge_pages();
     return resolve_load(path, &resolving, symbol_options_need_resolving(options), out);
 }

@@ -1,3 +1,4 @@
+#include "host/cli/heap.h"
 #include "host/cli/load.h"
 #include "host/views/summary.h"
 
@@ -12,7 +13,8 @@ static const struct option_spec specs[] = {
      offsetof(struct settings, output)},
     {"bundle", 0, NULL, "embed the programs and libraries that unwinding needs", option_flag,
      offsetof(struct settings, bundle)},
-    {"jobs", 0, "N", "use at most N threads", option_positive, offsetof(struct settings, jobs)},
+    {"jobs", 0, "N", "use at most N threads (default: one for each processor, up to 8)",
+     option_positive, offsetof(struct settings, jobs)},
     {0},
 };
 static const struct option_group group = {"Options", specs};
@@ -26,6 +28,8 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     TRY(options_parse_file(&resolve_command, bindings, argc, argv, &path));
 
     struct resolve_options options = resolve_options_of(&symbols);
+    options.pipeline.jobs = settings.jobs;
+    heap_use_huge_pages();
     AUTO_PROFILE struct profile profile = {0};
     TRY(resolve_rewrite(path, settings.output, &options, settings.bundle, &profile));
     summary_print(&profile, stderr);

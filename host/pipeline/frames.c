@@ -18,12 +18,14 @@ void frames_deinit(struct frames *frames)
     table_deinit(&frames->kernel_frames);
     table_deinit(&frames->service_frames);
     table_deinit(&frames->object_by_file);
+    table_deinit(&frames->plainly_named);
     listed_names_deinit(&frames->listed);
 }
 
 void frames_add_fact(struct frames *frames, const struct message *fact)
 {
     listed_names_add_fact(&frames->listed, fact);
+    frames->last_code = NULL;
     if (message_is(fact, "kernel_text"))
         frames->kernel_is_unverified = message_get_bool(fact->root, "unverified");
 }
@@ -43,28 +45,41 @@ static void note_origin(struct frames *frames, uint32_t frame, struct frame_orig
         vector_push(&frames->origins, origin);
 }
 
-uint32_t frames_add_site(struct frames *frames, struct site *site)
+static struct frame_home find_home(struct frames *frames, const struct site *site)
 {
     const struct code_file *code = site->file;
-    struct frame_origin origin = {.site = site};
+    struct frame_home home = {.file = PROFILE_UNKNOWN_FILE};
     if (code && !site->jit_entry) {
-        origin.list = listed_names_of(&frames->listed, code->path);
-        origin.is_script = !code->identity.kind && openharmony_is_arkts(code->path);
+        home.list = listed_names_of(&frames->listed, code->path);
+        home.is_script = !code->identity.kind && openharmony_is_arkts(code->path);
     }
-    uint32_t file = PROFILE_UNKNOWN_FILE;
-    if (origin.is_script)
-        file = intern_file(frames, FILE_JIT, code->path, NULL, NULL);
-    else if (code && (site->jit_entry || !code->object || (origin.list && origin.list->generated)))
-        file = intern_file(frames, FILE_JIT, "[jit]", NULL, NULL);
+    if (home.is_script)
+        home.file = intern_file(frames, FILE_JIT, code->path, NULL, NULL);
+    else if (code && (site->jit_entry || !code->object || (home.list && home.list->generated)))
+        home.file = intern_file(frames, FILE_JIT, "[jit]", NULL, NULL);
     else if (code)
-        file = intern_file(frames, FILE_USER, code->path, &code->identity, code->object);
+        home.file = intern_file(frames, FILE_USER, code->path, &code->identity, code->object);
+    return home;
+}
+
+uint32_t frames_add_site(struct frames *frames, struct site *site)
+{
+    if (site->original->frame)
+        return (site->frame = site->original->frame) - 1;
+    const struct code_file *code = site->jit_entry ? NULL : site->file;
+    if (!code || code != frames->last_code)
+        frames->last_home = find_home(frames, site);
+    frames->last_code = code;
+    const struct frame_home *home = &frames->last_home;
     uint64_t address = site->place.address;
-    if (origin.list && !site->place.object)
-        address += origin.list->bias;
-    uint32_t frame =
-        profile_add_frame(frames->profile, file, address, site->runtime_address, site->is_return);
-    note_origin(frames, frame, origin);
-    site->frame = frame + 1;
+    if (home->list && !site->place.object)
+        address += home->list->bias;
+    uint32_t frame = profile_add_frame(frames->profile, home->file, address, site->runtime_address,
+                                       site->is_return);
+    note_origin(
+        frames, frame,
+        (struct frame_origin){.site = site, .list = home->list, .is_script = home->is_script});
+    site->frame = site->original->frame = frame + 1;
     return frame;
 }
 
@@ -225,6 +240,30 @@ static void describe_files(struct frames *frames)
     }
 }
 
+/* Frames that have only a function share one location. False for the first of them. */
+static bool share_name(struct frames *frames, uint32_t index, const struct source_frames *found)
+{
+    const struct source_frame *name = found->frames.count ? found->frames.items : NULL;
+    if (!found->start || found->frames.count != 1 || name->file || name->line)
+        return false;
+    struct profile *profile = frames->profile;
+    struct profile_frame *frame = &profile->frames.items[index];
+    uint64_t key = table_hash(found->start << 1 | !name->function) ^ frame->file;
+    uint32_t known = table_get(&frames->plainly_named, key);
+    table_put(&frames->plainly_named, key, index + 1);
+    if (!known)
+        return false;
+    uint32_t location = profile->frames.items[known - 1].first_location;
+    const struct profile_function *function =
+        &profile->functions.items[profile->locations.items[location].function];
+    if (function->file != frame->file || function->start != found->start ||
+        (name->function && strcmp(name->function, function->name) != 0))
+        return false;
+    frame->first_location = location;
+    frame->location_count = 1;
+    return true;
+}
+
 void frames_name_from(struct frames *frames, struct symbolizer *symbolizer, uint32_t first)
 {
     struct profile *profile = frames->profile;
@@ -236,7 +275,8 @@ void frames_name_from(struct frames *frames, struct symbolizer *symbolizer, uint
         names.count = 0;
         vector_for_each (name, &found.frames)
             vector_push(&names, (struct profile_name){name->function, name->file, name->line});
-        profile_name_frame(profile, index, found.start, names.items, names.count);
+        if (!share_name(frames, index, &found))
+            profile_name_frame(profile, index, found.start, names.items, names.count);
 
         /* The kernel and JITs name their own code, without any file. */
         struct profile_file *file = &profile->files.items[profile->frames.items[index].file];

@@ -14,6 +14,13 @@ struct frame_origin {
     bool is_script;
 };
 
+/* What the frames of one mapped file have in common. */
+struct frame_home {
+    uint32_t file;
+    struct name_list *list;
+    bool is_script;
+};
+
 struct frames {
     struct profile *profile;
     struct kernel *kernel;
@@ -22,7 +29,9 @@ struct frames {
     struct table kernel_frames, service_frames;
     struct listed_names listed;
     bool kernel_is_unverified;
-    struct table object_by_file;
+    struct table object_by_file, plainly_named;
+    const struct code_file *last_code;
+    struct frame_home last_home;
 };
 
 /* It borrows all three, and must be the only one to add frames to the profile. */

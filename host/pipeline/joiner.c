@@ -1,54 +1,63 @@
 #include "host/pipeline/joiner.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define AMBIGUOUS UINT64_MAX
+#define NOT_FOUND (UINT64_MAX - 1)
 
 void joiner_deinit(struct joiner *joiner)
 {
-    table_deinit(&joiner->stack_by_place);
+    vector_deinit(&joiner->first_place_by_stack);
+    table_deinit(&joiner->stack_by_later_place);
     vector_deinit(&joiner->cut);
 }
 
-static uint64_t place_of(uint32_t life, const struct walk_frame *frame)
+uint64_t joiner_place(uint32_t life, uint32_t frame, uint64_t sp)
 {
-    uint64_t fields[] = {frame->sp, (uint64_t)life << 32 | frame->site->frame};
-    return XXH3_64bits(fields, sizeof(fields));
+    uint64_t fields[] = {sp, (uint64_t)life << 32 | frame};
+    return XXH3_64bits(fields, sizeof(fields)) ?: 1;
 }
 
-static void learn(struct joiner *joiner, const struct profile *profile, uint32_t life,
-                  const struct walk *walk, uint32_t stack)
+static void note_stack(struct table *stack_by_place, uint64_t place, uint64_t stack)
 {
-    for (size_t i = 0; i < walk->count; i++, stack = profile->stacks.items[stack].parent) {
-        if (!walk->frames[i].sp)
-            continue;
-        uint64_t place = place_of(life, &walk->frames[i]);
-        uint64_t known = table_get(&joiner->stack_by_place, place);
-        if (known == stack)
-            return; /* and so is all beyond it */
-        table_put(&joiner->stack_by_place, place, known ? AMBIGUOUS : stack);
+    uint64_t known = table_get(stack_by_place, place);
+    if (known != stack)
+        table_put(stack_by_place, place, known && known != NOT_FOUND ? AMBIGUOUS : stack);
+}
+
+void joiner_learn(struct joiner *joiner, uint64_t place, uint32_t stack)
+{
+    while (joiner->first_place_by_stack.count <= stack)
+        vector_push(&joiner->first_place_by_stack, 0);
+    uint64_t *first = &joiner->first_place_by_stack.items[stack];
+    if (!*first)
+        *first = place;
+    else if (*first != place)
+        note_stack(&joiner->stack_by_later_place, place, stack);
+}
+
+static void find_roots(const struct joiner *joiner, struct table *stack_by_place)
+{
+    vector_for_each (cut, &joiner->cut)
+        table_put(stack_by_place, cut->place,
+                  table_get(&joiner->stack_by_later_place, cut->place) ?: NOT_FOUND);
+    for (size_t stack = 0; joiner->cut.count && stack < joiner->first_place_by_stack.count;
+         stack++) {
+        uint64_t place = joiner->first_place_by_stack.items[stack];
+        if (table_get(stack_by_place, place))
+            note_stack(stack_by_place, place, stack);
     }
-}
-
-void joiner_add(struct joiner *joiner, const struct profile *profile, uint32_t life,
-                const struct walk *walk, uint32_t stack, size_t sample)
-{
-    if (!walk->count)
-        return;
-    const struct walk_frame *outermost = &walk->frames[walk->count - walk->chained - 1];
-    if (walk->end == STACK_COMPLETE || walk->continued)
-        learn(joiner, profile, life, walk, stack);
-    else if (outermost->sp && walk->end != STACK_BAD_FRAME && walk->end != STACK_TOO_DEEP)
-        vector_push(&joiner->cut,
-                    (struct cut_sample){sample, place_of(life, outermost), walk->chained + 1});
 }
 
 void joiner_repair(const struct joiner *joiner, struct profile *profile)
 {
+    AUTO(table_deinit) struct table stack_by_place = {0};
+    find_roots(joiner, &stack_by_place);
     AUTO_VECTOR VECTOR(uint32_t) frames = {0};
     vector_for_each (cut, &joiner->cut) {
-        uint64_t stack = table_get(&joiner->stack_by_place, cut->place);
-        if (!stack || stack == AMBIGUOUS)
+        uint64_t stack = table_get(&stack_by_place, cut->place);
+        if (stack == NOT_FOUND || stack == AMBIGUOUS)
             continue;
         struct profile_sample *sample = &profile->samples.items[cut->sample];
         for (uint32_t node = sample->stack; node != PROFILE_EMPTY_STACK;

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "host/profile/profile.h"
-#include "host/unwind/walk.h"
 
 struct cut_sample {
     size_t sample;
@@ -14,15 +13,20 @@ struct cut_sample {
     size_t replaced; /* its outermost frames, down to the one at `place` */
 };
 
+/* A zeroed one is empty. */
 struct joiner {
-    struct table stack_by_place;
+    /* Most stacks are only ever seen at one place, and those need no table. */
+    VECTOR(uint64_t) first_place_by_stack;
+    struct table stack_by_later_place;
     VECTOR(struct cut_sample) cut;
 };
 
 void joiner_deinit(struct joiner *joiner);
 
-/* `stack` is the node of the walk's leaf, and `sample` the index that the sample will have. */
-void joiner_add(struct joiner *joiner, const struct profile *profile, uint32_t life,
-                const struct walk *walk, uint32_t stack, size_t sample);
+/* Stands for one frame of one thread's life, at one sp. Never 0. */
+uint64_t joiner_place(uint32_t life, uint32_t frame, uint64_t sp);
+
+/* `stack` is the part of a whole stack from its root to that place. */
+void joiner_learn(struct joiner *joiner, uint64_t place, uint32_t stack);
 
 void joiner_repair(const struct joiner *joiner, struct profile *profile);

@@ -57,6 +57,24 @@ static uint32_t import_frame(struct merger *merger, uint32_t index)
     return to;
 }
 
+/* The usual case: the same frame at the same index, under the same name. */
+static bool is_repeated(const struct merger *merger, uint32_t index)
+{
+    const struct profile *fresh = merger->fresh, *old = merger->old;
+    if (index >= fresh->frames.count)
+        return false;
+    const struct profile_frame *a = &fresh->frames.items[index], *b = &old->frames.items[index];
+    const struct profile_location *ours = profile_frame_locations(fresh, a),
+                                  *theirs = profile_frame_locations(old, b);
+    const struct profile_file *file = &fresh->files.items[a->file];
+    return a->address == b->address && a->is_return == b->is_return && file->identity.kind &&
+           identity_equal(&file->identity, &old->files.items[b->file].identity) &&
+           (!merger->lines || ours[a->location_count - 1].line ||
+            !theirs[b->location_count - 1].line) &&
+           !strcmp(fresh->functions.items[ours->function].name,
+                   old->functions.items[theirs->function].name);
+}
+
 static uint32_t import_stack(struct merger *merger, uint32_t node)
 {
     const struct profile_stack *nodes = merger->old->stacks.items;
@@ -117,7 +135,8 @@ bool keep_best(struct profile *fresh, const struct profile *old,
         return false;
     struct merger merger = {.fresh = fresh, .old = old, .lines = !options->no_inline};
     for (uint32_t i = 0; i < old->frames.count; i++) {
-        if (old->files.items[old->frames.items[i].file].kind != FILE_JIT)
+        if (old->files.items[old->frames.items[i].file].kind != FILE_JIT &&
+            !is_repeated(&merger, i))
             import_frame(&merger, i);
     }
     /* Whoever asks for another engine wants to see that engine's stacks. */

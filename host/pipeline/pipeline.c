@@ -2,27 +2,26 @@
 
 #include "host/pipeline/bundle.h"
 #include "host/pipeline/chains.h"
-#include "host/pipeline/frames.h"
-#include "host/pipeline/joiner.h"
+#include "host/pipeline/crew.h"
 #include "host/pipeline/recording_facts.h"
 #include "host/pipeline/sched_records.h"
 #include "host/pipeline/spe_samples.h"
 #include "host/profile/off_cpu.h"
 #include "host/unwind/libunwind_engine.h"
+#include "shared/parallel.h"
 
 struct pipeline {
     struct pipeline_options options;
     struct profile *profile;
-    struct tasks tasks;
     struct kernel *kernel;
     struct jit *jit;
     struct frames frames;
-    struct joiner joiner;
+    struct user_stacks stacks;
     struct spe_samples spe;
     struct libunwind_engine *libunwind; /* or NULL for our own engine */
     struct error *error;
-    struct walk_input input;
-    struct walk walk;
+    struct walker *walker;
+    VECTOR(struct walker *) crew; /* the frames point into their sites */
 };
 
 struct error *pipeline_create(const struct pipeline_options *options, struct object_store *store,
@@ -34,11 +33,9 @@ struct error *pipeline_create(const struct pipeline_options *options, struct obj
     TRY(kernel_create(store, options->kallsyms, &pipeline->options.warnings, &pipeline->kernel));
     if (options->libunwind)
         TRY(libunwind_engine_create(&pipeline->libunwind));
-    tasks_init(&pipeline->tasks, store);
     pipeline->jit = jit_create(store, &pipeline->options.warnings);
     frames_init(&pipeline->frames, profile, pipeline->kernel, pipeline->jit);
-    pipeline->input.sites = sites_create(pipeline->jit);
-    pipeline->input.target.address_mask = UINT64_MAX;
+    pipeline->walker = walker_create(store, pipeline->jit);
     *out = TAKE(pipeline);
     return NULL;
 }
@@ -49,30 +46,23 @@ void pipeline_destroy(struct pipeline *pipeline)
         return;
     error_destroy(pipeline->error);
     libunwind_engine_destroy(pipeline->libunwind);
-    joiner_deinit(&pipeline->joiner);
+    user_stacks_deinit(&pipeline->stacks);
     frames_deinit(&pipeline->frames);
-    sites_destroy(pipeline->input.sites);
+    vector_for_each (walker, &pipeline->crew)
+        walker_destroy(*walker);
+    vector_deinit(&pipeline->crew);
+    walker_destroy(pipeline->walker);
     jit_destroy(pipeline->jit);
     kernel_destroy(pipeline->kernel);
-    tasks_deinit(&pipeline->tasks);
     free(pipeline);
 }
 
 static void on_fact(void *context, const struct message *fact)
 {
     struct pipeline *pipeline = context;
-    struct walk_input *input = &pipeline->input;
-    if (message_is(fact, "hello")) {
-        input->target.address_mask = message_get_uint(fact->root, "address_mask") ?: UINT64_MAX;
-        input->target.sve_vector_length = message_get_uint(fact->root, "sve_vector_length");
-    } else if (message_is(fact, "address_mask")) {
-        input->target.address_mask = message_get_uint(fact->root, "address_mask") ?: UINT64_MAX;
-    } else if (message_is(fact, "started")) {
-        input->trust_chain = message_get_bool(fact->root, "frame_pointers");
-    }
     recording_facts_apply(pipeline->profile, fact);
-    bundle_add_fact(pipeline->tasks.store, fact);
-    tasks_add_fact(&pipeline->tasks, fact);
+    bundle_add_fact(pipeline->walker->tasks.store, fact);
+    walker_add_fact(pipeline->walker, fact);
     kernel_add_fact(pipeline->kernel, fact);
     jit_add_fact(pipeline->jit, fact);
     frames_add_fact(&pipeline->frames, fact);
@@ -91,34 +81,23 @@ static uint32_t intern_thread(struct profile *profile, struct thread *thread)
     return thread->seen.index;
 }
 
-static uint32_t add_user_stack(struct pipeline *pipeline, const struct thread *thread,
+static struct walked walk_here(struct pipeline *pipeline, const struct thread *thread,
                                const struct event *event)
 {
-    struct walk_input *input = &pipeline->input;
-    const struct walk *walk = &pipeline->walk;
-    input->sample = &event->sample;
-    input->scope = (struct site_scope){unwind_arch_of(event->sample.snapshot.arch), thread->process,
-                                       event->time};
+    struct walker *walker = pipeline->walker;
+    walker_aim(walker, thread, event);
     if (!event->sample.snapshot.arch)
-        chains_walk_user(input, pipeline->tasks.origin.arch, &pipeline->frames, &pipeline->walk);
+        chains_walk_user(&walker->input, walker->tasks.origin.arch, &pipeline->frames,
+                         &walker->walk);
     else if (!pipeline->libunwind)
-        walk_stack(input, &pipeline->walk);
+        walk_stack(&walker->input, &walker->walk);
     else if (!pipeline->error)
-        pipeline->error = libunwind_engine_walk(pipeline->libunwind, input, &pipeline->walk);
-
-    uint32_t stack = PROFILE_EMPTY_STACK;
-    for (size_t i = walk->count; i--;)
-        stack = profile_intern_stack(pipeline->profile, stack,
-                                     frames_of_site(&pipeline->frames, walk->frames[i].site));
-    if (event->sample.pc_only)
-        pipeline->walk.end = STACK_NOT_TAKEN;
-    else if (!pipeline->options.no_join)
-        joiner_add(&pipeline->joiner, pipeline->profile, thread->life, walk, stack,
-                   pipeline->profile->samples.count);
-    return stack;
+        pipeline->error = libunwind_engine_walk(pipeline->libunwind, &walker->input, &walker->walk);
+    return walked_of(&walker->walk);
 }
 
-static void on_sample(struct pipeline *pipeline, const struct event *event)
+static void on_sample(struct pipeline *pipeline, const struct event *event,
+                      const struct walked *given)
 {
     struct profile *profile = pipeline->profile;
     const struct sample_event *sample = &event->sample;
@@ -129,11 +108,13 @@ static void on_sample(struct pipeline *pipeline, const struct event *event)
         profile_add_loss(profile, loss_kind_name(LOSS_DAMAGE), 1);
         return;
     }
-    struct thread *thread = tasks_thread(&pipeline->tasks, event->pid, event->tid);
-    uint32_t stack = add_user_stack(pipeline, thread, event);
+    struct thread *thread = tasks_thread(&pipeline->walker->tasks, event->pid, event->tid);
+    struct walked walk = given ? *given : walk_here(pipeline, thread, event);
+    uint32_t stack = user_stacks_add(&pipeline->stacks, &pipeline->frames, thread->life, &walk,
+                                     !sample->pc_only && !pipeline->options.no_join);
     uint32_t thread_index = intern_thread(profile, thread);
-    stack =
-        chains_add_kernel(&pipeline->frames, &pipeline->tasks, pipeline->input.sites, event, stack);
+    stack = chains_add_kernel(&pipeline->frames, &pipeline->walker->tasks,
+                              pipeline->walker->input.sites, event, stack);
 
     vector_push(&profile->samples,
                 (struct profile_sample){.time = event->time,
@@ -142,14 +123,13 @@ static void on_sample(struct pipeline *pipeline, const struct event *event)
                                         .thread = thread_index,
                                         .cpu = sample->cpu,
                                         .event = sample->event,
-                                        .end = pipeline->walk.end,
-                                        .repair = pipeline->walk.continued ? REPAIR_FP_CHAIN
-                                                                           : REPAIR_NONE});
+                                        .end = sample->pc_only ? STACK_NOT_TAKEN : walk.end,
+                                        .repair = walk.continued ? REPAIR_FP_CHAIN : REPAIR_NONE});
 }
 
 static void keep_names(struct pipeline *pipeline, uint32_t tid)
 {
-    struct thread *thread = table_get_pointer(&pipeline->tasks.threads, tid);
+    struct thread *thread = table_get_pointer(&pipeline->walker->tasks.threads, tid);
     if (thread)
         intern_thread(pipeline->profile, thread);
 }
@@ -157,7 +137,7 @@ static void keep_names(struct pipeline *pipeline, uint32_t tid)
 static void on_sched(struct pipeline *pipeline, const struct event *event)
 {
     if (event->tid && event->pid != SCHED_UNKNOWN_TASK)
-        tasks_thread(&pipeline->tasks, event->pid, event->tid);
+        tasks_thread(&pipeline->walker->tasks, event->pid, event->tid);
     keep_names(pipeline, event->tid);
     if (event->sched.kind == SCHED_WOKEN)
         keep_names(pipeline, event->sched.value);
@@ -170,7 +150,7 @@ static void on_event(void *context, const struct event *event)
     if (event->type == EVENT_LOSS && event->loss.kind == LOSS_DAMAGE)
         sched_records_break_off(pipeline->profile);
     if (event->type == EVENT_SAMPLE)
-        on_sample(pipeline, event);
+        on_sample(pipeline, event, NULL);
     else if (event->type == EVENT_SCHED)
         on_sched(pipeline, event);
     else if (event->type == EVENT_AUX)
@@ -179,12 +159,36 @@ static void on_event(void *context, const struct event *event)
     else if (event->type == EVENT_LOSS)
         profile_add_loss(pipeline->profile, loss_kind_name(event->loss.kind), event->loss.count);
     else
-        tasks_apply(&pipeline->tasks, event);
+        walker_apply(pipeline->walker, event);
 }
 
 struct source_sink pipeline_sink(struct pipeline *pipeline)
 {
     return (struct source_sink){{on_event, pipeline}, on_fact};
+}
+
+static void on_walked(void *pipeline, const struct event *event, const struct walked *walk)
+{
+    if (walk)
+        on_sample(pipeline, event, walk);
+    else
+        on_event(pipeline, event);
+}
+
+void pipeline_run_capture(struct pipeline *pipeline, struct capture_source *source)
+{
+    struct source_sink sink = pipeline_sink(pipeline);
+    struct capture_extent extent = capture_source_run_facts(source, &sink);
+    size_t threads = pipeline->libunwind ? 1 : parallel_threads(pipeline->options.jobs);
+    while (threads > 1 && pipeline->crew.count < threads)
+        vector_push(&pipeline->crew, walker_create_beside(pipeline->walker));
+    if (threads == 1 || !crew_run(source, pipeline->crew.items, threads, on_walked, pipeline)) {
+        capture_source_rewind(source);
+        while (capture_source_step(source, &(struct source_sink){sink.events, NULL}))
+            continue;
+    }
+    capture_source_conclude(source, &extent, &sink, &pipeline->options.warnings);
+    pipeline->profile->recording.sample_bytes = source->sample_bytes;
 }
 
 void pipeline_name_from(struct pipeline *pipeline, struct symbolizer *symbolizer, uint32_t first)
@@ -195,8 +199,9 @@ void pipeline_name_from(struct pipeline *pipeline, struct symbolizer *symbolizer
 struct error *pipeline_finish(struct pipeline *pipeline)
 {
     TRY(TAKE(pipeline->error));
-    joiner_repair(&pipeline->joiner, pipeline->profile);
+    TRY(tasks_check(&pipeline->walker->tasks, &pipeline->options.warnings));
+    joiner_repair(&pipeline->stacks.joiner, pipeline->profile);
     frames_name_all(&pipeline->frames, !pipeline->options.no_inline);
     off_cpu_weigh(pipeline->profile);
-    return NULL;
+    return object_store_check(pipeline->walker->tasks.store);
 }

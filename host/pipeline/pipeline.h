@@ -1,6 +1,7 @@
-/* Runs one source's facts and events through the stages, into a profile. One thread. */
+/* Runs one source's facts and events through the stages, into a profile. */
 #pragma once
 
+#include "host/capture/capture_source.h"
 #include "host/objects/object_store.h"
 #include "host/profile/profile.h"
 #include "host/symbolize/symbolizer.h"
@@ -10,6 +11,7 @@ struct pipeline_options {
     const char *kallsyms; /* the user's file, or NULL */
     bool no_inline, no_join;
     bool libunwind;
+    size_t jobs; /* the most threads to use; 0 leaves it to the machine */
     struct warning_sink warnings;
 };
 
@@ -27,6 +29,9 @@ static inline void pipeline_destroy_at(struct pipeline **pipeline)
 
 /* Samples are unwound as they come, and their frames are nameless until the end. */
 struct source_sink pipeline_sink(struct pipeline *pipeline);
+
+/* In place of the sink: takes in a whole capture, with several threads. */
+void pipeline_run_capture(struct pipeline *pipeline, struct capture_source *source);
 
 /* For a live view: names the profile's frames from `first` on, while more may still come. */
 void pipeline_name_from(struct pipeline *pipeline, struct symbolizer *symbolizer, uint32_t first);

@@ -15,9 +15,7 @@ struct error *resolve_source(struct capture_source *source, const struct pipelin
     profile_init(out);
     AUTO(pipeline_destroy_at) struct pipeline *pipeline = NULL;
     TRY(pipeline_create(options, store, out, &pipeline));
-    struct source_sink sink = pipeline_sink(pipeline);
-    capture_source_run(source, &sink, &options->warnings);
-    out->recording.sample_bytes = source->sample_bytes;
+    pipeline_run_capture(pipeline, source);
     return pipeline_finish(pipeline);
 }
 

@@ -78,6 +78,9 @@ class Farstack:
         self.run("keygen", "-o", self.folder / name)
         return self.folder / name
 
+    def open(self, path: Path) -> "Recording":
+        return Recording(self, path, 0, "", "")
+
     def record(self, command: Command, *options: Word, check: bool = True) -> "Recording":
         """Runs `farstack record OPTIONS -o FILE -- COMMAND`. With `check`, it must succeed."""
         if isinstance(command, str):

@@ -1,9 +1,9 @@
-#include "host/pipeline/joiner.h"
+#include "host/pipeline/user_stacks.h"
 #include "tests/unit/unit.h"
 
 struct bench {
     struct profile profile;
-    struct joiner joiner;
+    struct user_stacks stacks;
     struct site sites[26];
     struct walk walk;
 };
@@ -20,7 +20,7 @@ static struct bench *bench_create(void)
 static void bench_destroy(struct bench **bench)
 {
     profile_deinit(&(*bench)->profile);
-    joiner_deinit(&(*bench)->joiner);
+    user_stacks_deinit(&(*bench)->stacks);
     free(*bench);
 }
 
@@ -29,15 +29,15 @@ static void add(struct bench *bench, uint32_t life, const char *frames, uint64_t
                 enum stack_end end)
 {
     struct walk *walk = &bench->walk;
-    uint32_t stack = PROFILE_EMPTY_STACK;
     walk->end = end;
     walk->count = strlen(frames);
     for (size_t i = 0; i < walk->count; i++) {
         struct site *site = &bench->sites[frames[i] - 'a'];
         walk->frames[walk->count - 1 - i] = (struct walk_frame){site, sp - 16 * i};
-        stack = profile_intern_stack(&bench->profile, stack, site->frame - 1);
     }
-    joiner_add(&bench->joiner, &bench->profile, life, walk, stack, bench->profile.samples.count);
+    struct walked walked = walked_of(walk);
+    uint32_t stack = user_stacks_add(&bench->stacks, &(struct frames){.profile = &bench->profile},
+                                     life, &walked, true);
     vector_push(&bench->profile.samples, (struct profile_sample){.stack = stack, .end = end});
 }
 
@@ -59,7 +59,7 @@ TEST(a_cut_stack_is_joined_to_an_earlier_or_a_later_whole_one)
     add(bench, 1, "cx", 968, STACK_WINDOW_TOO_SMALL);
     add(bench, 1, "abcd", 1000, STACK_COMPLETE);
     add(bench, 1, "cy", 968, STACK_PAGE_UNREADABLE);
-    joiner_repair(&bench->joiner, &bench->profile);
+    joiner_repair(&bench->stacks.joiner, &bench->profile);
     assert_sample(bench, 0, "abcx", REPAIR_JOINED);
     assert_sample(bench, 1, "abcd", REPAIR_NONE);
     assert_sample(bench, 2, "abcy", REPAIR_JOINED);
@@ -72,7 +72,7 @@ TEST(another_sp_return_address_or_thread_is_no_match)
     add(bench, 1, "cx", 952, STACK_WINDOW_TOO_SMALL);
     add(bench, 1, "ex", 968, STACK_WINDOW_TOO_SMALL);
     add(bench, 2, "cx", 968, STACK_WINDOW_TOO_SMALL);
-    joiner_repair(&bench->joiner, &bench->profile);
+    joiner_repair(&bench->stacks.joiner, &bench->profile);
     assert_sample(bench, 1, "cx", REPAIR_NONE);
     assert_sample(bench, 2, "ex", REPAIR_NONE);
     assert_sample(bench, 3, "cx", REPAIR_NONE);
@@ -85,8 +85,23 @@ TEST(an_ambiguous_match_is_not_joined)
     add(bench, 1, "cx", 968, STACK_WINDOW_TOO_SMALL);
     add(bench, 1, "azcd", 1000, STACK_COMPLETE);
     add(bench, 1, "abcd", 1000, STACK_COMPLETE);
-    joiner_repair(&bench->joiner, &bench->profile);
+    joiner_repair(&bench->stacks.joiner, &bench->profile);
     assert_sample(bench, 1, "cx", REPAIR_NONE);
+}
+
+TEST(a_stack_that_two_threads_share_serves_each_at_its_own_sp)
+{
+    AUTO(bench_destroy) struct bench *bench = bench_create();
+    add(bench, 1, "abcd", 1000, STACK_COMPLETE);
+    add(bench, 1 + STACK_LANES, "abcd", 1000, STACK_COMPLETE);
+    add(bench, 2, "abcd", 2000, STACK_COMPLETE);
+    add(bench, 1 + STACK_LANES, "cx", 968, STACK_WINDOW_TOO_SMALL);
+    add(bench, 2, "cy", 1968, STACK_WINDOW_TOO_SMALL);
+    add(bench, 2, "cy", 968, STACK_WINDOW_TOO_SMALL);
+    joiner_repair(&bench->stacks.joiner, &bench->profile);
+    assert_sample(bench, 3, "abcx", REPAIR_JOINED);
+    assert_sample(bench, 4, "abcy", REPAIR_JOINED);
+    assert_sample(bench, 5, "cy", REPAIR_NONE);
 }
 
 int main(void)
@@ -95,6 +110,7 @@ int main(void)
         cmocka_unit_test(a_cut_stack_is_joined_to_an_earlier_or_a_later_whole_one),
         cmocka_unit_test(another_sp_return_address_or_thread_is_no_match),
         cmocka_unit_test(an_ambiguous_match_is_not_joined),
+        cmocka_unit_test(a_stack_that_two_threads_share_serves_each_at_its_own_sp),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

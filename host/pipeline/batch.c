@@ -1,0 +1,123 @@
+#include "host/pipeline/batch.h"
+
+#include <sys/param.h>
+
+/* A snapshot is most of an event, so an item holds only what lies before and after it. */
+enum {
+    HEAD_SIZE = offsetof(struct event, sample.snapshot),
+    TAIL_START = HEAD_SIZE + sizeof(struct snapshot),
+    TAIL_SIZE = sizeof(struct event) - TAIL_START,
+};
+
+static void put(struct batch *batch, const void *bytes, size_t size)
+{
+    size_t padded = roundup(size, sizeof(uint64_t));
+    if (size)
+        memcpy(buffer_reserve(&batch->items, padded), bytes, size);
+    batch->items.size += padded;
+}
+
+static void put_string(struct batch *batch, const char *string)
+{
+    put(batch, string, strlen(string) + 1);
+}
+
+static const void *take(const uint8_t **at, size_t size)
+{
+    const void *bytes = *at;
+    *at += roundup(size, sizeof(uint64_t));
+    return bytes;
+}
+
+static const char *take_string(const uint8_t **at)
+{
+    return take(at, strlen((const char *)*at) + 1);
+}
+
+void batch_destroy(struct batch *batch)
+{
+    if (batch)
+        buffer_deinit(&batch->items);
+    free(batch);
+}
+
+static void add_sample(struct batch *batch, const struct event *event, const struct walked *walk)
+{
+    const struct sample_event *sample = &event->sample;
+    put(batch, event, HEAD_SIZE);
+    put(batch, (const char *)event + TAIL_START, TAIL_SIZE);
+    put(batch, walk ?: &(struct walked){0}, sizeof(*walk));
+    if (walk)
+        put(batch, walk->frames, walk->count * sizeof(*walk->frames));
+    else
+        put(batch, sample->user.addresses, sample->user.length * sizeof(uint64_t));
+    put(batch, sample->kernel.addresses, sample->kernel.length * sizeof(uint64_t));
+    put(batch, sample->raw, sample->raw_size);
+}
+
+void batch_add(struct batch *batch, const struct event *event, const struct walked *walk)
+{
+    if (event->type == EVENT_SAMPLE) {
+        add_sample(batch, event, walk);
+        return;
+    }
+    put(batch, event, sizeof(*event));
+    if (event->type == EVENT_MAP)
+        put_string(batch, event->map.path);
+    else if (event->type == EVENT_NAME || event->type == EVENT_EXEC)
+        put_string(batch, event->name);
+    else if (event->type == EVENT_KERNEL_SYMBOL)
+        put_string(batch, event->kernel_symbol.name);
+    else if (event->type == EVENT_AUX)
+        put(batch, event->aux.bytes, event->aux.size);
+}
+
+/* False for a sample without a walk. */
+static bool take_sample(const uint8_t **at, struct event *event, struct walked *walk)
+{
+    struct sample_event *sample = &event->sample;
+    memcpy(event, take(at, HEAD_SIZE), HEAD_SIZE);
+    memcpy((char *)event + TAIL_START, take(at, TAIL_SIZE), TAIL_SIZE);
+    memcpy(walk, take(at, sizeof(*walk)), sizeof(*walk));
+    if (walk->frames) {
+        walk->frames = take(at, walk->count * sizeof(*walk->frames));
+        sample->user = (struct chain){0};
+    } else {
+        sample->user.addresses = take(at, sample->user.length * sizeof(uint64_t));
+    }
+    sample->kernel.addresses = take(at, sample->kernel.length * sizeof(uint64_t));
+    const uint8_t *raw = take(at, sample->raw_size);
+    sample->raw = sample->raw ? raw : NULL;
+    return walk->frames;
+}
+
+static void take_other(const uint8_t **at, struct event *event)
+{
+    memcpy(event, take(at, sizeof(*event)), sizeof(*event));
+    if (event->type == EVENT_MAP)
+        event->map.path = take_string(at);
+    else if (event->type == EVENT_NAME || event->type == EVENT_EXEC)
+        event->name = take_string(at);
+    else if (event->type == EVENT_KERNEL_SYMBOL)
+        event->kernel_symbol.name = take_string(at);
+    else if (event->type == EVENT_AUX)
+        event->aux.bytes = take(at, event->aux.size);
+}
+
+void batch_deliver(struct batch *batch, batch_receiver *receive, void *context)
+{
+    struct event sample = {0}, other;
+    struct walked walk;
+    const uint8_t *start = batch->items.bytes;
+    for (const uint8_t *at = start; (size_t)(at - start) < batch->items.size;) {
+        memcpy(&other.type, at, sizeof(other.type));
+        if (other.type == EVENT_SAMPLE) {
+            bool has_walk = take_sample(&at, &sample, &walk);
+            receive(context, &sample, has_walk ? &walk : NULL);
+        } else {
+            take_other(&at, &other);
+            receive(context, &other, NULL);
+        }
+    }
+    batch->items.size = 0;
+}

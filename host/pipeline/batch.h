@@ -1,0 +1,26 @@
+/* Events on their way from one thread to another, each sample with its walk for its snapshot. */
+#pragma once
+
+#include "host/pipeline/user_stacks.h"
+
+struct batch {
+    struct batch *next; /* the user's own */
+    struct buffer items;
+};
+
+/* `walk` is NULL for an event that came without one. */
+typedef void batch_receiver(void *context, const struct event *event, const struct walked *walk);
+
+void batch_destroy(struct batch *batch);
+
+/* Copies the event and all that it points to, but never a snapshot. `walk` may be NULL. */
+void batch_add(struct batch *batch, const struct event *event, const struct walked *walk);
+
+/* Small enough to be still in the cache when it is read. */
+static inline bool batch_is_full(const struct batch *batch)
+{
+    return batch->items.size >= 192 << 10;
+}
+
+/* Leaves the batch empty. */
+void batch_deliver(struct batch *batch, batch_receiver *receive, void *context);

@@ -1,0 +1,16 @@
+/*
+ * Unwinds a capture with several threads. Each decodes and walks a part at a time. The calling
+ * thread also takes their results, in the capture's order, so nothing depends on their number.
+ */
+#pragma once
+
+#include "host/capture/capture_source.h"
+#include "host/pipeline/batch.h"
+#include "host/pipeline/walker.h"
+
+/*
+ * Delivers every event, and leaves the source's counts as its own pass would. There is a thread for
+ * each walker, the caller included. False, and nothing is delivered, if none can be set up.
+ */
+bool crew_run(struct capture_source *source, struct walker *const *walkers, size_t count,
+              batch_receiver *receive, void *context);

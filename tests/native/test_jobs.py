@@ -1,0 +1,49 @@
+"""The number of threads changes nothing in what `resolve` writes."""
+
+import subprocess
+
+import pytest
+
+from support.farstack import BIN, Farstack, count
+from support.variants import VARIANTS, build_variant
+
+SAMPLES = 120_000
+
+
+@pytest.fixture(scope="module")
+def long_capture(tmp_path_factory):
+    """Many segments, with cut and joined stacks, signal frames, forks and replaced libraries."""
+    folder = tmp_path_factory.mktemp("jobs")
+    build = build_variant(VARIANTS[0], "native", folder)
+    recording = Farstack(folder).record(
+        [build.stripped / "shapes", "join", "signal", "expression", "dlopen", "exec"])
+    subprocess.run([BIN / "repeat-capture", recording.path, folder / "long.fstk", str(SAMPLES)],
+                   check=True)
+    return folder / "long.fstk", build.symbols
+
+
+def resolve_with(farstack, path, symbols, jobs):
+    output = farstack.folder / f"{jobs}.fstk"
+    result = farstack.run("resolve", path, "--symbols", symbols, "--jobs", str(jobs), "-o", output)
+    return output.read_bytes(), result.stderr
+
+
+def test_any_number_of_threads_writes_the_same_bytes(farstack, long_capture):
+    alone, *others = [resolve_with(farstack, *long_capture, jobs) for jobs in (1, 2, 7)]
+    assert all(other == alone for other in others)
+    stacks = farstack.open(farstack.folder / "7.fstk").stacks
+    assert count(stacks) == SAMPLES
+    assert any(stack.mark == "[joined]" for stack in stacks)
+
+
+def test_any_number_of_threads_finds_the_same_damage(farstack, long_capture, tmp_path):
+    path, symbols = long_capture
+    data = bytearray(path.read_bytes())
+    for tenth in (6, 8, 9):
+        start = len(data) * tenth // 10
+        data[start:start + 3000] = bytes(3000)
+    (tmp_path / "damaged.fstk").write_bytes(data[:-100])
+    alone, *others = [resolve_with(farstack, tmp_path / "damaged.fstk", symbols, jobs)
+                      for jobs in (1, 2, 7)]
+    assert "damaged" in alone[1]
+    assert all(other == alone for other in others)
