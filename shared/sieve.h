@@ -5,6 +5,7 @@
 #pragma once
 
 #include "shared/address_space.h"
+#include "shared/word_scan.h"
 
 struct sieve {
     const struct address_space *code;
@@ -19,22 +20,38 @@ static inline bool sieve_is_stack(const struct sieve *sieve, uint64_t address)
     return address - sieve->stack_start <= sieve->stack_end - sieve->stack_start;
 }
 
-static inline bool sieve_is_code(const struct sieve *sieve, uint64_t address)
+static inline const struct mapping *sieve_code_at(const struct sieve *sieve, uint64_t address)
 {
     /* A call that is a mapping's last instruction returns to its end. */
     const struct mapping *mapping = address_space_next(sieve->code, address - 1);
-    return mapping && mapping->start <= address;
+    return mapping && mapping->start <= address ? mapping : NULL;
 }
 
-/* The value without its signature and tag, or 0 if it is withheld. */
-static inline uint64_t sieve_word(const struct sieve *sieve, uint64_t word)
+/* As sieve_word(). `recent` starts zeroed, and spares most searches within one snapshot. */
+static inline uint64_t sieve_word_near(const struct sieve *sieve, uint64_t word,
+                                       struct mapping *recent)
 {
     enum { LOWEST_MAPPABLE = 4096 };
     uint64_t address = word & sieve->address_mask;
     if (address < LOWEST_MAPPABLE)
         return 0;
-    return sieve_is_stack(sieve, address) || sieve_is_code(sieve, address) ? address : 0;
+    if (sieve_is_stack(sieve, address) || mapping_contains(recent, address))
+        return address;
+    const struct mapping *code = sieve_code_at(sieve, address);
+    if (!code)
+        return 0;
+    *recent = *code;
+    return address;
 }
+
+/* The value without its signature and tag, or 0 if it is withheld. */
+static inline uint64_t sieve_word(const struct sieve *sieve, uint64_t word)
+{
+    return sieve_word_near(sieve, word, &(struct mapping){0});
+}
+
+/* A quick first test: it passes every word that the sieve keeps, and few of the others. */
+void sieve_make_filter(const struct sieve *sieve, struct word_filter *filter);
 
 static inline bool sieve_equal(const struct sieve *a, const struct sieve *b)
 {

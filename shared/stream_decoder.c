@@ -21,10 +21,31 @@ void stream_decoder_reset(struct stream_decoder *decoder)
     decoder->time = decoder->last_new_address = 0;
 }
 
-static inline uint64_t read_value(struct stream_decoder *decoder, struct cursor *cursor, bool raw,
-                                  uint64_t place)
+/* A varint. Nearly all have one byte or two. */
+static inline uint64_t read_code(struct cursor *cursor)
 {
-    uint64_t code = cursor_varint(cursor);
+    const uint8_t *at = cursor->at;
+    if (__builtin_expect(cursor_left(cursor) >= 2, true)) {
+        if (at[0] < 0x80) {
+            cursor->at++;
+            return at[0];
+        }
+        if (__builtin_expect(at[1] < 0x80, true)) {
+            cursor->at += 2;
+            return (at[0] & 0x7f) | at[1] << 7;
+        }
+    }
+    /* Through a copy, so that the caller's cursor can stay in registers. */
+    struct cursor copy = *cursor;
+    uint64_t code = cursor_long_varint(&copy);
+    *cursor = copy;
+    return code;
+}
+
+__attribute__((always_inline)) static inline uint64_t
+read_value(struct stream_decoder *decoder, struct cursor *cursor, bool raw, uint64_t place)
+{
+    uint64_t code = read_code(cursor);
     if (raw)
         return code;
     if (code & 1)
@@ -36,7 +57,7 @@ static inline uint64_t read_value(struct stream_decoder *decoder, struct cursor 
         cursor_fail(cursor);
         return 0;
     }
-    decoder->last_new_address += zigzag_decode(cursor_varint(cursor));
+    decoder->last_new_address += zigzag_decode(read_code(cursor));
     return *vector_push(&decoder->addresses, decoder->last_new_address);
 }
 
@@ -63,24 +84,27 @@ static void read_registers(struct stream_decoder *decoder, struct cursor *cursor
     }
 }
 
-static void read_words(struct stream_decoder *decoder, struct cursor *cursor,
+static void read_words(struct stream_decoder *decoder, struct cursor *input,
                        const struct snapshot *snapshot, struct stack_image *image, uint64_t start,
                        uint64_t end)
 {
     unsigned word_size = arch_word_size(snapshot->arch);
-    memset(stack_image_at(image, start), 0, end - start);
-    for (uint64_t place = end, step; (step = cursor_varint(cursor));) {
-        if (step > SNAPSHOT_MAX_SIZE || step * word_size > place - start) {
-            cursor_fail(cursor);
-            return;
+    bool raw = !snapshot->sieved;
+    uint8_t *words = memset(stack_image_at(image, start), 0, end - start);
+    struct cursor cursor = *input;
+    for (uint64_t offset = end - start, step; (step = read_code(&cursor));) {
+        if (step > SNAPSHOT_MAX_SIZE || step * word_size > offset) {
+            cursor_fail(&cursor);
+            break;
         }
-        place -= step * word_size;
-        uint64_t value = read_value(decoder, cursor, !snapshot->sieved, place);
+        offset -= step * word_size;
+        uint64_t value = read_value(decoder, &cursor, raw, start + offset);
         if (word_size == sizeof(value))
-            memcpy(stack_image_at(image, place), &value, sizeof(value));
+            memcpy(words + offset, &value, sizeof(value));
         else
-            memcpy(stack_image_at(image, place), &value, sizeof(uint32_t));
+            memcpy(words + offset, &value, sizeof(uint32_t));
     }
+    *input = cursor;
 }
 
 static void read_snapshot(struct stream_decoder *decoder, struct cursor *cursor,
@@ -90,7 +114,7 @@ static void read_snapshot(struct stream_decoder *decoder, struct cursor *cursor,
     unsigned arch = form & FORM_ARCH_MASK, word_size = arch_word_size(arch);
     uint64_t end = image->end + zigzag_decode(cursor_varint(cursor));
     uint64_t pc = read_value(decoder, cursor, false, 0);
-    uint64_t words = cursor_varint(cursor);
+    uint64_t words = read_code(cursor);
     if (!arch || arch >= ARCH_COUNT || words > MIN(SNAPSHOT_MAX_SIZE, end) / word_size) {
         cursor_fail(cursor);
         return;
@@ -103,7 +127,7 @@ static void read_snapshot(struct stream_decoder *decoder, struct cursor *cursor,
     registers_set(&snapshot->registers, registers_pc(arch), pc);
     registers_set(&snapshot->registers, registers_sp(arch), sp);
 
-    uint64_t kept_words = cursor_varint(cursor), overlap_start = MAX(sp, image->start);
+    uint64_t kept_words = read_code(cursor), overlap_start = MAX(sp, image->start);
     uint64_t keep_end = kept_words ? MIN(end, image->end) : end;
     if (kept_words &&
         (keep_end < overlap_start || kept_words > (keep_end - overlap_start) / word_size)) {
@@ -124,7 +148,7 @@ static void read_sample(struct stream_decoder *decoder, struct cursor *cursor, s
     struct sample_event *sample = &event->sample;
     struct stream_slot *slot = &decoder->slots[cursor_u8(cursor)];
     unsigned flags = cursor_u8(cursor);
-    slot->interval += zigzag_decode(cursor_varint(cursor));
+    slot->interval += zigzag_decode(read_code(cursor));
     slot->time += slot->interval;
     if (flags & SAMPLE_NEW_CPU)
         slot->cpu = cursor_varint(cursor);

@@ -18,7 +18,7 @@ void stream_encoder_reset(struct stream_encoder *encoder)
         encoder->slots[i].last_use = 0;
     table_clear(&encoder->slot_by_tid);
     table_clear(&encoder->index_by_address);
-    encoder->time = encoder->last_new_address = 0;
+    encoder->time = encoder->last_new_address = encoder->new_addresses = 0;
 }
 
 static struct buffer *begin_record(struct stream_encoder *encoder, const struct event *event)
@@ -122,17 +122,25 @@ static struct encoder_slot *find_slot(struct stream_encoder *encoder, const stru
     return slot;
 }
 
-/* An address is spelled out once in a segment, and is an index from then on. */
-static void put_address(struct stream_encoder *encoder, uint64_t address)
+static void put_new_address(struct stream_encoder *encoder, uint64_t address)
 {
-    uint64_t code = table_get(&encoder->index_by_address, address);
-    buffer_put_varint(&encoder->out, code << 1);
-    if (code != CODE_NEW_ADDRESS)
-        return;
+    buffer_put_varint(&encoder->out, CODE_NEW_ADDRESS);
     buffer_put_varint(&encoder->out, zigzag_encode(address - encoder->last_new_address));
     encoder->last_new_address = address;
-    table_put(&encoder->index_by_address, address,
-              CODE_FIRST_INDEX + encoder->index_by_address.count);
+    /* Each new process brings new addresses. One that is forgotten is spelled out again. */
+    if (encoder->index_by_address.count == ENCODER_ADDRESSES)
+        table_clear(&encoder->index_by_address);
+    table_put(&encoder->index_by_address, address, CODE_FIRST_INDEX + encoder->new_addresses++);
+}
+
+/* An address is spelled out when it is new to the segment, and is an index from then on. */
+static inline void put_address(struct stream_encoder *encoder, uint64_t address)
+{
+    uint64_t code = table_get(&encoder->index_by_address, address);
+    if (code == CODE_NEW_ADDRESS)
+        put_new_address(encoder, address);
+    else
+        buffer_put_varint(&encoder->out, code << 1);
 }
 
 static void put_chain(struct stream_encoder *encoder, const struct chain *chain)
@@ -143,8 +151,8 @@ static void put_chain(struct stream_encoder *encoder, const struct chain *chain)
 }
 
 /* A stack address goes as its distance from `place`, so a frame looks alike at any depth. */
-static void put_value(struct stream_encoder *encoder, const struct sieve *sieve, uint64_t value,
-                      uint64_t place)
+static inline void put_value(struct stream_encoder *encoder, const struct sieve *sieve,
+                             uint64_t value, uint64_t place)
 {
     uint64_t distance = zigzag_encode(value - place);
     if (!sieve)
@@ -156,13 +164,16 @@ static void put_value(struct stream_encoder *encoder, const struct sieve *sieve,
 }
 
 static void put_registers(struct stream_encoder *encoder, const struct snapshot *snapshot,
-                          const struct sieve *sieve)
+                          const struct sieve *sieve, const struct word_filter *filter)
 {
-    unsigned sp = registers_sp(snapshot->arch), pc = registers_pc(snapshot->arch);
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        if (number == sp || number == pc || !registers_has(&snapshot->registers, number))
-            continue;
-        uint64_t value = snapshot->registers.values[number];
+    const struct registers *registers = &snapshot->registers;
+    uint64_t wanted = registers->known & ~(UINT64_C(1) << registers_sp(snapshot->arch)) &
+                      ~(UINT64_C(1) << registers_pc(snapshot->arch)) &
+                      word_scan_filter(filter, (const uint8_t *)registers->values, REGISTER_COUNT,
+                                       sizeof(*registers->values));
+    for (; wanted; wanted &= wanted - 1) {
+        unsigned number = __builtin_ctzll(wanted);
+        uint64_t value = registers->values[number];
         if (sieve && !(value = sieve_word(sieve, value)))
             continue;
         buffer_put_u8(&encoder->out, number + 1);
@@ -171,54 +182,73 @@ static void put_registers(struct stream_encoder *encoder, const struct snapshot 
     buffer_put_u8(&encoder->out, 0);
 }
 
-static inline uint64_t load_word(const uint8_t *bytes, unsigned word_size)
-{
-    uint64_t wide;
-    uint32_t narrow;
-    if (word_size == sizeof(wide))
-        return *(uint64_t *)memcpy(&wide, bytes, sizeof(wide));
-    return *(uint32_t *)memcpy(&narrow, bytes, sizeof(narrow));
-}
-
 /* The words of [start, end) that are kept and not zero, from the top down. */
 static void put_words(struct stream_encoder *encoder, const struct snapshot *snapshot,
-                      const struct sieve *sieve, uint64_t start, uint64_t end)
+                      const struct sieve *sieve, const struct word_filter *filter, uint64_t start,
+                      uint64_t end)
 {
     unsigned word_size = arch_word_size(snapshot->arch);
-    uint64_t sp = snapshot_sp(snapshot), step = 0;
-    for (uint64_t place = end; place > start;) {
-        place -= word_size;
-        step++;
-        uint64_t value = load_word(snapshot->stack + (place - sp), word_size);
-        if (sieve)
-            value = sieve_word(sieve, value);
-        if (!value)
-            continue;
-        buffer_put_varint(&encoder->out, step);
-        put_value(encoder, sieve, value, place);
-        step = 0;
+    size_t left = (end - start) / word_size, last = left;
+    struct mapping recent = {0};
+    while (left) {
+        const uint8_t *words = snapshot->stack + (start - snapshot_sp(snapshot));
+        size_t count = MIN(left, WORD_SCAN_MAX);
+        left -= count;
+        for (uint64_t passed = word_scan_filter(filter, words + left * word_size, count, word_size);
+             passed;) {
+            unsigned highest = WORD_SCAN_MAX - 1 - __builtin_clzll(passed);
+            passed ^= UINT64_C(1) << highest;
+            size_t index = left + highest;
+            uint64_t value = word_load(words + index * word_size, word_size);
+            if (sieve)
+                value = sieve_word_near(sieve, value, &recent);
+            if (!value)
+                continue;
+            buffer_put_varint(&encoder->out, last - index);
+            put_value(encoder, sieve, value, start + index * word_size);
+            last = index;
+        }
     }
     buffer_put_u8(&encoder->out, 0);
 }
 
-/* How many of the `size` bytes that end at `now` and at `before` the host would see as equal. */
-static size_t unchanged_tail(const uint8_t *now, const uint8_t *before, size_t size,
-                             unsigned word_size, const struct sieve *sieve)
+/* How many of the `size` bytes, from the top down, the host would see as equal. */
+static size_t unchanged_tail(const uint8_t *now, uint8_t *before, size_t size, unsigned word_size,
+                             const struct sieve *sieve)
 {
-    enum { BLOCK = 128 };
-    size_t same = 0;
-    while (same < size) {
-        size_t block_end = MIN(size, same + BLOCK);
-        if (!memcmp(now - block_end, before - block_end, block_end - same))
-            same = block_end;
-        for (; same < block_end; same += word_size) {
-            uint64_t a = load_word(now - same - word_size, word_size);
-            uint64_t b = load_word(before - same - word_size, word_size);
-            if (a != b && (!sieve || sieve_word(sieve, a) != sieve_word(sieve, b)))
-                return same;
-        }
+    size_t left = size;
+    while ((left -= word_scan_equal_tail(now, before, left, word_size))) {
+        size_t at = left - word_size;
+        if (!sieve || sieve_word(sieve, word_load(now + at, word_size)) !=
+                          sieve_word(sieve, word_load(before + at, word_size)))
+            break;
+        memcpy(before + at, now + at, word_size);
+        left = at;
     }
-    return same;
+    return size - left;
+}
+
+/* Returns whether the slot's last snapshot was coded in the same way. */
+static bool adopt_form(struct encoder_slot *slot, uint8_t form, const struct sieve *sieve)
+{
+    if (form == slot->form && (!sieve || sieve_equal(sieve, &slot->sieve)))
+        return true;
+    slot->form = form;
+    if (sieve) {
+        slot->sieve = *sieve;
+        sieve_make_filter(sieve, &slot->filter);
+    } else {
+        word_filter_init(&slot->filter, 0);
+    }
+    return false;
+}
+
+static void remember(struct stack_image *image, const struct snapshot *snapshot, uint64_t start,
+                     uint64_t end)
+{
+    if (start < end)
+        memcpy(stack_image_at(image, start), snapshot->stack + (start - snapshot_sp(snapshot)),
+               end - start);
 }
 
 static void put_snapshot(struct stream_encoder *encoder, struct encoder_slot *slot,
@@ -233,29 +263,28 @@ static void put_snapshot(struct stream_encoder *encoder, struct encoder_slot *sl
 
     uint8_t form = snapshot->arch | (sieve ? 0 : FORM_RAW);
     size_t kept = 0;
-    if (overlap_start < keep_end && form == slot->form && (image->end - end) % word_size == 0 &&
-        (!sieve || sieve_equal(sieve, &slot->sieve)))
-        kept = unchanged_tail(snapshot->stack + (keep_end - sp), stack_image_at(image, keep_end),
-                              keep_end - overlap_start, word_size, sieve);
+    if (adopt_form(slot, form, sieve) && overlap_start < keep_end &&
+        (image->end - end) % word_size == 0)
+        kept = unchanged_tail(snapshot->stack + (overlap_start - sp),
+                              stack_image_at(image, overlap_start), keep_end - overlap_start,
+                              word_size, sieve);
     if (!kept)
         keep_end = end;
+    uint64_t keep_start = keep_end - kept;
 
     buffer_put_u8(&encoder->out, form | snapshot->end << FORM_END_SHIFT);
     buffer_put_varint(&encoder->out, zigzag_encode(end - image->end));
     put_address(encoder, snapshot_pc(snapshot));
     buffer_put_varint(&encoder->out, size / word_size);
-    put_registers(encoder, snapshot, sieve);
+    put_registers(encoder, snapshot, sieve, &slot->filter);
     buffer_put_varint(&encoder->out, kept / word_size);
     if (keep_end < end)
-        put_words(encoder, snapshot, sieve, keep_end, end);
-    put_words(encoder, snapshot, sieve, sp, keep_end - kept);
+        put_words(encoder, snapshot, sieve, &slot->filter, keep_end, end);
+    put_words(encoder, snapshot, sieve, &slot->filter, sp, keep_start);
 
-    stack_image_move(image, sp, end, 0, 0);
-    if (size)
-        memcpy(stack_image_at(image, sp), snapshot->stack, size);
-    slot->form = form;
-    if (sieve)
-        slot->sieve = *sieve;
+    stack_image_move(image, sp, end, keep_start, keep_end);
+    remember(image, snapshot, keep_end, end);
+    remember(image, snapshot, sp, keep_start);
 }
 
 void stream_encode_sample(struct stream_encoder *encoder, const struct event *event,

@@ -1,6 +1,6 @@
 /*
  * Packs events into the record stream: the sieve, and the delta against the thread's last snapshot.
- * Its memory is bounded by its slots and by the length of a segment. A zeroed encoder is ready.
+ * Its memory is bounded by its slots and its table of addresses. A zeroed encoder is ready.
  */
 #pragma once
 
@@ -9,12 +9,13 @@
 #include "shared/stream_format.h"
 #include "shared/table.h"
 
-enum { ENCODER_SLOTS = 64 };
+enum { ENCODER_SLOTS = 64, ENCODER_ADDRESSES = 1 << 15 };
 
 struct encoder_slot {
-    struct stream_slot common; /* its image holds the words as sampled */
+    struct stream_slot common; /* its image holds words that sieve to what the host has */
     uint8_t form;
     struct sieve sieve;
+    struct word_filter filter; /* of that sieve */
     uint64_t last_use;
 };
 
@@ -23,7 +24,7 @@ struct stream_encoder {
     struct buffer body;
     struct encoder_slot slots[ENCODER_SLOTS];
     struct table slot_by_tid, index_by_address;
-    uint64_t time, last_new_address, uses;
+    uint64_t time, last_new_address, new_addresses, uses;
 };
 
 void stream_encoder_deinit(struct stream_encoder *encoder);

@@ -36,16 +36,17 @@ enum { CODE_NEW_ADDRESS = 0, CODE_FIRST_INDEX = 1 };
 
 enum { STREAM_MAX_SLOTS = 256 };
 
-/* The last snapshot of a thread. Its bytes end where the buffer does, so growth moves nothing. */
+/* The last snapshot of a thread. It has room on both sides, so that its bytes seldom move. */
 struct stack_image {
     uint8_t *buffer;
     size_t capacity;
+    uint64_t base; /* the address that the buffer's first byte stands for, modulo 2^64 */
     uint64_t start, end;
 };
 
 static inline uint8_t *stack_image_at(const struct stack_image *image, uint64_t address)
 {
-    return image->buffer + image->capacity - (size_t)(image->end - address);
+    return image->buffer + (size_t)(address - image->base);
 }
 
 /* Makes the image cover [start, end), and keeps the bytes of [keep_start, keep_end). */

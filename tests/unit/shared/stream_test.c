@@ -157,6 +157,74 @@ TEST(a_segment_decodes_without_those_before_it)
     round_trip(bench, 2, 500);
 }
 
+static void expect_chain(void *expected, const struct event *event)
+{
+    assert_int_equal(event->sample.kernel.length, CHAIN_MAX_LENGTH);
+    assert_memory_equal(event->sample.kernel.addresses, expected, CHAIN_MAX_LENGTH * 8);
+}
+
+TEST(more_addresses_than_the_encoder_remembers_still_come_back)
+{
+    AUTO(bench_destroy) struct bench *bench = bench_create(ARCH_ARM64, 48, false);
+    struct buffer *out = &bench->encoder.out;
+    for (int i = 0; i < 6 * ENCODER_ADDRESSES / CHAIN_MAX_LENGTH; i++) {
+        uint64_t chain[CHAIN_MAX_LENGTH];
+        for (size_t frame = 0; frame < CHAIN_MAX_LENGTH; frame++)
+            chain[frame] = CODE + next_random(&bench->seed) % ENCODER_ADDRESSES * (1 + i % 4);
+        struct event event = {.type = EVENT_SAMPLE, .sample.kernel = {chain, CHAIN_MAX_LENGTH}};
+        stream_encode_sample(&bench->encoder, &event, NULL);
+        assert_ok(stream_decode(&bench->decoder, out->bytes, out->size,
+                                &(struct event_sink){expect_chain, chain}));
+        assert_in_range(bench->encoder.index_by_address.count, 1, ENCODER_ADDRESSES);
+        out->size = 0;
+    }
+    assert_true(bench->decoder.addresses.count > (size_t)2 * ENCODER_ADDRESSES);
+}
+
+static bool passes(const struct word_filter *filter, uint64_t word)
+{
+    return word_scan_filter_scalar(filter, (const uint8_t *)&word, 1, sizeof(word));
+}
+
+TEST(the_quick_filter_passes_both_ends_of_every_mapping_and_of_the_stack)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 2000; round++) {
+        AUTO(address_space_deinit) struct address_space code = {0};
+        unsigned bits = 32 + round % 21;
+        uint64_t mask = (UINT64_C(1) << bits) - 1, stack = next_random(&seed) & mask >> 1;
+        for (int count = round % 9; count; count--) {
+            uint64_t start = (next_random(&seed) & mask) >> (1 + next_random(&seed) % 16);
+            uint64_t size = 1 + next_random(&seed) % (1 << 22);
+            address_space_map(&code, &(struct mapping){.start = start, .end = start + size});
+        }
+        struct word_filter filter;
+        sieve_make_filter(&(struct sieve){&code, 1, stack, stack + (1 << 20), mask}, &filter);
+        uint64_t signature = next_random(&seed) & ~mask;
+        assert_true(passes(&filter, stack | signature));
+        assert_true(passes(&filter, (stack + (1 << 20)) | signature));
+        vector_for_each (mapping, &code.mappings) {
+            assert_true(passes(&filter, mapping->start | signature));
+            assert_true(passes(&filter, mapping->end | signature));
+        }
+    }
+}
+
+TEST(the_quick_filter_stops_the_heap_between_a_program_and_its_libraries)
+{
+    AUTO(address_space_deinit) struct address_space code = {0};
+    static const uint64_t starts[] = {0xaaaa00000000, 0xffff80000000, 0xffff80200000,
+                                      0xffff9a000000};
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+        address_space_map(&code, &(struct mapping){.start = starts[i], .end = starts[i] + 0x8000});
+    struct word_filter filter;
+    sieve_make_filter(&(struct sieve){&code, 1, 0xffffdc000000, 0xffffdc100000, UINT64_MAX},
+                      &filter);
+    static const uint64_t others[] = {0, 1000, 0xaaaa00100000, 0xffff90000000, 0xffffc0000000};
+    for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+        assert_false(passes(&filter, others[i]));
+}
+
 static void note_top_word(void *word, const struct event *event)
 {
     memcpy(word, event->sample.snapshot.stack, sizeof(uint64_t));
@@ -231,6 +299,9 @@ int main(void)
         cmocka_unit_test(raw_snapshots_come_back_whole),
         cmocka_unit_test(more_threads_than_slots_keep_their_own_stacks),
         cmocka_unit_test(a_segment_decodes_without_those_before_it),
+        cmocka_unit_test(more_addresses_than_the_encoder_remembers_still_come_back),
+        cmocka_unit_test(the_quick_filter_passes_both_ends_of_every_mapping_and_of_the_stack),
+        cmocka_unit_test(the_quick_filter_stops_the_heap_between_a_program_and_its_libraries),
         cmocka_unit_test(an_unchanged_word_is_sent_once_its_library_is_mapped),
         cmocka_unit_test(an_altered_stream_is_decoded_or_refused_within_its_bounds),
         cmocka_unit_test(unknown_records_and_fields_are_skipped),

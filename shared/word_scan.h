@@ -1,0 +1,42 @@
+/*
+ * The encoder's two scans over a stack, with SSE2 on x86-64 and NEON on arm64. Each has a scalar
+ * form, which serves other processors and gives the same answers. A word has 4 or 8 bytes, and
+ * need not be aligned.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { WORD_FILTER_RANGES = 4, WORD_SCAN_MAX = 64 };
+
+/* A few ranges of addresses, rounded outward. It compares only bits 16 to 47 of a word. */
+struct word_filter {
+    uint32_t mask;
+    uint32_t first[WORD_FILTER_RANGES], span[WORD_FILTER_RANGES];
+};
+
+/* A word will be masked with `address_mask`. Until ranges are set, a mask of 0 passes all. */
+void word_filter_init(struct word_filter *filter, uint64_t address_mask);
+void word_filter_set(struct word_filter *filter, unsigned range, uint64_t first, uint64_t last);
+
+/* Bit n is set if word n may lie in a range. `count` is at most WORD_SCAN_MAX. */
+uint64_t word_scan_filter(const struct word_filter *filter, const uint8_t *words, size_t count,
+                          unsigned word_size);
+uint64_t word_scan_filter_scalar(const struct word_filter *filter, const uint8_t *words,
+                                 size_t count, unsigned word_size);
+
+/* How many bytes at the end of `a` and `b` are equal, in whole words. */
+size_t word_scan_equal_tail(const uint8_t *a, const uint8_t *b, size_t size, unsigned word_size);
+size_t word_scan_equal_tail_scalar(const uint8_t *a, const uint8_t *b, size_t size,
+                                   unsigned word_size);
+
+static inline uint64_t word_load(const uint8_t *bytes, unsigned word_size)
+{
+    uint64_t wide;
+    uint32_t narrow;
+    if (word_size == sizeof(wide))
+        return *(uint64_t *)memcpy(&wide, bytes, sizeof(wide));
+    return *(uint32_t *)memcpy(&narrow, bytes, sizeof(narrow));
+}
