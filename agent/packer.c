@@ -170,10 +170,31 @@ static struct chain sieve_chain(const struct sieve *sieve, const struct chain *c
     uint32_t length = 0;
     for (; length < chain->length; length++) {
         out[length] = chain->addresses[length] & sieve->address_mask;
-        if (!sieve_is_code(sieve, out[length]))
+        if (!sieve_code_at(sieve, out[length]))
             break;
     }
     return (struct chain){out, length > 1 ? length : 0};
+}
+
+/*
+ * The kernel's walk can only add callers beyond the snapshot. ARM's copy gives up a few words
+ * short of the stack's top, where there are strings or a thread's data, and seldom a frame.
+ */
+static bool may_lack_frames(const struct sieve *sieve, const struct snapshot *snapshot)
+{
+    enum { SHORTFALL = 64 };
+    if (snapshot->end == SNAPSHOT_AT_TOP)
+        return false;
+    if (snapshot->stack_size < SHORTFALL ||
+        sieve->stack_end - snapshot_sp(snapshot) - snapshot->stack_size > SHORTFALL)
+        return true;
+    unsigned word_size = arch_word_size(snapshot->arch);
+    const uint8_t *end = snapshot->stack + snapshot->stack_size / word_size * word_size;
+    for (const uint8_t *word = end - SHORTFALL; word < end; word += word_size) {
+        if (sieve_word(sieve, word_load(word, word_size)))
+            return true;
+    }
+    return false;
 }
 
 /* From exec's record until the new program starts, the kernel reports the old one's registers. */
@@ -208,7 +229,7 @@ static void put_sample(struct packer *packer, const struct event *original)
     if (sample->snapshot.arch)
         sieve = fit_to_stack(packer, thread->process, &sample->snapshot);
     if (sample->snapshot.arch &&
-        (packer->frame_pointers || sample->snapshot.end != SNAPSHOT_AT_TOP))
+        (packer->frame_pointers || may_lack_frames(&sieve, &sample->snapshot)))
         sample->user = sieve_chain(&sieve, &sample->user, addresses);
     else
         sample->user.length = 0;
