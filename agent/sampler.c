@@ -1,6 +1,7 @@
 #include "agent/sampler.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
@@ -105,6 +106,14 @@ static void count(struct sampler *sampler)
     counter_finish(&sampler->counter, clock_now());
 }
 
+/* glibc keeps what is freed, so the agent would stay as large as in its busiest moment. */
+static void return_free_memory(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 static void sample(struct sampler *sampler)
 {
     struct perf_events *events = sampler->parts.events;
@@ -113,8 +122,11 @@ static void sample(struct sampler *sampler)
         follow_cpus(sampler, now);
         ring_set_drain(&events->rings, now, &sampler->sink);
         packer_tick(&sampler->packer, now);
-        if (now - last_sweep >= sweep_interval) {
+        bool is_due = now - last_sweep >= sweep_interval;
+        if (is_due || tracker_is_crowded(&sampler->tracker))
             tracker_sweep(&sampler->tracker);
+        if (is_due) {
+            return_free_memory();
             last_sweep = now;
         }
     }

@@ -60,10 +60,19 @@ void tracker_sweep(struct tracker *tracker)
 {
     table_for_each (entry, &tracker->threads) {
         struct thread *thread = table_entry_pointer(entry);
-        if (thread->sweeps_dead || (thread->tid && kill(thread->tid, 0) && errno == ESRCH))
+        if (thread->exited || thread->sweeps_dead ||
+            (thread->tid && kill(thread->tid, 0) && errno == ESRCH))
             thread->sweeps_dead++;
     }
     remove_threads_dead_for(tracker, 2);
+    tracker->added = 0;
+}
+
+bool tracker_is_crowded(const struct tracker *tracker)
+{
+    /* A sweep makes a system call for each live thread, so those make it rarer. */
+    enum { FEW = 64 };
+    return tracker->added >= FEW + tracker->threads.count / 4;
 }
 
 static struct thread *add_thread(struct tracker *tracker, uint32_t pid, uint32_t tid)
@@ -75,6 +84,7 @@ static struct thread *add_thread(struct tracker *tracker, uint32_t pid, uint32_t
         *process = (struct process){.pid = pid, .losses_seen = MAPS_UNKNOWN};
         table_put_pointer(&tracker->processes, pid, process);
     }
+    tracker->added++;
     process->threads++;
     if (old)
         remove_thread(tracker, old);
@@ -201,7 +211,7 @@ static void apply_exit(struct tracker *tracker, const struct event *event)
     struct thread *thread = table_get_pointer(&tracker->threads, event->tid);
     /* A leader can leave before its threads, and it is what names the process. */
     if (thread && event->tid != event->pid)
-        thread->sweeps_dead = 1;
+        thread->exited = true;
     if (event->tid == event->pid)
         fact_thread_post(tracker->facts, event);
 }

@@ -22,6 +22,7 @@ struct thread {
     char name[TASK_NAME_SIZE];
     uint64_t described_in;
     uint64_t losses_seen; /* the name is read again when the tracker has counted more */
+    bool exited;
     uint8_t sweeps_dead;
 };
 
@@ -31,6 +32,7 @@ struct tracker {
     struct fact_thread *facts;
     struct table processes, threads;
     uint64_t versions, losses;
+    size_t added;     /* threads, since the last sweep */
     bool awaits_exec; /* sampling began inside a launched command's exec, just before its record */
 };
 
@@ -48,5 +50,8 @@ struct thread *tracker_thread(struct tracker *tracker, uint32_t pid, uint32_t ti
 struct thread *tracker_sampled_thread(struct tracker *tracker, uint32_t pid, uint32_t tid,
                                       uint64_t time);
 
-/* Forgets the tasks that were already dead at the last sweep. */
+/* Whether so many tasks have started that a sweep should not wait for its time. */
+bool tracker_is_crowded(const struct tracker *tracker);
+
+/* Forgets the tasks that were dead at the last sweep. The rings must have been drained since. */
 void tracker_sweep(struct tracker *tracker);
