@@ -2,7 +2,8 @@
 
 #include "shared/clock.h"
 
-enum { LEVEL = 3, WINDOW_LOG = 19, HASH_LOG = 15 };
+/* The tables are cold whenever a chunk is due, so small ones pay. */
+enum { LEVEL = 1, WINDOW_LOG = 19, HASH_LOG = 14, MIN_MATCH = 6 };
 
 struct error *chunker_init(struct chunker *chunker, const struct record_request *request,
                            struct replay *replay, uint64_t now)
@@ -16,7 +17,7 @@ struct error *chunker_init(struct chunker *chunker, const struct record_request 
     ZSTD_CCtx_setParameter(chunker->zstd, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(chunker->zstd, ZSTD_c_windowLog, WINDOW_LOG);
     ZSTD_CCtx_setParameter(chunker->zstd, ZSTD_c_hashLog, HASH_LOG);
-    ZSTD_CCtx_setParameter(chunker->zstd, ZSTD_c_chainLog, HASH_LOG);
+    ZSTD_CCtx_setParameter(chunker->zstd, ZSTD_c_minMatch, MIN_MATCH);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 bool ring_map(struct ring *ring, int fd, size_t size)
 {
@@ -54,6 +55,13 @@ struct perf_event_header ring_header(const struct ring *ring, uint64_t position)
     if (header.size > ring->head - position)
         header.size = 0;
     return header;
+}
+
+void ring_prefetch(const struct ring *ring, uint64_t position, size_t size)
+{
+    enum { LINE_SIZE = 64 };
+    for (uint64_t end = MIN(position + size, ring->head); position < end; position += LINE_SIZE)
+        __builtin_prefetch(ring->data + (position & (ring->size - 1)));
 }
 
 const void *ring_record(const struct ring *ring, uint64_t position, size_t size,

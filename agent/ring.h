@@ -29,6 +29,9 @@ struct perf_event_header ring_header(const struct ring *ring, uint64_t position)
 
 uint64_t ring_word(const struct ring *ring, uint64_t position);
 
+/* Asks the processor for `size` bytes from `position`, as far as they have been written. */
+void ring_prefetch(const struct ring *ring, uint64_t position, size_t size);
+
 /* The record in place, or copied into `scratch` if it wraps around. */
 const void *ring_record(const struct ring *ring, uint64_t position, size_t size,
                         struct buffer *scratch);

@@ -108,6 +108,17 @@ static void read_next_time(const struct ring_set *set, struct merged_ring *merge
                     : UINT64_MAX;
 }
 
+/*
+ * Samples lie a whole window apart, out of reach of the processor's own prefetching. The next one
+ * is probably as large as this one, and ends with the size of its stack.
+ */
+static void prefetch_next(const struct ring *ring, size_t record_size, size_t stack_size)
+{
+    enum { BEFORE_STACK = 512, MOST = 8 << 10 };
+    ring_prefetch(ring, ring->tail + record_size - BEFORE_STACK / 2, BEFORE_STACK);
+    ring_prefetch(ring, ring->tail, BEFORE_STACK + MIN(stack_size, MOST));
+}
+
 static void deliver_next(struct ring_set *set, struct merged_ring *merged,
                          const struct event_sink *sink)
 {
@@ -124,6 +135,7 @@ static void deliver_next(struct ring_set *set, struct merged_ring *merged,
                          &set->aux_scratch, sink);
     } else if (perf_record_parse(&set->layout, bytes, size, &record) && event->type != EVENT_NONE) {
         if (event->type == EVENT_SAMPLE) {
+            prefetch_next(ring, size, event->sample.snapshot.stack_size);
             event->sample.event = table_get(&set->event_by_id, record.id) - 1;
             event->sample.period = set->fixed_period ?: event->sample.period;
             /* A counter's interrupt can skid into the kernel, though it counts only user code. */
