@@ -134,22 +134,26 @@ def slowdown(bench: Bench) -> list[Row]:
                 describe(ours), describe(theirs))]
 
 
-def megabytes_without_rings(status: str) -> float:
-    """From /proc/PID/status."""
-    peak = re.search(r"VmHWM:\s*(\d+)", status)
-    assert peak
-    return int(peak[1]) * 1024 / 1e6
+def memory_watch(pid: int) -> str:
+    """A shell loop that prints the resident KiB outside the rings, which some kernels count."""
+    return f"""while awk '/^[0-9a-f]+-/ {{ ring = /perf_event/ }} /^Rss:/ && !ring {{ sum += $2 }}
+        END {{ print sum }}' /proc/{pid}/smaps; do sleep 0.25; done"""
+
+
+def peak_megabytes(watched: str) -> float:
+    return max(map(int, watched.split())) * 1024 / 1e6
 
 
 def memory(bench: Bench) -> list[Row]:
-    commands = {name: ["--duration", "3", "--", *bench.command(name)] for name in bench.workloads}
+    commands = {name: ["--duration", "4", "--", *bench.command(name)] for name in bench.workloads}
     commands["10,000 times ls"] = ["--", *short_processes(10000)]
     rows = []
     for name, command in commands.items():
-        with listening_agent(bench) as agent:
-            output_of(*agent.record, *command)
-            status = Path(f"/proc/{agent.pid}/status").read_text()
-        rows.append(Row(MEMORY, name, megabytes_without_rings(status)))
+        with listening_agent(bench) as agent, open(bench.scratch / "memory", "w+") as watched:
+            with running("sh", "-c", memory_watch(agent.pid), stdout=watched):
+                output_of(*agent.record, *command)
+            watched.seek(0)
+            rows.append(Row(MEMORY, name, peak_megabytes(watched.read())))
     return rows
 
 

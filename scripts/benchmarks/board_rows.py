@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from benchmarks.agent_rows import MEMORY, megabytes_without_rings
+from benchmarks.agent_rows import MEMORY, memory_watch, peak_megabytes
 from benchmarks.bench import Bench
 from benchmarks.table import Goal, Row
 from benchmarks.timing import output_of
@@ -24,14 +24,15 @@ def arm64(bench: Bench) -> list[Row]:
     program, farstack = built_agent(), Farstack(bench.scratch)
     with Board("6.1", bench.scratch) as board:
         with board.agent(program, farstack.keygen("board.key")) as agent:
+            board.run(f"({memory_watch(agent.pid)}) </dev/null >/tmp/memory 2>/dev/null &")
             info = farstack.record(python(bench.scratch), *agent.device_options,
                                    "--duration", str(SECONDS)).info
-            status = board.run(f"cat /proc/{agent.pid}/status").output
+            watched = board.run("cat /tmp/memory").output
     return [
         Row(Goal("bytes a sample", " B", 90, 50, False), "python on ARM64",
             info["sample_bytes"] / info["samples"],
             f"{info['samples']:,} samples, {info['complete']:,} complete"),
-        Row(MEMORY, "python on ARM64", megabytes_without_rings(status)),
+        Row(MEMORY, "python on ARM64", peak_megabytes(watched)),
     ]
 
 
