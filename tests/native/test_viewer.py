@@ -162,10 +162,23 @@ def test_hot_lines_go_to_the_call_when_inlined_frames_are_hidden(show):
     assert page.texts("#table-body .line")[:3] == ["app.c:20", "app.c:11", "app.c:21"]
 
 
+def test_hidden_kernel_frames_count_for_their_caller(show):
+    page = show("view=functions")
+    page.press("k")
+    assert ["12.0%", "120 ms", "80.0%", "800 ms", "main", "app"] in page.rows("#table-body .row")
+    assert "sys_read" not in names(page)
+
+
+def test_long_names_are_shortened_to_their_class_and_function(show, tmp_path):
+    name = "ns::Box<int> ns::io::Reader<ns::Box<int> >::take<int>(char const*) const"
+    page = show("", export(tmp_path, [Run([Frame(name)], 1)]))
+    assert page.tip(page.box(0.5, 1))[:3] == ["Reader::take", "", name]
+
+
 def test_time_off_the_cpu_weighs_by_its_length_within_the_range(show):
     page = show()
     assert page.texts("#measures button") == [
-        "On CPU", "page-faults", "Off CPU", "On + off", "Runnable"]
+        "On CPU", "page-faults", "Off CPU", "Blocked", "Runnable", "Wall"]
     page.press("e")
     assert page.text("#total") == "21 faults · 7 samples"
     page.press("e")

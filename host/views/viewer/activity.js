@@ -3,7 +3,7 @@ import { themeColor, tintColor } from './colors.js';
 import { formatCount } from './format.js';
 import { isWait } from './measures.js';
 import { heaviestFirst } from './tally.js';
-import { nodesUnder } from './tree.js';
+import { leavesUnder } from './tree.js';
 import { firstSampleFrom, weighThreads } from './weights.js';
 
 /** @import { Measure } from './measures.js' */
@@ -79,6 +79,17 @@ function usualGap({ samples: { times } }, { first, count }) {
     return Math.min(gaps.sort((a, b) => a - b)[gaps.length >> 1] ?? 0, 10e6);
 }
 
+/** @param {string} name A kind of code, or a state. */
+function layerOf(name) {
+    return 1 + Math.max(0, LAYER_TINTS.findIndex(tint => tint === name));
+}
+
+/** @param {Profile} profile */
+function layersOfLeaves({ functions, tree: { funcs, leafNodes } }) {
+    const byFunction = Uint8Array.from(functions, ({ kind }) => layerOf(kind));
+    return new Uint8Array(leafNodes.length).map((_, leaf) => byFunction[funcs[leafNodes[leaf]]]);
+}
+
 export class Activity {
     /**
      * @param {Scene} scene
@@ -89,9 +100,8 @@ export class Activity {
         this.scene = scene;
         this.width = width;
         this.buckets = Math.max(1, Math.floor(width / BUCKET_WIDTH));
-        this.under = highlighted && nodesUnder(profile.tree, highlighted);
-        this.funcLayers = Uint8Array.from(profile.functions,
-            ({ kind }) => 1 + Math.max(0, LAYER_TINTS.findIndex(tint => tint === kind)));
+        this.under = highlighted && leavesUnder(profile.tree, highlighted);
+        this.layers = scene.memo.get('layers', [profile], () => layersOfLeaves(profile));
         /** @type {Float32Array[]} By thread: the weight of each layer of each bucket. */
         this.cells = [];
         for (const series of scene.measure.series)
@@ -105,19 +115,25 @@ export class Activity {
      */
     addSeries(series) {
         const cells = this.cells[series.thread] ??= new Float32Array(this.buckets * LAYERS);
-        const { profile, span, measure } = this.scene, { under, funcLayers, buckets } = this;
-        const { times, periods, nodes } = profile.samples, { funcs } = profile.tree;
+        const { profile, span, measure } = this.scene, { under, layers, buckets } = this;
+        const { times, periods } = profile.samples, { sampleLeaves } = profile.tree;
         const scale = buckets / (span.to - span.from), gap = usualGap(profile, series);
-        const waitLayer = 1 + LAYER_TINTS.findIndex(tint => tint === series.state);
         const first =
             Math.max(series.first, firstSampleFrom(profile.samples, series, span.from) - 1);
         const end = firstSampleFrom(profile.samples, series, span.to);
         const hasLength = isWait(series) || measure.isTime;
+        const waitLayer = isWait(series) ? layerOf(series.state) : 0;
         for (let i = first; i < end; i++) {
-            const layer = under?.[nodes[i]] ? 0 : waitLayer || funcLayers[funcs[nodes[i]]];
+            const leaf = sampleLeaves[i];
+            const layer = under && under[leaf] ? 0 : waitLayer || layers[leaf];
             const from = (times[i] - span.from) * scale;
             const length = Math.max((hasLength ? periods[i] : gap) * scale, 1e-6);
             const to = from + length;
+            const bucket = from | 0;
+            if (from >= 0 && to <= bucket + 1) {
+                cells[bucket * LAYERS + layer] += periods[i];
+                continue;
+            }
             const density = periods[i] / length, last = Math.min(to, buckets);
             for (let at = Math.max(0, Math.floor(from)); at < last; at++)
                 cells[at * LAYERS + layer] += density * (Math.min(to, at + 1) - Math.max(from, at));
@@ -156,9 +172,9 @@ export class Activity {
     paint(context, track, height) {
         const cells = this.cellsOf(track), floors = new Float32Array(this.buckets);
         const scale = height / Math.max(this.threadPeak, this.peakOf(cells));
+        const ratio = devicePixelRatio;
         /** @param {number} bucket */
-        const edge = bucket =>
-            Math.round(bucket * this.width / this.buckets * devicePixelRatio) / devicePixelRatio;
+        const edge = bucket => Math.round(bucket * this.width / this.buckets * ratio) / ratio;
         for (let layer = 0; layer < LAYERS; layer++) {
             context.fillStyle = layer ? tintColor(LAYER_TINTS[layer - 1], this.scene.isDark)
                 : themeColor('highlight');

@@ -3,6 +3,7 @@
  * only once it is wide enough to draw, so the cost follows what is on the screen.
  */
 import { onlyFunction, outermostNodes } from './tree.js';
+import { selfOf, totalOf } from './weights.js';
 
 /** @import { Profile } from './profile.js' */
 /** @import { Sums, Weights } from './weights.js' */
@@ -52,10 +53,10 @@ export class Graph {
      * @param {Sums} sums
      */
     sumOf({ origins, first, end, func }, sums, subtrees = this.countsSubtrees || func < 0) {
-        const { ends } = this.tree;
+        const { tree } = this;
         let sum = 0;
         for (let i = first; i < end; i++)
-            sum += sums[subtrees ? ends[origins[i]] : origins[i] + 1] - sums[origins[i]];
+            sum += subtrees ? totalOf(tree, sums, origins[i]) : selfOf(tree, sums, origins[i]);
         return sum;
     }
 
@@ -64,7 +65,7 @@ export class Graph {
      * @param {Box} box
      */
     step({ nodes, origins, first, end, func }) {
-        const { ends, parents } = this.tree, { sums } = this.weights;
+        const { ends, parents, leafNodes } = this.tree, { sums } = this.weights;
         /** @type {number[]} */
         const next = [];
         if (this.inverted && func >= 0) {
@@ -77,13 +78,13 @@ export class Graph {
             }
             return [next, nextOrigins];
         }
-        for (let node = 1; this.inverted && node < ends.length; node++) {
-            if (sums[node + 1] > sums[node])
-                next.push(node);
+        for (let leaf = 0; this.inverted && leaf < leafNodes.length; leaf++) {
+            if (sums[leaf + 1] > sums[leaf])
+                next.push(leafNodes[leaf]);
         }
         for (let i = first; !this.inverted && i < end; i++) {
             for (let child = nodes[i] + 1; child < ends[nodes[i]]; child = ends[child]) {
-                if (sums[ends[child]] > sums[child])
+                if (totalOf(this.tree, sums, child))
                     next.push(child);
             }
         }

@@ -32,8 +32,10 @@ export class Controls {
             },
         }));
         byId('inverted').addEventListener('click', () => this.toggleInverted());
-        byId('inlined').addEventListener('click', () => this.toggleInlined());
+        byId('inlined').addEventListener('click', () => this.toggleFrames('inlined'));
+        byId('kernel').addEventListener('click', () => this.toggleFrames('kernel'));
         byId('inlined').hidden = !scene.profile.functions.some(func => func.inlined);
+        byId('kernel').hidden = !scene.profile.functions.some(func => func.kind === 'kernel');
         byId('verdict').addEventListener('click', () => this.showView('trust'));
         byId('theme').addEventListener('click',
             () => store.set({ theme: wantsDark(store.state) ? 'light' : 'dark' }, 'amend'));
@@ -54,6 +56,7 @@ export class Controls {
             { 'aria-pressed': measure === scene.measure })));
         byId('inverted').setAttribute('aria-pressed', String(Boolean(state.inverted)));
         byId('inlined').setAttribute('aria-pressed', String(state.inlined !== '0'));
+        byId('kernel').setAttribute('aria-pressed', String(state.kernel !== '0'));
         if (this.search.value !== state.search)
             this.search.value = state.search;
         byId('found').textContent = scene.memo.get('found', [scene.weights, scene.matches],
@@ -101,8 +104,9 @@ export class Controls {
         this.store.set({ view: '', inverted: this.store.state.inverted ? '' : '1', zoom: '' });
     }
 
-    toggleInlined() {
-        this.store.set({ inlined: this.store.state.inlined ? '' : '0', zoom: '' });
+    /** @param {'inlined' | 'kernel'} key */
+    toggleFrames(key) {
+        this.store.set({ [key]: this.store.state[key] ? '' : '0', zoom: '' });
     }
 
     nextMeasure() {
@@ -138,7 +142,8 @@ export class Controls {
             't': () => byId('tracks').focus(),
             'z': () => toggleTimelineZoom(this.store),
             'i': () => this.toggleInverted(),
-            'n': () => this.toggleInlined(),
+            'n': () => this.toggleFrames('inlined'),
+            'k': () => this.toggleFrames('kernel'),
             'e': () => this.nextMeasure(),
             'c': () => graph('1'),
             'f': () => graph(''),

@@ -103,7 +103,7 @@ export function splitScope(name) {
 }
 
 /**
- * A C++ or Rust name without its parameters and template arguments.
+ * A C++ or Rust name without its parameters, template arguments and return type.
  * @param {string} name
  */
 export function briefName(name) {
@@ -114,7 +114,8 @@ export function briefName(name) {
         longer = brief;
         brief = brief.replace(/(?<=\w)(<[^<>]*>|\([^()]*\)( const)?)/g, '');
     }
-    return brief;
+    // Only a template's name has a return type.
+    return name.includes('>(') ? brief.replace(/^[\w:*& ]+ (?=[\w:~]+$)/, '') : brief;
 }
 
 /** @param {string} name */

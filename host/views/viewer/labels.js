@@ -74,11 +74,3 @@ export function meter(text, fraction) {
     made.style.setProperty('--fill', `${100 * fraction}%`);
     return made;
 }
-
-/**
- * Whether it is code, and not a process or the mark of a cut stack.
- * @param {Func} func
- */
-export function isCode({ kind }) {
-    return kind !== 'process' && kind !== 'mark';
-}

@@ -45,15 +45,19 @@ export function listMeasures(profile) {
     if (!waits.length)
         return events;
 
-    const clock = events.find(measure => measure.isTime);
     const measures = [...events, timeMeasure('off-cpu', 'Off CPU', waits)];
-    if (clock) {
-        clock.key = 'on-cpu';
-        clock.label = 'On CPU';
-        measures.push(timeMeasure('wall', 'On + off', [...clock.series, ...waits]));
-    }
+    const blocked = waits.filter(series => series.state === 'blocked');
     const runnable = waits.filter(series => series.state === 'runnable');
-    if (runnable.length && runnable.length < waits.length)
-        measures.push(timeMeasure('runnable', 'Runnable', runnable));
-    return measures;
+    if (blocked.length && runnable.length) {
+        measures.push(timeMeasure('blocked', 'Blocked', blocked),
+            timeMeasure('runnable', 'Runnable', runnable));
+    }
+    const clock = events.find(measure => measure.isTime);
+    if (!clock)
+        return measures;
+    const wall = timeMeasure('wall', 'Wall', [...clock.series, ...waits]);
+    const wasAskedFor = clock.key === 'wall'; // with `export --state wall`
+    clock.key = 'on-cpu';
+    clock.label = 'On CPU';
+    return wasAskedFor ? [wall, ...measures] : [...measures, wall];
 }

@@ -64,7 +64,6 @@ import { makeTree } from './tree.js';
  * @typedef {object} Samples
  * @property {Float64Array} times Nanoseconds since the start.
  * @property {Float64Array} periods
- * @property {Int32Array} nodes
  * @property {Int32Array} wakers 1 + a thread, or 0.
  *
  * @typedef {object} Profile
@@ -132,7 +131,7 @@ function inflate(packed) {
  * @param {number} count
  * @param {Line[]} lines
  */
-function readTree(input, count, lines) {
+function readShape(input, count, lines) {
     const parents = new Int32Array(count), nodeLines = new Int32Array(count);
     for (let node = 1; node < count; node++) {
         let parent = node - 1;
@@ -148,13 +147,12 @@ function readTree(input, count, lines) {
         const known = callees[nodeLines[parents[node]] + 1];
         nodeLines[node] = known[(nodeLines[node] || known.push(input.next())) - 1];
     }
-    return makeTree(parents, nodeLines, lines);
+    return { parents, lines: nodeLines };
 }
 
 /**
  * @param {Varints} input
  * @param {Series[]} allSeries Their `first` is set here.
- * @returns {Samples}
  */
 function readSamples(input, allSeries) {
     let total = 0;
@@ -224,8 +222,8 @@ export async function readProfile(text) {
     }));
 
     const input = new Varints(new Uint8Array(buffer, 4 + size));
-    const tree = readTree(input, header.nodes, lines);
-    const samples = readSamples(input, series);
+    const shape = readShape(input, header.nodes, lines);
+    const { nodes, ...samples } = readSamples(input, series), tree = makeTree(shape, lines, nodes);
     const about = printableAbout(header.about);
     const duration = series.reduce((latest, { first, count, state }) => {
         const last = first + count - 1, length = state === 'running' ? 0 : samples.periods[last];

@@ -3,10 +3,10 @@ import { formatCount, formatDuration, formatLarge, formatShare } from './format.
 import { listMeasures } from './measures.js';
 import { parseIndexes, parseSpan, wantsDark } from './state.js';
 import { tallyBy } from './tally.js';
-import { onlyFunction, withoutInlined } from './tree.js';
+import { onlyFunction, withoutFrames } from './tree.js';
 import { weigh } from './weights.js';
 
-/** @import { Profile } from './profile.js' */
+/** @import { Func, Profile } from './profile.js' */
 /** @import { State } from './state.js' */
 
 const VIEWS = /** @type {const} */ (['flame', 'functions', 'lines', 'trust']);
@@ -60,8 +60,11 @@ export class Scene {
     constructor(whole, state, memo) {
         this.state = state;
         this.memo = memo;
-        this.profile = state.inlined === '0'
-            ? memo.get('plain', [], () => withoutInlined(whole)) : whole;
+        /** @param {Func} func */
+        this.isHidden = func => (func.inlined && state.inlined === '0') ||
+            (func.kind === 'kernel' && state.kernel === '0');
+        this.profile = memo.get('profile', [state.inlined, state.kernel],
+            () => state.inlined || state.kernel ? withoutFrames(whole, this.isHidden) : whole);
         this.measures = memo.get('measures', [], () => listMeasures(whole));
         this.measure = this.measures.find(({ key }) => key === state.event) ?? this.measures[0];
         this.view = VIEWS.find(view => view === state.view) ?? 'flame';

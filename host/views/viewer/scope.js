@@ -34,10 +34,9 @@ function listFilters(scene) {
 }
 
 /** @param {Scene} scene */
-function renderLegend({ profile, measure, isDark, state }) {
-    const shown = profile.functions.filter(func => !func.inlined || state.inlined !== '0');
+function renderLegend({ profile, measure, isDark, isHidden }) {
     /** @type {Set<string>} */
-    const used = new Set(shown.map(tintOf));
+    const used = new Set(profile.functions.filter(func => !isHidden(func)).map(tintOf));
     for (const series of measure.series)
         used.add(series.state);
     fill(byId('legend'), ...LEGEND.filter(([tint]) => used.has(tint))

@@ -2,7 +2,7 @@
 
 const DEFAULT_STATE = {
     view: '', event: '', time: '', span: '', threads: '', search: '', inverted: '', inlined: '',
-    focus: '', zoom: '', function: '', sort: '', rows: '', theme: '',
+    kernel: '', focus: '', zoom: '', function: '', sort: '', rows: '', theme: '',
 };
 
 /**

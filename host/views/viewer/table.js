@@ -1,9 +1,10 @@
 /** @file The sortable tables of functions and of source lines. */
 import { button, byId, dispatchKey, element, refill, withAttributes } from './dom.js';
 import { baseName, lineLabel } from './format.js';
-import { functionLabel, isCode, meter, sourceLabel } from './labels.js';
+import { functionLabel, meter, sourceLabel } from './labels.js';
 import { Rows } from './rows.js';
 import { heaviestFirst } from './tally.js';
+import { isCode } from './tree.js';
 
 /** @import { Scene } from './scene.js' */
 /** @import { Store } from './state.js' */

@@ -1,6 +1,6 @@
 /** @file Self and total weights of functions and lines, and a function's callers and callees. */
-import { nodesUnder, onlyFunction, outermostNodes } from './tree.js';
-import { visitSamples } from './weights.js';
+import { leavesUnder, onlyFunction, outermostNodes } from './tree.js';
+import { selfOf, totalOf, visitSamples } from './weights.js';
 
 /** @import { Profile } from './profile.js' */
 /** @import { Tree } from './tree.js' */
@@ -8,8 +8,14 @@ import { visitSamples } from './weights.js';
 
 /** Weights by key. A sample counts once in a total, however often the key recurs in its stack. */
 export class Tally {
-    /** @param {number} size */
-    constructor(size) {
+    /**
+     * @param {Tree} tree
+     * @param {Sums} sums
+     * @param {number} size
+     */
+    constructor(tree, sums, size) {
+        this.tree = tree;
+        this.sums = sums;
         this.self = new Float64Array(size);
         this.total = new Float64Array(size);
         this.countedUpTo = new Int32Array(size);
@@ -19,14 +25,14 @@ export class Tally {
      * Nodes must come in order.
      * @param {number} key
      * @param {number} node
-     * @param {number} end
-     * @param {Sums} sums
      */
-    add(key, node, end, sums) {
-        this.self[key] += sums[node + 1] - sums[node];
+    add(key, node, total = totalOf(this.tree, this.sums, node)) {
+        const self = selfOf(this.tree, this.sums, node);
+        if (self)
+            this.self[key] += self;
         if (node >= this.countedUpTo[key]) {
-            this.total[key] += sums[end] - sums[node];
-            this.countedUpTo[key] = end;
+            this.total[key] += total;
+            this.countedUpTo[key] = this.tree.ends[node];
         }
     }
 }
@@ -50,13 +56,14 @@ export function heaviestFirst(weights) {
  * @param {Int32Array} keys Of each node.
  * @param {number} size
  */
-export function tallyBy({ ends }, sums, keys, size) {
-    const tally = new Tally(size);
-    for (let node = 1; node < ends.length; node++) {
-        if (sums[ends[node]] === sums[node])
-            node = ends[node] - 1;
+export function tallyBy(tree, sums, keys, size) {
+    const tally = new Tally(tree, sums, size);
+    for (let node = 1; node < keys.length;) {
+        const total = totalOf(tree, sums, node);
+        if (total)
+            tally.add(keys[node], node++, total);
         else
-            tally.add(keys[node], node, ends[node], sums);
+            node = tree.ends[node];
     }
     return tally;
 }
@@ -68,17 +75,20 @@ export function tallyBy({ ends }, sums, keys, size) {
  */
 export function tallyNeighbours({ tree, functions, lines }, sums, func) {
     const { funcs, parents, ends } = tree;
-    const callers = new Tally(functions.length), callees = new Tally(functions.length);
-    const ownLines = new Tally(lines.length);
-    for (let node = 1; node < funcs.length; node++) {
-        const parent = parents[node];
-        if (funcs[node] === func) {
-            ownLines.add(tree.lines[node], node, ends[node], sums);
+    const [callers, callees, ownLines] =
+        [functions, functions, lines].map(({ length }) => new Tally(tree, sums, length));
+    // A callee is counted when its turn comes, since a Tally takes its nodes in order.
+    for (let node = funcs.indexOf(func); node > 0; node = funcs.indexOf(func, node)) {
+        for (const end = ends[node]; node < end; node++) {
+            const parent = parents[node];
+            if (funcs[parent] === func)
+                callees.add(funcs[node], node);
+            if (funcs[node] !== func)
+                continue;
+            ownLines.add(tree.lines[node], node);
             if (parent)
-                callers.add(funcs[parent], node, ends[node], sums);
+                callers.add(funcs[parent], node);
         }
-        if (funcs[parent] === func)
-            callees.add(funcs[node], node, ends[node], sums);
     }
     return { callers, callees, lines: ownLines };
 }
@@ -90,8 +100,7 @@ export function tallyNeighbours({ tree, functions, lines }, sums, func) {
  * @param {Uint8Array} chosen
  */
 export function weightUnder(tree, sums, chosen) {
-    return outermostNodes(tree, chosen)
-        .reduce((weight, node) => weight + sums[tree.ends[node]] - sums[node], 0);
+    return outermostNodes(tree, chosen).reduce((sum, node) => sum + totalOf(tree, sums, node), 0);
 }
 
 /**
@@ -101,12 +110,12 @@ export function weightUnder(tree, sums, chosen) {
  * @param {number} func
  */
 export function tallyWakers(profile, filter, func) {
-    const { nodes, wakers } = profile.samples, weights = new Float64Array(profile.threads.length);
+    const { wakers } = profile.samples, weights = new Float64Array(profile.threads.length);
     if (!filter.measure.series.some(series => series.state === 'blocked'))
         return weights;
-    const under = nodesUnder(profile.tree, onlyFunction(profile, func));
+    const under = leavesUnder(profile.tree, onlyFunction(profile, func));
     visitSamples(profile.samples, filter, (sample, weight) => {
-        if (wakers[sample] && under[nodes[sample]])
+        if (wakers[sample] && under[profile.tree.sampleLeaves[sample]])
             weights[wakers[sample] - 1] += weight;
     });
     return weights;

@@ -214,7 +214,7 @@ export class TimelineView {
         const pixel = (scene.span.to - scene.span.from) / this.width;
         const track = this.listing.tracks[this.rows.indexAt(event)] ?? this.listing.all;
         const found = sampleNear(scene, track.threads, time, TIP_REACH * pixel), frames = [];
-        let node = found ? samples.nodes[found.sample] : 0;
+        let node = found ? tree.leafNodes[tree.sampleLeaves[found.sample]] : 0;
         for (; node && frames.length < TIP_FRAMES; node = tree.parents[node])
             frames.push(functionLabel(functions[tree.funcs[node]], scene.isDark));
         showTip(event,

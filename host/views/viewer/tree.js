@@ -1,22 +1,47 @@
 /** @file The call tree, as columns in preorder: a node's subtree is the run of nodes after it. */
 
-/** @import { Line, Profile } from './profile.js' */
+/** @import { Func, Line, Profile } from './profile.js' */
 
 /**
+ * Weights are kept only for the leaves: the nodes at which a sample's stack ends. They are numbered
+ * in the same order, so a subtree's leaves are a run too.
+ *
  * @typedef {object} Tree Node 0 is the root, whose line and function are -1.
  * @property {Int32Array} parents
  * @property {Int32Array} ends The first node after each one's subtree.
  * @property {Int32Array} lines
  * @property {Int32Array} funcs
+ * @property {Int32Array} ranks How many leaves come before each node, and before the end.
+ * @property {Int32Array} leafNodes
+ * @property {Int32Array} sampleLeaves
  */
 
 /**
- * @param {Int32Array} parents
- * @param {Int32Array} lines
+ * @param {number} size Of the tree.
+ * @param {Int32Array} sampleNodes
+ */
+function numberLeaves(size, sampleNodes) {
+    const isLeaf = new Uint8Array(size), ranks = new Int32Array(size + 1);
+    for (let i = 0; i < sampleNodes.length; i++)
+        isLeaf[sampleNodes[i]] = 1;
+    const leafNodes = new Int32Array(Math.min(size, sampleNodes.length));
+    let count = 0;
+    for (let node = 0; node < size; node++) {
+        if (isLeaf[node])
+            leafNodes[count++] = node;
+        ranks[node + 1] = count;
+    }
+    const sampleLeaves = sampleNodes.map(node => ranks[node]);
+    return { ranks, leafNodes: leafNodes.subarray(0, count), sampleLeaves };
+}
+
+/**
+ * @param {{parents: Int32Array, lines: Int32Array}} shape
  * @param {Line[]} lineTable
+ * @param {Int32Array} sampleNodes
  * @returns {Tree}
  */
-export function makeTree(parents, lines, lineTable) {
+export function makeTree({ parents, lines }, lineTable, sampleNodes) {
     const lineFuncs = Int32Array.from(lineTable, line => line.func);
     const ends = new Int32Array(parents.length), funcs = new Int32Array(parents.length);
     for (let node = parents.length - 1; node > 0; node--) {
@@ -26,33 +51,43 @@ export function makeTree(parents, lines, lineTable) {
     }
     ends[0] = parents.length;
     funcs[0] = -1;
-    return { parents, ends, lines, funcs };
+    return { parents, ends, lines, funcs, ...numberLeaves(parents.length, sampleNodes) };
 }
 
 /**
- * The same profile, with each inlined function's samples given to the function that holds it.
+ * The same profile, with the samples of hidden frames given to their callers. A stack that has
+ * nothing else, such as that of a kernel thread, keeps the outermost.
  * @param {Profile} profile
+ * @param {(func: Func) => boolean} isHidden
  * @returns {Profile}
  */
-export function withoutInlined(profile) {
-    const { tree, samples } = profile;
-    const inlined = Uint8Array.from(profile.functions, func => Number(func.inlined));
-    const places = new Int32Array(tree.parents.length);
-    const parents = new Int32Array(places.length), lines = new Int32Array(places.length).fill(-1);
+export function withoutFrames(profile, isHidden) {
+    const { tree, functions } = profile, size = tree.parents.length;
+    const hidden = Uint8Array.from(functions, func => Number(isHidden(func)));
+    const code = Uint8Array.from(functions, func => Number(isCode(func)));
+    const places = new Int32Array(size), parents = new Int32Array(size);
+    const lines = new Int32Array(size).fill(-1);
     let count = 1;
-    for (let node = 1; node < places.length; node++) {
-        places[node] = places[tree.parents[node]];
-        if (!inlined[tree.funcs[node]]) {
-            parents[count] = places[node];
+    for (let node = 1; node < size; node++) {
+        const parent = tree.parents[node];
+        places[node] = places[parent];
+        if (!hidden[tree.funcs[node]] || !parent || !code[tree.funcs[parent]]) {
+            parents[count] = places[parent];
             lines[count] = tree.lines[node];
             places[node] = count++;
         }
     }
-    return {
-        ...profile,
-        tree: makeTree(parents.subarray(0, count), lines.subarray(0, count), profile.lines),
-        samples: { ...samples, nodes: samples.nodes.map(node => places[node]) },
-    };
+    const shape = { parents: parents.subarray(0, count), lines: lines.subarray(0, count) };
+    const sampleNodes = tree.sampleLeaves.map(leaf => places[tree.leafNodes[leaf]]);
+    return { ...profile, tree: makeTree(shape, profile.lines, sampleNodes) };
+}
+
+/**
+ * Whether it is code, and not a process or the mark of a cut stack.
+ * @param {Func} func
+ */
+export function isCode({ kind }) {
+    return kind !== 'process' && kind !== 'mark';
 }
 
 /**
@@ -74,14 +109,14 @@ export function outermostNodes({ funcs, ends }, chosen) {
 }
 
 /**
- * For each node, whether its stack holds one of the chosen functions.
+ * For each leaf, whether its stack holds one of the chosen functions.
  * @param {Tree} tree
  * @param {Uint8Array} chosen
  */
-export function nodesUnder(tree, chosen) {
-    const under = new Uint8Array(tree.funcs.length);
+export function leavesUnder(tree, chosen) {
+    const under = new Uint8Array(tree.leafNodes.length);
     for (const node of outermostNodes(tree, chosen))
-        under.fill(1, node, tree.ends[node]);
+        under.fill(1, tree.ranks[node], tree.ranks[tree.ends[node]]);
     return under;
 }
 

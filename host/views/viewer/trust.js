@@ -110,10 +110,10 @@ function fileFacts(file) {
  * How many samples have a leaf without a name. A file with symbols can have those too.
  * @param {Profile} profile
  */
-function countNameless({ functions, tree, samples }) {
+function countNameless({ functions, tree: { funcs, leafNodes, sampleLeaves } }) {
     const flags = Uint8Array.from(functions, func => Number(func.isNameless));
     return flags.includes(1)
-        ? samples.nodes.reduce((count, node) => count + flags[tree.funcs[node]], 0) : 0;
+        ? sampleLeaves.reduce((count, leaf) => count + flags[funcs[leafNodes[leaf]]], 0) : 0;
 }
 
 /** @param {Profile} profile */

@@ -3,6 +3,7 @@ import { isWait } from './measures.js';
 
 /** @import { Profile, Samples, Series } from './profile.js' */
 /** @import { Measure } from './measures.js' */
+/** @import { Tree } from './tree.js' */
 
 /**
  * @typedef {{from: number, to: number}} Span Nanoseconds since the start; `to` is excluded.
@@ -12,11 +13,11 @@ import { isWait } from './measures.js';
  * @property {Span | null} range
  * @property {Set<number> | null} threads
  *
- * @typedef {Float64Array} Sums Running sums over the nodes: node n's own is sums[n + 1] - sums[n].
+ * @typedef {Float64Array} Sums Running sums over the leaves: leaf n has sums[n + 1] - sums[n].
  *
  * @typedef {object} Weights
  * @property {Sums} sums
- * @property {Sums} counts
+ * @property {Sums} counts Of samples.
  * @property {Sums | null} waits The part that is off the CPU, where the measure has both.
  * @property {number} total
  * @property {number} samples
@@ -81,9 +82,10 @@ export function weighThreads({ samples, threads }, measure, range) {
 
 /** @param {Float64Array} values */
 function accumulate(values) {
-    for (let i = 1; i < values.length; i++)
-        values[i] += values[i - 1];
-    return values[values.length - 1];
+    let sum = 0;
+    for (let i = 0; i < values.length; i++)
+        values[i] = sum += values[i];
+    return sum;
 }
 
 /**
@@ -92,11 +94,11 @@ function accumulate(values) {
  * @returns {Weights}
  */
 export function weigh({ tree, samples }, filter) {
-    const size = tree.parents.length + 1, { nodes } = samples;
+    const size = tree.leafNodes.length + 1, { sampleLeaves } = tree;
     const sums = new Float64Array(size), counts = new Float64Array(size);
     const waits = filter.measure.isMixed ? new Float64Array(size) : null;
     visitSamples(samples, filter, (sample, weight, isWaiting) => {
-        const place = nodes[sample] + 1;
+        const place = sampleLeaves[sample] + 1;
         sums[place] += weight;
         counts[place]++;
         if (waits && isWaiting)
@@ -105,4 +107,22 @@ export function weigh({ tree, samples }, filter) {
     if (waits)
         accumulate(waits);
     return { sums, counts, waits, total: accumulate(sums), samples: accumulate(counts) };
+}
+
+/**
+ * @param {Tree} tree
+ * @param {Sums} sums
+ * @param {number} node
+ */
+export function totalOf({ ranks, ends }, sums, node) {
+    return sums[ranks[ends[node]]] - sums[ranks[node]];
+}
+
+/**
+ * @param {Tree} tree
+ * @param {Sums} sums
+ * @param {number} node
+ */
+export function selfOf({ ranks }, sums, node) {
+    return sums[ranks[node + 1]] - sums[ranks[node]];
 }
