@@ -52,9 +52,7 @@ static struct error *store(void *context, enum block_kind kind, const struct mes
 static void on_greeted(void *context, const struct message *hello)
 {
     struct monitor *monitor = context;
-    AUTO_FREE char *key = message_dup_string(hello->root, "kallsyms");
-    monitor->kallsyms = kernel_cache_create(key);
-    monitor->request.cached_kallsyms = kernel_cache_hit(monitor->kallsyms) ? TAKE(key) : NULL;
+    monitor->kallsyms = kernel_cache_greet(hello, &monitor->request.cached_kallsyms);
 }
 
 static struct error *on_started(void *context, const struct message *started)

@@ -39,10 +39,7 @@ static void notify_resolved(void *context)
 static void on_greeted(void *context, const struct message *hello)
 {
     struct recorder *recorder = context;
-    AUTO_FREE char *key = message_dup_string(hello->root, "kallsyms");
-    recorder->kallsyms = kernel_cache_create(key);
-    if (kernel_cache_hit(recorder->kallsyms))
-        recorder->request.cached_kallsyms = TAKE(key);
+    recorder->kallsyms = kernel_cache_greet(hello, &recorder->request.cached_kallsyms);
 }
 
 static struct error *on_started(void *context, const struct message *started)
