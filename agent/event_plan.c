@@ -296,7 +296,7 @@ struct error *event_plan_init(struct event_plan *plan, const char *root,
                               const struct record_request *request,
                               const struct perf_target *target)
 {
-    *plan = (struct event_plan){0};
+    *plan = (struct event_plan){.is_system_wide = !target->tids.count};
     if (request->events.count > MAX_EVENTS)
         return error_create("%zu events are too many; ask for at most %d", request->events.count,
                             MAX_EVENTS);

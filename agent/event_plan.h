@@ -26,7 +26,7 @@ struct planned_event {
 struct event_plan {
     VECTOR(struct planned_event) events;
     struct perf_event_attr dummy; /* counts nothing, but reports tasks and maps like the others */
-    bool has_spe;
+    bool has_spe, is_system_wide;
     string_list notices; /* each way in which the plan falls short of the request */
 };
 

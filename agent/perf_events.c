@@ -81,6 +81,8 @@ static struct perf_event_attr attributes_of(const struct perf_events *events,
         event_plan_mute(&attr);
     if (events->paused && !descriptor->tracks_tasks)
         attr.enable_on_exec = false;
+    if (descriptor->tid == ALL_TASKS)
+        attr.inherit = attr.enable_on_exec = false;
     attr.sample_stack_user = attr.exclude_callchain_user ? 0 : events->window;
     return attr;
 }
@@ -139,7 +141,9 @@ static struct error *open_task(struct perf_events *events, int tid, int cpu)
     bool sampling = events->ring_size, any = false;
     bool tracks_apart = tid == ALL_TASKS || events->pausable || events->plan.has_spe;
     for (size_t i = 0; i < events->plan.events.count; i++) {
-        if (cpu != ANY_CPU && !id_list_has(&events->plan.events.items[i].cpus, cpu))
+        const struct planned_event *event = &events->plan.events.items[i];
+        if ((cpu != ANY_CPU && !id_list_has(&event->cpus, cpu)) ||
+            (tid != ALL_TASKS && event->role == ROLE_SCHEDULER))
             continue;
         TRY(add_descriptor(events, tid, cpu, i, sampling && !any && !tracks_apart));
         any = true;
@@ -148,9 +152,29 @@ static struct error *open_task(struct perf_events *events, int tid, int cpu)
     return needs_dummy ? add_descriptor(events, tid, cpu, DUMMY_EVENT, sampling) : NULL;
 }
 
+/*
+ * A wake-up happens in the waker's context, which can be any task's, so even a recording of some
+ * tasks takes the scheduler's events from whole CPUs. These must be the first descriptors.
+ */
+static struct error *open_scheduler(struct perf_events *events)
+{
+    vector_for_each (cpu, &events->target.all_cpus) {
+        size_t before = events->descriptors.count;
+        for (size_t i = 0; i < events->plan.events.count; i++) {
+            if (events->plan.events.items[i].role == ROLE_SCHEDULER)
+                TRY(add_descriptor(events, ALL_TASKS, *cpu, i, false));
+        }
+        if (events->descriptors.count > before)
+            TRY(add_descriptor(events, ALL_TASKS, *cpu, DUMMY_EVENT, false));
+    }
+    return NULL;
+}
+
 static struct error *open_tasks(struct perf_events *events, size_t first)
 {
     const struct perf_target *target = &events->target;
+    if (target->tids.count && !first)
+        TRY(open_scheduler(events));
     for (size_t i = 0; i < (events->on_any_cpu ? 1 : target->all_cpus.count); i++) {
         int cpu = events->on_any_cpu ? ANY_CPU : (int)target->all_cpus.items[i];
         if (!target->tids.count)
@@ -254,11 +278,14 @@ struct error *perf_events_init(struct perf_events *events, const struct record_r
     TRY(request->count_only ? open_for_counting(events, request)
                             : open_for_sampling(events, request));
     events->enabled = target->starts_at_exec;
+    bool has_target = !target->tids.count;
     vector_for_each (descriptor, &events->descriptors) {
-        if (descriptor->fd >= 0 || descriptor->tid == ALL_TASKS)
-            return NULL;
+        /* No exec starts those of a whole CPU. */
+        if (descriptor->tid == ALL_TASKS && descriptor->fd >= 0 && should_run(events, descriptor))
+            ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+        has_target |= descriptor->tid != ALL_TASKS && descriptor->fd >= 0;
     }
-    return error_create("the target ended before it could be measured");
+    return has_target ? NULL : error_create("the target ended before it could be measured");
 }
 
 /* A dummy starts after its counters and stops before them, so it never makes them look shared. */

@@ -67,6 +67,8 @@ static struct error *add_scheduler(struct event_plan *plan, const struct event_a
 struct error *sched_plan_add(struct event_plan *plan, const struct record_request *request,
                              const struct event_adder *adder)
 {
+    if (request->cpus.count || (!request->off_cpu && !plan->is_system_wide))
+        return error_create("cannot follow the scheduler for only a part of the device");
     bool has_clock = false;
     vector_for_each (event, &plan->events)
         has_clock |= event_spec_is_clock(&event->attr);

@@ -30,6 +30,7 @@ void sched_tap_init(struct sched_tap *tap, const struct event_plan *plan, struct
 void sched_tap_deinit(struct sched_tap *tap)
 {
     sched_reader_deinit(&tap->reader);
+    table_deinit(&tap->followed);
 }
 
 static bool is_wanted(const struct event_plan *plan, const struct event *event)
@@ -42,12 +43,25 @@ static bool is_wanted(const struct event_plan *plan, const struct event *event)
            (role == ROLE_OFF_CPU && event->tid && event->tid != SCHED_UNKNOWN_TASK);
 }
 
+static void deliver_if_followed(void *context, const struct event *event)
+{
+    struct sched_tap *tap = context;
+    if (event->sched.kind == SCHED_WOKEN && !table_get(&tap->followed, event->tid))
+        return;
+    if (event->sched.kind == SCHED_EXITED)
+        table_remove(&tap->followed, event->tid);
+    else
+        table_put(&tap->followed, event->tid, true);
+    tap->next.deliver(tap->next.context, event);
+}
+
 static void deliver(void *context, const struct event *event)
 {
     struct sched_tap *tap = context;
     if (is_wanted(tap->plan, event))
         tap->next.deliver(tap->next.context, event);
-    sched_reader_read(&tap->reader, event, &tap->next);
+    const struct event_sink choosy = {deliver_if_followed, tap};
+    sched_reader_read(&tap->reader, event, tap->plan->is_system_wide ? &tap->next : &choosy);
 }
 
 struct event_sink sched_tap_sink(struct sched_tap *tap)

@@ -1,6 +1,6 @@
 /*
  * Stands between the rings and the packer. It adds EVENT_SCHED, and takes out the samples that were
- * asked for only to make those. One thread.
+ * asked for only to make those, and what they tell of tasks other than the target's. One thread.
  */
 #pragma once
 
@@ -11,6 +11,7 @@ struct sched_tap {
     const struct event_plan *plan;
     struct sched_reader reader;
     struct event_sink next;
+    struct table followed; /* the tids that have been seen to switch, unless all are recorded */
 };
 
 /* It borrows the plan. */

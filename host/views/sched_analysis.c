@@ -123,9 +123,30 @@ static int compare_processes(const void *a, const void *b)
     return COMPARE(right->runtime, left->runtime) ?: COMPARE(left->pid, right->pid);
 }
 
+/* Another tool's file gives only the tool's name. That serves if just one process has it. */
+static uint64_t find_recorder(const struct sched_analysis *analysis)
+{
+    const struct profile_recording *recording = &analysis->profile->recording;
+    if (recording->agent_pid)
+        return recording->agent_pid;
+    const char *tool = "";
+    vector_for_each (pair, &recording->device)
+        tool = strcmp(pair->key, "agent") ? tool : pair->value;
+    AUTO_FREE char *name = must_strndup(tool, strcspn(tool, " "));
+    uint32_t found = 0;
+    vector_for_each (thread, &analysis->threads) {
+        if (strcmp(thread->task.process, name) != 0)
+            continue;
+        if (found && found != thread->task.pid)
+            return 0;
+        found = thread->task.pid;
+    }
+    return found;
+}
+
 static void collect_processes(struct sched_analysis *analysis)
 {
-    uint64_t agent = analysis->profile->recording.agent_pid;
+    uint64_t agent = find_recorder(analysis);
     struct sched_process *process = NULL;
     vector_sort(&analysis->threads, compare_threads);
     vector_for_each (thread, &analysis->threads) {

@@ -43,7 +43,7 @@ struct sched_analysis {
     bool has_switches, has_wake_ups;
     VECTOR(struct sched_thread) threads;    /* all that ran, with each process's together */
     VECTOR(struct sched_process) processes; /* by descending runtime, without the agent */
-    struct sched_process agent;             /* or zeroed */
+    struct sched_process agent;             /* or whatever tool recorded it; or zeroed */
 };
 
 /* It borrows the profile. `out` starts zeroed, and is released in any case. */

@@ -83,10 +83,12 @@ static void print_runtime(const struct printing *printing)
     }
     grid_print(&grid, printing->terminal, printing->out);
     const struct sched_process *agent = &analysis->agent;
-    if (agent->thread_count)
-        fprintf(printing->out, "\nThe agent itself (pid %u) ran for %s, %.2f%% of the total.\n",
-                agent->pid, milliseconds(agent->runtime).text,
-                sched_percent(agent->runtime, analysis->runtime));
+    if (!agent->thread_count)
+        return;
+    putc('\n', printing->out);
+    text_print_line(printing->out, "The recorder itself, %s (%u), ran for %s: %.2f%% of the total.",
+                    agent->name, agent->pid, milliseconds(agent->runtime).text,
+                    sched_percent(agent->runtime, analysis->runtime));
 }
 
 static void print_spin_stack(const struct printing *printing, const struct sched_thread *thread)
@@ -138,10 +140,10 @@ static void print_spins(const struct printing *printing)
         print_spinner(printing, *thread);
 }
 
-static void add_waiter(struct grid *grid, const struct sched_thread *thread)
+static void add_waiter(struct grid *grid, const struct sched_thread *thread, bool has_wake_ups)
 {
     const struct wake_latency *latency = &thread->latency;
-    grid_add(grid, STYLE_PLAIN, "%s", text_count(latency->count).text);
+    grid_add(grid, STYLE_PLAIN, "%s", has_wake_ups ? text_count(latency->count).text : "-");
     const struct short_text figures[] = {milliseconds(latency->median), milliseconds(latency->p99),
                                          milliseconds(latency->worst),
                                          seconds(latency->worst_time)};
@@ -173,7 +175,7 @@ static void print_waiters(const struct printing *printing)
     size_t shown =
         printing->show_threads || waiters.count < WORST_WAITERS ? waiters.count : WORST_WAITERS;
     for (size_t i = 0; i < shown; i++)
-        add_waiter(&grid, waiters.items[i]);
+        add_waiter(&grid, waiters.items[i], analysis->has_wake_ups);
     grid_print(&grid, printing->terminal, printing->out);
     if (shown < waiters.count)
         fprintf(printing->out, "... and %s more; see --show-threads\n",
