@@ -97,31 +97,60 @@ static uint32_t list_thread(struct encoder *encoder, uint32_t number)
     return place;
 }
 
-/* A line calls few others, so naming a node by its parent's line takes a byte that packs well. */
+/* An edge leads from a node's line to its child's. Callers count from 1, as 0 is the root. */
+struct edge {
+    uint32_t caller, rank, callee;
+};
+typedef VECTOR(struct edge) edge_list;
+
+static int compare_edges(const void *a, const void *b)
+{
+    const struct edge *left = a, *right = b;
+    return COMPARE(left->caller, right->caller) ?: COMPARE(left->rank, right->rank);
+}
+
+/* A line calls few others, so naming a node by its rank among them takes a byte that packs well. */
+static edge_list rank_nodes(struct encoder *encoder, struct buffer *out)
+{
+    const struct html_tree *tree = &encoder->tree;
+    AUTO(table_deinit) struct table numbers = {0};
+    AUTO_FREE uint32_t *callee_counts = must_calloc(tree->lines.all.count + 1, sizeof(uint32_t));
+    AUTO_VECTOR site_path callers = {0};
+    vector_push(&callers, 0);
+    edge_list edges = {0};
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        callers.count = tree->nodes.items[i].depth;
+        uint32_t caller = callers.items[callers.count - 1], site = tree->nodes.items[i].site;
+        uint32_t number = number_of_pair(&numbers, caller, site);
+        if (number >= edges.count)
+            vector_push(&edges,
+                        (struct edge){caller, callee_counts[caller]++, list_line(encoder, site)});
+        buffer_put_varint(out, edges.items[number].rank);
+        vector_push(&callers, edges.items[number].callee + 1);
+    }
+    return edges;
+}
+
 static void put_nodes(struct encoder *encoder)
 {
-    const struct html_node *nodes = encoder->tree.nodes.items;
-    size_t count = encoder->tree.nodes.count, site_count = encoder->tree.lines.all.count;
-    for (size_t i = 1; i < count; i++)
-        buffer_put_varint(&encoder->columns, nodes[i - 1].depth + 1 - nodes[i].depth);
-
-    AUTO(table_deinit) struct table ranks = {0};
-    AUTO_FREE uint32_t *callee_counts = must_calloc(site_count + 1, sizeof(*callee_counts));
-    AUTO_BUFFER struct buffer new_lines = {0};
-    AUTO_VECTOR site_path path = {0};
-    vector_push(&path, site_count);
-    for (size_t i = 1; i < count; i++) {
-        path.count = nodes[i].depth;
-        uint32_t caller = path.items[path.count - 1];
-        uint64_t edge = (uint64_t)caller << 32 | nodes[i].site, rank = table_get(&ranks, edge);
-        buffer_put_varint(&encoder->columns, rank);
-        if (!rank) {
-            table_put(&ranks, edge, ++callee_counts[caller]);
-            buffer_put_varint(&new_lines, list_line(encoder, nodes[i].site));
-        }
-        vector_push(&path, nodes[i].site);
+    struct buffer *out = &encoder->columns;
+    AUTO_BUFFER struct buffer ranks = {0};
+    AUTO_VECTOR edge_list edges = rank_nodes(encoder, &ranks);
+    vector_sort(&edges, compare_edges);
+    buffer_put_varint(out, edges.count);
+    for (size_t caller = 0, end = 0; caller <= encoder->lines.places.count; caller++) {
+        size_t first = end;
+        while (end < edges.count && edges.items[end].caller == caller)
+            end++;
+        buffer_put_varint(out, end - first);
     }
-    buffer_put(&encoder->columns, new_lines.bytes, new_lines.size);
+    vector_for_each (edge, &edges)
+        buffer_put_varint(out, edge->callee);
+
+    const struct html_node *nodes = encoder->tree.nodes.items;
+    for (size_t i = 1; i < encoder->tree.nodes.count; i++)
+        buffer_put_varint(out, nodes[i - 1].depth + 1 - nodes[i].depth);
+    buffer_put(out, ranks.bytes, ranks.size);
 }
 
 static int compare_series(const struct profile_sample *left, const struct profile_sample *right)

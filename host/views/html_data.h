@@ -3,10 +3,11 @@
  * together, so the layout is free to change:
  *
  *   u32 size, JSON   the facts of `info --json`, remedies, and the tables that the rest refers to
+ *   varint           the number of edges, which lead from a node's line to its child's
+ *   varints          for the root and for each line: how many edges leave it
+ *   varints          for each of these edges: the line that it leads to
  *   varints          for each node but the root, in preorder: how many nodes end before it
- *   varints          for each of them: 0 for a line that is new under its parent's line, or else
- *                    which of the lines seen there it is, from 1
- *   varints          for each such 0, the line
+ *   varints          for each of them: by which of the edges from its parent's line it is reached
  *   varints          for each sample, series by series: microseconds since the one before
  *   varints          the same for the period, as a zigzag difference
  *   varints          the same for the node

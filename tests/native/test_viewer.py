@@ -4,7 +4,7 @@ import os
 import select
 
 import pytest
-from selenium.webdriver import Keys
+from selenium.webdriver.common.keys import Keys
 
 from support.browser import UNAVAILABLE, open_browser
 from support.farstack import Farstack
@@ -200,6 +200,19 @@ def test_keys_reach_everything_and_the_url_brings_it_back(show):
     assert page.text("#ruler") in before and page.texts(".chip") == chips
     assert page.text("#details h2") == "walk"
     assert page.browser.evaluate("getComputedStyle(document.body).colorScheme") == "dark"
+
+
+def test_the_timeline_folds_away_and_a_narrow_window_does_not_scroll_sideways(show, browser):
+    page = show()
+    page.drag(page.point("#splitter"), page.point("#overview"))
+    assert browser.evaluate("[location.hash, tracks.clientHeight]") == ["#rows=0", 0]
+    browser.resize(380, 700)
+    try:
+        page = show("function=0")
+        assert page.tip(page.box(0.5, 1))[0] == "main"
+        assert browser.evaluate("document.documentElement.scrollWidth") == 380
+    finally:
+        browser.resize(1280, 800)
 
 
 def test_nonsense_in_the_url_is_ignored(show):

@@ -2,7 +2,7 @@
  * @file The boxes of a flame graph. A box is a bundle of tree nodes, and is split into its children
  * only once it is wide enough to draw, so the cost follows what is on the screen.
  */
-import { onlyFunction, outermostNodes } from './tree.js';
+import { outermostCalls } from './tree.js';
 import { selfOf, totalOf } from './weights.js';
 
 /** @import { Profile } from './profile.js' */
@@ -40,8 +40,7 @@ export class Graph {
         this.inverted = inverted;
         this.countsSubtrees = !inverted || focus >= 0;
         this.slots = new Int32Array(profile.functions.length);
-        const nodes = Int32Array.from(
-            focus < 0 ? [0] : outermostNodes(this.tree, onlyFunction(profile, focus)));
+        const nodes = Int32Array.from(focus < 0 ? [0] : outermostCalls(this.tree, focus));
         /** @type {Box} */
         this.root = { func: focus, weight: 0, depth: 0, parent: null, children: null, nodes,
             origins: nodes, first: 0, end: nodes.length };

@@ -63,24 +63,19 @@ export class Controls {
             () => this.describeMatches());
     }
 
-    matchingFunctions() {
-        const { matches, functionTally } = this.scene;
-        return heaviestFirst(functionTally.total.map((total, func) =>
-            total * (matches?.[func] ?? 0)));
-    }
-
     describeMatches() {
-        const { scene } = this, { matches } = scene;
-        if (!matches)
+        const { scene } = this, nodes = scene.matchingNodes;
+        if (!nodes)
             return '';
-        const count = this.matchingFunctions().length;
-        const weight = weightUnder(scene.profile.tree, scene.weights.sums, matches);
+        const count = scene.matchingTotals.filter(Boolean).length;
+        const weight = weightUnder(scene.profile.tree, scene.weights.sums, nodes);
         return count ? `${scene.share(weight)} in ${formatCount(count)}` : 'no function';
     }
 
     /** @param {number} direction */
     nextMatch(direction) {
-        const found = this.matchingFunctions(), place = found.indexOf(this.scene.selected);
+        const found = heaviestFirst(this.scene.matchingTotals);
+        const place = found.indexOf(this.scene.selected);
         const next =
             found.at(place < 0 ? Math.min(direction, 0) : (place + direction) % found.length);
         if (next !== undefined)

@@ -3,7 +3,6 @@ import { button, byId, element, refill, withAttributes } from './dom.js';
 import { formatCount, formatShare, shortName } from './format.js';
 import { functionLabel, functionOrigin, meter, signature, sourceLabel } from './labels.js';
 import { heaviestFirst, tallyNeighbours, tallyWakers, weightUnder } from './tally.js';
-import { onlyFunction } from './tree.js';
 
 /** @import { Scene } from './scene.js' */
 /** @import { Store } from './state.js' */
@@ -40,22 +39,19 @@ export class DetailsView {
     }
 
     overview() {
-        const { functionTally, matches, weights } = this.scene;
-        const list = matches
-            ? this.functionList('Matches, by total',
-                functionTally.total.map((total, func) => total * matches[func]), weights.total,
-                HOTTEST_LIST)
-            : this.functionList('Hottest functions, by self', functionTally.self, weights.total,
-                HOTTEST_LIST);
+        const { scene } = this, { matches, weights } = scene;
+        const list = this.functionList(matches ? 'Matches, by total' : 'Hottest functions, by self',
+            matches ? scene.matchingTotals : scene.selfWeights, weights.total, HOTTEST_LIST);
         return [list, element('p', 'muted hint',
             'Select a function for its callers, callees and lines. Click a box twice to zoom.')];
     }
 
     functionFacts() {
         const { scene } = this, { profile, selected, weights } = scene;
-        const func = profile.functions[selected], total = scene.functionTally.total[selected];
-        const { callers, callees, lines } = tallyNeighbours(profile, weights.sums, selected);
-        const samples = weightUnder(profile.tree, weights.counts, onlyFunction(profile, selected));
+        const func = profile.functions[selected], calls = scene.selectedNodes;
+        const total = weightUnder(profile.tree, weights.sums, calls);
+        const samples = weightUnder(profile.tree, weights.counts, calls);
+        const { callers, callees, lines } = tallyNeighbours(profile, weights.sums, calls);
         const lineWeights = lines.total.map((sum, line) => profile.lines[line].source ? sum : 0);
         const close = button('icon', () => this.store.set({ function: '' }, 'amend'), '×');
         return [
@@ -64,7 +60,7 @@ export class DetailsView {
             signature(func.name),
             withAttributes(element('p', 'muted', functionOrigin(func)), { title: func.file }),
             element('div', 'figures', this.figure('Total', total),
-                this.figure('Self', scene.functionTally.self[selected])),
+                this.figure('Self', scene.selfWeights[selected])),
             element('p', 'muted',
                 `In ${formatCount(samples, 'sample')}. Shares below are of its total.`),
             element('div', 'actions', this.graphButton('Callers graph', '1'),
@@ -72,7 +68,7 @@ export class DetailsView {
             this.functionList('Callers', callers.total, total),
             this.functionList('Callees', callees.total, total),
             this.list('Lines', lineWeights, total, line => sourceLabel(profile.lines[line])),
-            this.list('Woken by', tallyWakers(profile, scene, selected), total, waker => {
+            this.list('Woken by', tallyWakers(profile, scene, calls), total, waker => {
                 const { name, tid } = profile.threads[waker];
                 return element('span', 'clipped', tid ? `${name} ${tid}` : 'an interrupt');
             }),

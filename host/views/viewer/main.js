@@ -30,12 +30,17 @@ function renderHeader({ info, events }) {
     byId('verdict').className = concerns.length ? 'flawed' : 'sound';
 }
 
+function viewSize() {
+    return `${byId('view').clientWidth}x${byId('view').clientHeight}`;
+}
+
 class Page {
     /** @param {Profile} profile It has samples. */
     constructor(profile) {
         this.profile = profile;
         this.memo = new Memo();
         this.isScheduled = false;
+        this.drawnSize = '';
         this.store = new Store(() => this.schedule());
         const scene = new Scene(profile, this.store.state, this.memo);
         this.timeline = new TimelineView(this.store, scene);
@@ -46,7 +51,8 @@ class Page {
 
         matchMedia(DARK_SCHEME).addEventListener('change', () => this.schedule());
         this.render();
-        new ResizeObserver(() => this.schedule()).observe(byId('view'));
+        new ResizeObserver(() => viewSize() !== this.drawnSize && this.schedule())
+            .observe(byId('view'));
     }
 
     schedule() {
@@ -70,6 +76,7 @@ class Page {
             this.flame.update(scene);
         else if (scene.view !== 'trust')
             this.table.update(scene);
+        this.drawnSize = viewSize();
         document.body.setAttribute('aria-busy', 'false');
         performance.clearMeasures('render');
         this.timeline.brush.renderCost = performance.measure('render', { start }).duration;
@@ -107,6 +114,6 @@ async function startPage() {
 startPage().catch(error => {
     delete document.body.dataset.view;
     showNotice('This page cannot be shown', 'The file is damaged, or this browser is older than ' +
-        `Chrome 111, Firefox 113 or Safari 16.4. (${error})`);
+        `Chrome 111, Firefox 121 or Safari 16.4. (${error})`);
     throw error;
 });

@@ -129,25 +129,33 @@ function inflate(packed) {
 /**
  * @param {Varints} input
  * @param {number} count
- * @param {Line[]} lines
  */
-function readShape(input, count, lines) {
-    const parents = new Int32Array(count), nodeLines = new Int32Array(count);
+function readParents(input, count) {
+    const parents = new Int32Array(count);
     for (let node = 1; node < count; node++) {
         let parent = node - 1;
         for (let ended = input.next(); ended > 0; ended--)
             parent = parents[parent];
         parents[node] = parent;
     }
-    input.fill(nodeLines.subarray(1));
-    /** @type {number[][]} */
-    const callees = Array.from({ length: lines.length + 1 }, () => []);
-    nodeLines[0] = -1;
-    for (let node = 1; node < count; node++) {
-        const known = callees[nodeLines[parents[node]] + 1];
-        nodeLines[node] = known[(nodeLines[node] || known.push(input.next())) - 1];
-    }
-    return { parents, lines: nodeLines };
+    return parents;
+}
+
+/**
+ * @param {Varints} input
+ * @param {number} count Of nodes.
+ * @param {number} lineCount
+ */
+function readShape(input, count, lineCount) {
+    const callees = new Int32Array(input.next()), firstEdges = new Int32Array(lineCount + 2);
+    for (let caller = 0; caller <= lineCount; caller++)
+        firstEdges[caller + 1] = firstEdges[caller] + input.next();
+    input.fill(callees);
+    const parents = readParents(input, count), lines = new Int32Array(count);
+    lines[0] = -1;
+    for (let node = 1; node < count; node++)
+        lines[node] = callees[firstEdges[lines[parents[node]] + 1] + input.next()];
+    return { parents, lines };
 }
 
 /**
@@ -222,7 +230,7 @@ export async function readProfile(text) {
     }));
 
     const input = new Varints(new Uint8Array(buffer, 4 + size));
-    const shape = readShape(input, header.nodes, lines);
+    const shape = readShape(input, header.nodes, lines.length);
     const { nodes, ...samples } = readSamples(input, series), tree = makeTree(shape, lines, nodes);
     const about = printableAbout(header.about);
     const duration = series.reduce((latest, { first, count, state }) => {

@@ -2,8 +2,8 @@
 import { formatCount, formatDuration, formatLarge, formatShare } from './format.js';
 import { listMeasures } from './measures.js';
 import { parseIndexes, parseSpan, wantsDark } from './state.js';
-import { tallyBy } from './tally.js';
-import { onlyFunction, withoutFrames } from './tree.js';
+import { tallyBy, tallySelf } from './tally.js';
+import { outermostCalls, outermostNodes, withoutFrames } from './tree.js';
 import { weigh } from './weights.js';
 
 /** @import { Func, Profile } from './profile.js' */
@@ -88,6 +88,12 @@ export class Scene {
             () => tallyBy(tree, this.weights.sums, tree.funcs, functions.length));
     }
 
+    /** By function. This takes a tenth of the time of `functionTally`. */
+    get selfWeights() {
+        return this.memo.get('self', [this.weights],
+            () => tallySelf(this.profile, this.weights.sums));
+    }
+
     get lineTally() {
         const { tree, lines } = this.profile;
         return this.memo.get('lines', [this.weights],
@@ -108,10 +114,29 @@ export class Scene {
         return searchTest(this.state.search);
     }
 
-    /** The functions whose samples stand out in the timeline. */
+    /** By function: its total if it matches, or else 0. */
+    get matchingTotals() {
+        const { matches } = this;
+        return this.functionTally.total.map((total, func) => matches?.[func] ? total : 0);
+    }
+
+    /** The outermost nodes of the functions that match. */
+    get matchingNodes() {
+        const { profile, matches } = this;
+        return this.memo.get('matching nodes', [profile, matches],
+            () => matches && outermostNodes(profile.tree, matches));
+    }
+
+    /** The outermost nodes of the selected function. */
+    get selectedNodes() {
+        const { profile, selected } = this;
+        return this.memo.get('selected nodes', [profile, selected],
+            () => selected < 0 ? [] : outermostCalls(profile.tree, selected));
+    }
+
+    /** The nodes whose samples stand out in the timeline. */
     get highlighted() {
-        return this.memo.get('highlighted', [this.selected, this.matches],
-            () => this.selected < 0 ? this.matches : onlyFunction(this.profile, this.selected));
+        return this.selected < 0 ? this.matchingNodes : this.selectedNodes;
     }
 
     /** @param {number} weight */

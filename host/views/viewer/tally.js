@@ -1,5 +1,5 @@
 /** @file Self and total weights of functions and lines, and a function's callers and callees. */
-import { leavesUnder, onlyFunction, outermostNodes } from './tree.js';
+import { leavesUnder } from './tree.js';
 import { selfOf, totalOf, visitSamples } from './weights.js';
 
 /** @import { Profile } from './profile.js' */
@@ -71,15 +71,26 @@ export function tallyBy(tree, sums, keys, size) {
 /**
  * @param {Profile} profile
  * @param {Sums} sums
- * @param {number} func
  */
-export function tallyNeighbours({ tree, functions, lines }, sums, func) {
-    const { funcs, parents, ends } = tree;
+export function tallySelf({ tree: { funcs, leafNodes }, functions }, sums) {
+    const weights = new Float64Array(functions.length);
+    for (let leaf = 0; leaf < leafNodes.length; leaf++)
+        weights[funcs[leafNodes[leaf]]] += sums[leaf + 1] - sums[leaf];
+    return weights;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Sums} sums
+ * @param {number[]} calls The outermost nodes of one function.
+ */
+export function tallyNeighbours({ tree, functions, lines }, sums, calls) {
+    const { funcs, parents, ends } = tree, func = funcs[calls[0]];
     const [callers, callees, ownLines] =
         [functions, functions, lines].map(({ length }) => new Tally(tree, sums, length));
     // A callee is counted when its turn comes, since a Tally takes its nodes in order.
-    for (let node = funcs.indexOf(func); node > 0; node = funcs.indexOf(func, node)) {
-        for (const end = ends[node]; node < end; node++) {
+    for (const call of calls) {
+        for (let node = call; node < ends[call]; node++) {
             const parent = parents[node];
             if (funcs[parent] === func)
                 callees.add(funcs[node], node);
@@ -94,26 +105,25 @@ export function tallyNeighbours({ tree, functions, lines }, sums, func) {
 }
 
 /**
- * The weight of the stacks that hold any of the chosen functions.
  * @param {Tree} tree
  * @param {Sums} sums
- * @param {Uint8Array} chosen
+ * @param {number[]} nodes None lies under another.
  */
-export function weightUnder(tree, sums, chosen) {
-    return outermostNodes(tree, chosen).reduce((sum, node) => sum + totalOf(tree, sums, node), 0);
+export function weightUnder(tree, sums, nodes) {
+    return nodes.reduce((sum, node) => sum + totalOf(tree, sums, node), 0);
 }
 
 /**
- * By thread: how long the waits under a function were that this thread ended.
+ * By thread: how long the waits under some nodes were that this thread ended.
  * @param {Profile} profile
  * @param {SampleFilter} filter
- * @param {number} func
+ * @param {number[]} nodes
  */
-export function tallyWakers(profile, filter, func) {
+export function tallyWakers(profile, filter, nodes) {
     const { wakers } = profile.samples, weights = new Float64Array(profile.threads.length);
     if (!filter.measure.series.some(series => series.state === 'blocked'))
         return weights;
-    const under = leavesUnder(profile.tree, onlyFunction(profile, func));
+    const under = leavesUnder(profile.tree, nodes);
     visitSamples(profile.samples, filter, (sample, weight) => {
         if (wakers[sample] && under[profile.tree.sampleLeaves[sample]])
             weights[wakers[sample] - 1] += weight;

@@ -109,24 +109,25 @@ export function outermostNodes({ funcs, ends }, chosen) {
 }
 
 /**
- * For each leaf, whether its stack holds one of the chosen functions.
+ * The same for one function, which indexOf() finds several times faster.
  * @param {Tree} tree
- * @param {Uint8Array} chosen
+ * @param {number} func
  */
-export function leavesUnder(tree, chosen) {
-    const under = new Uint8Array(tree.leafNodes.length);
-    for (const node of outermostNodes(tree, chosen))
-        under.fill(1, tree.ranks[node], tree.ranks[tree.ends[node]]);
-    return under;
+export function outermostCalls({ funcs, ends }, func) {
+    const found = [];
+    for (let node = funcs.indexOf(func); node > 0; node = funcs.indexOf(func, ends[node]))
+        found.push(node);
+    return found;
 }
 
 /**
- * A choice of one function.
- * @param {Profile} profile
- * @param {number} func
+ * For each leaf, whether its stack holds one of the nodes.
+ * @param {Tree} tree
+ * @param {number[]} nodes
  */
-export function onlyFunction(profile, func) {
-    const chosen = new Uint8Array(profile.functions.length);
-    chosen[func] = 1;
-    return chosen;
+export function leavesUnder({ leafNodes, ranks, ends }, nodes) {
+    const under = new Uint8Array(leafNodes.length);
+    for (const node of nodes)
+        under.fill(1, ranks[node], ranks[ends[node]]);
+    return under;
 }
