@@ -145,7 +145,8 @@ TEST(growth_within_the_spread_of_the_captures_does_not_fail)
 TEST(one_pair_in_which_all_functions_move_is_taken_for_noisy)
 {
     assert_int_equal(gate_of("2000 a,2000 b,2000 c,2000 d,2000 e,2000 f,2000 g,2000 h,2000 i",
-                             "2300 a,1700 b,2200 c,1800 d,2150 e,1850 f,2100 g,1900 h,2000 i"), OUTCOME_UNDECIDED);
+                             "2300 a,1700 b,2200 c,1800 d,2150 e,1850 f,2100 g,1900 h,2000 i"),
+                     OUTCOME_UNDECIDED);
     assert_int_equal(gate_of("2000 a,2000 b,2000 c,2000 d,2000 e,2000 f,2000 g,2000 h,2000 i",
                              "2300 a,1700 b,2000 c,2000 d,2000 e,2000 f,2000 g,2000 h,2000 i"),
                      OUTCOME_FAILED);
