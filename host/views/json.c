@@ -50,16 +50,7 @@ void json_print(struct json_object *value, bool indent, FILE *out)
     int flags = JSON_C_TO_STRING_NOSLASHESCAPE;
     if (indent)
         flags |= JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
-    const unsigned char *at = (const void *)json_object_to_json_string_ext(value, flags);
-    /* json-c leaves DEL and the C1 controls as they are, and terminals obey them. */
-    for (; at && *at; at++) {
-        if (at[0] == 0xc2 && at[1] < 0xa0)
-            fprintf(out, "\\u%04x", *++at);
-        else if (at[0] == 0x7f)
-            fputs("\\u007f", out);
-        else
-            putc_unlocked(*at, out);
-    }
+    text_print_json(json_object_to_json_string_ext(value, flags) ?: "", out);
     putc('\n', out);
     json_object_put(value);
 }
