@@ -24,6 +24,7 @@ def arm64(bench: Bench) -> list[Row]:
     program, farstack = built_agent(), Farstack(bench.scratch)
     with Board("6.1", bench.scratch) as board:
         with board.agent(program, farstack.keygen("board.key")) as agent:
+            farstack.record("true", *agent.device_options)  # caches kallsyms
             board.run(f"({memory_watch(agent.pid)}) </dev/null >/tmp/memory 2>/dev/null &")
             info = farstack.record(python(bench.scratch), *agent.device_options,
                                    "--duration", str(SECONDS)).info
