@@ -1,0 +1,181 @@
+#!/usr/bin/python3
+"""Makes the pins of docs/compatibility.md. Run scripts/build first.
+
+    scripts/make_pins.py formats NAME    records captures and conversations on the emulated board
+    scripts/make_pins.py interface       adds today's commands, options and JSON keys to their pin
+"""
+
+import argparse
+import bisect
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, Iterator
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from foreign import tree  # noqa: E402
+from support import captures, interface, pins, spe  # noqa: E402
+from support.board import Board  # noqa: E402
+from support.conversation import Line, overhear  # noqa: E402
+from support.farstack import BIN, PROGRAMS, ROOT, Farstack  # noqa: E402
+from support.lab import Bench  # noqa: E402
+from support.programs import RELEASE, TRIPLETS  # noqa: E402
+from support.wire import Message, pack  # noqa: E402
+
+RECORD = "record --json --control ctl --label job=pin"
+SCENES = {
+    "record": f"{RECORD} -e cpu-clock -F 299 -- ./pinned",
+    "off-cpu": f"{RECORD} -e cpu-clock -F 99 --off-cpu --raw-stacks --stack-size 1K -- ./pinned",
+    "stat": "stat --json -e task-clock,page-faults -- true",
+    "list": "list --json",
+    "doctor": "doctor --json",
+    "missing": "record -- ./missing",
+}
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+def build_programs(out: Path) -> None:
+    musl = tree("musl-arm64")
+    lib = musl / "usr/lib/aarch64-linux-musl"
+    common = [*RELEASE, "-static", "-nostdlib", f"-ffile-prefix-map={PROGRAMS}=.",
+              f"-ffile-prefix-map={musl}="]
+    commands: list[list[Any]] = [
+        [f"{TRIPLETS['arm64']}-gcc", *common, "-mbranch-protection=standard", "-DPINNED_JIT",
+         "-nostdinc", "-isystem", musl / "usr/include/aarch64-linux-musl", lib / "crt1.o",
+         lib / "crti.o", "pinned/pinned.c", "-Wl,--start-group", lib / "libc.a", "-lgcc",
+         "-Wl,--end-group", lib / "crtn.o", f"-Wl,--build-id=0x{pins.BUILD_ID}", "-o",
+         out / "pinned"],
+        [f"{TRIPLETS['armhf']}-gcc", *common, "-funwind-tables", "-Wl,--build-id=none",
+         *(f"-Wl,--defsym=__aeabi_unwind_cpp_pr{number}=0" for number in range(3)),
+         "pinned/pinned32.c", "-o", out / "pinned32"],
+    ]
+    out.mkdir()
+    for command in commands:
+        subprocess.run(command, cwd=PROGRAMS, check=True)
+
+
+def symbols_in(piece: Message) -> Iterator[tuple[int, int, bytes]]:
+    data, address = iter(captures.decompress(piece["addresses"])), 0
+    for name in captures.decompress(piece["names"]).split(b"\0")[:-1]:
+        address = (address + captures.unzigzag(captures.read_varint(data))) % 2**64
+        yield address, next(data), name
+
+
+def thin_kallsyms(lines: list[Line], sampled: set[int]) -> None:
+    """Keeps only the symbols around the sampled addresses, since the rest take a megabyte."""
+    pieces = [line.message for line in lines if line.kind == "kallsyms" and "names" in line.message]
+    starts = sorted({address for piece in pieces for address, _, _ in symbols_in(piece)})
+    places = {bisect.bisect(starts, address - back) for address in sampled for back in (0, 1)}
+    kept = {start for place in places for start in starts[max(place - 1, 0):place + 1]}
+    for piece in pieces:
+        addresses, names, last = b"", b"", 0
+        for address, kind, name in symbols_in(piece):
+            if address in kept or name in (b"_stext", b"_etext"):
+                addresses += captures.varint(captures.zigzag(address - last)) + bytes([kind])
+                names, last = names + name + b"\0", address
+        piece.update(addresses=captures.compress(addresses), names=captures.compress(names))
+
+
+def record_scene(bench: Bench, port: int, arguments: list[str]) -> pins.Scene:
+    lines, status, result = pins.run_host(bench, arguments,
+                                          lambda listener: overhear(listener, port, bench.key))
+    if "--control" in arguments:
+        events = map(json.loads, bench.farstack.run("dump").stdout.splitlines())
+        thin_kallsyms(lines, {int(address, 16) for event in events
+                              for address in event.get("kernel_chain", [])})
+    return pins.Scene(arguments, lines, status, None if arguments[0] == "record" else result)
+
+
+def check_is_anonymous(value: Any, secrets: list[bytes]) -> None:
+    if isinstance(value, (dict, list, tuple)):
+        for item in value.values() if isinstance(value, dict) else value:
+            check_is_anonymous(item, secrets)
+    elif isinstance(value, (str, bytes)):
+        data = value.encode() if isinstance(value, str) else value
+        data = captures.decompress(data) if data.startswith(ZSTD_MAGIC) else data
+        for secret in secrets:
+            if secret in data:
+                sys.exit(f"make_pins: a pin would show {secret!r}")
+
+
+def pin_capture(farstack: Farstack, source: Path, stem: Path, secrets: list[bytes]) -> None:
+    path = stem.with_suffix(".fstk")
+    farstack.run("resolve", source, "--bundle", "--symbols", "symbols", "-o", path)
+    path.chmod(0o644)
+    dump = farstack.run("dump", path).stdout
+    check_is_anonymous([dump, *(block.message for block in captures.blocks(path.read_bytes()))],
+                       secrets)
+    stem.with_suffix(".dump.zst").write_bytes(captures.compress(dump.encode(), 19))
+    stem.with_suffix(".folded").write_text(pins.folded(farstack, path, stem.name))
+
+
+def make_spe_capture(folder: Path) -> Path:
+    """No emulator has Arm SPE, so made-up packets go through the agent's rings and packer."""
+    recorder, task, base = spe.Recorder(), spe.Task(5_000_000, 5_000_000), 0x400000
+    symbols = subprocess.check_output([f"{TRIPLETS['arm64']}-nm", folder / "symbols/pinned"],
+                                      text=True)
+    [compute] = [int(line[:16], 16) for line in symbols.splitlines() if line.endswith(" compute")]
+    recorder.execute(task, 1, "pinned")
+    recorder.map(task, 2, base, Path("/tmp/pinned"), bytes.fromhex(pins.BUILD_ID))
+    recorder.start(task, 3)
+    operations = (spe.operation(compute + n % 4 * 4, 10 + n, spe.EVENTS[n % len(spe.EVENTS)], n,
+                                task.tid) for n in range(24))
+    recorder.trace(task, 100, b"".join(operations), spe.TRUNCATED)
+    (folder / "records").write_bytes(recorder.data)
+    subprocess.run([BIN / "fake-spe", "records", "spe.fstk", str(1 << 24)], cwd=folder, check=True)
+    with (folder / "spe.fstk").open("ab") as capture:
+        capture.write(captures.block(captures.FACT, pack({"type": "finished"})))
+    return folder / "spe.fstk"
+
+
+def pin_formats(bench: Bench, name: str) -> None:
+    farstack, folder = bench.farstack, bench.farstack.folder
+    target = pins.PINS / f"{name}.conversations.zst"
+    if target.exists():
+        sys.exit(f"make_pins: {target} exists, and a pin is never replaced; choose another name")
+    secrets = [str(path).encode() for path in (ROOT, folder, Path.home())]
+    secrets += [socket.gethostname().encode()] if len(socket.gethostname()) > 5 else []
+    # Without a cache, every scene holds all that it needs, and no lookup names a folder.
+    del farstack.environment["XDG_CACHE_HOME"], farstack.environment["HOME"]
+    build_programs(folder / "symbols")
+    with Board("6.1", folder, ["board-base"]) as board:
+        board.copy(*(folder / "symbols").iterdir())
+        with board.agent(BIN / "farstack-agent-arm64", bench.key, "--label", "model=qemu") as agent:
+            scenes = {title: record_scene(bench, agent.port, words.split())
+                      for title, words in SCENES.items()}
+    check_is_anonymous([scene.lines for scene in scenes.values()], secrets)
+    for title in ("record", "off-cpu"):
+        pins.replay_to_host(bench, scenes[title])
+        pin_capture(farstack, folder / "profile.fstk", pins.CAPTURES / f"{name}-{title}", secrets)
+    pin_capture(farstack, make_spe_capture(folder), pins.CAPTURES / f"{name}-spe", secrets)
+    target.write_bytes(captures.compress(pack(scenes), 19))
+
+
+def pin_interface(bench: Bench) -> None:
+    known = interface.PIN.read_text().splitlines() if interface.PIN.exists() else []
+    interface.PIN.write_text("".join(f"{line}\n"
+                                     for line in sorted({*known, *interface.describe(bench)})))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parts = parser.add_subparsers(dest="part", required=True)
+    parts.add_parser("formats").add_argument("name", help="such as version-2, without a dot")
+    parts.add_parser("interface")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        farstack = Farstack(Path(folder))
+        with Bench(farstack, farstack.keygen(), Path()) as bench:
+            if options.part == "formats":
+                pin_formats(bench, options.name)
+            else:
+                pin_interface(bench)
+
+
+if __name__ == "__main__":
+    main()
