@@ -14,7 +14,6 @@ import os
 import re
 import shutil
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -117,8 +116,8 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     return {
         "rounds": rounds,
         **{key: summary[key] for key in ("samples", "lost", "reconnects")},
-        **{name: {"medians": [statistics.median_low(column[name]) for column in columns],
-                  "most": max(max(column[name]) for column in columns)}
+        **{name: {"least": [min(column[name]) for column in columns],
+                  "most": [max(column[name]) for column in columns]}
            for name in Reading._fields},
     }
 
@@ -130,12 +129,13 @@ def main() -> int:
     parser.add_argument("--frequency", type=int, default=199)
     parser.add_argument("record_options", nargs="*", help="after --: more options for record")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(2))  # so that its children are ended
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
         os.environ.pop("DEBUGINFOD_URLS", None)
         result = measure(options, Path(folder))
-    growth = {name: result[name]["medians"][3] - result[name]["medians"][1]
-              for name in Reading._fields}
+    # The peaks follow whatever else the machine runs. A leak raises the floor.
+    growth = {name: result[name]["least"][3] - result[name]["least"][1] for name in Reading._fields}
     result["flat"] = (growth["heap_kib"] <= ALLOWED_GROWTH_KIB and growth["threads"] <= 0
                       and growth["descriptors"] <= ALLOWED_GROWTH_DESCRIPTORS)
     print(json.dumps(result))

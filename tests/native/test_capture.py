@@ -1,24 +1,15 @@
-"""Captures that are cut, damaged, newer, or from an earlier release."""
+"""Captures that are cut or damaged, and what `resolve` does to them."""
 
 import json
 import random
-import struct
+import re
 
 import pytest
 
-from support.farstack import ROOT, Farstack, count, parse_folded
-
-CHUNK, PROFILE = 2, 3
-HEADER_SIZE = 24
-
-
-def blocks(data):
-    """Yields each block's kind, start and end, as docs/capture-format.md lays them out."""
-    start = HEADER_SIZE
-    while start < len(data):
-        _, kind, size = struct.unpack_from("<III", data, start)
-        yield kind, start, start + HEADER_SIZE + size
-        start += HEADER_SIZE + size
+from support import pins
+from support.captures import CHUNK, HEADER_SIZE, blocks, without_profile
+from support.farstack import BIN, Farstack, count, parse_folded
+from support.faults import pinned_capture
 
 
 @pytest.fixture(scope="module")
@@ -47,33 +38,63 @@ def test_a_capture_cut_anywhere_opens_with_what_it_has(recording, farstack):
 @pytest.mark.parametrize("offset", [0, 9, HEADER_SIZE + 60], ids=["marker", "size", "contents"])
 def test_damage_costs_only_the_rest_of_its_segment(offset, recording, farstack):
     whole = recording.path.read_bytes()
-    data = bytearray(whole[:next(start for kind, start, _ in blocks(whole) if kind == PROFILE)])
-    data[next(start for kind, start, _ in blocks(whole) if kind == CHUNK) + offset] ^= 0x40
+    data = bytearray(without_profile(whole))
+    data[next(block.start for block in blocks(whole) if block.kind == CHUNK) + offset] ^= 0x40
     events = farstack.run("dump", recording.path).stdout
     first_segment = events.split('{"type":"segment"}')[1].count('"type":"sample"')
 
     summary, warnings = info(farstack, data)
     assert "the capture is damaged" in warnings
     assert 0 < summary["samples"] == recording.info["samples"] - first_segment
-    assert summary["losses"]["damaged_capture"] > 0
+    assert summary["losses"]["damaged_capture"] == first_segment
     assert summary["complete"] > 0.9 * summary["samples"]
 
 
-def test_a_newer_format_is_refused_with_the_release_that_it_takes(farstack):
-    (farstack.folder / "new.fstk").write_bytes(struct.pack("<8sI12s", b"FARSTACK", 99, b"7.1.0"))
-    result = farstack.run("report", "new.fstk", check=False)
-    assert result.returncode == 2
-    assert "use farstack 7.1.0 or later" in result.stderr
+def folded_of(farstack, path):
+    return farstack.run("export", path, "--format", "folded")
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "tests/captures").glob("*.fstk")), ids=str)
-def test_a_capture_of_each_format_version_opens_whole(path, farstack):
-    expected = path.with_suffix(".folded").read_text()
-    assert count(parse_folded(expected)) > 100
-    assert farstack.run("export", path, "--format", "folded").stdout == expected
+def test_damage_to_any_block_is_reported_and_outlives_resolving(farstack):
+    whole, path = pinned_capture().read_bytes(), farstack.folder / "profile.fstk"
+    expected = pinned_capture().with_suffix(".folded").read_text()
+    samples = count(parse_folded(expected))
+    kinds = {block.message["type"]: block for block in blocks(whole)}
+    for block in kinds.values():
+        data = bytearray(whole)
+        data[(block.start + block.end) // 2 + HEADER_SIZE // 2] ^= 1
+        path.write_bytes(data)
+        opened = folded_of(farstack, path)
+        assert opened.stdout in (expected, pins.resolved(pinned_capture().stem))
+        assert re.search("damaged|checksum", opened.stderr)
 
-    # Without the stored profile, the same stacks must come from the stream and the bundled files.
-    data = path.read_bytes()
-    stream = data[:next(start for kind, start, _ in blocks(data) if kind == PROFILE)]
-    (farstack.folder / "stream.fstk").write_bytes(stream)
-    assert farstack.run("export", "stream.fstk", "--format", "folded").stdout == expected
+        farstack.run("resolve")
+        assert path.with_suffix(".fstk.old").read_bytes() == data
+        stream, _ = info(farstack, without_profile(path.read_bytes()))
+        assert any("damaged" in notice for notice in stream["notices"])
+        assert stream["samples"] + stream["lost"] == samples
+        assert count(parse_folded(folded_of(farstack, path).stdout)) == samples
+
+
+def test_resolve_keeps_an_input_that_has_the_name_of_the_old_output(farstack):
+    data = pinned_capture().read_bytes()[:-1]
+    (farstack.folder / "x.fstk.old").write_bytes(data)
+    (farstack.folder / "x.fstk").write_text("earlier")
+    farstack.run("resolve", "x.fstk.old", "-o", "x.fstk")
+    assert (farstack.folder / "x.fstk.old").read_bytes() == data
+
+
+def test_resolve_keeps_a_perf_data_that_has_the_name_of_the_old_output(farstack):
+    data = b"PERFILE2" + (16).to_bytes(8, "little")
+    (farstack.folder / "x.old").write_bytes(data)
+    (farstack.folder / "x").write_text("earlier")
+    result = farstack.run("resolve", "x.old", "-o", "x", check=False)
+    assert result.returncode == 2 and "never overwritten" in result.stderr
+    assert (farstack.folder / "x.old").read_bytes() == data
+
+
+def test_resolve_does_not_replace_a_capture_that_is_being_recorded(farstack):
+    script = (f"until test -e recording-1.fstk; do sleep 0.01; done; '{BIN}/farstack' resolve "
+              f"recording-1.fstk -o copy.fstk && exec '{BIN}/farstack' resolve recording-1.fstk")
+    recording = farstack.record(["sh", "-c", script], check=False)
+    assert recording.status == 2 and "it is still being recorded" in recording.stderr
+    assert recording.info["exit_status"] == 2 and (farstack.folder / "copy.fstk").exists()
