@@ -208,15 +208,27 @@ struct error *elf_file_adopt(struct buffer *image, struct elf_file **out)
     return create(&taken, out);
 }
 
-struct error *elf_file_map(const struct file_span *span, struct elf_file **out)
+static struct error *load(const struct file_span *span, size_t copy_size, struct elf_file **out)
 {
     AUTO(file_image_deinit) struct file_image image;
-    TRY(file_image_init(&image, span));
+    TRY(file_image_init(&image, span, copy_size));
     if (!decompress_recognizes(image.bytes, image.size))
         return create(&image, out);
     AUTO_BUFFER struct buffer plain = {0};
     TRY(decompress(image.bytes, image.size, &plain));
     return elf_file_adopt(&plain, out);
+}
+
+struct error *elf_file_map(const struct file_span *span, struct elf_file **out)
+{
+    return load(span, FILE_IMAGE_COPY_SIZE, out);
+}
+
+struct identity elf_file_read_build_id(const struct file_span *span)
+{
+    AUTO_ELF_FILE struct elf_file *file = NULL;
+    error_destroy(load(span, 0, &file));
+    return file ? file->build_id : (struct identity){0};
 }
 
 struct error *elf_file_open_span(const char *path, struct file_span *out)

@@ -41,6 +41,9 @@ struct error *elf_file_open_span(const char *path, struct file_span *out);
 struct error *elf_file_map(const struct file_span *span, struct elf_file **out);
 struct error *elf_file_open(const char *path, struct elf_file **out);
 
+/* Reads no more of the file than that takes. */
+struct identity elf_file_read_build_id(const struct file_span *span);
+
 /* Takes over the bytes of `image`. */
 struct error *elf_file_adopt(struct buffer *image, struct elf_file **out);
 

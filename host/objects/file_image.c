@@ -12,11 +12,11 @@
 enum { MAX_MAPPINGS = 256 };
 
 struct file_mapping {
-    atomic_bool is_taken, has_faulted;
     _Atomic(uint8_t *) start; /* NULL unless `size` holds */
     atomic_size_t size;
-    int fd;
     struct stat status;
+    int fd;
+    atomic_bool is_taken, has_faulted;
 };
 
 /* A signal handler has no other way to them. */
@@ -108,7 +108,8 @@ static struct error *copy(struct file_image *image, const struct file_span *span
                  : error_create("it changed while it was read");
 }
 
-struct error *file_image_init(struct file_image *image, const struct file_span *span)
+struct error *file_image_init(struct file_image *image, const struct file_span *span,
+                              size_t copy_size)
 {
     *image = (struct file_image){.size = span->size};
     struct stat status;
@@ -119,7 +120,7 @@ struct error *file_image_init(struct file_image *image, const struct file_span *
     if (span->start + span->size > (uint64_t)status.st_size)
         return error_create("it is cut short");
     /* A member of a zip archive may lie anywhere. */
-    if (span->size > FILE_IMAGE_COPY_SIZE && span->start % sizeof(uint64_t) == 0)
+    if (span->size > copy_size && span->start % sizeof(uint64_t) == 0)
         image->mapping = take_mapping();
     return image->mapping ? map(image, span, &status) : copy(image, span, &status);
 }

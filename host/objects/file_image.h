@@ -16,8 +16,10 @@ struct file_image {
     struct file_mapping *mapping; /* NULL if `bytes` is on the heap */
 };
 
-/* An error gives the cause alone. Call file_image_deinit() in any case. */
-struct error *file_image_init(struct file_image *image, const struct file_span *span);
+/* Copies up to `copy_size` bytes. An error gives the cause alone. Call file_image_deinit() in any
+ * case. */
+struct error *file_image_init(struct file_image *image, const struct file_span *span,
+                              size_t copy_size);
 void file_image_deinit(struct file_image *image);
 
 /* Whether the bytes may differ from what the file held at first. */

@@ -141,11 +141,7 @@ static uint64_t identity_key(const struct identity *identity)
 static struct identity read_build_id(const struct file_span *span)
 {
     struct identity identity = elf_probe_build_id(span);
-    if (identity.kind)
-        return identity;
-    AUTO_ELF_FILE struct elf_file *file = NULL;
-    error_destroy(elf_file_map(span, &file));
-    return file ? file->build_id : identity;
+    return identity.kind ? identity : elf_file_read_build_id(span);
 }
 
 static void visit_if_elf(const char *member, const struct file_span *span, elf_visitor *visit,

@@ -66,12 +66,6 @@ def samples_in(lines: list[Line]) -> int:
     return sum(line.message["samples"] for line in lines if line.kind == "chunk")
 
 
-def is_alive(pid: int) -> bool:
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    return False
-
-
 def run_under(farstack: Farstack, wrapper: list[str],
               *arguments: Word) -> "subprocess.CompletedProcess[str]":
     return subprocess.run([*wrapper, BIN / "farstack", *arguments], cwd=farstack.folder,
@@ -110,11 +104,11 @@ class Disk(NamedTuple):
 @contextlib.contextmanager
 def small_disk(path: Path) -> Iterator[Disk]:
     path.mkdir()
-    script = 'mount -t tmpfs -o size=8m none "$0" && echo mounted && exec cat'
+    script = 'mount -t tmpfs -o size=32m none "$0" && echo mounted && exec cat'
     with subprocess.Popen(["unshare", "--map-root-user", "--mount", "sh", "-c", script, path],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout or not holder.stdout.readline():
             pytest.skip("this machine allows no user namespace, in which to mount a small disk")
         wrapper = ["nsenter", f"--target={holder.pid}", "--user", "--mount",
-                   "--preserve-credentials", f"--wdns={path.parent}"]
+                   "--preserve-credentials", "env", f"--chdir={path.parent}"]
         yield Disk(path, wrapper, Path(f"/proc/{holder.pid}/root{path}"))

@@ -1,6 +1,7 @@
 """A real file system that fills up, and a cache that two hosts share."""
 
 import json
+import os
 import resource
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import pins
+from support.captures import blocks
 from support.farstack import BIN, Farstack
-from support.faults import (is_alive, pinned_capture, plain_script, record_script, run_under,
-                            small_disk)
+from support.faults import pinned_capture, plain_script, record_script, run_under, small_disk
 from support.lab import Bench, Process, Server, wait_until
 
 PAGE = resource.getpagesize()
@@ -32,7 +33,7 @@ def test_a_disk_that_is_full_at_the_start_keeps_the_earlier_capture(disk, farsta
     assert disk.names() == {"x.fstk"} and (disk.view / "x.fstk").read_text() == "earlier"
 
 
-def test_a_disk_that_fills_up_ends_the_recording_and_the_command(disk, bench):
+def test_a_disk_that_fills_up_ends_the_recording_on_both_sides(disk, bench):
     disk.leave_free(16 * PAGE)
     agent = bench.agent()
     result = run_under(bench.farstack, disk.wrapper, "record", "--device", agent.url, "--key-file",
@@ -41,15 +42,16 @@ def test_a_disk_that_fills_up_ends_the_recording_and_the_command(disk, bench):
     assert result.returncode == 125
     assert FULL in result.stderr and "what had arrived is in disk/x.fstk" in result.stderr
     assert "damaged" not in result.stderr and "cut short" not in result.stderr
-    wait_until(lambda: not is_alive(int(result.stdout.split()[0])))
+    wait_until(lambda: len(os.listdir(f"/proc/{agent.pid}/task")) == 1)
     assert bench.capture(disk.view / "x.fstk").info["notices"]
 
 
 def test_wherever_the_room_ends_just_what_was_acknowledged_is_there(bench):
     """A limit on the size of files fails a write at any byte, and a disk only at a page's end."""
     _, everything = record_script(bench, [], plain_script())
-    size, counts = bench.capture().path.stat().st_size, set()
-    for limit in [*range(3000, size, size // 8), size - 200]:
+    *_, profile = blocks(bench.capture().path.read_bytes())
+    counts, in_profile = set(), (profile.start + profile.end) // 2
+    for limit in [*range(3000, profile.start, profile.start // 8), in_profile]:
         host, acknowledged = record_script(bench, ["prlimit", f"--fsize={limit}"], plain_script())
         assert host.wait() == 2 and "File too large; make room" in host.stderr
         result = bench.farstack.run("info", "--json")

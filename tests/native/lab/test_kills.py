@@ -1,5 +1,6 @@
 """kill -9 at each step of recording, resolving and exporting."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -13,8 +14,8 @@ import pytest
 
 from support import captures
 from support.conversation import AGENT, Line
-from support.faults import (is_alive, killed_at, pinned_capture, plain_script, record_script,
-                            run_under, samples_in, start_host)
+from support.faults import (killed_at, pinned_capture, plain_script, record_script, run_under,
+                            samples_in, start_host)
 from support.lab import let_run, phases_of, wait_until
 from support.wire import Peer, frame
 
@@ -117,6 +118,12 @@ def test_an_addition_to_the_cache_killed_at_any_step_leaves_no_part(bench, farst
         contents = {each.read_bytes() for each in cache.rglob("*") if each.is_file()}
         assert contents <= {bench.program.read_bytes(), bytes(bench.program)}
     assert kills >= 4
+
+
+def is_alive(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
 
 
 def parent_of(pid):
