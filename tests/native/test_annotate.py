@@ -95,7 +95,8 @@ def subject(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def moved(tmp_path_factory):
     """Its sources are said to be in /gone."""
-    return Subject(tmp_path_factory.mktemp("build"), "arm64", f"-fdebug-prefix-map={PROGRAMS}=/gone")
+    folder = tmp_path_factory.mktemp("build")
+    return Subject(folder, "arm64", f"-fdebug-prefix-map={PROGRAMS}=/gone")
 
 
 def same_mnemonic(ours, theirs):
@@ -110,7 +111,8 @@ def same_mnemonic(ours, theirs):
 def test_instructions_and_targets_are_those_of_objdump(farstack, subject, function):
     (part,) = subject.json(farstack, function)["code"]
     sizes = subprocess.check_output(["readelf", "-sW", subject.program], text=True)
-    end = subject.code[function][0].address + int(re.search(rf"(\d+) FUNC .* {function}\n", sizes)[1])
+    size = int(re.search(rf"(\d+) FUNC .* {function}\n", sizes)[1])
+    end = subject.code[function][0].address + size
     expected = [one for one in subject.code[function] if one.address < end]
     assert [(int(one["address"], 16), len(one["bytes"]) // 2) for one in part["instructions"]] == [
         one[:2] for one in expected]
@@ -144,7 +146,8 @@ def test_a_stripped_file_is_read_in_the_right_instruction_set(farstack, subject)
     farstack.run("resolve", subject.data, "--symbols", subject.program, "-o", capture)
     result = farstack.run("annotate", "churn", capture, "--json",
                           "--symbols", subject.build.stripped)
-    listed = [int(one["address"], 16) for one in json.loads(result.stdout)["code"][0]["instructions"]]
+    (part,) = json.loads(result.stdout)["code"]
+    listed = [int(one["address"], 16) for one in part["instructions"]]
     expected = [one.address for one in subject.code["churn"] if one.address <= subject.multiply[0]]
     assert listed[:len(expected)] == expected
 
@@ -163,7 +166,8 @@ def test_a_source_map_finds_a_source_that_has_moved(farstack, moved):
     assert re.search(rf"66\.67% +6 +{line_of('loop')} *\n", lost.stdout)
     found = moved.annotate(farstack, "churn", "--by", "line", "--source-map", "/gone=/nowhere",
                            "--source-map", f"/gone/={PROGRAMS}")
-    assert re.search(r"66\.67% .* line: loop.*\n.* inlined mix, annotated\.h.* line: mix", found.stdout)
+    assert re.search(r"66\.67% .* line: loop.*\n.* inlined mix, annotated\.h.* line: mix",
+                     found.stdout)
     assert (found.stderr, "Instruction" in found.stdout) == ("", False)
 
 
@@ -191,7 +195,8 @@ def test_without_the_binary_the_sampled_addresses_remain(farstack, moved):
     (part,) = json.loads(result.stdout)["code"]
     assert not part["disassembled"]
     assert [one["self_samples"] for one in part["instructions"]] == [3, 6]
-    assert f"no copy of /opt/annotated with the identity {build_id(moved.program).hex()}" in result.stderr
+    identity = build_id(moved.program).hex()
+    assert f"no copy of /opt/annotated with the identity {identity}" in result.stderr
 
 
 @pytest.mark.parametrize("words, message", [

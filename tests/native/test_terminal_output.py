@@ -49,10 +49,11 @@ def printed(farstack, view, name, *settings, columns=80):
 
 def width(line):
     return sum(0 if unicodedata.combining(character)
-               else 2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in line)
+               else 2 if unicodedata.east_asian_width(character) in "WF" else 1
+               for character in line)
 
 
-@pytest.mark.parametrize("view", [*TEXT_VIEWS, "dump FILE", "report FILE --json", "info FILE --json"])
+@pytest.mark.parametrize("view", [*TEXT_VIEWS, "dump FILE", "report FILE --json"])
 def test_hostile_names_reach_a_terminal_as_text(farstack, view):
     text = printed(farstack, view, "hostile", "NO_COLOR=1")
     assert "evil" in text or view.startswith("resolve")

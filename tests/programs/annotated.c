@@ -1,4 +1,4 @@
-/* Calls of every kind, for `farstack annotate` and `top`. Runs until killed, as argv[1] if given. */
+/* Calls of every kind, for `annotate` and `top`. It runs until killed, named argv[1] if given. */
 #include <stdlib.h>
 #include <sys/prctl.h>
 

@@ -89,14 +89,16 @@ def check_lone_agent(clone: Path, name: str, settings: str) -> None:
         f'set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR aarch64)\n{settings}\n'
         f'set(CMAKE_SYSROOT "{sysroot}")\nset(CMAKE_FIND_ROOT_PATH "{sysroot}")\n'
         'set(CMAKE_LIBRARY_ARCHITECTURE aarch64-linux-gnu)\n'
-        'set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)\nset(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)\n'
+        'set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)\n'
+        'set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)\n'
         'set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)\n')
     build = clone / "build" / name
     run("cmake", "-B", build, f"-DCMAKE_TOOLCHAIN_FILE={toolchain}", "-DFARSTACK_WERROR=ON",
         folder=clone)
     run("cmake", "--build", build, "-j2")
     run("cmake", "--install", build, "--prefix", build / "installed")
-    assert "farstack-agent" in run("qemu-aarch64", build / "installed/bin/farstack-agent", "--version")
+    agent = build / "installed/bin/farstack-agent"
+    assert "farstack-agent" in run("qemu-aarch64", agent, "--version")
 
 
 def main(work: Path) -> None:

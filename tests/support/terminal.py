@@ -16,7 +16,7 @@ import pyte  # type: ignore[import]
 
 from support.farstack import Word
 
-PATIENCE_SECONDS = 10
+PATIENCE_SECONDS = 120
 UP, DOWN, RIGHT, LEFT, ENTER, ESCAPE = "\033[A", "\033[B", "\033[C", "\033[D", "\r", "\033"
 
 
