@@ -104,7 +104,7 @@ static bool list_part(struct lister *lister, struct code_part *part, uint64_t sh
     if (!bytes || sampled->address < part->start || last >= size)
         return false;
 
-    AUTO_FREE void *old = TAKE(part->instructions.items);
+    AUTO_FREE void *old __attribute__((unused)) = TAKE(part->instructions.items);
     vector_deinit(&part->instructions);
     part->start += shift;
     for (size_t offset = 0; offset < size;) {

@@ -113,8 +113,8 @@ static int key_of_sequence(const char *sequence, size_t size)
     static const int final_keys[] = {KEY_UP, KEY_DOWN, KEY_RIGHT, KEY_LEFT, KEY_HOME, KEY_END};
     static const int number_keys[] = {KEY_HOME,      KEY_END,  KEY_PAGE_UP,
                                       KEY_PAGE_DOWN, KEY_HOME, KEY_END};
-    const char *final = memchr(finals, sequence[size - 1], strlen(finals));
-    const char *number = memchr(numbers, sequence[1], strlen(numbers));
+    const char *final = memchr(finals, sequence[size - 1], ARRAY_SIZE(final_keys));
+    const char *number = memchr(numbers, sequence[1], ARRAY_SIZE(number_keys));
     if (final)
         return final_keys[final - finals];
     return number && size == 3 && sequence[2] == '~' ? number_keys[number - numbers] : 0;
