@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from foreign import tree
 from support.board import Board, BoardError
 from support.farstack import BIN, ROOT, Word
 from support.programs import build_program
@@ -40,7 +41,8 @@ def main() -> None:
             program = board.copy(build.stripped / "sensors")
             with board.agent(BIN / "farstack-agent-arm64", key) as agent:
                 farstack("record", "--device", agent.url, "--key-file", key,
-                         "--symbols", build.symbols, "-o", capture, "--", program)
+                         "--symbols", build.symbols, "--symbols", tree("libc-dbg-arm64"),
+                         "-o", capture, "--", program)
     farstack("report", capture, "--children", "--limit", "20")
     page = folder / "sensors.html"
     farstack("export", capture, "--format", "html", "-o", page)

@@ -178,7 +178,7 @@ export class Activity {
         for (let layer = 0; layer < LAYERS; layer++) {
             context.fillStyle = layer ? tintColor(LAYER_TINTS[layer - 1], this.scene.isDark)
                 : themeColor('highlight');
-            context.globalAlpha = layer && this.under ? 0.35 : 1;
+            context.globalAlpha = layer && this.under ? 0.55 : 1;
             context.beginPath();
             for (let at = 0; at < this.buckets; at++) {
                 const weight = cells[at * LAYERS + layer];

@@ -61,8 +61,9 @@ export class DetailsView {
             withAttributes(element('p', 'muted', functionOrigin(func)), { title: func.file }),
             element('div', 'figures', this.figure('Total', total),
                 this.figure('Self', scene.selfWeights[selected])),
-            element('p', 'muted',
-                `In ${formatCount(samples, 'sample')}. Shares below are of its total.`),
+            element('p', 'muted', samples
+                ? `In ${formatCount(samples, 'sample')}. Shares below are of its total.`
+                : 'It is in none of the chosen samples.'),
             element('div', 'actions', this.graphButton('Callers graph', '1'),
                 this.graphButton('Callees graph', '')),
             this.functionList('Callers', callers.total, total),

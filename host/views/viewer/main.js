@@ -10,7 +10,7 @@ import { renderScope } from './scope.js';
 import { DARK_SCHEME, Store, wantsDark } from './state.js';
 import { TableView } from './table.js';
 import { TimelineView } from './timeline.js';
-import { listConcerns, renderTrust, startText } from './trust.js';
+import { listConcerns, renderTrust, stackCount, startText } from './trust.js';
 
 /** @import { About, Profile } from './profile.js' */
 
@@ -24,9 +24,8 @@ function renderHeader({ info, events }) {
         events.length === 1 && events[0].name,
         info.duration > 0 && formatDuration(info.duration * 1e9), startText(info),
     ].filter(Boolean).join(' · ');
-    const stacks = info.samples - (info.without_stack ?? 0);
     fill(byId('verdict'), element('span', 'clipped', concerns.join(' · ') ||
-        (stacks ? `${formatShare(info.complete, stacks)} of stacks complete` : 'no stacks')));
+        `${formatShare(info.complete, stackCount(info))} of stacks complete`));
     byId('verdict').className = concerns.length ? 'flawed' : 'sound';
 }
 

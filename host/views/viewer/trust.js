@@ -12,7 +12,7 @@ const NOTABLE_SHARE = 0.01, FEW_SAMPLES = 100;
 const SYMBOL_WORDS = { none: 'no symbols', dynamic: 'exported symbols only', full: 'full symbols' };
 
 /** @param {Info} info */
-function stackCount(info) {
+export function stackCount(info) {
     return info.samples - (info.without_stack ?? 0);
 }
 
@@ -26,6 +26,7 @@ export function listConcerns(info) {
     const lacking = notable.filter(file => file.remedy).length;
     return [
         info.samples < FEW_SAMPLES && 'few samples',
+        !stackCount(info) && 'no stacks',
         info.lost > NOTABLE_SHARE * info.samples &&
             `${formatShare(info.lost, info.lost + info.samples)} lost`,
         cut > NOTABLE_SHARE * stackCount(info) &&
@@ -81,7 +82,7 @@ function stacksCard({ info, cuts }) {
     const stacks = stackCount(info), rooted = info.complete + info.joined + info.continued;
     return info.samples > 0 && trustCard('Stacks',
         stacks ? `${formatShare(info.complete, stacks)} are complete` : 'None were taken',
-        stacks - rooted <= NOTABLE_SHARE * stacks,
+        stacks > 0 && stacks - rooted <= NOTABLE_SHARE * stacks,
         ...cuts.map(({ key, cause, remedy }) => finding(info.cut[key], stacks,
             `${formatCount(info.cut[key])} cut: ${cause}`, remedyLine(remedy))),
         finding(info.joined, stacks,
@@ -89,7 +90,7 @@ function stacksCard({ info, cuts }) {
         finding(info.continued, stacks,
             `${formatCount(info.continued)} continued: the root comes from frame pointers`),
         finding(info.without_stack ?? 0, info.samples,
-            'Arm SPE takes the instruction and no stack'),
+            'of the samples have only an instruction: Arm SPE, or a perf.data made without -g'),
         info.complete < stacks && element('p', 'muted',
             'The flame graph keeps these apart, under [truncated], [joined] and [fp-chain].'));
 }
