@@ -147,6 +147,6 @@ class Page:
         """Red, green, blue and alpha of the flame graph's canvas."""
         return tuple(self.browser.evaluate(f"""(canvas => {{
             const {{x, y}} = canvas.getBoundingClientRect();
-            const pixel = canvas.getContext('2d').getImageData({place[0]} - x, {place[1]} - y, 1, 1);
-            return [...pixel.data];
+            const context = canvas.getContext('2d');
+            return [...context.getImageData({place[0]} - x, {place[1]} - y, 1, 1).data];
         }})(document.getElementById('flame-canvas'))"""))

@@ -35,7 +35,8 @@ static uint32_t add_frame(struct profile *profile, struct json_object *frame)
         vector_push(&names,
                     (struct profile_name){text_of(name, "function"), text_of(name, "source"),
                                           integer_of(name, "line")});
-    uint64_t start = (uint64_t)string_pool_intern(&profile->strings, names.items[0].function) << 12;
+    const char *function = text_of(item_of(frame, "names", 0), "function");
+    uint64_t start = (uint64_t)string_pool_intern(&profile->strings, function) << 12;
     uint32_t index = profile_add_frame(profile, file, start + 16, start + 16, false);
     profile_name_frame(profile, index, start, names.items, names.count);
     return index;

@@ -117,7 +117,7 @@ export class DetailsView {
      */
     list(title, weights, whole, label, action, length = SHORT_LIST) {
         const keys = heaviestFirst(weights), isOpened = this.opened.has(title);
-        const shown = keys.slice(0, isOpened ? LONG_LIST : length);
+        const shown = keys.slice(0, isOpened || keys.length === length + 1 ? LONG_LIST : length);
         const entries = shown.map(key => {
             const parts =
                 [meter(formatShare(weights[key], whole), weights[key] / whole), label(key)];

@@ -61,7 +61,9 @@ export function functionOrigin({ name, file, kind, inlined }) {
         return MARK_MEANINGS[name];
     const kinds = { user: '', kernel: 'kernel', jit: 'JIT', unknown: 'outside all known code',
         process: 'process' };
-    return [baseName(file), kinds[kind], inlined && 'inlined'].filter(Boolean).join(' · ');
+    const isOnlyKind = file === `[${kind}]`;
+    return [!isOnlyKind && baseName(file), kinds[kind], inlined && 'inlined'].filter(Boolean)
+        .join(' · ');
 }
 
 /**
