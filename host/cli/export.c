@@ -100,7 +100,8 @@ static struct error *write_profile(const struct export_arguments *arguments,
 
 static struct error *run(int argc, char **argv, int *status __attribute__((unused)))
 {
-    struct export_arguments arguments = {.weight = WEIGHT_USUAL};
+    struct export_arguments arguments = {.weight = WEIGHT_USUAL,
+                                         .options.warnings = stderr_warnings};
     AUTO(profile_filter_deinit) struct profile_filter filter = {0};
     AUTO(symbol_options_deinit) struct symbol_options symbols = {0};
     const struct option_binding bindings[] = {

@@ -7,11 +7,15 @@
 #include "host/views/markup.h"
 #include "host/views/sample_paths.h"
 
+/* About 500 MB of JSON, which a browser has to hold. */
+enum { MANY_SLICES = 4000000 };
+
 struct trace {
     const struct profile *profile;
     struct sample_paths paths;
     char **names; /* of each site, quoted; made when first needed */
-    uint64_t start, interval;
+    uint64_t start, interval, slices;
+    const struct warning_sink *warnings;
     bool is_time;
     FILE *out;
 };
@@ -71,6 +75,9 @@ static struct span *lay_out(struct trace *trace, const struct lane *lane)
 static void write_slice(struct trace *trace, const struct lane *lane, uint32_t site,
                         const struct span *first, const struct span *last)
 {
+    if (++trace->slices == MANY_SLICES)
+        warning_emit(trace->warnings, "the trace has millions of slices, and may be too large to "
+                                      "open; narrow it with --time, --thread or --no-inline");
     if (!trace->names[site]) {
         AUTO_FREE char *name = sample_paths_name(&trace->paths, site);
         trace->names[site] = json_quote(name);
@@ -151,6 +158,7 @@ struct error *export_trace(const struct profile *profile, const struct export_op
                           .start = profile_start_time(profile),
                           .interval = lanes_interval(&lanes, profile),
                           .is_time = export_event(profile, options)->is_time,
+                          .warnings = &options->warnings,
                           .out = out};
     sample_paths_init(&trace.paths, profile, options, 0);
     AUTO_FREE char **names = must_calloc(trace.paths.sites.all.count, sizeof(*names));

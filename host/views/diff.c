@@ -89,13 +89,14 @@ static void function_sums_deinit(struct function_sums *sums)
     free(sums->totals);
 }
 
+/* `subtrees` has a zeroed sum for each node, and is left so. */
 static struct function_sums sum_functions(const struct diff *diff, const placed_samples *placed,
-                                          size_t first, size_t end)
+                                          size_t first, size_t end, struct sum *subtrees)
 {
     const struct path_node *nodes = diff->tree.nodes.items;
     struct sum *selves = must_calloc(diff->functions.count, sizeof(*selves));
     struct sum *totals = must_calloc(diff->functions.count, sizeof(*totals));
-    AUTO_FREE struct sum *subtrees = must_calloc(diff->nodes.count, sizeof(*subtrees));
+
     for (size_t i = first; i < end; i++) {
         struct placed_sample sample = placed->items[i];
         struct sum one = {{1, sample.period}, (double)sample.period * (double)sample.period};
@@ -108,8 +109,11 @@ static struct function_sums sum_functions(const struct diff *diff, const placed_
         sum_add(&subtrees[nodes[node].parent], subtrees[node]);
         if (!diff->nodes.items[node].recursive)
             sum_add(&totals[nodes[node].label], subtrees[node]);
+        subtrees[node] = (struct sum){0};
     }
-    return (struct function_sums){selves, totals, subtrees[PATH_ROOT]};
+    struct function_sums sums = {selves, totals, subtrees[PATH_ROOT]};
+    subtrees[PATH_ROOT] = (struct sum){0};
+    return sums;
 }
 
 static void add_evidence(struct evidence *evidence, const struct comparison *comparison,
@@ -142,8 +146,9 @@ static void add_capture(struct diff *diff, struct diff_names *names,
     vector_for_each (sample, &placed)
         amount_add(&diff->nodes.items[sample->node].self[side], (struct amount){1, sample->period});
 
+    AUTO_FREE struct sum *subtrees = must_calloc(diff->nodes.count, sizeof(*subtrees));
     AUTO(function_sums_deinit)
-    struct function_sums all = sum_functions(diff, &placed, 0, placed.count);
+    struct function_sums all = sum_functions(diff, &placed, 0, placed.count, subtrees);
     amount_add(&diff->sides[side].amount, all.whole.amount);
     for (size_t i = 0; i < diff->functions.count; i++) {
         amount_add(&diff->functions.items[i].self.amounts[side], all.selves[i].amount);
@@ -153,7 +158,7 @@ static void add_capture(struct diff *diff, struct diff_names *names,
     for (size_t i = 0; i < SLICES; i++) {
         AUTO(function_sums_deinit)
         struct function_sums slice = sum_functions(diff, &placed, placed.count * i / SLICES,
-                                                   placed.count * (i + 1) / SLICES);
+                                                   placed.count * (i + 1) / SLICES, subtrees);
         add_part(diff, BY_SLICE, side, &slice);
     }
 }

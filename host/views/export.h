@@ -12,6 +12,7 @@ struct export_options {
     bool by_period; /* weigh a stack by its periods, not by its samples */
     bool lines;     /* give each frame's source file and line */
     bool no_inline;
+    struct warning_sink warnings;
 };
 
 /* The caller checks `out` for write errors. */

@@ -92,7 +92,7 @@ static void write_index(FILE *out, int64_t index)
     if (index == NONE)
         fputs("null", out);
     else
-        fprintf(out, "%" PRId64, index);
+        json_write_uint(out, index);
 }
 
 static void write_milliseconds(FILE *out, uint64_t nanoseconds)
@@ -105,7 +105,8 @@ static void write_milliseconds(FILE *out, uint64_t nanoseconds)
     do {                                                                                           \
         fputs(",\"" key "\":[", out);                                                              \
         for (size_t i = 0; i < (count); i++) {                                                     \
-            fputs(i ? "," : "", out);                                                              \
+            if (i)                                                                                 \
+                putc_unlocked(',', out);                                                           \
             statement;                                                                             \
         }                                                                                          \
         putc(']', out);                                                                            \
@@ -115,8 +116,9 @@ static void write_constant(FILE *out, const char *key, size_t count, const char 
 {
     fprintf(out, ",\"%s\":[", key);
     for (size_t i = 0; i < count; i++) {
-        fputs(i ? "," : "", out);
-        fputs(value, out);
+        if (i)
+            putc_unlocked(',', out);
+        fputs_unlocked(value, out);
     }
     putc(']', out);
 }

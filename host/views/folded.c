@@ -2,20 +2,26 @@
 #include <inttypes.h>
 
 #include "host/views/export.h"
-#include "host/views/tally.h"
+
+#include "host/views/path_tree.h"
 #include "host/views/text.h"
 
-struct folded_line {
-    const char *text;
-    uint64_t count;
-};
-
+/* The lines are the paths of a tree, since their text can be a hundred times its size. */
 struct folder {
     struct sites sites;
-    char **labels; /* of each site, with its leading semicolon; made when first needed */
-    struct string_pool texts;
-    VECTOR(struct folded_line) lines; /* by the number of their text, less one */
+    struct string_pool texts; /* their numbers are the tree's labels */
+    struct path_tree tree;
+    struct table counts; /* by node, 1 + the count of its line */
 };
+
+/* A node's own line, or all the lines that go on from it. */
+struct branch {
+    const char *text;
+    uint32_t node;
+    bool goes_on;
+    size_t start; /* of its text in the line */
+};
+typedef VECTOR(struct branch) branches;
 
 static void append_name(struct buffer *out, const char *name)
 {
@@ -30,7 +36,6 @@ static void append_name(struct buffer *out, const char *name)
 static char *make_label(const struct sites *sites, const struct site *site)
 {
     struct buffer label = {0};
-    buffer_put_u8(&label, ';');
     append_name(&label, site->function);
     if (*site->source && site->line) {
         buffer_printf(&label, " (");
@@ -47,46 +52,109 @@ static char *make_label(const struct sites *sites, const struct site *site)
     return buffer_string(&label);
 }
 
-static void append_path(struct folder *folder, const site_path *path, struct buffer *text)
+static uint32_t thread_node(struct folder *folder, const struct profile_thread *thread)
 {
-    for (size_t i = path->count; i--;) {
-        char **label = &folder->labels[path->items[i]];
-        if (!*label)
-            *label = make_label(&folder->sites, &folder->sites.all.items[path->items[i]]);
-        buffer_put(text, *label, strlen(*label));
+    AUTO_BUFFER struct buffer text = {0};
+    append_name(&text, thread->process);
+    buffer_put_u8(&text, '/');
+    append_name(&text, thread->name);
+    return path_tree_child(&folder->tree, PATH_ROOT,
+                           string_pool_intern(&folder->texts, buffer_string(&text)));
+}
+
+static uint32_t *label_sites(struct folder *folder)
+{
+    uint32_t *labels = must_calloc(folder->sites.all.count, sizeof(*labels));
+    for (size_t i = 0; i < folder->sites.all.count; i++) {
+        AUTO_FREE char *text = make_label(&folder->sites, &folder->sites.all.items[i]);
+        labels[i] = string_pool_intern(&folder->texts, text);
     }
+    return labels;
 }
 
 /* Stacks that differ only in what a line does not show, such as addresses and tids, merge here. */
 static void fold(struct folder *folder, const struct export_options *options)
 {
     const struct profile *profile = folder->sites.profile;
-    AUTO_FREE uint32_t *groups = must_calloc(profile->threads.count + 1, sizeof(*groups));
+    AUTO_FREE uint32_t *labels = label_sites(folder);
+    AUTO(path_grafter_deinit)
+    struct path_grafter grafter = {
+        .tree = &folder->tree, .sites = &folder->sites, .labels = labels};
+    AUTO_FREE uint32_t *roots = must_calloc(profile->threads.count + 1, sizeof(*roots));
     for (size_t i = 0; i < profile->threads.count; i++)
-        groups[i] = i;
-    AUTO_VECTOR stack_sums sums =
-        tally_stacks(profile, &(struct selection){options->event, groups});
-    AUTO_VECTOR site_path path = {0};
-    AUTO_BUFFER struct buffer text = {0};
-    vector_for_each (sum, &sums) {
-        text.size = 0;
-        append_name(&text, profile->threads.items[sum->group].process);
-        buffer_put_u8(&text, '/');
-        append_name(&text, profile->threads.items[sum->group].name);
-        sites_of_stack(&folder->sites, sum->stack, sum->mark, &path);
-        append_path(folder, &path, &text);
-        uint32_t number = string_pool_intern(&folder->texts, buffer_string(&text));
-        if (number > folder->lines.count)
-            vector_push(&folder->lines,
-                        (struct folded_line){string_pool_get(&folder->texts, number), 0});
-        folder->lines.items[number - 1].count +=
-            options->by_period ? sum->amount.weight : sum->amount.samples;
+        roots[i] = thread_node(folder, &profile->threads.items[i]);
+
+    vector_for_each (sample, &profile->samples) {
+        if (sample->event != options->event)
+            continue;
+        uint32_t node = roots[sample->thread];
+        if (sample_mark(sample) != MARK_NONE)
+            node = path_tree_child(&folder->tree, node,
+                                   labels[folder->sites.marks[sample_mark(sample)]]);
+        node = path_graft(&grafter, node, sample->stack);
+        uint64_t count = options->by_period ? sample->period : 1;
+        table_put(&folder->counts, node, (table_get(&folder->counts, node) ?: 1) + count ?: 1);
     }
 }
 
-static int compare_lines(const void *a, const void *b)
+/* The reverse of the order that strcmp() would give their lines. */
+static int compare_branches(const void *a, const void *b)
 {
-    return strcmp(((const struct folded_line *)a)->text, ((const struct folded_line *)b)->text);
+    const struct branch *first = a, *second = b;
+    const unsigned char *left = (const void *)first->text, *right = (const void *)second->text;
+    for (; *left && *left == *right; left++)
+        right++;
+    return COMPARE(*right ?: second->goes_on ? ';' : 0, *left ?: first->goes_on ? ';' : 0);
+}
+
+static uint32_t *link_siblings(const struct path_tree *tree)
+{
+    uint32_t *next = must_calloc(tree->nodes.count, sizeof(*next));
+    for (uint32_t node = 1; node < tree->nodes.count; node++) {
+        uint32_t first = tree->nodes.items[tree->nodes.items[node].parent].first_child;
+        if (node != first) {
+            next[node] = next[first];
+            next[first] = node;
+        }
+    }
+    return next;
+}
+
+static void push_children(const struct folder *folder, const uint32_t *siblings, uint32_t parent,
+                          size_t start, branches *pending)
+{
+    const struct path_node *nodes = folder->tree.nodes.items;
+    size_t first = pending->count;
+    for (uint32_t node = nodes[parent].first_child; node; node = siblings[node]) {
+        const char *text = string_pool_get(&folder->texts, nodes[node].label);
+        if (table_get(&folder->counts, node))
+            vector_push(pending, (struct branch){text, node, false, start});
+        if (nodes[node].first_child)
+            vector_push(pending, (struct branch){text, node, true, start});
+    }
+    if (pending->count > first + 1)
+        qsort(pending->items + first, pending->count - first, sizeof(*pending->items),
+              compare_branches);
+}
+
+static void write_lines(const struct folder *folder, FILE *out)
+{
+    AUTO_FREE uint32_t *siblings = link_siblings(&folder->tree);
+    AUTO_VECTOR branches pending = {0};
+    AUTO_BUFFER struct buffer line = {0};
+    push_children(folder, siblings, PATH_ROOT, 0, &pending);
+    while (pending.count && !ferror(out)) {
+        struct branch branch = pending.items[--pending.count];
+        line.size = branch.start;
+        buffer_put(&line, branch.text, strlen(branch.text));
+        if (branch.goes_on) {
+            buffer_put_u8(&line, ';');
+            push_children(folder, siblings, branch.node, line.size, &pending);
+        } else {
+            buffer_printf(&line, " %" PRIu64 "\n", table_get(&folder->counts, branch.node) - 1);
+            fwrite(line.bytes, 1, line.size, out);
+        }
+    }
 }
 
 struct error *export_folded(const struct profile *profile, const struct export_options *options,
@@ -96,16 +164,12 @@ struct error *export_folded(const struct profile *profile, const struct export_o
     sites_init(&folder.sites, profile,
                GRAIN_FUNCTION | (options->lines ? GRAIN_LINE : 0) |
                    (options->no_inline ? 0 : GRAIN_INLINED));
-    folder.labels = must_calloc(folder.sites.all.count, sizeof(*folder.labels));
+    path_tree_init(&folder.tree);
     fold(&folder, options);
-    vector_sort(&folder.lines, compare_lines);
-    vector_for_each (line, &folder.lines)
-        fprintf(out, "%s %" PRIu64 "\n", line->text, line->count);
+    write_lines(&folder, out);
 
-    for (size_t i = 0; i < folder.sites.all.count; i++)
-        free(folder.labels[i]);
-    free(folder.labels);
-    vector_deinit(&folder.lines);
+    table_deinit(&folder.counts);
+    path_tree_deinit(&folder.tree);
     string_pool_deinit(&folder.texts);
     sites_deinit(&folder.sites);
     return NULL;

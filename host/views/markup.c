@@ -77,3 +77,13 @@ void json_write_string(FILE *out, const char *text)
     AUTO_FREE char *quoted = json_quote(text);
     fputs(quoted, out);
 }
+
+void json_write_uint(FILE *out, uint64_t number)
+{
+    char digits[20], *at = digits + sizeof(digits);
+    do
+        *--at = (char)('0' + number % 10);
+    while (number /= 10);
+    while (at < digits + sizeof(digits))
+        putc_unlocked(*at++, out);
+}

@@ -1,6 +1,7 @@
 /* Text from a device inside XML, Markdown and streamed JSON. It is made safe first: see text.h. */
 #pragma once
 
+#include <stdint.h>
 #include <stdio.h>
 
 /* For element content and for quoted attributes. */
@@ -15,3 +16,6 @@ void markdown_write_code(FILE *out, const char *text);
 /* With its quotes. The caller frees it. */
 char *json_quote(const char *text);
 void json_write_string(FILE *out, const char *text);
+
+/* For the millions of numbers of a large export, where fprintf() would take most of the time. */
+void json_write_uint(FILE *out, uint64_t number);

@@ -1,33 +1,34 @@
 #include "host/views/path_tree.h"
 
-static uint64_t pair_key(uint32_t first, uint32_t second)
-{
-    return (uint64_t)first << 32 | second;
-}
-
 void path_tree_init(struct path_tree *tree)
 {
     *tree = (struct path_tree){0};
-    vector_push(&tree->nodes, (struct path_node){PATH_ROOT, PATH_NO_LABEL, 0});
+    vector_push(&tree->nodes, (struct path_node){.label = PATH_NO_LABEL});
 }
 
 void path_tree_deinit(struct path_tree *tree)
 {
     vector_deinit(&tree->nodes);
-    table_deinit(&tree->children);
+    table_deinit(&tree->later_children);
 }
 
 uint32_t path_tree_child(struct path_tree *tree, uint32_t parent, uint32_t label)
 {
     if (label == PATH_NO_LABEL)
         return parent;
-    uint32_t child = table_get(&tree->children, pair_key(parent, label));
-    if (!child) {
-        child = tree->nodes.count;
-        vector_push(&tree->nodes,
-                    (struct path_node){parent, label, tree->nodes.items[parent].depth + 1});
-        table_put(&tree->children, pair_key(parent, label), child);
-    }
+    struct path_node above = tree->nodes.items[parent];
+    if (above.first_child && tree->nodes.items[above.first_child].label == label)
+        return above.first_child;
+    uint64_t key = (uint64_t)parent << 32 | label;
+    uint32_t child = above.first_child ? table_get(&tree->later_children, key) : 0;
+    if (child)
+        return child;
+    child = tree->nodes.count;
+    vector_push(&tree->nodes, (struct path_node){parent, label, above.depth + 1, 0});
+    if (above.first_child)
+        table_put(&tree->later_children, key, child);
+    else
+        tree->nodes.items[parent].first_child = child;
     return child;
 }
 
@@ -41,7 +42,7 @@ void path_tree_labels(const struct path_tree *tree, uint32_t node, site_path *la
 
 void path_grafter_deinit(struct path_grafter *grafter)
 {
-    table_deinit(&grafter->known);
+    free(grafter->latest);
     vector_deinit(&grafter->pending);
 }
 
@@ -59,18 +60,18 @@ uint32_t path_graft(struct path_grafter *grafter, uint32_t root, uint32_t stack)
 {
     if (stack == PROFILE_EMPTY_STACK)
         return graft_frame(grafter, root, stack);
-    uint32_t node = PATH_ROOT;
-    while (stack != PROFILE_EMPTY_STACK &&
-           !(node = table_get(&grafter->known, pair_key(root, stack)))) {
+    const struct profile *profile = grafter->sites->profile;
+    if (!grafter->latest)
+        grafter->latest = must_calloc(profile->stacks.count, sizeof(*grafter->latest));
+    struct graft *latest = grafter->latest;
+    for (; stack != PROFILE_EMPTY_STACK && !(latest[stack].node && latest[stack].root == root);
+         stack = profile->stacks.items[stack].parent)
         vector_push(&grafter->pending, stack);
-        stack = grafter->sites->profile->stacks.items[stack].parent;
-    }
-    node = node ?: root;
+    uint32_t node = stack == PROFILE_EMPTY_STACK ? root : latest[stack].node;
     while (grafter->pending.count) {
         stack = grafter->pending.items[--grafter->pending.count];
         node = graft_frame(grafter, node, stack);
-        if (node)
-            table_put(&grafter->known, pair_key(root, stack), node);
+        latest[stack] = (struct graft){root, node};
     }
     return node;
 }

@@ -9,11 +9,12 @@ enum { PATH_ROOT = 0 };
 struct path_node {
     uint32_t parent, label;
     uint32_t depth; /* the root's is 0 */
+    uint32_t first_child;
 };
 
 struct path_tree {
     VECTOR(struct path_node) nodes; /* a parent comes before its children */
-    struct table children;
+    struct table later_children;    /* most nodes have only one, which needs no entry */
 };
 
 void path_tree_init(struct path_tree *tree);
@@ -30,7 +31,9 @@ struct path_grafter {
     struct path_tree *tree;
     const struct sites *sites;
     const uint32_t *labels; /* of each site; NULL makes a site its own label */
-    struct table known;
+    struct graft {
+        uint32_t root, node;
+    } * latest; /* of each stack */
     site_path pending;
 };
 

@@ -15,7 +15,7 @@ struct speedscope {
 
 static void write_stack(struct speedscope *scope, const site_path *path)
 {
-    /* This is nearly all of the file, and fprintf() is slow. */
+
     putc_unlocked('[', scope->out);
     for (size_t i = 0; i < path->count; i++) {
         uint32_t *frame = &scope->frame_of[path->items[i]];
@@ -23,13 +23,8 @@ static void write_stack(struct speedscope *scope, const site_path *path)
             vector_push(&scope->frames, path->items[i]);
             *frame = scope->frames.count;
         }
-        char digits[12], *end = digits + sizeof(digits), *at = end;
-        *--at = i + 1 < path->count ? ',' : ']';
-        uint32_t number = *frame - 1;
-        do
-            *--at = (char)('0' + number % 10);
-        while (number /= 10);
-        fwrite_unlocked(at, 1, end - at, scope->out);
+        json_write_uint(scope->out, *frame - 1);
+        putc_unlocked(i + 1 < path->count ? ',' : ']', scope->out);
     }
 }
 

@@ -23,6 +23,18 @@ TEST(folded_lines_are_merged_sorted_and_annotated)
                    "app/main;main (m.c:2);step (s.h:7)_[i];hot_[j] 3\n");
 }
 
+TEST(folded_lines_are_in_byte_order_where_one_name_begins_another)
+{
+    PROFILE(profile);
+    const char *const stacks[] = {"m fa", "m f g", "m f2 g", "m f", "m", "m f2", "m f g h", "l z"};
+    for (size_t i = 0; i < ARRAY_SIZE(stacks); i++)
+        build_samples(&profile, 1, stacks[i]);
+    assert_printed(EXPORT(export_folded, 0),
+                   "app/main;l;z 1\napp/main;m 1\napp/main;m;f 1\n"
+                   "app/main;m;f2 1\napp/main;m;f2;g 1\napp/main;m;f;g 1\n"
+                   "app/main;m;f;g;h 1\napp/main;m;fa 1\n");
+}
+
 TEST(folded_marks_cut_joined_and_continued_stacks_after_the_thread)
 {
     PROFILE(profile);
@@ -83,6 +95,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(folded_lines_are_merged_sorted_and_annotated),
+        cmocka_unit_test(folded_lines_are_in_byte_order_where_one_name_begins_another),
         cmocka_unit_test(folded_marks_cut_joined_and_continued_stacks_after_the_thread),
         cmocka_unit_test(folded_holds_one_event_and_no_name_adds_a_frame_or_a_line),
         cmocka_unit_test(perf_script_lists_samples_by_time_and_frames_from_the_leaf),
