@@ -109,10 +109,10 @@ def lost_percentages(probe: "subprocess.Popen[str]", seconds: int) -> list[float
     return [float(os.read(descriptor, 100)) for _ in range(1 + seconds)][1:]
 
 
-def slowdown(bench: Bench) -> list[Row]:
+def slowdown_at(bench: Bench, depth: int) -> Row:
     ours: list[float] = []
     theirs: list[float] = []
-    paced = [*bench.command("deep"), "--paced"]
+    paced = [*bench.command("deep"), str(depth)]
     with listening_agent(bench, *on_cpu(0)) as agent:
         with running(*on_cpu(0), *paced, stdout=subprocess.PIPE) as probe:
             for _ in range(bench.runs):
@@ -130,8 +130,13 @@ def slowdown(bench: Bench) -> list[Row]:
 
     goal = Goal("slowdown at 1 kHz on the agent's core, beyond a reader that discards", "%",
                 1, 0.3, False)
-    return [Row(goal, "deep", statistics.median(ours) - statistics.median(theirs),
-                describe(ours), describe(theirs))]
+    return Row(goal, f"deep, nested {depth} times",
+               statistics.median(ours) - statistics.median(theirs), describe(ours),
+               describe(theirs))
+
+
+def slowdown(bench: Bench) -> list[Row]:
+    return [slowdown_at(bench, depth) for depth in (5, 30)]
 
 
 def memory_watch(pid: int) -> str:

@@ -70,6 +70,7 @@ class Bench:
         self.recordings = FOLDER / "recordings" / digest(HERE / "workloads.py", HERE / "deep.cc")
         self.captures = self.recordings / digest(ROOT / "shared/stream_format.h")
         self.captures.mkdir(parents=True, exist_ok=True)
+        os.environ["FARSTACK_DEV_CACHE"] = str(CACHE)
         os.environ["XDG_CACHE_HOME"] = str(self.recordings / "cache")
 
     def costs(self, *commands: Sequence[Word]) -> list[Cost]:

@@ -2,8 +2,8 @@
  * A deep C++ program: it parses and evaluates nested expressions through std::function,
  * std::variant and std::regex, so that most frames are inlined templates.
  *
- *   deep            runs until it is ended
- *   deep --paced    also prints, each second, the percentage of its time that it lost
+ *   deep          runs until it is ended
+ *   deep DEPTH    repeats one such expression, and prints each second the percentage of time lost
  */
 #include <algorithm>
 #include <chrono>
@@ -131,11 +131,11 @@ void evaluate(const std::string &text)
 
 } // namespace
 
-int main(int argc, char **)
+int main(int argc, char **argv)
 {
     std::minstd_rand random;
     if (argc > 1)
-        run_paced(make_expression(random, 30));
+        run_paced(make_expression(random, std::stoi(argv[1])));
     for (;;)
         evaluate(make_expression(random, 10 + random() % 40));
 }

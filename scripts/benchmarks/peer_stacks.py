@@ -54,7 +54,10 @@ def of_samply(path: Path) -> list[Stack]:
         stacks: list[Stack] = []
         for prefix, frame in zip(table["prefix"], table["frame"]):
             own = () if frames["category"][frame] == kernel else (frames["address"][frame] % PAGE,)
-            stacks.append(own + (() if prefix is None else stacks[prefix]))
+            # It drops the middle of a very deep stack, which then counts as cut there.
+            name = thread["stringArray"][thread["funcTable"]["name"][frames["func"][frame]]]
+            stacks.append(() if "frames elided" in name
+                          else own + (() if prefix is None else stacks[prefix]))
         samples = thread["samples"]
         timed += [(time, () if stack is None else stacks[stack])
                   for time, stack in zip(samples["time"], samples["stack"])]

@@ -1,6 +1,6 @@
 /*
- * repeat-capture INPUT OUTPUT SAMPLES: a capture's events again and again, with shifted times, until
- * there are that many samples; with 0, once. The output holds no profile.
+ * repeat-capture INPUT OUTPUT SAMPLES: a capture's events again and again, with shifted times,
+ * until there are that many samples; with 0, once. The output holds no profile.
  */
 #include <sys/param.h>
 
