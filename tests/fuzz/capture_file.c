@@ -60,17 +60,17 @@ char *capture_file_write(struct cursor parts)
     return scratch_write("input", cursor_over(file.bytes, file.size));
 }
 
-bool capture_file_load(const char *path, bool again, struct profile *out)
+bool capture_file_load(const char *path, size_t jobs, struct profile *out)
 {
     struct resolve_options options = {.search = {.debuginfod = "", .warnings = scene_warnings},
-                                      .pipeline.warnings = scene_warnings};
-    return succeeded(resolve_load(path, &options, again, out));
+                                      .pipeline = {.warnings = scene_warnings, .jobs = jobs}};
+    return succeeded(resolve_load(path, &options, true, out));
 }
 
 void capture_file_put_profile(struct buffer *seed, struct cursor parts)
 {
     AUTO_FREE char *path = capture_file_write(parts);
     AUTO_PROFILE struct profile profile = {0};
-    REQUIRE(capture_file_load(path, true, &profile) && succeeded(profile_encode(&profile, seed)));
+    REQUIRE(capture_file_load(path, 1, &profile) && succeeded(profile_encode(&profile, seed)));
     seed->size -= sizeof(uint64_t);
 }

@@ -10,7 +10,7 @@ enum { PART_PROFILE = 'P' };
 char *capture_file_write(struct cursor parts);
 
 /* Of a capture or a perf.data. `out` starts zeroed, and the caller releases it either way. */
-bool capture_file_load(const char *path, bool again, struct profile *out);
+bool capture_file_load(const char *path, size_t jobs, struct profile *out);
 
 void capture_file_seal_profile(struct cursor unsealed, struct buffer *out);
 

@@ -6,7 +6,7 @@
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/views.h"
 
-enum { CHOICE_DUMP = 4 };
+enum { CHOICE_DUMP = 4, CHOICE_THREADS = 128 };
 
 static void dump(const char *path)
 {
@@ -23,7 +23,7 @@ static size_t run(struct cursor input)
     uint8_t choice = cursor_u8(&input);
     AUTO_FREE char *path = capture_file_write(input);
     AUTO_PROFILE struct profile profile = {0};
-    if (!capture_file_load(path, true, &profile))
+    if (!capture_file_load(path, choice & CHOICE_THREADS ? 2 : 1, &profile))
         return 0;
     views_store(&profile);
     views_show(&profile, choice);
@@ -37,10 +37,15 @@ static void seed(seed_list *seeds)
     for (enum example_subject subject = 0; subject < EXAMPLE_COUNT; subject++) {
         AUTO_BUFFER struct buffer parts = {0};
         example_put_recording(&parts, subject);
+        if (subject == EXAMPLE_PLAIN) {
+            buffer_put_u8(&parts, PART_SEGMENT);
+            example_put_records(&parts, false);
+            PART_PUT_LITERAL(&parts, "");
+        }
         part_put_message(&parts, PART_NUMBERED, "{'type':'finished','time':90000,'status':0}");
         for (int stored = 0; stored < 2; stored++) {
             struct buffer *out = seed_add(seeds);
-            buffer_put_u8(out, stored ? subject + 1 : CHOICE_DUMP);
+            buffer_put_u8(out, stored ? subject + 1 + CHOICE_THREADS * !subject : CHOICE_DUMP);
             buffer_put(out, parts.bytes, parts.size);
             buffer_put_u8(out, stored ? PART_PROFILE : PART_BYTES);
             if (stored)

@@ -183,7 +183,7 @@ static size_t run(struct cursor input)
 
     if (host.conversation.started && flags & FLAG_RESOLVE) {
         AUTO_PROFILE struct profile profile = {0};
-        REQUIRE(capture_file_load(path, true, &profile));
+        REQUIRE(capture_file_load(path, 1, &profile));
         views_store(&profile);
     }
     unlink(path);

@@ -116,7 +116,7 @@ static size_t run(struct cursor input)
     put_file(&file, form, input);
     AUTO_FREE char *path = scratch_write("input", cursor_over(file.bytes, file.size));
     AUTO_PROFILE struct profile profile = {0};
-    if (!capture_file_load(path, true, &profile))
+    if (!capture_file_load(path, 1, &profile))
         return 0;
     views_store(&profile);
     views_show(&profile, choice);

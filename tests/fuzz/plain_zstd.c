@@ -10,7 +10,7 @@
 #include "tests/fuzz/fuzz.h"
 
 /* The one whose stream began with the magic number. */
-static const ZSTD_DCtx *real_stream;
+static const ZSTD_DCtx *_Atomic real_stream;
 
 static bool is_frame(const void *bytes, size_t size)
 {

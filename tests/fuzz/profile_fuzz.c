@@ -20,11 +20,13 @@ static size_t run(struct cursor input)
 
 static void seed(seed_list *seeds)
 {
-    for (enum example_subject subject = 0; subject < EXAMPLE_COUNT; subject++) {
-        AUTO_BUFFER struct buffer parts = {0};
-        example_put_recording(&parts, subject);
+    static const uint8_t choices[] = {1, 3, 2, 10, 18, 26, 34, 42, 50, 58}; /* each kind of view */
+    AUTO_BUFFER struct buffer parts = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
+        parts.size = 0;
+        example_put_recording(&parts, i % EXAMPLE_COUNT);
         struct buffer *out = seed_add(seeds);
-        buffer_put_u8(out, subject + 1);
+        buffer_put_u8(out, choices[i]);
         capture_file_put_profile(out, cursor_over(parts.bytes, parts.size));
     }
 }

@@ -3,8 +3,9 @@
 #define TARGETS(X)                                                                                 \
     X(spe)                                                                                         \
     X(zip)                                                                                         \
-    X(ehabi) X(cfi) X(kallsyms) X(jit) X(elf) X(code) X(stream) X(profile) X(capture) X(perf)      \
-        X(host) X(agent)
+    X(ehabi)                                                                                       \
+    X(cfi)                                                                                         \
+    X(kallsyms) X(jit) X(elf) X(code) X(stream) X(profile) X(capture) X(perf) X(host) X(agent)
 
 #define DECLARE(name) extern const struct fuzz_target fuzz_##name;
 #define ADDRESS(name) &fuzz_##name,
