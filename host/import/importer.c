@@ -7,6 +7,7 @@
 #include "host/import/spe_import.h"
 #include "host/import/tracepoints.h"
 #include "host/import/translator.h"
+#include "host/objects/file_image.h"
 
 enum { KERNEL_RECORD_LAST = 21 };
 
@@ -17,6 +18,7 @@ struct importer {
     struct record_order order;
     struct spe_import spe;
     struct buffer tracing_data;
+    struct file_image data; /* if it is large enough to be mapped */
     bool begun;
     uint64_t unknown, aux_bytes;
     const char *damage;
@@ -28,6 +30,7 @@ static void importer_destroy_at(struct importer **at)
     struct importer *importer = *at;
     spe_import_deinit(&importer->spe);
     record_order_deinit(&importer->order);
+    file_image_deinit(&importer->data);
     translator_deinit(&importer->translator);
     perf_header_deinit(&importer->header);
     buffer_deinit(&importer->tracing_data);
@@ -67,7 +70,8 @@ static void add_kernel_record(struct importer *importer, const struct raw_record
     uint64_t time;
     if (importer->header.tool != TOOL_SIMPLEPERF &&
         translator_time_of(&importer->translator, record, &time)) {
-        record_order_add(&importer->order, time, record->bytes, record->size);
+        (record->lasts ? record_order_borrow : record_order_add)(&importer->order, time,
+                                                                 record->bytes, record->size);
     } else {
         record_order_flush(&importer->order);
         translate(importer, record->bytes, record->size);
@@ -152,7 +156,10 @@ static void add_tool_record(struct importer *importer, struct record_reader *rea
 static struct error *read_records(struct importer *importer, uint64_t size)
 {
     AUTO(record_reader_deinit) struct record_reader reader;
-    record_reader_init(&reader, importer->input->fd, size);
+    if (importer->data.mapping)
+        record_reader_init_mapped(&reader, importer->data.bytes, size);
+    else
+        record_reader_init(&reader, importer->input->fd, size);
     for (struct raw_record record; record_reader_next(&reader, &record);) {
         if (record.type == RECORD_AUXTRACE)
             TRY(begin(importer));
@@ -180,6 +187,8 @@ static struct error *read_file_form(struct importer *importer)
     TRY(perf_header_read(header, importer->input));
     if (header->first_maps.size)
         TRY(read_section(importer, &header->first_maps));
+    /* Data that is cut short, or cannot be mapped, is read. */
+    file_image_map(&importer->data, &header->data);
     return read_section(importer, &header->data);
 }
 
@@ -234,6 +243,9 @@ struct error *import_run(const struct input *input, const struct import_options 
                                        : read_records(importer, RECORD_READER_TO_THE_END));
     TRY(begin(importer));
     record_order_flush(&importer->order);
+    if (file_image_has_changed(&importer->data))
+        warning_emit(&options->warnings, "%s changed while it was read; read it again",
+                     input->name);
     translator_finish(&importer->translator);
     report_trouble(importer, &options->warnings);
     return NULL;

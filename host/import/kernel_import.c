@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <xxhash.h>
 
 #include "host/import/kernel_tables.h"
+#include "host/import/running_kernel.h"
 #include "shared/elf_probe.h"
 
 struct error *kernel_import_open(struct kernel_import *kernel)
@@ -185,11 +187,25 @@ static bool try_binary_cache(const struct kernel_import *kernel)
     return false;
 }
 
+static bool send_own_kallsyms(const void *context, const struct fact_sink *sink)
+{
+    struct kernel_import kernel = *(const struct kernel_import *)context;
+    kernel.facts = sink;
+    AUTO(kallsyms_file_deinit) struct kallsyms_file own = {0};
+    return read_kallsyms(&own, "/proc/kallsyms") && try_kallsyms(&kernel, &own, true);
+}
+
 static bool try_running(const struct kernel_import *kernel)
 {
-    AUTO(kallsyms_file_deinit) struct kallsyms_file own = {0};
-    return kernel->anchor && running_build_id_is(&kernel->identity, "/sys/kernel/notes") &&
-           read_kallsyms(&own, "/proc/kallsyms") && try_kallsyms(kernel, &own, true);
+    if (!kernel->anchor || !running_build_id_is(&kernel->identity, "/sys/kernel/notes"))
+        return false;
+    const struct recorded_file *embedded = recorded_files_get(kernel->files, RECORDED_KERNEL);
+    uint64_t placement = XXH64(kernel->anchor, strlen(kernel->anchor), kernel->anchor_address) +
+                         (embedded->symbols.count ? embedded->symbols.items[0].start : 0);
+    vector_for_each (module, &kernel->modules)
+        placement = XXH64(&module->build_id, sizeof(module->build_id),
+                          placement + kernel_code_fact_owner(module) + module->size);
+    return running_kernel_send(placement, send_own_kallsyms, kernel, kernel->facts);
 }
 
 static bool try_vmlinux(const struct kernel_import *kernel)

@@ -8,7 +8,7 @@ enum { OVERHEAD = 3 * sizeof(struct waiting_record) + 16 };
 void record_order_deinit(struct record_order *order)
 {
     vector_for_each (record, &order->waiting)
-        free(record->bytes);
+        free(record->copy);
     vector_deinit(&order->waiting);
 }
 
@@ -30,22 +30,35 @@ static void release(struct record_order *order, uint64_t time, size_t room)
             order->forced_until = record->time;
         order->deliver(order->context, record->bytes, record->size);
         order->bytes -= record->size + OVERHEAD;
-        free(record->bytes);
+        free(record->copy);
         count++;
     }
     if (count)
         (void)vector_splice(&order->waiting, 0, count, 0);
 }
 
-void record_order_add(struct record_order *order, uint64_t time, const uint8_t *bytes, size_t size)
+static void add(struct record_order *order, uint64_t time, const uint8_t *bytes, size_t size,
+                void *copy)
 {
     vector_push(&order->waiting,
-                (struct waiting_record){time, order->sequence++, must_memdup(bytes, size), size});
+                (struct waiting_record){time, order->sequence++, bytes, size, copy});
     order->latest = MAX(order->latest, time);
     order->late += time && time < order->forced_until;
     order->bytes += size + OVERHEAD;
     if (order->bytes > RECORD_ORDER_MAX_BYTES)
         release(order, 0, RECORD_ORDER_MAX_BYTES / 2);
+}
+
+void record_order_add(struct record_order *order, uint64_t time, const uint8_t *bytes, size_t size)
+{
+    void *copy = must_memdup(bytes, size);
+    add(order, time, copy, size, copy);
+}
+
+void record_order_borrow(struct record_order *order, uint64_t time, const uint8_t *bytes,
+                         size_t size)
+{
+    add(order, time, bytes, size, NULL);
 }
 
 void record_order_end_round(struct record_order *order)

@@ -13,8 +13,9 @@ enum { RECORD_ORDER_MAX_BYTES = 128 << 20 };
 
 struct waiting_record {
     uint64_t time, sequence;
-    uint8_t *bytes;
+    const uint8_t *bytes;
     size_t size;
+    void *copy; /* the same, if it is owned */
 };
 
 struct record_order {
@@ -31,5 +32,9 @@ void record_order_deinit(struct record_order *order);
 
 /* Copies the record. Those of one time keep their order. */
 void record_order_add(struct record_order *order, uint64_t time, const uint8_t *bytes, size_t size);
+
+/* The same without a copy, for bytes that outlive their stay. */
+void record_order_borrow(struct record_order *order, uint64_t time, const uint8_t *bytes,
+                         size_t size);
 void record_order_end_round(struct record_order *order);
 void record_order_flush(struct record_order *order);

@@ -1,6 +1,7 @@
 #include "host/import/record_reader.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
 enum { HEADER_SIZE = 8, PIECE_SIZE = 256 << 10, MAX_RECORD_SIZE = 64 << 20 };
@@ -13,9 +14,15 @@ void record_reader_init(struct record_reader *reader, int fd, uint64_t size)
     *reader = (struct record_reader){.fd = fd, .left = size};
 }
 
+void record_reader_init_mapped(struct record_reader *reader, uint8_t *bytes, size_t size)
+{
+    *reader = (struct record_reader){.fd = -1, .outer = {{bytes, size, size}}, .is_mapped = true};
+}
+
 void record_reader_deinit(struct record_reader *reader)
 {
-    buffer_deinit(&reader->outer.buffer);
+    if (!reader->is_mapped)
+        buffer_deinit(&reader->outer.buffer);
     buffer_deinit(&reader->inner.buffer);
     buffer_deinit(&reader->joined);
     ZSTD_freeDCtx(reader->zstd);
@@ -48,6 +55,7 @@ static bool cut_record(struct record_reader *reader, struct record_bytes *bytes,
         return false;
     struct cursor cursor = cursor_over(bytes->buffer.bytes + bytes->used, unread(bytes));
     record->bytes = cursor.at;
+    record->lasts = reader->is_mapped && bytes == &reader->outer;
     record->type = cursor_u32(&cursor);
     record->misc = cursor_u16(&cursor);
     record->size = cursor_u16(&cursor);
@@ -60,8 +68,22 @@ static bool cut_record(struct record_reader *reader, struct record_bytes *bytes,
     return !cursor.failed;
 }
 
+/* Keeps the resident size bounded. A record that is still wanted is merely mapped again. */
+static void release_behind(struct record_reader *reader)
+{
+    enum { STEP = 32 << 20 };
+    if (!reader->is_mapped || reader->outer.used - reader->released < (size_t)2 * STEP)
+        return;
+    uint8_t *start = reader->outer.buffer.bytes;
+    size_t lead = (uintptr_t)start % getpagesize();
+    reader->released += STEP;
+    madvise(start - lead, reader->released, MADV_DONTNEED);
+}
+
 static bool read_more(struct record_reader *reader)
 {
+    if (reader->is_mapped)
+        return false;
     uint8_t *room = make_room(&reader->outer);
     ssize_t size;
     while ((size = read(reader->fd, room, MIN(reader->left, PIECE_SIZE))) < 0 && errno == EINTR)
@@ -118,6 +140,7 @@ static bool next_unpacked(struct record_reader *reader, struct raw_record *recor
 bool record_reader_next(struct record_reader *reader, struct raw_record *record)
 {
     reader->joined.size = 0;
+    release_behind(reader);
     while (next_unpacked(reader, record)) {
         if (record->type == RECORD_SIMPLEPERF_SPLIT_END)
             return cut_record(reader, &(struct record_bytes){reader->joined, 0}, record) ||

@@ -44,6 +44,7 @@ struct raw_record {
     const uint8_t *bytes; /* with the header */
     size_t size;
     struct cursor body;
+    bool lasts; /* the bytes lie in the reader's image of the file, and live as long as that */
 };
 
 struct record_bytes {
@@ -55,6 +56,8 @@ struct record_reader {
     int fd;
     uint64_t left; /* to be read from `fd` */
     struct record_bytes outer, inner;
+    bool is_mapped;  /* `outer` is then borrowed, and holds all the data */
+    size_t released; /* how much of it has been given back to the page cache */
     ZSTD_DCtx *zstd;
     ZSTD_inBuffer packed; /* points into `outer` */
     bool more_packed;
@@ -68,6 +71,9 @@ struct record_reader {
 
 /* Reads `size` bytes from where `fd` is. The descriptor is borrowed. */
 void record_reader_init(struct record_reader *reader, int fd, uint64_t size);
+
+/* The same for data in a private mapping of the file, which spares copying what is never read. */
+void record_reader_init_mapped(struct record_reader *reader, uint8_t *bytes, size_t size);
 void record_reader_deinit(struct record_reader *reader);
 
 bool record_reader_next(struct record_reader *reader, struct raw_record *record);

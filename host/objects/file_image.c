@@ -108,8 +108,8 @@ static struct error *copy(struct file_image *image, const struct file_span *span
                  : error_create("it changed while it was read");
 }
 
-struct error *file_image_init(struct file_image *image, const struct file_span *span,
-                              size_t copy_size)
+static struct error *load(struct file_image *image, const struct file_span *span, size_t copy_size,
+                          bool may_copy)
 {
     *image = (struct file_image){.size = span->size};
     struct stat status;
@@ -117,12 +117,27 @@ struct error *file_image_init(struct file_image *image, const struct file_span *
         return error_errno(errno, "it cannot be read");
     if (!span->size)
         return error_create("it is empty");
-    if (span->start + span->size > (uint64_t)status.st_size)
+    if (span->size > (uint64_t)status.st_size || span->start > status.st_size - span->size)
         return error_create("it is cut short");
     /* A member of a zip archive may lie anywhere. */
     if (span->size > copy_size && span->start % sizeof(uint64_t) == 0)
         image->mapping = take_mapping();
-    return image->mapping ? map(image, span, &status) : copy(image, span, &status);
+    if (image->mapping)
+        return map(image, span, &status);
+    return may_copy ? copy(image, span, &status) : error_create("it is not worth mapping");
+}
+
+struct error *file_image_init(struct file_image *image, const struct file_span *span,
+                              size_t copy_size)
+{
+    return load(image, span, copy_size, true);
+}
+
+void file_image_map(struct file_image *image, const struct file_span *span)
+{
+    AUTO_ERROR struct error *error = load(image, span, FILE_IMAGE_COPY_SIZE, false);
+    if (error)
+        file_image_deinit(image);
 }
 
 void file_image_deinit(struct file_image *image)

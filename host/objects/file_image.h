@@ -8,7 +8,7 @@
 
 #include "shared/file.h"
 
-enum { FILE_IMAGE_COPY_SIZE = 16 << 20 };
+enum { FILE_IMAGE_COPY_SIZE = 1 << 20 };
 
 struct file_image {
     uint8_t *bytes; /* aligned, and writable; changes never reach the disk */
@@ -16,10 +16,15 @@ struct file_image {
     struct file_mapping *mapping; /* NULL if `bytes` is on the heap */
 };
 
-/* Copies up to `copy_size` bytes. An error gives the cause alone. Call file_image_deinit() in any
- * case. */
+/*
+ * Copies up to `copy_size` bytes. An error gives the cause alone. Call file_image_deinit() in any
+ * case.
+ */
 struct error *file_image_init(struct file_image *image, const struct file_span *span,
                               size_t copy_size);
+
+/* Never copies. The image is left empty if the file is small or cannot be mapped. */
+void file_image_map(struct file_image *image, const struct file_span *span);
 void file_image_deinit(struct file_image *image);
 
 /* Whether the bytes may differ from what the file held at first. */
