@@ -49,14 +49,19 @@ static inline void buffer_put_u64(struct buffer *buffer, uint64_t value)
     buffer_put(buffer, &value, sizeof(value));
 }
 
-/* Unsigned LEB128. */
-static inline void buffer_put_varint(struct buffer *buffer, uint64_t value)
+/* Unsigned LEB128, into room for VARINT_MAX_SIZE bytes. Returns its end. */
+static inline uint8_t *varint_write(uint8_t *out, uint64_t value)
 {
-    uint8_t *out = buffer_reserve(buffer, VARINT_MAX_SIZE);
     for (; value >= 0x80; value >>= 7)
         *out++ = (uint8_t)value | 0x80;
     *out++ = (uint8_t)value;
-    buffer->size = out - buffer->bytes;
+    return out;
+}
+
+static inline void buffer_put_varint(struct buffer *buffer, uint64_t value)
+{
+    uint8_t *end = varint_write(buffer_reserve(buffer, VARINT_MAX_SIZE), value);
+    buffer->size = end - buffer->bytes;
 }
 
 /* Maps a difference, taken modulo 2^64, to a number that is small when it is near zero. */

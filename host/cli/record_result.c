@@ -78,7 +78,7 @@ static struct error *write_merged(const struct record_result *result, struct pro
     profile_merge_finish(*out);
     AUTO(capture_writer_deinit) struct capture_writer writer;
     TRY(capture_writer_init(&writer, result->output));
-    TRY(resolve_store(*out, &writer));
+    TRY(resolve_store(*out, 0, &writer));
     TRY(capture_writer_publish(&writer, true));
     if (!result->json)
         text_print_line(stderr, "Wrote %s, with all devices together", result->output);

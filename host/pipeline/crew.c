@@ -19,8 +19,7 @@ struct crew {
     struct part_queue *queues;          /* a ring, by the part's number */
     size_t ring_size, waiting;          /* batches, in all the queues */
     struct batch *spare;
-    batch_receiver *receive;
-    void *context;
+    const struct crew_client *client;
 };
 
 struct member {
@@ -49,7 +48,7 @@ static void deliver_ready(struct crew *crew)
         if (batch) {
             queue->first = batch->next;
             pthread_mutex_unlock(&crew->lock);
-            batch_deliver(batch, crew->receive, crew->context);
+            batch_deliver(batch, crew->client->receive, crew->client->context);
             pthread_mutex_lock(&crew->lock);
             batch->next = crew->spare;
             crew->spare = batch;
@@ -180,7 +179,7 @@ static void start_members(struct crew *crew, struct member *members, struct walk
 }
 
 bool crew_run(struct capture_source *source, struct walker *const *walkers, size_t count,
-              batch_receiver *receive, void *context)
+              const struct crew_client *client)
 {
     AUTO_FREE struct member *members = must_calloc(count, sizeof(*members));
     AUTO_FREE struct part_queue *queues = must_calloc(count * PARTS_AHEAD_EACH, sizeof(*queues));
@@ -189,11 +188,12 @@ bool crew_run(struct capture_source *source, struct walker *const *walkers, size
                         .parts = capture_parts_begin(source),
                         .queues = queues,
                         .ring_size = count * PARTS_AHEAD_EACH,
-                        .receive = receive,
-                        .context = context};
+                        .client = client};
     start_members(&crew, members, walkers, count);
-    if (crew.threads)
+    if (crew.threads) {
+        client->prepare(client->context);
         work(&members[0]);
+    }
     for (size_t i = 0; i < crew.threads; i++) {
         if (i)
             pthread_join(members[i].thread, NULL);

@@ -8,9 +8,15 @@
 #include "host/pipeline/batch.h"
 #include "host/pipeline/walker.h"
 
+struct crew_client {
+    void (*prepare)(void *context); /* called first, while the other threads get under way */
+    batch_receiver *receive;
+    void *context;
+};
+
 /*
  * Delivers every event, and leaves the source's counts as its own pass would. There is a thread for
  * each walker, the caller included. False, and nothing is delivered, if none can be set up.
  */
 bool crew_run(struct capture_source *source, struct walker *const *walkers, size_t count,
-              batch_receiver *receive, void *context);
+              const struct crew_client *client);

@@ -8,6 +8,7 @@
 #include "host/pipeline/spe_samples.h"
 #include "host/profile/off_cpu.h"
 #include "host/unwind/libunwind_engine.h"
+#include "shared/kallsyms.h"
 #include "shared/parallel.h"
 
 struct pipeline {
@@ -20,6 +21,7 @@ struct pipeline {
     struct spe_samples spe;
     struct libunwind_engine *libunwind; /* or NULL for our own engine */
     struct error *error;
+    struct buffer kallsyms; /* facts that wait, each after its size */
     struct walker *walker;
     VECTOR(struct walker *) crew; /* the frames point into their sites */
 };
@@ -51,6 +53,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     vector_for_each (walker, &pipeline->crew)
         walker_destroy(*walker);
     vector_deinit(&pipeline->crew);
+    buffer_deinit(&pipeline->kallsyms);
     walker_destroy(pipeline->walker);
     jit_destroy(pipeline->jit);
     kernel_destroy(pipeline->kernel);
@@ -175,14 +178,43 @@ static void on_walked(void *pipeline, const struct event *event, const struct wa
         on_event(pipeline, event);
 }
 
+/* Unpacking kallsyms takes as long as thousands of walks, which do not need it. */
+static void on_early_fact(void *context, const struct message *fact)
+{
+    struct pipeline *pipeline = context;
+    if (kallsyms_is_fact(fact)) {
+        buffer_put_varint(&pipeline->kallsyms, fact->size);
+        buffer_put(&pipeline->kallsyms, fact->bytes, fact->size);
+    } else {
+        on_fact(pipeline, fact);
+    }
+}
+
+static void add_kallsyms(void *context)
+{
+    struct pipeline *pipeline = context;
+    struct cursor facts = cursor_over(pipeline->kallsyms.bytes, pipeline->kallsyms.size);
+    while (cursor_left(&facts)) {
+        struct cursor bytes = cursor_slice(&facts, cursor_varint(&facts));
+        AUTO_MESSAGE struct message fact;
+        AUTO_ERROR struct error *error = message_parse(&fact, bytes.at, cursor_left(&bytes));
+        if (!error)
+            kernel_add_fact(pipeline->kernel, &fact);
+    }
+    buffer_deinit(&pipeline->kallsyms);
+}
+
 void pipeline_run_capture(struct pipeline *pipeline, struct capture_source *source)
 {
     struct source_sink sink = pipeline_sink(pipeline);
-    struct capture_extent extent = capture_source_run_facts(source, &sink);
+    struct capture_extent extent =
+        capture_source_run_facts(source, &(struct source_sink){sink.events, on_early_fact});
     size_t threads = pipeline->libunwind ? 1 : parallel_threads(pipeline->options.jobs);
     while (threads > 1 && pipeline->crew.count < threads)
         vector_push(&pipeline->crew, walker_create_beside(pipeline->walker));
-    if (threads == 1 || !crew_run(source, pipeline->crew.items, threads, on_walked, pipeline)) {
+    if (threads == 1 || !crew_run(source, pipeline->crew.items, threads,
+                                  &(struct crew_client){add_kallsyms, on_walked, pipeline})) {
+        add_kallsyms(pipeline);
         capture_source_rewind(source);
         while (capture_source_step(source, &(struct source_sink){sink.events, NULL}))
             continue;

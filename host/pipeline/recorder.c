@@ -25,9 +25,9 @@ static void on_resolved(uv_async_t *async)
     struct recorder *recorder = async->data;
     follower_join(&recorder->follower);
     recorder->has_profile = !recorder->follower.error;
-    keep_first_error(recorder, recorder->has_profile
-                                   ? resolve_store(&recorder->follower.profile, &recorder->capture)
-                                   : TAKE(recorder->follower.error));
+    keep_first_error(recorder, recorder->has_profile ? resolve_store(&recorder->follower.profile, 0,
+                                                                     &recorder->capture)
+                                                     : TAKE(recorder->follower.error));
     become_done(recorder);
 }
 

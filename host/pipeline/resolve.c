@@ -19,10 +19,11 @@ struct error *resolve_source(struct capture_source *source, const struct pipelin
     return pipeline_finish(pipeline);
 }
 
-struct error *resolve_store(const struct profile *profile, struct capture_writer *writer)
+struct error *resolve_store(const struct profile *profile, size_t jobs,
+                            struct capture_writer *writer)
 {
     AUTO_BUFFER struct buffer bytes = {0};
-    TRY(profile_encode(profile, &bytes));
+    TRY(profile_encode(profile, jobs, &bytes));
     TRY(capture_writer_add(writer, BLOCK_PROFILE, bytes.bytes, bytes.size));
     return capture_writer_sync(writer);
 }
@@ -192,7 +193,9 @@ static struct error *note_damage(const char *damage, struct capture_writer *writ
 static bool is_input(const struct input *input, const char *path)
 {
     struct stat a, b;
-    return !fstat(input->fd, &a) && !stat(path, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    /* Of a compressed file, the descriptor is that of an unpacked copy. */
+    return !(input->is_named_file ? stat(input->name, &a) : fstat(input->fd, &a)) &&
+           !stat(path, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 static struct error *rewrite_import(const struct input *input, const char *output,
@@ -206,7 +209,7 @@ static struct error *rewrite_import(const struct input *input, const char *outpu
     AUTO(capture_writer_deinit) struct capture_writer writer;
     TRY(capture_writer_init(&writer, output));
     TRY(resolve_import(input, options, out));
-    TRY(resolve_store(out, &writer));
+    TRY(resolve_store(out, options->pipeline.jobs, &writer));
     return capture_writer_publish(&writer, true);
 }
 
@@ -232,7 +235,7 @@ static struct error *rewrite_capture(const struct input *capture, const char *ou
         TRY(note_damage(job.damage, &writer));
     if (bundle)
         TRY(bundle_write(job.store, out, &options->pipeline.warnings, &writer));
-    TRY(resolve_store(out, &writer));
+    TRY(resolve_store(out, options->pipeline.jobs, &writer));
     /* Damaged bytes are not copied, so the file that has them is kept. */
     return capture_writer_publish(&writer, job.damage && is_input(capture, output));
 }

@@ -29,4 +29,5 @@ struct error *resolve_rewrite(const char *path, const char *output,
                               const struct resolve_options *options, bool bundle,
                               struct profile *out);
 
-struct error *resolve_store(const struct profile *profile, struct capture_writer *writer);
+struct error *resolve_store(const struct profile *profile, size_t jobs,
+                            struct capture_writer *writer);

@@ -43,7 +43,8 @@ static struct error *fetch(void *context, const struct identity *identity, const
 
 static struct error *renew_store(struct worker *worker)
 {
-    if (worker->store && clock_now() < worker->store_expiry)
+    AUTO_ERROR struct error *overwritten = worker->store ? object_store_check(worker->store) : NULL;
+    if (worker->store && !overwritten && clock_now() < worker->store_expiry)
         return NULL;
     object_store_destroy(TAKE(worker->store));
     struct object_search search = worker->pool->options->search;
@@ -105,11 +106,13 @@ static struct error *resolve(struct worker *worker, struct capture_source *sourc
         kernel_cache_destroy(cache);
     }
     AUTO_PROFILE struct profile profile = {0};
-    TRY(resolve_source(source, &worker->pool->options->pipeline, worker->store, &profile));
+    struct pipeline_options options = worker->pool->options->pipeline;
+    options.jobs = 1; /* the pool has a thread for each processor */
+    TRY(resolve_source(source, &options, worker->store, &profile));
     job->samples = profile.samples.count;
     vector_for_each (sample, &profile.samples)
         job->complete += sample->end == STACK_COMPLETE;
-    return profile_encode(&profile, &job->profile);
+    return profile_encode(&profile, 1, &job->profile);
 }
 
 static struct error *run_job(struct worker *worker)

@@ -1,18 +1,27 @@
 #include "host/profile/columns.h"
 
+#include <sys/param.h>
 #include <zstd.h>
 
-enum { COMPRESSION_LEVEL = 3, MAX_STRING_BYTES = 1 << 30, MAX_STRINGS = 1 << 26 };
+#include "shared/parallel.h"
 
-static struct error *put_compressed(struct message_writer *writer, const char *key,
-                                    const struct buffer *plain)
+enum { COMPRESSION_LEVEL = 1, MAX_STRING_BYTES = 1 << 30, MAX_STRINGS = 1 << 26 };
+
+/* Leaves `packed` empty if it fails. */
+static void compress(const struct buffer *plain, struct buffer *packed)
 {
     size_t bound = ZSTD_compressBound(plain->size);
-    AUTO_FREE void *packed = must_malloc(bound);
-    size_t size = ZSTD_compress(packed, bound, plain->bytes, plain->size, COMPRESSION_LEVEL);
-    if (ZSTD_isError(size))
-        return error_create("cannot compress '%s': %s", key, ZSTD_getErrorName(size));
-    message_put_bytes(writer, key, packed, size);
+    size_t size = ZSTD_compress(buffer_reserve(packed, bound), bound, plain->bytes, plain->size,
+                                COMPRESSION_LEVEL);
+    packed->size = ZSTD_isError(size) ? 0 : size;
+}
+
+static struct error *put_packed(struct message_writer *writer, const char *key,
+                                const struct buffer *packed)
+{
+    if (!packed->size)
+        return error_create("cannot compress '%s': there is too little memory", key);
+    message_put_bytes(writer, key, packed->bytes, packed->size);
     return NULL;
 }
 
@@ -34,15 +43,19 @@ static bool get_compressed(const msgpack_object *map, const char *key, size_t mi
     return true;
 }
 
-static uint64_t load_uint(const void *field, size_t size)
+/* Constant sizes make each of these one instruction. */
+static inline uint64_t load_uint(const void *field, size_t size)
 {
-    uint64_t value = 0;
-    memcpy(&value, field, size);
-    return value;
+    uint64_t wide;
+    uint32_t word;
+    uint16_t half;
+    return size == 8   ? *(uint64_t *)memcpy(&wide, field, 8)
+           : size == 4 ? *(uint32_t *)memcpy(&word, field, 4)
+           : size == 2 ? *(uint16_t *)memcpy(&half, field, 2)
+                       : *(const uint8_t *)field;
 }
 
-/* Constant sizes make each of these one instruction. */
-static void store_uint(void *field, size_t size, uint64_t value)
+static inline void store_uint(void *field, size_t size, uint64_t value)
 {
     if (size == 8)
         memcpy(field, &value, 8);
@@ -54,47 +67,122 @@ static void store_uint(void *field, size_t size, uint64_t value)
         memcpy(field, &value, 1);
 }
 
-static void encode_column(const struct column *column, const char *field, size_t row_size,
+static bool holds_integers(const struct column *column)
+{
+    return column->coding != COLUMN_STRING && column->coding != COLUMN_IDENTITY;
+}
+
+static inline uint64_t load_value(const struct column *column, const char *field)
+{
+    uint64_t value = load_uint(field, column->size);
+    return column->bits ? value >> column->shift & ((1U << column->bits) - 1) : value;
+}
+
+static void encode_integers(struct column column, const char *field, size_t row_size, size_t count,
+                            struct buffer *out)
+{
+    enum { ROWS_AT_ONCE = 4096 };
+    uint64_t previous = 0;
+    for (size_t row = 0; row < count;) {
+        uint8_t *at = buffer_reserve(out, (size_t)ROWS_AT_ONCE * VARINT_MAX_SIZE);
+        for (size_t end = MIN(row + ROWS_AT_ONCE, count); row < end; row++, field += row_size) {
+            uint64_t value = load_value(&column, field);
+            at = varint_write(at, column.coding == COLUMN_DELTA  ? zigzag_encode(value - previous)
+                                  : column.coding == COLUMN_BACK ? row - value
+                                                                 : value);
+            previous = value;
+        }
+        out->size = at - out->bytes;
+    }
+}
+
+static void encode_others(const struct column *column, const char *field, size_t row_size,
                           size_t count, struct string_pool *strings, struct buffer *out)
 {
-    uint64_t previous = 0;
+    const char *previous = NULL;
+    uint32_t number = 0;
     for (size_t row = 0; row < count; row++, field += row_size) {
         if (column->coding == COLUMN_IDENTITY) {
             const struct identity *identity = (const void *)field;
             buffer_put_u8(out, identity->kind);
             buffer_put_u8(out, identity->size);
             buffer_put(out, identity->bytes, identity->size);
-        } else if (column->coding == COLUMN_STRING) {
-            buffer_put_varint(out, string_pool_intern(strings, *(const char *const *)field));
         } else {
-            uint64_t value = load_uint(field, column->size);
-            if (column->bits)
-                value = value >> column->shift & ((1U << column->bits) - 1);
-            buffer_put_varint(out, column->coding == COLUMN_DELTA  ? zigzag_encode(value - previous)
-                                   : column->coding == COLUMN_BACK ? row - value
-                                                                   : value);
-            previous = value;
+            const char *string = *(const char *const *)field;
+            number = string == previous ? number : string_pool_intern(strings, string);
+            previous = string;
+            buffer_put_varint(out, number);
         }
     }
 }
 
-struct error *columns_put(struct message_writer *writer, const struct table_layout *layout,
-                          const void *rows, size_t count, struct string_pool *strings)
+/* The columns of one table, each of which some thread encodes and compresses. */
+struct table_encoding {
+    const struct table_layout *layout;
+    const char *rows;
+    size_t count, column_count;
+    struct encoded_column {
+        const struct column *column;
+        struct buffer plain, packed;
+    } columns[MAX_COLUMNS];
+};
+
+static void table_encoding_deinit(struct table_encoding *table)
 {
+    for (size_t i = 0; i < table->column_count; i++)
+        buffer_deinit(&table->columns[i].packed);
+}
+
+static void pack_column(void *context, size_t index)
+{
+    struct table_encoding *table = context;
+    const struct column *column = table->columns[index].column;
+    AUTO_BUFFER struct buffer plain = table->columns[index].plain;
+    if (holds_integers(column))
+        encode_integers(*column, table->rows + column->offset, table->layout->row_size,
+                        table->count, &plain);
+    compress(&plain, &table->columns[index].packed);
+}
+
+/* A row that has each bit that any row has. The caller frees it. */
+static char *merge_rows(const char *rows, size_t row_size, size_t count)
+{
+    uint32_t *restrict merged = must_calloc(1, row_size);
+    for (const char *row = rows; row < rows + count * row_size; row += row_size) {
+        for (size_t i = 0; i < row_size / sizeof(uint32_t); i++)
+            merged[i] |= load_uint(row + i * sizeof(uint32_t), sizeof(uint32_t));
+    }
+    return (char *)merged;
+}
+
+struct error *columns_put(struct message_writer *writer, const struct table_layout *layout,
+                          const void *rows, size_t count, struct string_pool *strings,
+                          size_t threads)
+{
+    enum { ROWS_FOR_THREADS = 1 << 14 };
     if (count > layout->max_rows)
         return error_create("it has %zu %s, and at most %zu fit", count, layout->name,
                             layout->max_rows);
     if (!count)
         return NULL;
+    AUTO_FREE char *merged = merge_rows(rows, layout->row_size, count);
+    AUTO(table_encoding_deinit) struct table_encoding table = {layout, rows, .count = count};
+    for (const struct column *column = layout->columns; column->name; column++) {
+        if (column != layout->columns && holds_integers(column) && column->coding != COLUMN_BACK &&
+            !load_value(column, merged + column->offset))
+            continue;
+        struct encoded_column *encoded = &table.columns[table.column_count++];
+        encoded->column = column;
+        if (!holds_integers(column))
+            encode_others(column, table.rows + column->offset, layout->row_size, count, strings,
+                          &encoded->plain);
+    }
+    parallel_for(count < ROWS_FOR_THREADS ? 1 : threads, table.column_count, pack_column, &table);
+
     message_open_map(writer, layout->name);
     message_put_uint(writer, "rows", count);
-    AUTO_BUFFER struct buffer plain = {0};
-    for (const struct column *column = layout->columns; column->name; column++) {
-        plain.size = 0;
-        encode_column(column, (const char *)rows + column->offset, layout->row_size, count, strings,
-                      &plain);
-        TRY(put_compressed(writer, column->name, &plain));
-    }
+    for (size_t i = 0; i < table.column_count; i++)
+        TRY(put_packed(writer, table.columns[i].column->name, &table.columns[i].packed));
     message_close(writer);
     return NULL;
 }
@@ -107,7 +195,9 @@ struct error *columns_put_strings(struct message_writer *writer, const struct st
         buffer_put_string(&plain, *string);
     if (plain.size > MAX_STRING_BYTES || strings->strings.count >= MAX_STRINGS)
         return error_create("it has more names than fit");
-    return put_compressed(writer, "strings", &plain);
+    AUTO_BUFFER struct buffer packed = {0};
+    compress(&plain, &packed);
+    return put_packed(writer, "strings", &packed);
 }
 
 struct error *columns_get_strings(const msgpack_object *root, struct profile *profile,
@@ -161,7 +251,7 @@ static void decode_identity(struct cursor *cursor, struct identity *out)
 static void decode_column(const struct column *column, struct cursor *cursor, char *field,
                           size_t row_size, size_t count, const stored_strings *strings)
 {
-    if (column->coding != COLUMN_STRING && column->coding != COLUMN_IDENTITY) {
+    if (holds_integers(column)) {
         if (cursor_left(cursor))
             decode_integers(column, cursor, field, row_size, count);
         return;

@@ -20,15 +20,18 @@ struct column {
     unsigned shift, bits; /* of a bit-field within those bytes; `bits` is 0 for all of them */
 };
 
+enum { MAX_COLUMNS = 12 };
+
 struct table_layout {
     const char *name;
     size_t row_size, max_rows;
-    struct column columns[12]; /* up to one with no name; the first may not be absent */
+    struct column columns[MAX_COLUMNS]; /* up to one with no name; the first may not be absent */
 };
 
 /* Strings are stored as their numbers in `strings`, which columns_put_strings() writes last. */
 struct error *columns_put(struct message_writer *writer, const struct table_layout *layout,
-                          const void *rows, size_t count, struct string_pool *strings);
+                          const void *rows, size_t count, struct string_pool *strings,
+                          size_t threads);
 struct error *columns_put_strings(struct message_writer *writer, const struct string_pool *strings);
 
 typedef VECTOR(const char *) stored_strings;

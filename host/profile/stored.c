@@ -186,7 +186,8 @@ static void get_recording(const msgpack_object *root, struct profile *profile)
             message_get_uint(root, numbers[i].key);
 }
 
-static struct error *put_tables(struct message_writer *writer, const struct profile *profile)
+static struct error *put_tables(struct message_writer *writer, const struct profile *profile,
+                                size_t threads)
 {
     AUTO_VECTOR stored_lookups lookups = {0};
     for (uint32_t file = 0; file < profile->files.count; file++) {
@@ -195,7 +196,7 @@ static struct error *put_tables(struct message_writer *writer, const struct prof
     }
     AUTO(string_pool_deinit) struct string_pool strings = {0};
 #define PUT(name, vector)                                                                          \
-    TRY(columns_put(writer, &name##_layout, (vector)->items, (vector)->count, &strings))
+    TRY(columns_put(writer, &name##_layout, (vector)->items, (vector)->count, &strings, threads))
     FOR_EACH_TABLE(PUT, profile, &lookups);
     return columns_put_strings(writer, &strings);
 }
@@ -223,14 +224,15 @@ static struct error *get_tables(const msgpack_object *root, struct profile *prof
     return check_references(profile);
 }
 
-struct error *profile_encode(const struct profile *profile, struct buffer *out)
+struct error *profile_encode(const struct profile *profile, size_t threads, struct buffer *out)
 {
     MESSAGE_WRITER(writer, "profile");
     message_put_uint(&writer, "version", FORMAT_VERSION);
     message_put_string(&writer, "release", FARSTACK_VERSION);
     put_recording(&writer, &profile->recording);
     struct error *error = check_references(profile);
-    TRY(error_prefix(error ? error : put_tables(&writer, profile), "cannot store the profile"));
+    TRY(error_prefix(error ? error : put_tables(&writer, profile, threads),
+                     "cannot store the profile"));
     const struct buffer *message = message_finish(&writer);
     buffer_put(out, message->bytes, message->size);
     buffer_put_u64(out, XXH64(message->bytes, message->size, 0));

@@ -5,8 +5,8 @@
 #include "shared/buffer.h"
 #include "shared/error.h"
 
-/* Appends the stored form. Equal profiles give equal bytes. */
-struct error *profile_encode(const struct profile *profile, struct buffer *out);
+/* Appends the stored form. Equal profiles give equal bytes. 0 threads means any number. */
+struct error *profile_encode(const struct profile *profile, size_t threads, struct buffer *out);
 
 /*
  * Overwrites `out`, which does not point into `bytes` afterwards. Nothing in the input is trusted:

@@ -71,6 +71,6 @@ void capture_file_put_profile(struct buffer *seed, struct cursor parts)
 {
     AUTO_FREE char *path = capture_file_write(parts);
     AUTO_PROFILE struct profile profile = {0};
-    REQUIRE(capture_file_load(path, 1, &profile) && succeeded(profile_encode(&profile, seed)));
+    REQUIRE(capture_file_load(path, 1, &profile) && succeeded(profile_encode(&profile, 0, seed)));
     seed->size -= sizeof(uint64_t);
 }

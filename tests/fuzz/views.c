@@ -57,7 +57,7 @@ void views_store(const struct profile *profile)
 {
     AUTO_BUFFER struct buffer bytes = {0};
     AUTO_PROFILE struct profile again = {0};
-    REQUIRE(succeeded(profile_encode(profile, &bytes)));
+    REQUIRE(succeeded(profile_encode(profile, 0, &bytes)));
     REQUIRE(succeeded(profile_decode(bytes.bytes, bytes.size, &again)));
     REQUIRE(again.samples.count == profile->samples.count);
 }

@@ -1,5 +1,6 @@
 """Captures that are cut or damaged, and what `resolve` does to them."""
 
+import gzip
 import json
 import random
 import re
@@ -98,3 +99,10 @@ def test_resolve_does_not_replace_a_capture_that_is_being_recorded(farstack):
     recording = farstack.record(["sh", "-c", script], check=False)
     assert recording.status == 2 and "it is still being recorded" in recording.stderr
     assert recording.info["exit_status"] == 2 and (farstack.folder / "copy.fstk").exists()
+
+
+def test_resolve_keeps_a_compressed_capture_that_is_cut(farstack):
+    data = gzip.compress(pinned_capture().read_bytes())[:-1000]
+    (farstack.folder / "x.gz").write_bytes(data)
+    farstack.run("resolve", "x.gz")
+    assert (farstack.folder / "x.gz.old").read_bytes() == data

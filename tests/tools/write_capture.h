@@ -7,6 +7,6 @@ static inline struct error *write_capture(const struct profile *profile, const c
 {
     AUTO(capture_writer_deinit) struct capture_writer writer;
     TRY(capture_writer_init(&writer, path));
-    TRY(resolve_store(profile, &writer));
+    TRY(resolve_store(profile, 0, &writer));
     return capture_writer_publish(&writer, true);
 }

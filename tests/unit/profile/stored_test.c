@@ -43,7 +43,7 @@ static struct buffer encode_filled(void)
     PROFILE(profile);
     fill(&profile);
     struct buffer bytes = {0};
-    assert_ok(profile_encode(&profile, &bytes));
+    assert_ok(profile_encode(&profile, 0, &bytes));
     return bytes;
 }
 
@@ -84,7 +84,7 @@ TEST(a_profile_comes_back_as_it_was_stored)
     assert_true(recording->losses.items[0].count == 5 && recording->notices.count == 1);
     assert_true(recording->gauges.items[0].min == -5000 && recording->gauges.items[0].sum == -4000);
 
-    assert_ok(profile_encode(&copy, &again));
+    assert_ok(profile_encode(&copy, 0, &again));
     assert_int_equal(again.size, bytes.size);
     assert_memory_equal(again.bytes, bytes.bytes, bytes.size);
 }
@@ -179,9 +179,9 @@ TEST(a_profile_that_could_not_be_read_back_is_not_stored)
     uint32_t stack = build_stack(&profile, "main");
     for (size_t i = 0; i < PROFILE_MAX_DEPTH; i++)
         stack = profile_intern_stack(&profile, stack, 0);
-    assert_error(profile_encode(&profile, &bytes), "more than 65536 frames");
+    assert_error(profile_encode(&profile, 0, &bytes), "more than 65536 frames");
     profile.stacks.items[1].parent = 2;
-    assert_error(profile_encode(&profile, &bytes), "a stack refers");
+    assert_error(profile_encode(&profile, 0, &bytes), "a stack refers");
 }
 
 int main(void)
