@@ -6,12 +6,8 @@
 /* The chance that any of the functions of two equal sides is found to have grown. */
 #define FALSE_ALARM_CHANCE 0.001
 
-/* A suspect has this share, and would be significant at this level were it the only test. */
+/* A smaller function cannot make the gate undecided. */
 #define SUSPECT_SHARE 0.05
-#define SUSPECT_CHANCE 0.01
-
-/* Where the gate sees growth this little beyond its limit, nothing is a suspect. */
-#define SHARP_MARGIN 0.2
 
 /* The heaviest functions with enough samples on both sides show how much runs vary. */
 enum { MOST_WITNESSES = 30, WITNESS_SAMPLES = 20 };
@@ -110,6 +106,17 @@ static double change_of(const struct diff *diff, const struct amount amounts[DIF
            value_of(diff, DIFF_BASE, amounts[DIFF_BASE].weight);
 }
 
+/* The less the gate can see beyond its limit, the less evidence it takes to withhold a pass. */
+static bool is_suspect(const struct diff *diff, const struct diff_measure *measure,
+                       double inflation)
+{
+    if (larger_share(diff, measure) < SUSPECT_SHARE)
+        return false;
+    double reach = detectable_growth(&diff->comparisons[BY_CAPTURE], inflation, diff->critical);
+    double unseen = 100 * reach - diff->options.fail_above;
+    return unseen > 20 && measure->score > critical_score(unseen > 50 ? 0.1 : 0.01, 1);
+}
+
 static enum diff_verdict verdict_of(const struct diff *diff, const struct diff_measure *measure,
                                     double growth, double inflation)
 {
@@ -120,10 +127,7 @@ static enum diff_verdict verdict_of(const struct diff *diff, const struct diff_m
         return VERDICT_UNTESTED;
     if (measure->score > diff->critical)
         return too_much ? VERDICT_REGRESSED : VERDICT_GREW;
-    if (too_much && larger_share(diff, measure) >= SUSPECT_SHARE &&
-        measure->score > critical_score(SUSPECT_CHANCE, 1) &&
-        detectable_growth(&diff->comparisons[BY_CAPTURE], inflation, diff->critical) >
-            limit + SHARP_MARGIN)
+    if (too_much && is_suspect(diff, measure, inflation))
         return VERDICT_SUSPECT;
     return measure->score < -diff->critical ? VERDICT_SHRANK : VERDICT_UNCHANGED;
 }

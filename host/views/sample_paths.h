@@ -34,13 +34,13 @@ uint32_t sample_paths_add_site(struct sample_paths *paths, const char *name);
 uint32_t sample_paths_place(struct sample_paths *paths, uint32_t root,
                             const struct profile_sample *sample);
 
-enum code_kind sample_paths_kind(const struct sample_paths *paths, uint32_t site);
+enum code_kind sample_paths_kind(const struct sample_paths *paths, uint32_t index);
 
 /* "user", "kernel", "JIT", "inlined", "waiting" or "other". */
 const char *code_kind_name(enum code_kind kind);
 
 /* "name", or "name (file.c:12)" if the site has a line. The caller frees it. */
-char *sample_paths_name(const struct sample_paths *paths, uint32_t site);
+char *sample_paths_name(const struct sample_paths *paths, uint32_t index);
 
 /* The samples of one thread, under whatever names. Each CPU's idle task is a thread of its own. */
 struct lane {

@@ -77,7 +77,8 @@ def test_json_has_both_sides_of_each_function(diff, slower):
 
 
 def test_markdown_renders_as_a_table_with_names_as_text(diff, capture):
-    text = diff(capture("<b>*base*.fstk"), capture("new.fstk", 2600), *GATE, "-f", "markdown").stdout
+    sides = capture("<b>*base*.fstk"), capture("new.fstk", 2600)
+    text = diff(*sides, *GATE, "--format", "markdown").stdout
     html = subprocess.run(["cmark-gfm", "--unsafe", "--extension", "table"], input=text, text=True,
                           capture_output=True, check=True).stdout
     page = ElementTree.fromstring(f"<body>{html}</body>")

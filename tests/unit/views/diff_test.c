@@ -121,6 +121,9 @@ TEST(few_samples_are_undecided_unless_they_already_prove_growth)
     assert_int_equal(gate_of("30 f,270 g", "200 f,100 g"), OUTCOME_FAILED);
     assert_int_equal(gate_of("200 f,1800 g", "210 f,1790 g"), OUTCOME_PASSED);
     assert_int_equal(gate_of("200 f,1800 g", "255 f,1745 g"), OUTCOME_UNDECIDED);
+    assert_int_equal(gate_of("100 f,900 g", "130 f,900 g"), OUTCOME_UNDECIDED);
+    assert_int_equal(gate_of("400 f,3600 g", "450 f,3550 g"), OUTCOME_PASSED);
+    assert_int_equal(gate_of("400 f,3600 g", "480 f,3520 g"), OUTCOME_UNDECIDED);
     assert_int_equal(gate_of("0 f", "0 f"), OUTCOME_UNDECIDED);
 }
 
