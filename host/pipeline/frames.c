@@ -1,5 +1,6 @@
 #include "host/pipeline/frames.h"
 
+#include "host/objects/symbol_walk.h"
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/jit_name.h"
 #include "host/symbolize/kernel_name.h"
@@ -209,16 +210,10 @@ static void find_names(struct frames *frames, struct symbolizer *symbolizer, uin
 
 static enum file_symbols symbols_of(struct object *object)
 {
-    size_t count;
-    Elf *const *files = object_symbol_files(object, &count);
-    for (size_t i = 0; i < count; i++) {
-        for (Elf_Scn *section = NULL; (section = elf_nextscn(files[i], section));) {
-            GElf_Shdr header;
-            if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
-                return SYMBOLS_FULL;
-        }
-    }
-    return count ? SYMBOLS_DYNAMIC : SYMBOLS_NONE;
+    struct symbol_walk all = symbols_of_object(object, false);
+    size_t files;
+    object_symbol_files(object, &files);
+    return symbol_walk_next(&all) ? SYMBOLS_FULL : files ? SYMBOLS_DYNAMIC : SYMBOLS_NONE;
 }
 
 static void describe_files(struct frames *frames)

@@ -1,6 +1,7 @@
 #include "host/unwind/entry_points.h"
 
 #include "host/objects/function_ranges.h"
+#include "host/objects/symbol_walk.h"
 #include "shared/vector.h"
 
 struct entry {
@@ -26,7 +27,7 @@ static bool is_entry_name(const char *name)
         "_start",     "_start_c",       "libc_start_main_stage2", "_dlstart",
         "_dlstart_c", "runtime.goexit", "runtime.mstart",         "runtime.rt0_go",
     };
-    for (size_t i = 0; name && i < ARRAY_SIZE(names); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         size_t length = strlen(names[i]);
         if (!strncmp(name, names[i], length) && (!name[length] || !strcmp(name + length, ".abi0")))
             return true;
@@ -34,19 +35,12 @@ static bool is_entry_name(const char *name)
     return false;
 }
 
-static void add_named_entries(Elf *file, uint64_t mode_bits, entry_list *list)
+static void add_named_entries(struct object *object, uint64_t mode_bits, entry_list *list)
 {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
-            continue;
-        Elf_Data *data = elf_getdata(section, NULL);
-        GElf_Sym symbol;
-        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-            uint64_t start = symbol.st_value & ~mode_bits;
-            if (symbol.st_size && is_entry_name(elf_strptr(file, header.sh_link, symbol.st_name)))
-                vector_push(list, (struct entry){start, start + symbol.st_size});
-        }
+    for (struct symbol_walk walk = symbols_of_object(object, false); symbol_walk_next(&walk);) {
+        uint64_t start = walk.symbol.st_value & ~mode_bits;
+        if (walk.symbol.st_size && is_entry_name(walk.name))
+            vector_push(list, (struct entry){start, start + walk.symbol.st_size});
     }
 }
 
@@ -70,10 +64,7 @@ static entry_list *entries_of(struct entry_points *entries, const struct unwind_
     list = must_calloc(1, sizeof(*list));
     table_put_pointer(&entries->by_object, object_index(object), list);
 
-    size_t count;
-    Elf *const *files = object_symbol_files(object, &count);
-    for (size_t i = 0; i < count; i++)
-        add_named_entries(files[i], arch->mode_bits, list);
+    add_named_entries(object, arch->mode_bits, list);
 
     GElf_Ehdr header;
     if (!gelf_getehdr(object_code(object), &header) || !can_be_started(object, &header))

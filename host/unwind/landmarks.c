@@ -1,5 +1,6 @@
 #include "host/unwind/landmarks.h"
 
+#include "host/objects/symbol_walk.h"
 #include "shared/vector.h"
 
 typedef VECTOR(struct landmark) landmark_list;
@@ -17,8 +18,6 @@ static enum code_kind kind_of_mapping_symbol(const char *name)
 
 static void add_symbol(struct object_landmarks *own, const GElf_Sym *symbol, const char *name)
 {
-    if (!name || symbol->st_shndx == SHN_UNDEF)
-        return;
     uint64_t start = symbol->st_value & ~UINT64_C(1);
     enum code_kind kind = kind_of_mapping_symbol(name);
     /* The cold part of a function is entered with the frame already made. */
@@ -28,29 +27,6 @@ static void add_symbol(struct object_landmarks *own, const GElf_Sym *symbol, con
                                       symbol->st_value & 1 ? CODE_THUMB : CODE_PLAIN});
     else if (kind)
         vector_push(&own->mapping_symbols, (struct landmark){start, start, kind});
-}
-
-static bool is_in_code(Elf *file, const GElf_Sym *symbol)
-{
-    GElf_Shdr header;
-    return gelf_getshdr(elf_getscn(file, symbol->st_shndx), &header) &&
-           header.sh_flags & SHF_EXECINSTR;
-}
-
-static void add_symbols(struct object_landmarks *own, Elf *file)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) ||
-            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-            continue;
-        Elf_Data *data = elf_getdata(section, NULL);
-        GElf_Sym symbol;
-        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-            if (is_in_code(file, &symbol))
-                add_symbol(own, &symbol, elf_strptr(file, header.sh_link, symbol.st_name));
-        }
-    }
 }
 
 static int compare_landmarks(const void *left, const void *right)
@@ -67,10 +43,10 @@ static const struct object_landmarks *landmarks_of(struct landmarks *landmarks,
         return own;
     own = must_calloc(1, sizeof(*own));
     table_put_pointer(&landmarks->by_object, object_index(object), own);
-    size_t count;
-    Elf *const *files = object_symbol_files(object, &count);
-    for (size_t i = 0; i < count; i++)
-        add_symbols(own, files[i]);
+    for (struct symbol_walk walk = symbols_of_object(object, true); symbol_walk_next(&walk);) {
+        if (symbol_walk_section_flags(&walk) & SHF_EXECINSTR)
+            add_symbol(own, &walk.symbol, walk.name);
+    }
     vector_sort(&own->functions, compare_landmarks);
     vector_sort(&own->mapping_symbols, compare_landmarks);
     return own;
