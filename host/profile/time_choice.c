@@ -41,9 +41,9 @@ static struct error *join_events(struct profile *profile, enum time_choice choic
     vector_for_each (event, &profile->events)
         has_waits |= event->has_waits;
     if (!has_waits)
-        return error_create(
-            "cannot show %s time: this profile has no time off the CPU; record with --off-cpu",
-            name);
+        return error_create("cannot show %s time: this profile has no time off the CPU; record "
+                            "with --off-cpu, or with perf's -e sched:sched_switch --switch-events",
+                            name);
     if (choice == TIME_WALL && clock == profile->events.count)
         return error_create("cannot show wall time: no event of this profile measures time on the "
                             "CPU; record cpu-clock too");

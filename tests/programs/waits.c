@@ -4,7 +4,6 @@
  *     waits phases SECONDS    computes, sleeps, and waits for a mutex that "holder" has
  *     waits spin SECONDS      "spinner" idles and then spins, and "halfling" runs half of the time
  */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -12,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -22,11 +22,16 @@ static sem_t held;
 static atomic_bool spun;
 static uint64_t length;
 
-static uint64_t now(void)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}
+
+static uint64_t now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 static void nap(uint64_t nanoseconds)
@@ -96,7 +101,13 @@ static void *spin_late(void *unused)
 {
     pthread_setname_np(pthread_self(), "spinner");
     nap(length);
-    printf("spin_here %ju\n", (uintmax_t)spin_here());
+    /* On a busy machine it tries again, as a real-time thread, until it has had its CPU. */
+    for (int tries = 0; tries < 20; tries++) {
+        uint64_t before = read_clock(CLOCK_THREAD_CPUTIME_ID), passed = spin_here();
+        if (read_clock(CLOCK_THREAD_CPUTIME_ID) - before > passed / 10 * 9)
+            break;
+        pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
+    }
     spun = 1;
     return unused;
 }
@@ -105,8 +116,13 @@ static void *spin_late(void *unused)
 static void *work_half(void *unused)
 {
     pthread_setname_np(pthread_self(), "halfling");
-    while (!spun)
+    uint64_t longest = 0;
+    while (!spun) {
+        uint64_t start = now();
         nap(burn(10000000));
+        longest = MAX(longest, now() - start);
+    }
+    printf("longest_round %ju\n", (uintmax_t)longest);
     return unused;
 }
 
