@@ -139,6 +139,8 @@ static void print_caveats(const struct profile *profile, const struct report_opt
                 text_count(lost).text, text_plural(lost));
     if (!profile->events.count)
         fputs("No samples.\n", out);
+    else if (!kept && !options->filtered_out)
+        fputs("The profile is empty: the target was idle, or ended too soon.\n", out);
 }
 
 void report_print(const struct profile *profile, const struct report_options *options, FILE *out)
