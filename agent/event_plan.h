@@ -27,7 +27,8 @@ struct event_plan {
     VECTOR(struct planned_event) events;
     struct perf_event_attr dummy; /* counts nothing, but reports tasks and maps like the others */
     bool has_spe, is_system_wide;
-    string_list notices; /* each way in which the plan falls short of the request */
+    bool follows_scheduler; /* so its records come in bursts */
+    string_list notices;    /* each way in which the plan falls short of the request */
 };
 
 /* `root` is "" except in tests. Call event_plan_deinit() whether or not this succeeds. */

@@ -94,7 +94,9 @@ static struct error *open_descriptor(struct perf_events *events, struct perf_des
     size_t ring_size = id_list_has(&events->target.cpus, descriptor->cpu)
                            ? events->ring_size
                            : MIN(events->ring_size, UNSAMPLED_RING_SIZE);
-    attr.wakeup_watermark = ring_size / 4;
+    /* An ample ring then wakes the sampler no more often than its own timer does, up to 1 kHz. */
+    bool is_ample = ring_size == events->ample_ring_size && !events->plan.follows_scheduler;
+    attr.wakeup_watermark = ring_size / 8 * (is_ample ? 3 : 2);
     bool is_spe = descriptor->event != DUMMY_EVENT &&
                   events->plan.events.items[descriptor->event].spec.spe_min_period;
     size_t aux_size = MIN(ring_size, MAX_AUX_SIZE);

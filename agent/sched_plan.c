@@ -69,6 +69,7 @@ struct error *sched_plan_add(struct event_plan *plan, const struct record_reques
 {
     if (request->cpus.count || (!request->off_cpu && !plan->is_system_wide))
         return error_create("cannot follow the scheduler for only a part of the device");
+    plan->follows_scheduler = true;
     bool has_clock = false;
     vector_for_each (event, &plan->events)
         has_clock |= event_spec_is_clock(&event->attr);

@@ -94,7 +94,7 @@ PHASE void phases(void)
 
 PHASE uint64_t spin_here(void)
 {
-    return burn(length);
+    return burn(length + 1); /* or the compiler would make it one with compute() */
 }
 
 static void *spin_late(void *unused)
