@@ -15,6 +15,7 @@ enum {
     SAMPLE_OVERHEAD = 1024,
     /* The kernel sets aside a whole window for each sample, however little of it is filled. */
     AMPLE_SAMPLES_IN_RING = 120,
+    AMPLE_SWITCHES_IN_RING = 480, /* they come in bursts */
     LEAST_SAMPLES_IN_RING = 16,
     LEAST_RING_SIZE = 16 << 10,
     UNSAMPLED_RING_SIZE = 512 << 10,
@@ -95,8 +96,8 @@ static struct error *open_descriptor(struct perf_events *events, struct perf_des
                            ? events->ring_size
                            : MIN(events->ring_size, UNSAMPLED_RING_SIZE);
     /* An ample ring then wakes the sampler no more often than its own timer does, up to 1 kHz. */
-    bool is_ample = ring_size == events->ample_ring_size && !events->plan.follows_scheduler;
-    attr.wakeup_watermark = ring_size / 8 * (is_ample ? 3 : 2);
+    size_t eighths = ring_size == events->ample_ring_size ? 3 : 2;
+    attr.wakeup_watermark = ring_size / 8 * (events->plan.follows_scheduler ? 1 : eighths);
     bool is_spe = descriptor->event != DUMMY_EVENT &&
                   events->plan.events.items[descriptor->event].spec.spe_min_period;
     size_t aux_size = MIN(ring_size, MAX_AUX_SIZE);
@@ -187,11 +188,11 @@ static struct error *open_tasks(struct perf_events *events, size_t first)
     return NULL;
 }
 
-static size_t ample_ring_size(uint32_t window, size_t cpus)
+static size_t ample_ring_size(size_t samples, uint32_t window, size_t cpus)
 {
     uint64_t budget = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / SHARE_OF_MEMORY / cpus;
     size_t size = 512 << 10;
-    while (size < AMPLE_SAMPLES_IN_RING * (window + SAMPLE_OVERHEAD) && size * 2 <= budget)
+    while (size < samples * (window + SAMPLE_OVERHEAD) && size * 2 <= budget)
         size *= 2;
     return size;
 }
@@ -202,7 +203,8 @@ static struct error *open_with_largest_rings(struct perf_events *events,
     uint32_t wanted = request->frame_pointers ? FRAME_POINTER_WINDOW : MAX_WINDOW;
     if (request->stack_size)
         wanted = MIN(roundup(request->stack_size, 8), MAX_WINDOW);
-    size_t ample = ample_ring_size(wanted, events->target.cpus.count), size = ample;
+    size_t samples = request->off_cpu ? AMPLE_SWITCHES_IN_RING : AMPLE_SAMPLES_IN_RING;
+    size_t ample = ample_ring_size(samples, wanted, events->target.cpus.count), size = ample;
     events->ample_ring_size = ample;
     for (;; size /= 2) {
         /* A window that the user chose may crowd the ring more than the default one. */
