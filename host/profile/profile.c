@@ -287,6 +287,9 @@ void profile_add_loss(struct profile *profile, const char *kind, uint64_t count)
 
 void profile_add_notice(struct profile *profile, const char *notice)
 {
+    enum { MAX_NOTICES = 1024 }; /* a device can send any number, and each takes a search */
+    if (profile->recording.notices.count >= MAX_NOTICES)
+        return;
     notice = profile_string(profile, notice);
     vector_for_each (known, &profile->recording.notices) {
         if (*known == notice)
