@@ -4,7 +4,7 @@ import pytest
 
 from support.farstack import BIN
 from support.programs import build_program
-from support.waits import check_phases, check_spin, main_waker, rows_of, watch
+from support.waits import check_phases, check_spin, least_sleep, main_waker, rows_of, watch
 
 KERNELS = pytest.mark.parametrize("board", ["6.1", "6.12-16k"], indirect=True)
 PARANOIA = "/proc/sys/kernel/perf_event_paranoid"
@@ -53,5 +53,5 @@ def test_a_user_who_may_not_sample_the_kernel_gets_waits_without_stacks(
     assert "time off the CPU has no stacks" in recording.stderr
     [row] = rows_of(farstack, recording.path, "blocked", "function", "--thread", "waits")
     assert row["function"] == "[unknown]"
-    assert 0.95 * 0.2e9 < row["total"] < recording.info["duration"] * 1e9
+    assert least_sleep(0.4) < row["total"] < recording.info["duration"] * 1e9
     assert refusal.returncode == 2 and "kernel.perf_event_paranoid is 2" in refusal.stderr

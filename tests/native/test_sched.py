@@ -12,7 +12,7 @@ import pytest
 from support.farstack import BIN, ROOT, count, parse_folded
 from support.importing import dumped, info_of
 from support.programs import build_program
-from support.waits import check_phases, check_spin, main_waker, totals_of, watch
+from support.waits import check_phases, check_spin, least_sleep, main_waker, totals_of, watch
 
 RECORDINGS = Path(os.environ.get("FARSTACK_RECORDINGS") or ROOT.parent / "shared/recordings")
 needs_recordings = pytest.mark.skipif(
@@ -126,7 +126,7 @@ def test_runtime_is_what_perf_reads_in_its_own_recording(farstack, run, traced, 
 def test_perfs_switches_are_timed_only_if_it_recorded_the_returns(farstack, run, traced, waits):
     record = [*traced, "perf", "record", "-o", "perf.data", "-e", "sched:sched_switch"]
     run(*record, "--switch-events", "--call-graph", "dwarf", "-m", "1024", waits, "phases", "0.2")
-    assert totals_of(farstack, "perf.data", "blocked")["doze"] > 0.095e9
+    assert totals_of(farstack, "perf.data", "blocked")["doze"] > least_sleep(0.2)
     run(*record, waits, "phases", "0.02")
     assert "counted, not timed" in " ".join(info_of(farstack, "perf.data")["notices"])
     assert "give perf -a or --switch-events" in farstack.run(

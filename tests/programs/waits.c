@@ -79,17 +79,26 @@ static void *hold(void *unused)
     return unused;
 }
 
-PHASE void phases(void)
+/* A phase is timed from within and from without. Its true length lies between the two. */
+static inline __attribute__((always_inline)) void time_phase(const char *name,
+                                                             uint64_t (*phase)(void))
 {
-    uint64_t start = now(), computed = compute(), dozed = doze();
+    uint64_t start = now(), inner = phase(), outer = now() - start;
+    printf("%s %ju\n%s_outer %ju\n", name, (uintmax_t)inner, name, (uintmax_t)outer);
+}
+
+PHASE uint64_t phases(void)
+{
+    uint64_t start = now();
+    time_phase("compute", compute);
+    time_phase("doze", doze);
     pthread_t holder;
     sem_init(&held, 0, 0);
     pthread_create(&holder, NULL, hold, NULL);
     sem_wait(&held);
-    uint64_t waited = take_mutex(), all = now() - start;
-    printf("compute %ju\ndoze %ju\ntake_mutex %ju\nphases %ju\n", (uintmax_t)computed,
-           (uintmax_t)dozed, (uintmax_t)waited, (uintmax_t)all);
+    time_phase("take_mutex", take_mutex);
     pthread_join(holder, NULL);
+    return now() - start;
 }
 
 PHASE uint64_t spin_here(void)
@@ -132,7 +141,7 @@ int main(int argc, char **argv)
         return 2;
     length = strtod(argv[2], NULL) * 1e9;
     if (!strcmp(argv[1], "phases")) {
-        phases();
+        time_phase("phases", phases);
         return 0;
     }
     pthread_t threads[2];

@@ -6,11 +6,9 @@ import time
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
-import pytest
-
 from support.farstack import BIN, Farstack, Word
 
-PHASES = ("compute", "doze", "take_mutex")
+MARGINS = {"compute": 0.05, "doze": 0.05, "take_mutex": 0.05, "phases": 0.02}
 
 
 def measured(output: str) -> dict[str, int]:
@@ -30,16 +28,21 @@ def totals_of(farstack: Farstack, path: Path, state: str, *options: Word) -> dic
     return {row["function"]: row["total"] for row in rows}
 
 
+def least_sleep(seconds: float) -> float:
+    """Half of what doze() asks for: its timer also runs while the thread is held up on its way."""
+    return seconds / 4 * 1e9
+
+
 def check_phases(farstack: Farstack, path: Path, output: str, seconds: float) -> None:
     """The machine may be busy, so how a phase divides between running and runnable is open."""
     expected = measured(output)
     wall = totals_of(farstack, path, "wall")
-    for phase in PHASES:
-        assert wall[phase] == pytest.approx(expected[phase], rel=0.05), phase
-    assert wall["phases"] == pytest.approx(expected["phases"], rel=0.02)
+    for phase, margin in MARGINS.items():
+        least, most = (1 - margin) * expected[phase], (1 + margin) * expected[f"{phase}_outer"]
+        assert least <= wall[phase] <= most, (phase, wall[phase], expected)
     blocked = totals_of(farstack, path, "blocked")
-    assert blocked.get("compute", 0) < 0.05 * expected["compute"]
-    assert blocked["doze"] > 0.95 * seconds / 2 * 1e9
+    assert blocked.get("compute", 0) < 0.05 * expected["compute"], blocked
+    assert blocked["doze"] > least_sleep(seconds), blocked
 
 
 def main_waker(farstack: Farstack, path: Path, function: str) -> str:
@@ -68,8 +71,9 @@ def watch(farstack: Farstack, run: Callable[[], str], *options: Word,
 
 def check_spin(result: Any, expected: dict[str, int], window: float) -> None:
     spins = {spin["name"]: spin for spin in result["spins"]}
+    assert "spinner" in spins, result
     spin = spins["spinner"]
-    assert (spin["process"], spin["function"]) == ("waits", "spin_here")
+    assert (spin["process"], spin["function"]) == ("waits", "spin_here"), spin
     assert "spin_late" in [frame["function"] for frame in spin["stack"]]
     assert spin["worst"]["end_ns"] - spin["worst"]["start_ns"] >= window * 1e9
     # A machine that stands still while the thread has the CPU makes it a true spin.
