@@ -175,12 +175,13 @@ static void measure_clock(struct weighing *weighing, size_t event)
         if (sample->event != event)
             continue;
         uint32_t tid = tid_of(profile, sample);
-        if (!table_get(&account_by_tid, tid)) {
+        size_t index = (table_get(&account_by_tid, tid) ?: accounts.count + 1) - 1;
+        if (index >= accounts.count) {
             vector_push(&accounts,
                         (struct account){.stretch = timeline_seek(&weighing->timeline, tid, 0)});
             table_put(&account_by_tid, tid, accounts.count);
         }
-        struct account *account = &accounts.items[table_get(&account_by_tid, tid) - 1];
+        struct account *account = &accounts.items[index];
         sample->period =
             run_until(&weighing->timeline, account, tid, sample->time) ?: sample->period;
         account->last = sample;

@@ -58,18 +58,40 @@ static struct wake_latency latency_of(const struct stretch *stretches, size_t co
     return latency;
 }
 
-/* Before Linux 6.8 a real-time thread has no sched_stat_runtime, so its switches have to serve. */
+/*
+ * Older kernels have no sched_stat_runtime while a thread is real-time, so its switches serve for
+ * what that leaves out. Where there is some, a shortfall of a tick or two is none of that.
+ */
+static void fill_in_runtime(struct sched_thread *thread, const struct stretch *stretches,
+                            size_t count)
+{
+    enum { TWO_TICKS = 20 * 1000 * 1000 };
+    AUTO_VECTOR run_times told = thread->runs;
+    const struct run_time *runs = told.items;
+    size_t next = 0;
+    thread->runs = (run_times){0};
+    for (const struct stretch *stretch = stretches; stretch < stretches + count; stretch++) {
+        for (; next < told.count && runs[next].end <= stretch->to; next++)
+            run_times_add(&thread->runs, runs[next].end, runs[next].length);
+        uint64_t from = next ? MAX(stretch->from, runs[next - 1].end) : stretch->from;
+        uint64_t to =
+            next < told.count ? MIN(stretch->to, runs[next].end - runs[next].length) : stretch->to;
+        if (stretch->state == STATE_RUNNING && from <= to && (!told.count || to - from > TWO_TICKS))
+            run_times_add(&thread->runs, to, to - from);
+    }
+    for (; next < told.count; next++)
+        run_times_add(&thread->runs, runs[next].end, runs[next].length);
+}
+
 static void add_stretches(struct sched_thread *thread, const struct stretch *stretches,
                           size_t count)
 {
-    bool has_runtime = thread->runs.count;
     for (const struct stretch *stretch = stretches; stretch < stretches + count; stretch++) {
         thread->preemptions += stretch->cause == CAUSE_PREEMPTION;
         thread->migrations += stretch->cause == CAUSE_MIGRATION;
-        if (!has_runtime && stretch->state == STATE_RUNNING)
-            run_times_add(&thread->runs, stretch->to, stretch->to - stretch->from);
     }
     thread->latency = latency_of(stretches, count);
+    fill_in_runtime(thread, stretches, count);
 }
 
 static void collect_threads(struct sched_analysis *analysis)

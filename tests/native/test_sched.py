@@ -17,6 +17,7 @@ from support.waits import check_phases, check_spin, least_sleep, main_waker, tot
 RECORDINGS = Path(os.environ.get("FARSTACK_RECORDINGS") or ROOT.parent / "shared/recordings")
 needs_recordings = pytest.mark.skipif(
     not RECORDINGS.is_dir(), reason="FARSTACK_RECORDINGS names no folder of devices' recordings")
+PERF_OPTIONS = ["-o", "perf.data", "--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
 needs_perf = pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")
 
 
@@ -111,7 +112,7 @@ def test_a_spin_is_found_live_and_again_in_the_capture(farstack, run, traced, wa
 
 @needs_perf
 def test_runtime_is_what_perf_reads_in_its_own_recording(farstack, run, traced, waits):
-    run(*traced, "perf", "sched", "record", "-o", "perf.data", "-m", "1024", waits, "phases", "0.3")
+    run(*traced, "perf", "sched", "record", *PERF_OPTIONS, "-m", "1024", waits, "phases", "0.3")
     script = run("perf", "script", "-i", "perf.data", "-F", "trace").stdout
     threads = sched_of(farstack, "perf.data")["threads"]
     [thread] = [thread for thread in threads if thread["name"] == "waits"]
@@ -124,7 +125,7 @@ def test_runtime_is_what_perf_reads_in_its_own_recording(farstack, run, traced, 
 
 @needs_perf
 def test_perfs_switches_are_timed_only_if_it_recorded_the_returns(farstack, run, traced, waits):
-    record = [*traced, "perf", "record", "-o", "perf.data", "-e", "sched:sched_switch"]
+    record = [*traced, "perf", "record", *PERF_OPTIONS, "-e", "sched:sched_switch"]
     run(*record, "--switch-events", "--call-graph", "dwarf", "-m", "1024", waits, "phases", "0.2")
     assert totals_of(farstack, "perf.data", "blocked")["doze"] > least_sleep(0.2)
     run(*record, waits, "phases", "0.02")

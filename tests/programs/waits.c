@@ -19,7 +19,7 @@
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static sem_t held;
-static atomic_bool spun;
+static atomic_bool wanted, spun;
 static uint64_t length;
 
 static uint64_t read_clock(clockid_t clock)
@@ -65,8 +65,19 @@ PHASE uint64_t doze(void)
 PHASE uint64_t take_mutex(void)
 {
     uint64_t start = now();
+    wanted = 1;
     pthread_mutex_lock(&mutex);
     return now() - start;
+}
+
+static int main_thread_sleeps(void)
+{
+    char line[64] = "";
+    FILE *stat = fopen("/proc/self/stat", "r");
+    if (!stat || !fgets(line, sizeof(line), stat))
+        abort();
+    fclose(stat);
+    return strstr(line, ") S ") != NULL;
 }
 
 static void *hold(void *unused)
@@ -74,6 +85,8 @@ static void *hold(void *unused)
     pthread_setname_np(pthread_self(), "holder");
     pthread_mutex_lock(&mutex);
     sem_post(&held);
+    while (!wanted || !main_thread_sleeps())
+        nap(1000000);
     nap(length * 3 / 4);
     pthread_mutex_unlock(&mutex);
     return unused;

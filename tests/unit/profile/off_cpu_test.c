@@ -183,7 +183,7 @@ TEST(waits_and_records_outlast_storing_and_wakers_outlast_merging)
     add_lock_wait(&profile);
     off_cpu_weigh(&profile);
     AUTO_BUFFER struct buffer bytes = {0};
-    assert_ok(profile_encode(&profile, &bytes));
+    assert_ok(profile_encode(&profile, 1, &bytes));
     AUTO_PROFILE struct profile read;
     assert_ok(profile_decode(bytes.bytes, bytes.size, &read));
     assert_int_equal(read.recording.agent_pid, 5);

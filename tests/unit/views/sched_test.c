@@ -95,6 +95,20 @@ TEST(a_latency_across_lost_records_is_not_believed)
     assert_int_equal(analysis.threads.items->latency.count, 0);
 }
 
+TEST(switches_give_the_runtime_that_a_real_time_thread_is_not_told)
+{
+    PROFILE(profile);
+    build_record(&profile, 10, SCHED_IN, 11, 0, 0);
+    build_record(&profile, 14, SCHED_RAN, 11, 0, 3 * MS);
+    build_record(&profile, 15, SCHED_BLOCKED, 11, 0, 0);
+    build_record(&profile, 100, SCHED_IN, 11, 0, 0);
+    build_record(&profile, 104, SCHED_RAN, 11, 0, 4 * MS);
+    build_record(&profile, 1300, SCHED_BLOCKED, 11, 0, 0);
+    ANALYSIS(analysis, profile);
+    assert_int_equal(analysis.runtime, (3 + 1200) * MS);
+    assert_int_equal(analysis.threads.items->spins.count, 1);
+}
+
 TEST(processes_are_ordered_by_runtime_and_the_agent_stands_apart)
 {
     PROFILE(profile);
@@ -142,6 +156,7 @@ int main(void)
         cmocka_unit_test(one_long_run_holds_many_spins),
         cmocka_unit_test(latencies_are_ranked_and_moves_and_preemptions_are_counted),
         cmocka_unit_test(a_latency_across_lost_records_is_not_believed),
+        cmocka_unit_test(switches_give_the_runtime_that_a_real_time_thread_is_not_told),
         cmocka_unit_test(processes_are_ordered_by_runtime_and_the_agent_stands_apart),
         cmocka_unit_test(a_spins_stack_ends_in_the_loop_and_not_in_what_it_calls),
     };
