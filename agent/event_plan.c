@@ -95,6 +95,12 @@ static bool drop_newest_attribute(struct perf_event_attr *attr)
     return true;
 }
 
+/* Newer kernels refuse the kernel's call chain to whoever may not sample the kernel. */
+static void exclude_kernel(struct perf_event_attr *attr, bool excluded)
+{
+    attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = excluded;
+}
+
 /* The dummy event exists everywhere, so its failures are about the kernel and our rights alone. */
 static struct error *settle_dummy(struct planning *planning)
 {
@@ -102,7 +108,7 @@ static struct error *settle_dummy(struct planning *planning)
     *attr = dummy_attributes(planning->request, planning->target);
     for (int failure; (failure = probe(planning, attr, planning->target->cpus.items[0]));) {
         if (perf_is_denied(failure) && !attr->exclude_kernel)
-            attr->exclude_kernel = attr->exclude_hv = true;
+            exclude_kernel(attr, true);
         else if (failure != EINVAL || !drop_newest_attribute(attr))
             return perf_explain(failure, "perf events", attr, probed_task(planning));
     }
@@ -124,9 +130,9 @@ static void set_modes(const struct event_spec *spec, struct perf_event_attr *att
 {
     if (spec->user || spec->kernel) {
         attr->exclude_user = !spec->user;
-        attr->exclude_kernel = attr->exclude_hv = !spec->kernel;
+        exclude_kernel(attr, !spec->kernel);
     } else if (spec->only_in_kernel) { /* better refused than silent */
-        attr->exclude_kernel = attr->exclude_hv = false;
+        exclude_kernel(attr, false);
     }
 }
 
