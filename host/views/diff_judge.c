@@ -197,6 +197,8 @@ static enum diff_outcome outcome_of(const struct diff *diff)
     }
     if (gravest <= VERDICT_INHERITED)
         return OUTCOME_FAILED;
+    if (!diff->options.gated && gravest < VERDICT_UNCHANGED)
+        return OUTCOME_PASSED;
     bool is_blind = diff->detectable > fmax(1, 2 * diff->options.fail_above / 100);
     return is_blind || gravest == VERDICT_SUSPECT ? OUTCOME_UNDECIDED : OUTCOME_PASSED;
 }

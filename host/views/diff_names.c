@@ -1,5 +1,8 @@
 #include "host/views/diff_names.h"
 
+/* The nameless code of all the files that only one side has. */
+#define UNNAMED "[unnamed]"
+
 /* What the captures have of all the files of one name. */
 struct file_record {
     const struct profile_file *first;
@@ -127,8 +130,7 @@ static char *name_of(struct diff_names *names, const struct sites *sites, const 
     if (made_up && on_both && !record->builds_differ)
         return must_format("%s%s", profile_base_name(record->first->path),
                            strrchr(site->function, '+'));
-    return on_both ? must_format("[unnamed in %s]", file_name(names, file))
-                   : must_strdup("[unnamed]");
+    return on_both ? must_format("[unnamed in %s]", file_name(names, file)) : must_strdup(UNNAMED);
 }
 
 static uint32_t label_of(struct diff_names *names, const struct sites *sites,
@@ -151,7 +153,7 @@ static uint32_t label_of(struct diff_names *names, const struct sites *sites,
     }
     uint32_t label = table_get(&names->functions, key) - 1;
     /* The new side comes last, and its file is the one to show. */
-    diff->functions.items[label].file = file;
+    diff->functions.items[label].file = strcmp(name, UNNAMED) != 0 ? file : "";
     return label;
 }
 
