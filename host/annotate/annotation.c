@@ -131,6 +131,11 @@ static void place_points(struct builder *builder, const uint64_t *old_starts)
         if (!part->has_code && point->instruction->is_call != is_return)
             point->instruction--;
         point->instruction->is_own = true;
+        /* The profile may have been made with a fuller file than is at hand now. */
+        if (!*point->instruction->own.source) {
+            point->instruction->own = point->own;
+            point->instruction->inlined = point->inlined;
+        }
     }
 }
 

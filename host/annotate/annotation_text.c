@@ -195,9 +195,13 @@ static void add_place_if_new(struct printer *printer, const struct instruction *
 {
     const struct source_place *place = innermost(instruction);
     const struct source_place *before = previous ? innermost(previous) : NULL;
-    if (!*place->source ||
-        (before && before->line == place->line && !strcmp(before->source, place->source)))
+    if (before ? before->line == place->line && !strcmp(before->source, place->source)
+               : !*place->source)
         return;
+    if (!*place->source) {
+        add_row(printer, NULL, "", STYLE_DIM, "(no line is known)");
+        return;
+    }
     AUTO_FREE char *text = describe_place(printer, place, "", place == &instruction->inlined);
     add_row(printer, NULL, "", STYLE_DIM, text);
 }

@@ -150,6 +150,7 @@ def test_a_stripped_file_is_read_in_the_right_instruction_set(farstack, subject)
     listed = [int(one["address"], 16) for one in part["instructions"]]
     expected = [one.address for one in subject.code["churn"] if one.address <= subject.multiply[0]]
     assert listed[:len(expected)] == expected
+    assert part["instructions"][len(expected) - 1]["inlined"]["function"] == "mix"
 
 
 def test_an_inlined_function_is_shown_within_its_host(farstack, moved):
