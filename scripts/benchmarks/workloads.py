@@ -53,8 +53,11 @@ def python(_: Path) -> list[Word]:
     return ["/usr/bin/python3", "-c", PYTHON_WORK]
 
 
-def sqlite(_: Path) -> list[Word]:
-    return ["/usr/bin/sqlite3", ":memory:", SQLITE_ROUND * 200]
+def sqlite(folder: Path) -> list[Word]:
+    """From a file, since arguments lie on the stack and would fill the window."""
+    script = folder / "rounds.sql"
+    script.write_text(SQLITE_ROUND * 200)
+    return ["/usr/bin/sqlite3", ":memory:", f".read '{script}'"]
 
 
 def deep(folder: Path) -> list[Word]:
