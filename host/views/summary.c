@@ -47,7 +47,7 @@ static void print_stacks(const struct trust *trust, FILE *out)
 {
     uint64_t stackless = trust->ends[STACK_NOT_TAKEN];
     if (stackless)
-        fprintf(out, "%s sample%s of Arm SPE, which takes the instruction and no stack\n",
+        fprintf(out, "%s sample%s without a stack, since none was taken\n",
                 text_count(stackless).text, text_plural(stackless));
     if (!trust_stacks(trust))
         return;
