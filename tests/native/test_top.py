@@ -80,7 +80,7 @@ def test_the_screen_follows_the_size_of_the_terminal(top, program):
                 terminal.wait_until(lambda: terminal.lines[-1].startswith("q quit")
                                     and terminal.text.count("q quit") == 1
                                     and "churn" in terminal.text)
-        assert terminal.lines[-1].endswith("Space freeze")
+        terminal.wait_until(lambda: terminal.lines[-1].endswith("Space freeze"))
 
 
 @pytest.mark.parametrize("way, status", [
