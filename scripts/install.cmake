@@ -28,7 +28,7 @@ foreach(archive libc.a libgcc.a)
   list(APPEND libraries ${path})
 endforeach()
 
-configure_file(${CMAKE_CURRENT_LIST_DIR}/install_rest.cmake.in install_rest.cmake @ONLY)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/install_rest.in.cmake install_rest.cmake @ONLY)
 install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install_rest.cmake)
 
 if(NOT FARSTACK_HOST OR CMAKE_CROSSCOMPILING)
