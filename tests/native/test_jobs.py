@@ -16,7 +16,8 @@ def long_capture(tmp_path_factory):
     folder = tmp_path_factory.mktemp("jobs")
     build = build_variant(VARIANTS[0], "native", folder)
     recording = Farstack(folder).record(
-        [build.stripped / "shapes", "join", "signal", "expression", "dlopen", "exec"])
+        [build.stripped / "shapes", "join", "signal", "expression", "dlopen", "exec"],
+        "--env", "SHAPE_SECONDS=0.08", "-F", "3001")
     subprocess.run([BIN / "repeat-capture", recording.path, folder / "long.fstk", str(SAMPLES)],
                    check=True)
     return folder / "long.fstk", build.symbols

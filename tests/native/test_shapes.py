@@ -15,6 +15,7 @@ def test_every_shape_has_the_stack_it_was_written_to_have(variant, record, tmp_p
     recording = record(
         [build.stripped / "shapes", *arguments(shapes)],
         "--symbols", build.symbols, *variant.record_options.split(),
+        "--env", "SHAPE_SECONDS=0.08", "-F", "3001",
     )
     if found := faults(recording, shapes):
         pytest.fail("\n".join(found), pytrace=False)

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,11 +20,12 @@ static double cpu_seconds(void)
 
 static void *watch(void *name)
 {
+    double seconds = strtod(getenv("SHAPE_SECONDS") ?: "0.25", NULL);
     while (gate != GATE_HOT)
         usleep(1000);
     REQUIRE(pthread_setname_np(measured, name) == 0);
     /* Time for which the workstation did not run the board counts too, but brings no samples. */
-    for (double spent = 0, last = cpu_seconds(); spent < 0.25;) {
+    for (double spent = 0, last = cpu_seconds(); spent < seconds;) {
         usleep(2000);
         double now = cpu_seconds();
         spent += now - last < 0.004 ? now - last : 0.004;
