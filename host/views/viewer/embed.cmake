@@ -18,4 +18,3 @@ function(farstack_embed_viewer folder page)
 endfunction()
 
 farstack_embed_viewer(${CMAKE_CURRENT_LIST_DIR} ${CMAKE_CURRENT_BINARY_DIR}/viewer.html)
-target_link_libraries(farstack_views PRIVATE dep::z)

@@ -1,0 +1,60 @@
+# Fails if a folder includes a header, or uses a symbol, of a library that it does not link.
+# layers.cmake runs it, with the source tree in ROOT and the libraries described in the file FACTS.
+cmake_minimum_required(VERSION 3.18)
+include(${FACTS})
+
+function(check_use library owner what)
+  if(owner AND NOT owner STREQUAL library AND NOT owner IN_LIST ${library}_links)
+    message(SEND_ERROR " ${what}, but ${${library}_folder} may not use ${${owner}_folder};"
+                       " move the code, or see docs/architecture.md")
+  endif()
+endfunction()
+
+function(check_includes library)
+  file(GLOB files RELATIVE ${ROOT} ${ROOT}/${${library}_folder}/*.[ch])
+  foreach(file IN LISTS files)
+    file(STRINGS ${ROOT}/${file} headers REGEX "^ *# *include *[\"<].*/")
+    list(TRANSFORM headers REPLACE "^[^\"<]*[\"<]([^\">]*).*" "\\1")
+    foreach(header IN LISTS headers)
+      if(header MATCHES "\\.\\./")
+        message(SEND_ERROR " ${file} includes ${header}; write the path from the project's root")
+      endif()
+      get_filename_component(folder ${header} DIRECTORY)
+      check_use(${library} "${library_in_${folder}}" "${file} includes ${header}")
+    endforeach()
+  endforeach()
+endfunction()
+
+# Sets `out` to the symbols of those types in a listing of nm -P. Sanitizers' own are left out.
+function(symbols_in listing types out)
+  string(REGEX MATCHALL "\n[a-z][a-z0-9_]* [${types}]" symbols "${listing}")
+  list(TRANSFORM symbols REPLACE "\n([^ ]*) ." "\\1")
+  list(REMOVE_DUPLICATES symbols)
+  set(${out} ${symbols} PARENT_SCOPE)
+endfunction()
+
+foreach(library IN LISTS libraries)
+  set(library_in_${${library}_folder} ${library})
+  # A toolchain whose nm cannot read its archives still has its includes checked.
+  execute_process(COMMAND ${nm} -g -P ${${library}_archive} OUTPUT_VARIABLE listing ERROR_QUIET)
+  symbols_in("${listing}" U ${library}_needs)
+  symbols_in("${listing}" BDRT symbols)
+  foreach(symbol IN LISTS symbols)
+    list(APPEND owners_of_${symbol} ${library})
+  endforeach()
+endforeach()
+
+foreach(library IN LISTS libraries)
+  check_includes(${library})
+  foreach(symbol IN LISTS ${library}_needs)
+    # The agent and the host may each have a symbol of one name.
+    set(owner "")
+    foreach(candidate IN LISTS owners_of_${symbol})
+      set(owner ${candidate})
+      if(owner STREQUAL library OR owner IN_LIST ${library}_links)
+        break()
+      endif()
+    endforeach()
+    check_use(${library} "${owner}" "${${library}_folder} needs the symbol ${symbol}")
+  endforeach()
+endforeach()

@@ -1,0 +1,58 @@
+# Each folder is one library, and may use only the libraries that it links, directly or not. The
+# compiler and the linker would let it use any, so a step of the build checks.
+
+# Defines the library farstack_NAME from every source of the current folder but main.c.
+function(farstack_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(farstack_${name} STATIC ${sources})
+  set_property(GLOBAL APPEND PROPERTY FARSTACK_LIBRARIES farstack_${name})
+endfunction()
+
+# Sets `out` to the project's libraries that `library` links, directly or not.
+function(farstack_linked_libraries library out)
+  get_property(libraries GLOBAL PROPERTY FARSTACK_LIBRARIES)
+  set(found)
+  set(pending ${library})
+  while(pending)
+    list(POP_FRONT pending next)
+    get_target_property(links ${next} LINK_LIBRARIES)
+    foreach(link IN LISTS links)
+      if(link IN_LIST libraries AND NOT link IN_LIST found)
+        list(APPEND found ${link})
+        list(APPEND pending ${link})
+      endif()
+    endforeach()
+  endwhile()
+  set(${out} ${found} PARENT_SCOPE)
+endfunction()
+
+# Defines the target `layers`, which runs check_layers.cmake. Call it after the last library.
+function(farstack_check_layers)
+  get_property(libraries GLOBAL PROPERTY FARSTACK_LIBRARIES)
+  set(facts "set(libraries ${libraries})\nset(nm [[${CMAKE_NM}]])\n")
+  set(mains)
+  foreach(library IN LISTS libraries)
+    farstack_linked_libraries(${library} links)
+    if(library IN_LIST links)
+      message(FATAL_ERROR "${library} links itself through others; dependencies go one way")
+    endif()
+    get_target_property(folder ${library} SOURCE_DIR)
+    if(EXISTS ${folder}/main.c)
+      list(APPEND mains ${folder}/main.c)
+    endif()
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(APPEND facts "set(${library}_folder ${folder})\nset(${library}_links ${links})\n"
+                        "set(${library}_archive [[$<TARGET_FILE:${library}>]])\n")
+  endforeach()
+
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check_layers.cmake)
+  set(facts_file ${PROJECT_BINARY_DIR}/layers-$<CONFIG>.cmake)
+  file(GENERATE OUTPUT ${facts_file} CONTENT "${facts}")
+  add_custom_command(OUTPUT layers.checked
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DFACTS=${facts_file} -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch layers.checked
+    DEPENDS ${libraries} ${mains} ${script} ${facts_file}
+    COMMENT "Checking the direction of dependencies" VERBATIM)
+  add_custom_target(layers ALL DEPENDS layers.checked)
+endfunction()
