@@ -61,7 +61,8 @@ void quick_walk(const struct walk_input *input, const struct stack_view *stack,
     const struct unwind_arch *arch = input->scope.arch;
     struct registers *registers = &state->registers;
     unsigned sp = registers_sp(arch->arch), fp = arch->fp;
-    if (state->interrupted || state->all_registers || state->sp_is_guess ||
+    /* A slot below an interrupted sp is not to be read, and below the leaf's none can be. */
+    if ((state->interrupted && walk->count > 1) || state->all_registers || state->sp_is_guess ||
         !registers_has(registers, sp) || stack->size < stack->word_size)
         return;
     struct quick_frame frame = {.sp = registers->values[sp],
@@ -79,6 +80,7 @@ void quick_walk(const struct walk_input *input, const struct stack_view *stack,
     for (size_t i = first; i < last; i++)
         skipped |= walk->frames[i].site->rule->saved & ~(UINT64_C(1) << fp);
     state->skipped |= skipped;
+    state->interrupted = false;
     registers->known &= ~skipped;
     registers_set(registers, sp, frame.sp);
     registers_set(registers, registers_pc(arch->arch), frame.pc);

@@ -31,7 +31,7 @@ enum stack_end walk_push(const struct walk_input *input, struct walk *walk, uint
     if (!site)
         return STACK_BAD_FRAME;
     walk->frames[walk->count++] = (struct walk_frame){site, sp};
-    return site->file ? STACK_GOES_ON : STACK_BAD_FRAME;
+    return is_return || site->file ? STACK_GOES_ON : STACK_BAD_FRAME;
 }
 
 static struct site *last_site(const struct walk *walk)
