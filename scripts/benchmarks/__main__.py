@@ -1,6 +1,6 @@
 """Measures farstack beside its peers, and prints a Markdown table.
 
-The status is 1 if a row misses what it must reach or if stacks disagree, and 2 after an error.
+The status is 1 unless every row reaches what it must, and 2 after an error.
 """
 
 import argparse
@@ -77,7 +77,7 @@ def main() -> int:
     print(f"{describe_machine()} Load average {load:.1f} at the start; the run took "
           f"{time.monotonic() - start:.0f} s. Medians of {options.runs} runs.\n")
     print(format_table(rows))
-    return 2 if failed else int(any(row.verdict == "short" for row in rows))
+    return 2 if failed else int(any(row.verdict in ("short", "unclear") for row in rows))
 
 
 if __name__ == "__main__":

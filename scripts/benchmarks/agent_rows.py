@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import statistics
@@ -109,6 +110,12 @@ def lost_percentages(probe: "subprocess.Popen[str]", seconds: int) -> list[float
     return [float(os.read(descriptor, 100)) for _ in range(1 + seconds)][1:]
 
 
+def median_error(values: list[float]) -> float:
+    """The standard error of a median, from the quartiles, as for a normal distribution."""
+    low, _, high = statistics.quantiles(values)
+    return 0.93 * (high - low) / math.sqrt(len(values))
+
+
 def slowdown_at(bench: Bench, depth: int) -> Row:
     ours: list[float] = []
     theirs: list[float] = []
@@ -132,7 +139,7 @@ def slowdown_at(bench: Bench, depth: int) -> Row:
                 1, 0.3, False)
     return Row(goal, f"deep, nested {depth} times",
                statistics.median(ours) - statistics.median(theirs), describe(ours),
-               describe(theirs))
+               describe(theirs), margin=2 * math.hypot(median_error(ours), median_error(theirs)))
 
 
 def slowdown(bench: Bench) -> list[Row]:

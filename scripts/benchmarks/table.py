@@ -36,12 +36,21 @@ class Row:
     ours: str = ""
     theirs: str = ""
     at_aim: bool = False  # of a goal whose aim is in another unit
+    margin: float = 0  # a goal is reached only if all within this of the value reaches it
 
     @property
     def verdict(self) -> str:
-        if not self.goal.reaches(self.value, self.goal.must):
-            return "short"
-        return "aim" if self.at_aim or self.goal.reaches(self.value, self.goal.aim) else "must"
+        bounds = self.value - self.margin, self.value + self.margin
+        reached = [self.goal.reaches(bound, self.goal.must) for bound in bounds]
+        if not all(reached):
+            return "unclear" if any(reached) else "short"
+        at_aim = self.at_aim or all(self.goal.reaches(bound, self.goal.aim) for bound in bounds)
+        return "aim" if at_aim else "must"
+
+    @property
+    def result(self) -> str:
+        margin = f" ± {figure(self.margin)}" if self.margin else ""
+        return f"**{self.goal.show(self.value)}**{margin}"
 
 
 def format_table(rows: list[Row]) -> str:
@@ -51,8 +60,7 @@ def format_table(rows: list[Row]) -> str:
         goal = row.goal
         lines.append([
             "" if before and before.goal == goal else goal.measure, row.workload, row.ours,
-            row.theirs, f"**{goal.show(row.value)}**", goal.show(goal.must), goal.show(goal.aim),
-            row.verdict,
+            row.theirs, row.result, goal.show(goal.must), goal.show(goal.aim), row.verdict,
         ])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
