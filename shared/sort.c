@@ -70,3 +70,13 @@ void sort_by_key(void *items, size_t count, size_t size, size_t key_offset, tie_
         start = end;
     }
 }
+
+int compare_uint64s(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+int compare_strings(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}

@@ -12,3 +12,7 @@ void sort_by_key(void *items, size_t count, size_t size, size_t key_offset, tie_
 #define vector_sort_by(vector, field, compare, context)                                            \
     sort_by_key((vector)->items, (vector)->count, sizeof(*(vector)->items),                        \
                 offsetof(__typeof__(*(vector)->items), field), (compare), (context))
+
+/* For vector_sort(), of uint64_t and of char pointers. */
+int compare_uint64s(const void *left, const void *right);
+int compare_strings(const void *left, const void *right);

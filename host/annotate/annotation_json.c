@@ -1,5 +1,4 @@
 /* An annotation as JSON. */
-#include <inttypes.h>
 
 #include "host/annotate/annotation_view.h"
 #include "host/views/event_totals.h"
@@ -11,12 +10,6 @@ static void put_weights(struct json_object *object, const struct weights *weight
     json_put_uint(object, "self_samples", weights->self.samples);
     json_put_uint(object, "total", weights->total.weight);
     json_put_uint(object, "total_samples", weights->total.samples);
-}
-
-static void put_address(struct json_object *object, const char *key, uint64_t address)
-{
-    AUTO_FREE char *text = must_format("0x%" PRIx64, address);
-    json_put_string(object, key, text);
 }
 
 static struct json_object *put_place(struct json_object *object, const struct source_place *place)
@@ -48,7 +41,7 @@ static void put_lines(struct json_object *lines, const struct annotation *annota
 
 static void put_instruction(struct json_object *row, const struct instruction *instruction)
 {
-    put_address(row, "address", instruction->address);
+    json_put_address(row, "address", instruction->address);
     if (instruction->size) {
         char bytes[2 * MAX_INSTRUCTION_SIZE + 1];
         hex_encode(instruction->bytes, instruction->size, bytes);
@@ -78,7 +71,7 @@ static void put_parts(struct json_object *parts, const struct annotation *annota
     vector_for_each (part, &annotation->parts) {
         struct json_object *object = json_put_object(parts, NULL);
         json_put_string(object, "function", part->function);
-        put_address(object, "start", part->start);
+        json_put_address(object, "start", part->start);
         json_put_bool(object, "inlined", part->is_host);
         json_put_bool(object, "disassembled", part->has_code);
         put_weights(object, &part->weights);

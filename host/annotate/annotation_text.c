@@ -41,8 +41,9 @@ static void add_row(struct printer *printer, const struct weights *weights, cons
                                      weights ? weights->total : (struct amount){0}};
     for (size_t i = 0; i < ARRAY_SIZE(amounts); i++) {
         if (amounts[i].samples)
-            grid_add_percent(grid, annotation_percent(printer->annotation, amounts[i]),
-                             style != STYLE_DIM);
+            grid_add_percent(
+                grid, percent_of(amounts[i].weight, printer->annotation->weights.total.weight),
+                style != STYLE_DIM);
         else
             grid_add(grid, STYLE_PLAIN, "%s", "");
     }

@@ -18,10 +18,3 @@ void annotation_print(const struct annotation *annotation, const struct annotati
 /* All sampled lines and all instructions, whatever the context. */
 void annotation_print_json(const struct annotation *annotation, const struct annotation_view *view,
                            FILE *out);
-
-/* Of the function's total. */
-static inline double annotation_percent(const struct annotation *annotation, struct amount amount)
-{
-    uint64_t whole = annotation->weights.total.weight;
-    return whole ? 100.0 * amount.weight / whole : 0;
-}

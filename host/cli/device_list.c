@@ -87,3 +87,16 @@ struct error *device_list_complete(const struct command *command, struct device_
                ? usage_error(command, "only one device can take its key from standard input")
                : NULL;
 }
+
+struct transport_options device_transport_options(const struct device_options *device,
+                                                  const struct record_request *request,
+                                                  int command_output)
+{
+    return (struct transport_options){.loop = uv_default_loop(),
+                                      .device = device->device,
+                                      .key_file = device->key_file,
+                                      .agent_dir = device->agent_dir,
+                                      .app = request->app,
+                                      .sudo = device->sudo,
+                                      .command_output = command_output};
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/cli/record_options.h"
+#include "host/device/transport.h"
 
 struct device_list {
     VECTOR(struct device_options) devices;
@@ -16,3 +17,8 @@ extern const struct option_group device_list_group;   /* struct device_list */
  * was given only once. Without any --device, the list becomes this machine alone.
  */
 struct error *device_list_complete(const struct command *command, struct device_list *list);
+
+/* How to reach the device for that request, on the default loop. It borrows their strings. */
+struct transport_options device_transport_options(const struct device_options *device,
+                                                  const struct record_request *request,
+                                                  int command_output);

@@ -1,10 +1,11 @@
 #include "host/views/diff.h"
 
 #include "host/cli/diff_sides.h"
+#include "host/cli/gates.h"
 #include "host/cli/same_file.h"
 #include "host/views/output_file.h"
 
-enum { DEFAULT_THRESHOLD = 1, DEFAULT_ROWS = 40, STATUS_FAILED = 1, STATUS_UNDECIDED = 3 };
+enum { DEFAULT_THRESHOLD = 1, DEFAULT_ROWS = 40 };
 enum diff_format { FORMAT_TABLE, FORMAT_MARKDOWN, FORMAT_JSON, FORMAT_JUNIT, FORMAT_SVG };
 
 struct diff_arguments {
@@ -110,7 +111,7 @@ static struct error *run(int argc, char **argv, int *status)
     vector_for_each (warning, &diff.warnings)
         warning_emit(&stderr_warnings, "%s", *warning);
     if (diff.options.gated && diff.outcome != OUTCOME_PASSED)
-        *status = diff.outcome == OUTCOME_FAILED ? STATUS_FAILED : STATUS_UNDECIDED;
+        *status = diff.outcome == OUTCOME_FAILED ? STATUS_GATE_FAILED : STATUS_GATE_UNDECIDED;
     return write_diff(&diff, &arguments);
 }
 

@@ -73,15 +73,10 @@ struct error *errand_run(struct errand *errand)
                                                         .output = on_output,
                                                         .ended = on_ended};
     uv_loop_t *loop = uv_default_loop();
+    struct transport_options options =
+        device_transport_options(&errand->device, &errand->request, errand->command_output);
     struct transport *transport;
-    TRY(transport_create(&(struct transport_options){.loop = loop,
-                                                     .device = errand->device.device,
-                                                     .key_file = errand->device.key_file,
-                                                     .agent_dir = errand->device.agent_dir,
-                                                     .app = errand->request.app,
-                                                     .sudo = errand->device.sudo,
-                                                     .command_output = errand->command_output},
-                         &transport));
+    TRY(transport_create(&options, &transport));
     errand->request.inherit_stdio = !errand->device.device;
     struct run run = {.errand = errand};
     signal(SIGPIPE, SIG_IGN);

@@ -132,13 +132,7 @@ static char *output_of(const struct run *run, size_t index)
 static struct error *add_recorder(struct run *run, const struct device_options *device)
 {
     struct recorder_options options = {
-        .transport = {.loop = uv_default_loop(),
-                      .device = device->device,
-                      .key_file = device->key_file,
-                      .agent_dir = device->agent_dir,
-                      .app = run->request.app,
-                      .sudo = device->sudo,
-                      .command_output = command_output(run)},
+        .transport = device_transport_options(device, &run->request, command_output(run)),
         .request = &run->request,
         .output = *vector_push(&run->outputs, output_of(run, run->recorders.count)),
         .target = run->target,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "host/cli/device_list.h"
 #include "host/cli/load.h"
 #include "host/cli/progress.h"
 #include "host/cli/stop_signals.h"
@@ -49,7 +50,6 @@ static void run_to_end(struct recorder *recorder, struct progress *progress)
 static struct error *record_into(const struct sched_recording *recording, const char *path,
                                  struct profile *out)
 {
-    const struct device_options *device = &recording->device;
     struct record_request request = {.system_wide = true,
                                      .scheduler = true,
                                      .duration = recording->duration,
@@ -58,12 +58,7 @@ static struct error *record_into(const struct sched_recording *recording, const 
     struct progress progress = {0};
     AUTO(recorder_deinit) struct recorder recorder;
     struct recorder_options options = {
-        .transport = {.loop = uv_default_loop(),
-                      .device = device->device,
-                      .key_file = device->key_file,
-                      .agent_dir = device->agent_dir,
-                      .sudo = device->sudo,
-                      .command_output = STDERR_FILENO},
+        .transport = device_transport_options(&recording->device, &request, STDERR_FILENO),
         .request = &request,
         .output = path,
         .target = "-a",

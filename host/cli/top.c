@@ -212,18 +212,12 @@ static void on_done(void *context)
     uv_close((uv_handle_t *)&run->repaint, NULL);
 }
 
-static struct error *begin(struct run *run, uv_loop_t *loop)
+static struct error *begin(struct run *run)
 {
     const struct settings *settings = &run->settings;
     uint64_t window = settings->window ?: run->screen.is_open ? screen_window : settings->interval;
     struct monitor_options options = {
-        .transport = {.loop = loop,
-                      .device = run->device.device,
-                      .key_file = run->device.key_file,
-                      .agent_dir = run->device.agent_dir,
-                      .app = run->request.app,
-                      .sudo = run->device.sudo,
-                      .command_output = STDERR_FILENO},
+        .transport = device_transport_options(&run->device, &run->request, STDERR_FILENO),
         .request = &run->request,
         .resolve = resolve_options_of(&run->symbols),
         .interval = settings->interval,
@@ -245,7 +239,7 @@ static struct error *watch(struct run *run)
     run->screen = (struct screen){.on_key = on_key, .paint = paint, .context = run};
     if (!run->settings.plain && !run->settings.json)
         screen_open(&run->screen, loop);
-    struct error *error = begin(run, loop);
+    struct error *error = begin(run);
     if (error) {
         screen_close(&run->screen);
     } else {

@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "host/views/lanes.h"
 #include "host/views/markup.h"
 #include "host/views/sample_paths.h"
 

@@ -62,8 +62,7 @@ static placed_samples place_samples(struct diff *diff, struct diff_names *names,
                                     const struct diff_capture *capture)
 {
     AUTO(sites_deinit) struct sites sites;
-    sites_init(&sites, capture->profile,
-               GRAIN_FUNCTION | (diff->options.no_inline ? 0 : GRAIN_INLINED));
+    sites_init(&sites, capture->profile, function_grain(diff->options.no_inline));
     AUTO_FREE uint32_t *labels = diff_names_label(names, &sites);
     AUTO(path_grafter_deinit)
     struct path_grafter grafter = {.tree = &diff->tree, .sites = &sites, .labels = labels};

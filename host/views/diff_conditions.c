@@ -5,6 +5,7 @@
 #include "host/views/diff.h"
 #include "host/views/text.h"
 #include "host/views/trust.h"
+#include "shared/sort.h"
 
 #define FREQUENCY_TOLERANCE 0.03
 #define MILLICELSIUS_TOLERANCE 5000
@@ -12,11 +13,6 @@
 #define LOSS_TOLERANCE 0.01
 
 typedef VECTOR(const char *) string_set;
-
-static int compare_strings(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 /* The distinct values that a side's devices have for the key, with commas. */
 static char *device_values(const struct diff *diff, enum diff_side side, const char *key)

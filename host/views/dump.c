@@ -1,18 +1,8 @@
 #include "host/views/dump.h"
 
-#include <inttypes.h>
-
 #include "host/views/dump_spe.h"
 #include "host/views/json.h"
 #include "shared/hex.h"
-
-/* As a string, because many readers of JSON round numbers above 2^53. */
-static void put_address(struct json_object *parent, const char *key, uint64_t address)
-{
-    char text[24];
-    snprintf(text, sizeof(text), "0x%" PRIx64, address);
-    json_put_string(parent, key, text);
-}
 
 static void put_hex(struct json_object *parent, const char *key, const void *bytes, size_t size)
 {
@@ -25,7 +15,7 @@ static void put_chain(struct json_object *object, const char *key, const struct 
 {
     struct json_object *array = json_put_array(object, key);
     for (uint32_t i = 0; i < chain->length; i++)
-        put_address(array, NULL, chain->addresses[i]);
+        json_put_address(array, NULL, chain->addresses[i]);
 }
 
 static void put_sample(struct json_object *object, const struct sample_event *sample)
@@ -39,14 +29,14 @@ static void put_sample(struct json_object *object, const struct sample_event *sa
     put_chain(object, "user_chain", &sample->user);
     if (snapshot->arch) {
         json_put_string(object, "arch", arch_name(snapshot->arch));
-        put_address(object, "pc", snapshot_pc(snapshot));
-        put_address(object, "sp", snapshot_sp(snapshot));
+        json_put_address(object, "pc", snapshot_pc(snapshot));
+        json_put_address(object, "sp", snapshot_sp(snapshot));
         struct json_object *registers = json_put_object(object, "registers");
         for (unsigned number = 0; number < REGISTER_COUNT; number++) {
             char key[4];
             snprintf(key, sizeof(key), "%u", number);
             if (registers_has(&snapshot->registers, number))
-                put_address(registers, key, snapshot->registers.values[number]);
+                json_put_address(registers, key, snapshot->registers.values[number]);
         }
         json_put_bool(object, "sieved", snapshot->sieved);
         json_put_string(object, "stack_end", ends[snapshot->end]);
@@ -60,8 +50,8 @@ static void put_map(struct json_object *object, const struct map_event *map)
 {
     static const char *const kinds[] = {"file", "anonymous", "data"};
     json_put_string(object, "kind", kinds[map->kind]);
-    put_address(object, "start", map->start);
-    put_address(object, "end", map->start + map->size);
+    json_put_address(object, "start", map->start);
+    json_put_address(object, "end", map->start + map->size);
     json_put_uint(object, "offset", map->offset);
     json_put_string(object, "path", map->path);
     if (map->identity.kind)

@@ -1,7 +1,5 @@
 #include "host/views/dump_spe.h"
 
-#include <inttypes.h>
-
 #include "host/views/json.h"
 #include "shared/spe.h"
 
@@ -37,8 +35,7 @@ static void put_field(struct json_object *object, enum spe_field field, uint64_t
         "timestamp",
     };
     if (field <= SPE_PHYSICAL_ADDRESS) {
-        AUTO_FREE char *address = must_format("0x%" PRIx64, value);
-        json_put_string(object, keys[field], address);
+        json_put_address(object, keys[field], value);
     } else if (field == SPE_EVENTS) {
         put_events(json_put_array(object, keys[field]), value);
     } else if (field == SPE_OPERATION) {

@@ -25,3 +25,13 @@ struct json_object *event_put_json(struct json_object *events, const struct prof
     json_put_uint(object, "weight", amount.weight);
     return object;
 }
+
+void amount_put_json(struct json_object *row, const char *key, struct amount amount,
+                     struct amount whole)
+{
+    AUTO_FREE char *samples = must_format("%s_samples", key);
+    AUTO_FREE char *percent = must_format("%s_percent", key);
+    json_put_uint(row, key, amount.weight);
+    json_put_uint(row, samples, amount.samples);
+    json_put_decimal(row, percent, percent_of(amount.weight, whole.weight), 4);
+}

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "host/views/lanes.h"
 #include "host/views/markup.h"
 #include "host/views/numbering.h"
 #include "host/views/sample_paths.h"

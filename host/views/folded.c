@@ -162,8 +162,7 @@ struct error *export_folded(const struct profile *profile, const struct export_o
 {
     struct folder folder = {0};
     sites_init(&folder.sites, profile,
-               GRAIN_FUNCTION | (options->lines ? GRAIN_LINE : 0) |
-                   (options->no_inline ? 0 : GRAIN_INLINED));
+               (options->lines ? GRAIN_LINE : 0) | function_grain(options->no_inline));
     path_tree_init(&folder.tree);
     fold(&folder, options);
     write_lines(&folder, out);

@@ -1,47 +1,8 @@
 #include "host/views/grid.h"
 
-#include <sys/ioctl.h>
-
 #include "host/views/text.h"
 
 enum { GAP = 2, NARROWEST = 8 };
-
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value ? value : "";
-}
-
-static bool locale_is_utf8(void)
-{
-    const char *name = *setting("LC_ALL") ? "LC_ALL" : *setting("LC_CTYPE") ? "LC_CTYPE" : "LANG";
-    return strcasestr(setting(name), "utf-8") || strcasestr(setting(name), "utf8");
-}
-
-struct terminal terminal_probe(FILE *stream)
-{
-    struct winsize size;
-    if (ioctl(fileno(stream), TIOCGWINSZ, &size))
-        return (struct terminal){0};
-    long columns = strtol(setting("COLUMNS"), NULL, 10);
-    return (struct terminal){
-        .width = columns > 0 ? columns : size.ws_col,
-        .color = !*setting("NO_COLOR") && strcmp(setting("TERM"), "dumb") != 0,
-        .unicode = locale_is_utf8(),
-    };
-}
-
-void terminal_print(const struct terminal *terminal, enum style style, const char *text, FILE *out)
-{
-    static const char *const codes[] = {
-        [STYLE_BOLD] = "1",  [STYLE_DIM] = "2",     [STYLE_HOT] = "1;31",
-        [STYLE_WARM] = "33", [STYLE_KERNEL] = "35", [STYLE_JIT] = "32",
-    };
-    if (terminal->color && style != STYLE_PLAIN && *text)
-        fprintf(out, "\033[%sm%s\033[0m", codes[style], text);
-    else
-        fputs(text, out);
-}
 
 void grid_add_column(struct grid *grid, const char *title, bool numeric)
 {
@@ -120,7 +81,7 @@ static size_t minus(size_t a, size_t b)
 static void print_cell(const struct grid_cell *cell, const struct grid_column *column, bool last,
                        const struct terminal *terminal, FILE *out)
 {
-    const char *mark = terminal->unicode ? "…" : "~";
+    const char *mark = terminal_ellipsis(terminal);
     const char *tag = strlen(cell->tag) < column->width ? cell->tag : "";
     size_t room = column->width - strlen(tag), wanted = text_width(cell->text);
     size_t promised = wanted < 2 * NARROWEST ? wanted : 2 * NARROWEST;

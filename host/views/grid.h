@@ -1,24 +1,8 @@
 /* Aligned columns of text, fitted to a terminal. Cells are made safe as they are added. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdio.h>
-
+#include "host/views/terminal.h"
 #include "shared/vector.h"
-
-/* A zeroed terminal is a pipe: plain ASCII layout, and nothing is shortened. */
-struct terminal {
-    size_t width; /* or 0 for no limit */
-    bool color, unicode;
-};
-
-/* Honours NO_COLOR, TERM=dumb, COLUMNS and the locale's character set. */
-struct terminal terminal_probe(FILE *stream);
-
-enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_HOT, STYLE_WARM, STYLE_KERNEL, STYLE_JIT };
-
-/* `text` must be safe. */
-void terminal_print(const struct terminal *terminal, enum style style, const char *text, FILE *out);
 
 struct grid_column {
     const char *title;

@@ -1,50 +1,7 @@
 #include "host/views/html_tree.h"
 
 #include "host/views/numbering.h"
-
-struct branch {
-    uint32_t parent, site;
-};
-
-/* Where a stack's node last led, and under which process and mark: that one's node, plus 1. */
-struct shortcut {
-    uint32_t base, node;
-};
-
-struct growth {
-    const struct sites *lines;
-    VECTOR(struct branch) branches; /* a parent comes before its children */
-    struct table children;
-    struct shortcut *shortcuts;
-    site_path pending;
-};
-
-static uint32_t child_of(struct growth *growth, uint32_t parent, uint32_t site)
-{
-    uint32_t node = 1 + number_of_pair(&growth->children, parent, site);
-    if (node == growth->branches.count)
-        vector_push(&growth->branches, (struct branch){parent, site});
-    return node;
-}
-
-static uint32_t add_stack(struct growth *growth, uint32_t base, uint32_t stack)
-{
-    if (stack == PROFILE_EMPTY_STACK)
-        return child_of(growth, base, growth->lines->unknown);
-    for (; stack != PROFILE_EMPTY_STACK && growth->shortcuts[stack].base != base + 1;
-         stack = growth->lines->profile->stacks.items[stack].parent)
-        vector_push(&growth->pending, stack);
-    uint32_t node = stack == PROFILE_EMPTY_STACK ? base : growth->shortcuts[stack].node;
-    while (growth->pending.count) {
-        stack = growth->pending.items[--growth->pending.count];
-        size_t count;
-        const uint32_t *sites = sites_of_node(growth->lines, stack, &count);
-        for (size_t i = 0; i < count; i++)
-            node = child_of(growth, node, sites[i]);
-        growth->shortcuts[stack] = (struct shortcut){base + 1, node};
-    }
-    return node;
-}
+#include "host/views/path_tree.h"
 
 /* Returns the site of each thread's process. */
 static uint32_t *add_processes(struct html_tree *tree, const struct profile *profile)
@@ -74,24 +31,25 @@ static void number_functions(struct html_tree *tree, unsigned grain)
     tree->site_functions[lines->unknown] = functions.unknown;
 }
 
-static void put_in_preorder(struct html_tree *tree, const struct branch *branches, size_t count)
+static void put_in_preorder(struct html_tree *tree, const struct path_tree *paths)
 {
+    const struct path_node *nodes = paths->nodes.items;
+    size_t count = paths->nodes.count;
     /* A node's size, until it has its place; from then on, the place of its next child. */
     AUTO_FREE uint32_t *next = must_calloc(count, sizeof(*next));
     AUTO_FREE uint32_t *places = must_calloc(count, sizeof(*places));
     for (size_t i = count - 1; i > 0; i--)
-        next[branches[i].parent] += ++next[i];
+        next[nodes[i].parent] += ++next[i];
     vector_reserve(&tree->nodes, count);
     tree->nodes.count = count;
     tree->nodes.items[0] = (struct html_node){0};
     next[0] = 1;
     for (size_t i = 1; i < count; i++) {
-        uint32_t parent = branches[i].parent;
+        uint32_t parent = nodes[i].parent;
         places[i] = next[parent];
         next[parent] += next[i];
         next[i] = places[i] + 1;
-        tree->nodes.items[places[i]] =
-            (struct html_node){branches[i].site, tree->nodes.items[places[parent]].depth + 1};
+        tree->nodes.items[places[i]] = (struct html_node){nodes[i].label, nodes[i].depth};
     }
     for (size_t i = 0; i < tree->lines.profile->samples.count; i++)
         tree->sample_nodes[i] = places[tree->sample_nodes[i]];
@@ -100,28 +58,25 @@ static void put_in_preorder(struct html_tree *tree, const struct branch *branche
 void html_tree_init(struct html_tree *tree, const struct profile *profile, bool inlined)
 {
     *tree = (struct html_tree){0};
-    unsigned grain = GRAIN_FUNCTION | (inlined ? GRAIN_INLINED : 0);
+    unsigned grain = function_grain(!inlined);
     sites_init(&tree->lines, profile, grain | GRAIN_LINE);
     AUTO_FREE uint32_t *processes = add_processes(tree, profile);
     bool several = tree->lines.all.count - tree->first_process > 1;
     number_functions(tree, grain);
 
-    struct growth growth = {.lines = &tree->lines};
-    growth.shortcuts = must_calloc(profile->stacks.count + 1, sizeof(*growth.shortcuts));
-    vector_push(&growth.branches, (struct branch){0});
+    AUTO(path_tree_deinit) struct path_tree paths;
+    path_tree_init(&paths);
+    AUTO(path_grafter_deinit) struct path_grafter grafter = {.tree = &paths, .sites = &tree->lines};
     tree->sample_nodes = must_calloc(profile->samples.count + 1, sizeof(*tree->sample_nodes));
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.items[i];
-        uint32_t base = several ? child_of(&growth, 0, processes[sample->thread]) : 0;
+        uint32_t base =
+            several ? path_tree_child(&paths, PATH_ROOT, processes[sample->thread]) : PATH_ROOT;
         if (sample_mark(sample) != MARK_NONE)
-            base = child_of(&growth, base, tree->lines.marks[sample_mark(sample)]);
-        tree->sample_nodes[i] = add_stack(&growth, base, sample->stack);
+            base = path_tree_child(&paths, base, tree->lines.marks[sample_mark(sample)]);
+        tree->sample_nodes[i] = path_graft(&grafter, base, sample->stack);
     }
-    table_deinit(&growth.children);
-    free(growth.shortcuts);
-    vector_deinit(&growth.pending);
-    put_in_preorder(tree, growth.branches.items, growth.branches.count);
-    vector_deinit(&growth.branches);
+    put_in_preorder(tree, &paths);
 }
 
 void html_tree_deinit(struct html_tree *tree)

@@ -1,5 +1,7 @@
 #include "host/views/json.h"
 
+#include <inttypes.h>
+
 #include "host/views/text.h"
 
 struct json_object *json_put(struct json_object *parent, const char *key, struct json_object *value)
@@ -32,6 +34,13 @@ void json_put_string(struct json_object *parent, const char *key, const char *va
 void json_put_uint(struct json_object *parent, const char *key, uint64_t value)
 {
     json_put(parent, key, json_object_new_uint64(value));
+}
+
+void json_put_address(struct json_object *parent, const char *key, uint64_t address)
+{
+    char text[24];
+    snprintf(text, sizeof(text), "0x%" PRIx64, address);
+    json_put(parent, key, json_object_new_string(text));
 }
 
 void json_put_bool(struct json_object *parent, const char *key, bool value)

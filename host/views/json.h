@@ -15,5 +15,8 @@ void json_put_uint(struct json_object *parent, const char *key, uint64_t value);
 void json_put_bool(struct json_object *parent, const char *key, bool value);
 void json_put_decimal(struct json_object *parent, const char *key, double value, int decimals);
 
+/* As a string in hexadecimal, because many readers of JSON round numbers above 2^53. */
+void json_put_address(struct json_object *parent, const char *key, uint64_t address);
+
 /* Prints the value and a newline, and releases it. No control character is printed unescaped. */
 void json_print(struct json_object *value, bool indent, FILE *out);

@@ -110,15 +110,13 @@ static void emit_frame(struct pprof *pprof, uint32_t index)
 /* The locations after the frames' are those of the marks. MARK_NONE's stands for an empty stack. */
 static void push_mark(struct pprof *pprof, enum stack_mark mark)
 {
-    static const char *const names[MARK_COUNT] = {"[unknown]", "[truncated]", "[joined]",
-                                                  "[fp-chain]"};
     size_t index = pprof->profile->frames.count + mark;
     vector_push(&pprof->stack, 1 + index);
     if (pprof->has_location[index])
         return;
     pprof->has_location[index] = true;
     Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
-    line.function_id = function_of(pprof, names[mark], "");
+    line.function_id = function_of(pprof, stack_mark_name(mark), "");
     Pprof__Location location = PPROF__LOCATION__INIT;
     location.id = 1 + index;
     location.n_line = 1;

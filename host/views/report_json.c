@@ -10,12 +10,8 @@ static struct json_object *put_row(const struct report_section *section, struct 
     const struct report_keys *keys = &section->options->keys;
     for (size_t i = 0; i < keys->count; i++)
         keys->items[i]->put_json(row, &subject);
-    json_put_uint(row, "self", sum->self.weight);
-    json_put_uint(row, "self_samples", sum->self.samples);
-    json_put_decimal(row, "self_percent", section_percent(section, sum->self), 4);
-    json_put_uint(row, "total", sum->total.weight);
-    json_put_uint(row, "total_samples", sum->total.samples);
-    json_put_decimal(row, "total_percent", section_percent(section, sum->total), 4);
+    amount_put_json(row, "self", sum->self, section->whole);
+    amount_put_json(row, "total", sum->total, section->whole);
     return row;
 }
 

@@ -142,9 +142,8 @@ static void address_cell(struct grid *grid, const struct report_subject *subject
 
 static void address_json(struct json_object *row, const struct report_subject *subject)
 {
-    AUTO_FREE char *address = must_format("0x%" PRIx64, subject->site->address);
     file_json(row, subject);
-    json_put_string(row, "address", address);
+    json_put_address(row, "address", subject->site->address);
 }
 
 static const struct report_key all_keys[REPORT_KEY_COUNT] = {

@@ -16,11 +16,6 @@ struct report_section {
     tree_rows tree;
 };
 
-static inline double section_percent(const struct report_section *section, struct amount amount)
-{
-    return section->whole.weight ? 100.0 * amount.weight / section->whole.weight : 0;
-}
-
 static inline struct report_subject section_subject(const struct report_section *section,
                                                     uint32_t site, uint32_t group)
 {

@@ -27,18 +27,6 @@ static void print_heading(const struct report_section *section, FILE *out)
         text_print_line(out, ": %s", total);
 }
 
-static void add_percent(const struct report_section *section, struct grid *grid,
-                        struct amount amount, bool heat)
-{
-    double percent = section_percent(section, amount);
-    enum style style = STYLE_PLAIN;
-    if (!amount.samples)
-        style = STYLE_DIM;
-    else if (heat && percent >= 1)
-        style = percent >= 10 ? STYLE_HOT : STYLE_WARM;
-    grid_add(grid, style, "%.2f%%", percent);
-}
-
 static bool leads_with_total(const struct report_options *options)
 {
     return options->children || options->tree;
@@ -60,9 +48,10 @@ static void add_row(const struct report_section *section, struct grid *grid,
 {
     const struct report_options *options = section->options;
     bool by_total = leads_with_total(options);
-    add_percent(section, grid, by_total ? row->total : row->self, !by_total);
-    add_percent(section, grid, by_total ? row->self : row->total, by_total);
     struct amount lead = by_total ? row->total : row->self;
+    struct amount other = by_total ? row->self : row->total;
+    grid_add_percent(grid, percent_of(lead.weight, section->whole.weight), !by_total);
+    grid_add_percent(grid, percent_of(other.weight, section->whole.weight), by_total);
     grid_add(
         grid, STYLE_PLAIN, "%s",
         (section->event->has_waits ? text_duration(lead.weight) : text_count(lead.samples)).text);

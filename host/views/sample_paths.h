@@ -1,4 +1,4 @@
-/* The samples of one event as the graphical exports show them: by thread, as paths of sites. */
+/* Samples as the graphical exports show them: as paths of sites. */
 #pragma once
 
 #include "host/views/export.h"
@@ -41,27 +41,3 @@ const char *code_kind_name(enum code_kind kind);
 
 /* "name", or "name (file.c:12)" if the site has a line. The caller frees it. */
 char *sample_paths_name(const struct sample_paths *paths, uint32_t index);
-
-/* The samples of one thread, under whatever names. Each CPU's idle task is a thread of its own. */
-struct lane {
-    struct profile_thread thread;          /* with its last names, none of them empty */
-    const struct profile_sample **samples; /* at least one, in order of time */
-    size_t count;
-};
-
-struct lanes {
-    VECTOR(struct lane) all; /* by pid and tid */
-    VECTOR(const struct profile_sample *) samples;
-};
-
-void lanes_init(struct lanes *lanes, const struct profile *profile, uint32_t event);
-void lanes_deinit(struct lanes *lanes);
-
-/* The usual nanoseconds between two samples of a running thread; never 0. */
-uint64_t lanes_interval(const struct lanes *lanes, const struct profile *profile);
-
-/* Nanoseconds from the recording's start, and 0 before it. */
-static inline uint64_t time_since(uint64_t start, uint64_t time)
-{
-    return time > start ? time - start : 0;
-}

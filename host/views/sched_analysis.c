@@ -4,6 +4,7 @@
 
 #include "host/profile/timeline.h"
 #include "host/views/spin_stack.h"
+#include "shared/sort.h"
 
 struct roster {
     struct sched_analysis *analysis;
@@ -31,11 +32,6 @@ static struct sched_thread *thread_of(struct roster *roster, uint32_t tid)
     return vector_push(&analysis->threads, (struct sched_thread){.task = task});
 }
 
-static int compare_lengths(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* By nearest rank, so each figure is a latency that occurred. */
 static struct wake_latency latency_of(const struct stretch *stretches, size_t count)
 {
@@ -52,7 +48,7 @@ static struct wake_latency latency_of(const struct stretch *stretches, size_t co
     }
     if (!lengths.count)
         return latency;
-    vector_sort(&lengths, compare_lengths);
+    vector_sort(&lengths, compare_uint64s);
     latency.median = lengths.items[howmany(lengths.count, 2) - 1];
     latency.p99 = lengths.items[howmany(lengths.count * 99, 100) - 1];
     return latency;
@@ -190,7 +186,7 @@ struct error *sched_analysis_init(struct sched_analysis *out, const struct profi
 {
     out->profile = profile;
     out->rule = *rule;
-    sites_init(&out->sites, profile, GRAIN_FUNCTION | (no_inline ? 0 : GRAIN_INLINED));
+    sites_init(&out->sites, profile, function_grain(no_inline));
     collect_threads(out);
     judge_threads(out);
     collect_processes(out);

@@ -1,8 +1,8 @@
 /* Who ran, who spun and who waited for a CPU, from a profile's scheduler records. */
 #pragma once
 
-#include "host/views/sites.h"
 #include "host/views/spins.h"
+#include "host/views/tally.h"
 #include "shared/error.h"
 
 /* From a wake-up until the thread runs, in nanoseconds. */
@@ -51,15 +51,10 @@ struct error *sched_analysis_init(struct sched_analysis *out, const struct profi
                                   const struct spin_rule *rule, bool no_inline);
 void sched_analysis_deinit(struct sched_analysis *analysis);
 
-static inline double sched_percent(uint64_t part, uint64_t whole)
-{
-    return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 /* Whether a row of that runtime is listed. */
 static inline bool sched_is_listed(const struct sched_analysis *analysis, uint64_t runtime)
 {
-    return sched_percent(runtime, analysis->runtime) >= 0.01;
+    return percent_of(runtime, analysis->runtime) >= 0.01;
 }
 
 /* Threads other than the agent's: those that spun, most often first; and all, by worst latency. */

@@ -8,7 +8,7 @@ static void put_runtime(struct json_object *object, const struct sched_analysis 
                         uint64_t runtime)
 {
     json_put_uint(object, "runtime_ns", runtime);
-    json_put_decimal(object, "percent", sched_percent(runtime, analysis->runtime), 4);
+    json_put_decimal(object, "percent", percent_of(runtime, analysis->runtime), 4);
 }
 
 static void put_process(struct json_object *object, const struct sched_analysis *analysis,
@@ -62,7 +62,7 @@ static void put_spin(struct json_object *list, const struct sites *sites,
     json_put_uint(worst, "start_ns", spins->from);
     json_put_uint(worst, "end_ns", spins->to);
     json_put_uint(worst, "busy_ns", spins->busy);
-    json_put_decimal(worst, "percent", sched_percent(spins->busy, spins->to - spins->from), 4);
+    json_put_decimal(worst, "percent", percent_of(spins->busy, spins->to - spins->from), 4);
     const char *function = spin_stack_function(sites, thread);
     if (!function)
         return;

@@ -41,7 +41,7 @@ static void add_runtime(const struct printing *printing, struct grid *grid, enum
                         uint64_t runtime)
 {
     grid_add(grid, style, "%s", milliseconds(runtime).text);
-    grid_add(grid, style, "%.2f%%", sched_percent(runtime, printing->analysis->runtime));
+    grid_add(grid, style, "%.2f%%", percent_of(runtime, printing->analysis->runtime));
 }
 
 static void add_process(const struct printing *printing, struct grid *grid,
@@ -88,7 +88,7 @@ static void print_runtime(const struct printing *printing)
     putc('\n', printing->out);
     text_print_line(printing->out, "The recorder itself, %s (%u), ran for %s: %.2f%% of the total.",
                     agent->name, agent->pid, milliseconds(agent->runtime).text,
-                    sched_percent(agent->runtime, analysis->runtime));
+                    percent_of(agent->runtime, analysis->runtime));
 }
 
 static void print_spin_stack(const struct printing *printing, const struct sched_thread *thread)
@@ -103,7 +103,7 @@ static void print_spin_stack(const struct printing *printing, const struct sched
         const struct spin_frame *frame = &thread->spin_stack.items[i];
         const struct site *site = &sites->all.items[frame->site];
         text_print_line(printing->out, "  %6.1f%%  %s%s%s%s",
-                        sched_percent(frame->samples, thread->spin_samples), site->function,
+                        percent_of(frame->samples, thread->spin_samples), site->function,
                         site->inlined ? " (inlined)" : "", site->is_mark ? "" : "  ",
                         site->is_mark ? "" : profile_base_name(site_file(sites, site)->path));
     }
@@ -118,7 +118,7 @@ static void print_spinner(const struct printing *printing, const struct sched_th
                     text_count(spins->count).text, text_plural(spins->count));
     fprintf(printing->out, "  worst from %s to %s s: busy for %s, %.2f%%\n",
             seconds(spins->from).text, seconds(spins->to).text, milliseconds(spins->busy).text,
-            sched_percent(spins->busy, spins->to - spins->from));
+            percent_of(spins->busy, spins->to - spins->from));
     print_spin_stack(printing, thread);
 }
 

@@ -36,13 +36,20 @@ static uint32_t intern_site(struct sites *sites, struct site_numbers *numbers, u
     return number;
 }
 
+const char *stack_mark_name(enum stack_mark mark)
+{
+    static const char *const names[MARK_COUNT] = {"[unknown]", "[truncated]", "[joined]",
+                                                  "[fp-chain]"};
+    return names[mark];
+}
+
 static void add_marks(struct sites *sites)
 {
-    static const char *const names[MARK_COUNT] = {"", "[truncated]", "[joined]", "[fp-chain]"};
     for (enum stack_mark mark = MARK_TRUNCATED; mark < MARK_COUNT; mark++) {
         sites->marks[mark] = sites->all.count;
-        vector_push(&sites->all,
-                    (struct site){.function = names[mark], .source = "", .is_mark = true});
+        vector_push(
+            &sites->all,
+            (struct site){.function = stack_mark_name(mark), .source = "", .is_mark = true});
     }
 }
 

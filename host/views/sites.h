@@ -15,6 +15,11 @@ enum site_grain {
     GRAIN_ADDRESS = 1 << 5, /* of the instruction; implies the file */
 };
 
+static inline unsigned function_grain(bool no_inline)
+{
+    return GRAIN_FUNCTION | (no_inline ? 0 : GRAIN_INLINED);
+}
+
 /* What stands at a stack's root in place of the frames that its own walk did not reach. */
 enum stack_mark { MARK_NONE, MARK_TRUNCATED, MARK_JOINED, MARK_FP_CHAIN, MARK_COUNT };
 
@@ -25,6 +30,9 @@ static inline enum stack_mark sample_mark(const struct profile_sample *sample)
     return sample->end == STACK_COMPLETE || sample->end == STACK_NOT_TAKEN ? MARK_NONE
                                                                            : MARK_TRUNCATED;
 }
+
+/* "[truncated]" and so on. MARK_NONE's is "[unknown]", which stands for an empty stack. */
+const char *stack_mark_name(enum stack_mark mark);
 
 /* What lies outside the grain is empty or 0. */
 struct site {

@@ -1,6 +1,7 @@
 /* speedscope's own JSON: a sampled profile for each thread, in order of time. */
 #include <inttypes.h>
 
+#include "host/views/lanes.h"
 #include "host/views/markup.h"
 #include "host/views/sample_paths.h"
 

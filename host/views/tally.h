@@ -22,6 +22,11 @@ static inline int amount_compare(struct amount a, struct amount b)
     return a.weight != b.weight ? COMPARE(b.weight, a.weight) : COMPARE(b.samples, a.samples);
 }
 
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
 /* The amount of each event. The caller frees the array. */
 struct amount *tally_events(const struct profile *profile);
 

@@ -2,28 +2,15 @@
 
 #include <inttypes.h>
 #include <stdbool.h>
+#include <unistr.h>
 #include <uniwidth.h>
 
 /* The length of the well-formed character at `text`, or 0. */
 static size_t decode_utf8(const char *text, uint32_t *character)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const void *)text;
-    *character = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t value = bytes[0] & (0x7f >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (bytes[i] & 0x3f);
-    }
-    *character = value;
-    bool surrogate = value >= 0xd800 && value < 0xe000;
-    return value < least[length] || value > 0x10ffff || surrogate ? 0 : length;
+    *character = (unsigned char)*text;
+    int length = *character < 0x80 ? 1 : u8_strmbtouc(character, (const uint8_t *)text);
+    return length < 0 ? 0 : length;
 }
 
 static bool is_control(uint32_t c)

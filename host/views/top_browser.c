@@ -75,7 +75,7 @@ static void refresh(struct top_browser *browser)
 void top_browser_show(struct top_browser *browser, const struct profile *profile)
 {
     sites_deinit(&browser->sites);
-    sites_init(&browser->sites, profile, GRAIN_FUNCTION | (browser->no_inline ? 0 : GRAIN_INLINED));
+    sites_init(&browser->sites, profile, function_grain(browser->no_inline));
     refresh(browser);
 }
 

@@ -32,19 +32,14 @@ struct canvas {
     size_t lines_left;
 };
 
-static const char *ellipsis(const struct terminal *terminal)
-{
-    return terminal->unicode ? "…" : "~";
-}
-
 static void put_line(struct canvas *canvas, enum style style, const char *text)
 {
     if (!canvas->lines_left)
         return;
     canvas->lines_left--;
     AUTO_FREE char *safe = text_safe(text);
-    AUTO_FREE char *fitted =
-        text_shorten(safe, canvas->terminal->width ?: SIZE_MAX, ellipsis(canvas->terminal));
+    AUTO_FREE char *fitted = text_shorten(safe, canvas->terminal->width ?: SIZE_MAX,
+                                          terminal_ellipsis(canvas->terminal));
     terminal_print(canvas->terminal, style, fitted, canvas->out);
     putc('\n', canvas->out);
 }
@@ -78,7 +73,7 @@ static void put_heading(struct canvas *canvas, const struct top_browser *browser
             break;
         AUTO_FREE char *safe = text_safe(more[i]);
         AUTO_FREE char *fitted =
-            text_shorten(safe, canvas->terminal->width - used, ellipsis(canvas->terminal));
+            text_shorten(safe, canvas->terminal->width - used, terminal_ellipsis(canvas->terminal));
         buffer_printf(&line, "%s%s", line.size ? " | " : "", fitted);
     }
     put_line(canvas, STYLE_BOLD, buffer_string(&line));
@@ -224,7 +219,7 @@ void top_display_listing(const struct profile *profile, const struct top_status 
                          const struct top_listing *listing, FILE *out)
 {
     AUTO(sites_deinit) struct sites sites;
-    sites_init(&sites, profile, GRAIN_FUNCTION | (listing->no_inline ? 0 : GRAIN_INLINED));
+    sites_init(&sites, profile, function_grain(listing->no_inline));
     struct json_object *root = NULL, *events = NULL;
     if (listing->json) {
         root = json_object_new_object();

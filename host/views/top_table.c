@@ -207,21 +207,16 @@ static struct report_subject cell_subject(const struct top_table *table, const s
     return (struct report_subject){.site = site, .file = site_file(sites, site)};
 }
 
-static double percent_of(struct amount part, struct amount whole)
-{
-    return whole.weight ? 100.0 * part.weight / whole.weight : 0;
-}
-
 static void add_amounts(const struct top_table *table, const struct top_row *row, bool narrow,
                         struct grid *grid)
 {
     bool in_chain = table->kind == TOP_CALLERS || table->kind == TOP_CALLEES;
     if (in_chain)
-        grid_add_percent(grid, percent_of(row->total, table->scope), true);
+        grid_add_percent(grid, percent_of(row->total.weight, table->scope.weight), true);
     if (!in_chain || !narrow)
-        grid_add_percent(grid, percent_of(row->self, table->whole), !in_chain);
+        grid_add_percent(grid, percent_of(row->self.weight, table->whole.weight), !in_chain);
     if (!lists_tasks(table->kind))
-        grid_add_percent(grid, percent_of(row->total, table->whole), false);
+        grid_add_percent(grid, percent_of(row->total.weight, table->whole.weight), false);
     if (!narrow)
         grid_add(grid, STYLE_PLAIN, "%s",
                  text_count((in_chain ? row->total : row->self).samples).text);
@@ -267,16 +262,6 @@ void top_table_fill(const struct top_table *table, size_t first, size_t count, s
     }
 }
 
-static void put_amount(struct json_object *row, const char *key, struct amount amount,
-                       struct amount whole)
-{
-    AUTO_FREE char *samples = must_format("%s_samples", key);
-    AUTO_FREE char *percent = must_format("%s_percent", key);
-    json_put_uint(row, key, amount.weight);
-    json_put_uint(row, samples, amount.samples);
-    json_put_decimal(row, percent, percent_of(amount, whole), 4);
-}
-
 void top_table_put_json(const struct top_table *table, const struct profile_event *event,
                         size_t count, struct json_object *events)
 {
@@ -290,7 +275,7 @@ void top_table_put_json(const struct top_table *table, const struct profile_even
         struct report_subject subject = cell_subject(table, sums);
         for (size_t key = 0; key < keys.count; key++)
             keys.items[key]->put_json(row, &subject);
-        put_amount(row, "self", sums->self, table->whole);
-        put_amount(row, "total", sums->total, table->whole);
+        amount_put_json(row, "self", sums->self, table->whole);
+        amount_put_json(row, "total", sums->total, table->whole);
     }
 }
