@@ -5,33 +5,33 @@
 
 /* Node 0 is above the roots. */
 struct tree_node {
-    uint32_t site, parent;
+    uint32_t spot, parent;
     uint32_t last_child; /* spares most look-ups */
     bool recursive;
     struct amount self, total;
 };
 
 struct tree {
-    const struct sites *sites;
+    const struct spots *spots;
     const struct tree_request *request;
     VECTOR(struct tree_node) nodes;
     struct table by_parent;
     VECTOR(uint32_t) listed; /* sorted by parent, then in the order of display */
 };
 
-static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t site)
+static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t spot)
 {
     uint32_t child = tree->nodes.items[parent].last_child;
-    if (child && tree->nodes.items[child].site == site)
+    if (child && tree->nodes.items[child].spot == spot)
         return child;
-    child = 1 + number_of_pair(&tree->by_parent, parent, site);
+    child = 1 + number_of_pair(&tree->by_parent, parent, spot);
     if (child == tree->nodes.count)
-        vector_push(&tree->nodes, (struct tree_node){.site = site, .parent = parent});
+        vector_push(&tree->nodes, (struct tree_node){.spot = spot, .parent = parent});
     return tree->nodes.items[parent].last_child = child;
 }
 
 /* `path` runs in the tree's direction, and its part from `start` on is added. */
-static void add_path(struct tree *tree, const site_path *path, size_t start, struct amount amount)
+static void add_path(struct tree *tree, const spot_path *path, size_t start, struct amount amount)
 {
     bool callers = tree->request->direction == TREE_CALLERS;
     uint32_t index = 0;
@@ -49,28 +49,28 @@ static void add_path(struct tree *tree, const site_path *path, size_t start, str
         amount_add(&tree->nodes.items[index].self, amount);
 }
 
-static void reverse(site_path *path)
+static void reverse(spot_path *path)
 {
     for (size_t low = 0, high = path->count; low + 1 < high; low++, high--) {
-        uint32_t site = path->items[low];
+        uint32_t spot = path->items[low];
         path->items[low] = path->items[high - 1];
-        path->items[high - 1] = site;
+        path->items[high - 1] = spot;
     }
 }
 
 static void add_stacks(struct tree *tree, uint32_t event)
 {
-    const struct sites *sites = tree->sites;
+    const struct spots *spots = tree->spots;
     const char *function = tree->request->function;
-    /* For each site, the first sum that it may still be a root for; so each counts once. */
-    AUTO_FREE size_t *root_from = must_calloc(sites->all.count, sizeof(*root_from));
-    for (size_t i = 0; function && i < sites->all.count; i++)
-        root_from[i] = function_matches(function, sites->all.items[i].function) ? 0 : SIZE_MAX;
+    /* For each spot, the first sum that it may still be a root for; so each counts once. */
+    AUTO_FREE size_t *root_from = must_calloc(spots->all.count, sizeof(*root_from));
+    for (size_t i = 0; function && i < spots->all.count; i++)
+        root_from[i] = function_matches(function, spots->all.items[i].function) ? 0 : SIZE_MAX;
 
-    AUTO_VECTOR stack_sums sums = tally_stacks(sites->profile, &(struct selection){event, NULL});
-    AUTO_VECTOR site_path path = {0};
+    AUTO_VECTOR stack_sums sums = tally_stacks(spots->profile, &(struct selection){event, NULL});
+    AUTO_VECTOR spot_path path = {0};
     for (size_t i = 0; i < sums.count; i++) {
-        sites_of_stack(sites, sums.items[i].stack, sums.items[i].mark, &path);
+        spots_of_stack(spots, sums.items[i].stack, sums.items[i].mark, &path);
         if (tree->request->direction == TREE_CALLEES)
             reverse(&path);
         for (size_t start = 0; start < path.count && (function || !start); start++) {
@@ -89,7 +89,7 @@ static int compare_nodes(const void *a, const void *b, void *context)
     const struct tree_node *right = &tree->nodes.items[*(const uint32_t *)b];
     int order = COMPARE(left->parent, right->parent);
     order = order ? order : amount_compare(left->total, right->total);
-    return order ? order : sites_compare(tree->sites, left->site, right->site);
+    return order ? order : spots_compare(tree->spots, left->spot, right->spot);
 }
 
 static void list_nodes(struct tree *tree)
@@ -133,16 +133,16 @@ static tree_rows flatten(const struct tree *tree)
         parent = tree->listed.items[position];
         const struct tree_node *node = &tree->nodes.items[parent];
         vector_push(&rows,
-                    (struct tree_row){node->site, depth++, node->self, node->total, node->recursive,
+                    (struct tree_row){node->spot, depth++, node->self, node->total, node->recursive,
                                       position == range->start, range->next == range->end});
     }
     return rows;
 }
 
-tree_rows call_tree_build(const struct sites *sites, uint32_t event,
+tree_rows call_tree_build(const struct spots *spots, uint32_t event,
                           const struct tree_request *request)
 {
-    struct tree tree = {.sites = sites, .request = request};
+    struct tree tree = {.spots = spots, .request = request};
     vector_push(&tree.nodes, (struct tree_node){0});
     add_stacks(&tree, event);
     list_nodes(&tree);

@@ -14,7 +14,7 @@ enum { MANY_SLICES = 4000000 };
 struct trace {
     const struct profile *profile;
     struct sample_paths paths;
-    char **names; /* of each site, quoted; made when first needed */
+    char **names; /* of each spot, quoted; made when first needed */
     uint64_t start, interval, slices;
     const struct warning_sink *warnings;
     bool is_time;
@@ -73,20 +73,20 @@ static struct span *lay_out(struct trace *trace, const struct lane *lane)
     return spans;
 }
 
-static void write_slice(struct trace *trace, const struct lane *lane, uint32_t site,
+static void write_slice(struct trace *trace, const struct lane *lane, uint32_t spot,
                         const struct span *first, const struct span *last)
 {
     if (++trace->slices == MANY_SLICES)
         warning_emit(trace->warnings, "the trace has millions of slices, and may be too large to "
                                       "open; narrow it with --time, --thread or --no-inline");
-    if (!trace->names[site]) {
-        AUTO_FREE char *name = sample_paths_name(&trace->paths, site);
-        trace->names[site] = json_quote(name);
+    if (!trace->names[spot]) {
+        AUTO_FREE char *name = sample_paths_name(&trace->paths, spot);
+        trace->names[spot] = json_quote(name);
     }
     fprintf(trace->out,
             ",\n{\"ph\":\"X\",\"name\":%s,\"cat\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64
             ",\"dur\":%" PRIu64,
-            trace->names[site], code_kind_name(sample_paths_kind(&trace->paths, site)),
+            trace->names[spot], spot_kind_name(sample_paths_kind(&trace->paths, spot)),
             (int32_t)lane->thread.pid, (int32_t)lane->thread.tid, microseconds(first->from),
             microseconds(last->to) - microseconds(first->from));
     if (!trace->is_time)
@@ -98,7 +98,7 @@ static void write_slice(struct trace *trace, const struct lane *lane, uint32_t s
 static void write_slices(struct trace *trace, const struct lane *lane)
 {
     AUTO_FREE struct span *spans = lay_out(trace, lane);
-    AUTO_VECTOR site_path path = {0};
+    AUTO_VECTOR spot_path path = {0};
     AUTO_VECTOR VECTOR(size_t) lasts = {0}; /* of the slices that open here, the innermost first */
     for (size_t i = 0; i < lane->count && !ferror(trace->out); i++) {
         path_tree_labels(&trace->paths.tree, spans[i].node, &path);
@@ -162,7 +162,7 @@ struct error *export_trace(const struct profile *profile, const struct export_op
                           .warnings = &options->warnings,
                           .out = out};
     sample_paths_init(&trace.paths, profile, options, 0);
-    AUTO_FREE char **names = must_calloc(trace.paths.sites.all.count, sizeof(*names));
+    AUTO_FREE char **names = must_calloc(trace.paths.spots.all.count, sizeof(*names));
     trace.names = names;
 
     fputs("{\"traceEvents\":[\n", out);
@@ -177,7 +177,7 @@ struct error *export_trace(const struct profile *profile, const struct export_op
     json_write_string(out, profile->recording.command);
     fputs("}}\n", out);
 
-    for (size_t i = 0; i < trace.paths.sites.all.count; i++)
+    for (size_t i = 0; i < trace.paths.spots.all.count; i++)
         free(names[i]);
     sample_paths_deinit(&trace.paths);
     return NULL;

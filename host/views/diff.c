@@ -61,18 +61,18 @@ static void describe_new_nodes(struct diff *diff)
 static placed_samples place_samples(struct diff *diff, struct diff_names *names,
                                     const struct diff_capture *capture)
 {
-    AUTO(sites_deinit) struct sites sites;
-    sites_init(&sites, capture->profile, function_grain(diff->options.no_inline));
-    AUTO_FREE uint32_t *labels = diff_names_label(names, &sites);
+    AUTO(spots_deinit) struct spots spots;
+    spots_init(&spots, capture->profile, function_grain(diff->options.no_inline));
+    AUTO_FREE uint32_t *labels = diff_names_label(names, &spots);
     AUTO(path_grafter_deinit)
-    struct path_grafter grafter = {.tree = &diff->tree, .sites = &sites, .labels = labels};
+    struct path_grafter grafter = {.tree = &diff->tree, .spots = &spots, .labels = labels};
     placed_samples placed = {0};
     vector_for_each (sample, &capture->profile->samples) {
         if (sample->event != capture->event)
             continue;
         uint32_t root = PATH_ROOT;
         if (sample_mark(sample) == MARK_TRUNCATED) {
-            root = path_tree_child(&diff->tree, root, labels[sites.marks[MARK_TRUNCATED]]);
+            root = path_tree_child(&diff->tree, root, labels[spots.marks[MARK_TRUNCATED]]);
             amount_add(&diff->sides[capture->side].cut, (struct amount){1, sample->period});
         }
         vector_push(&placed, (struct placed_sample){sample->period,

@@ -102,53 +102,53 @@ static char *stable_name(const char *original)
     return name;
 }
 
-static bool is_made_up(const struct sites *sites, const struct site *site)
+static bool is_made_up(const struct spots *spots, const struct spot *spot)
 {
-    const char *file = profile_base_name(site_file(sites, site)->path);
-    return !strncmp(site->function, file, strlen(file)) &&
-           !strncmp(site->function + strlen(file), "+0x", 3);
+    const char *file = profile_base_name(spot_file(spots, spot)->path);
+    return !strncmp(spot->function, file, strlen(file)) &&
+           !strncmp(spot->function + strlen(file), "+0x", 3);
 }
 
-/* NULL if the site is to be left out. */
-static char *name_of(struct diff_names *names, const struct sites *sites, const struct site *site)
+/* NULL if the spot is to be left out. */
+static char *name_of(struct diff_names *names, const struct spots *spots, const struct spot *spot)
 {
-    const struct profile_file *file = site_file(sites, site);
-    if (site->is_mark || file->kind == FILE_UNKNOWN)
-        return must_strdup(site->function);
+    const struct profile_file *file = spot_file(spots, spot);
+    if (spot->is_mark || file->kind == FILE_UNKNOWN)
+        return must_strdup(spot->function);
     const struct file_record *record = record_of(names, file);
     bool on_both = record->on_side[DIFF_BASE] && record->on_side[DIFF_NEW];
     bool lines_differ = on_both && record->has_lines[DIFF_BASE] != record->has_lines[DIFF_NEW];
-    if (site->inlined && (lines_differ || record->symbols_differ))
+    if (spot->inlined && (lines_differ || record->symbols_differ))
         return NULL;
     if (record->symbols_differ)
         return must_format("[all of %s]", file_name(names, file));
 
-    bool made_up = is_made_up(sites, site);
-    if (!made_up && strcmp(site->function, "[unknown]") != 0)
-        return stable_name(site->function);
+    bool made_up = is_made_up(spots, spot);
+    if (!made_up && strcmp(spot->function, "[unknown]") != 0)
+        return stable_name(spot->function);
     /* An address tells a function only within one build. */
     if (made_up && on_both && !record->builds_differ)
         return must_format("%s%s", profile_base_name(record->first->path),
-                           strrchr(site->function, '+'));
+                           strrchr(spot->function, '+'));
     return on_both ? must_format("[unnamed in %s]", file_name(names, file)) : must_strdup(UNNAMED);
 }
 
-static uint32_t label_of(struct diff_names *names, const struct sites *sites,
-                         const struct site *site)
+static uint32_t label_of(struct diff_names *names, const struct spots *spots,
+                         const struct spot *spot)
 {
     struct diff *diff = names->diff;
-    AUTO_FREE char *name = name_of(names, sites, site);
+    AUTO_FREE char *name = name_of(names, spots, spot);
     if (!name)
         return PATH_NO_LABEL;
-    bool kernel = profile_file_is_kernel(site_file(sites, site));
+    bool kernel = profile_file_is_kernel(spot_file(spots, spot));
     uint32_t number = string_pool_intern(&diff->strings, name);
-    uint64_t key = (uint64_t)number << 2 | kernel << 1 | site->is_mark;
-    const char *file = profile_base_name(site_file(sites, site)->path);
+    uint64_t key = (uint64_t)number << 2 | kernel << 1 | spot->is_mark;
+    const char *file = profile_base_name(spot_file(spots, spot)->path);
     if (!table_get(&names->functions, key)) {
         vector_push(&diff->functions,
                     (struct diff_function){.name = string_pool_get(&diff->strings, number),
                                            .kernel = kernel,
-                                           .is_mark = site->is_mark});
+                                           .is_mark = spot->is_mark});
         table_put(&names->functions, key, diff->functions.count);
     }
     uint32_t label = table_get(&names->functions, key) - 1;
@@ -157,10 +157,10 @@ static uint32_t label_of(struct diff_names *names, const struct sites *sites,
     return label;
 }
 
-uint32_t *diff_names_label(struct diff_names *names, const struct sites *sites)
+uint32_t *diff_names_label(struct diff_names *names, const struct spots *spots)
 {
-    uint32_t *labels = must_calloc(sites->all.count, sizeof(*labels));
-    for (size_t i = 0; i < sites->all.count; i++)
-        labels[i] = label_of(names, sites, &sites->all.items[i]);
+    uint32_t *labels = must_calloc(spots->all.count, sizeof(*labels));
+    for (size_t i = 0; i < spots->all.count; i++)
+        labels[i] = label_of(names, spots, &spots->all.items[i]);
     return labels;
 }

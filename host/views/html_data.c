@@ -43,11 +43,11 @@ static void put_text(struct encoder *encoder, struct json_object *row, const cha
 
 static const char *kind_of(const struct html_tree *tree, uint32_t number)
 {
-    const struct site *site = &tree->lines.all.items[number];
-    const struct profile_file *file = site_file(&tree->lines, site);
+    const struct spot *spot = &tree->lines.all.items[number];
+    const struct profile_file *file = spot_file(&tree->lines, spot);
     if (number >= tree->first_process)
         return "process";
-    if (site->is_mark)
+    if (spot->is_mark)
         return "mark";
     return profile_file_is_kernel(file) ? "kernel" : trust_file_kind(file->kind);
 }
@@ -55,15 +55,15 @@ static const char *kind_of(const struct html_tree *tree, uint32_t number)
 static uint32_t list_function(struct encoder *encoder, uint32_t number)
 {
     const struct html_tree *tree = &encoder->tree;
-    const struct site *site = &tree->lines.all.items[number];
+    const struct spot *spot = &tree->lines.all.items[number];
     bool is_new;
-    uint32_t place = listing_place(&encoder->functions, tree->site_functions[number], &is_new);
+    uint32_t place = listing_place(&encoder->functions, tree->spot_functions[number], &is_new);
     if (is_new) {
         struct json_object *row = json_put_array(encoder->functions.items, NULL);
-        put_text(encoder, row, site->function);
-        put_text(encoder, row, site->file ? site_file(&tree->lines, site)->path : "");
+        put_text(encoder, row, spot->function);
+        put_text(encoder, row, spot->file ? spot_file(&tree->lines, spot)->path : "");
         put_text(encoder, row, kind_of(tree, number));
-        json_put_uint(row, NULL, site->inlined);
+        json_put_uint(row, NULL, spot->inlined);
     }
     return place;
 }
@@ -73,11 +73,11 @@ static uint32_t list_line(struct encoder *encoder, uint32_t number)
     bool is_new;
     uint32_t place = listing_place(&encoder->lines, number, &is_new);
     if (is_new) {
-        const struct site *site = &encoder->tree.lines.all.items[number];
+        const struct spot *spot = &encoder->tree.lines.all.items[number];
         struct json_object *row = json_put_array(encoder->lines.items, NULL);
         json_put_uint(row, NULL, list_function(encoder, number));
-        put_text(encoder, row, site->source);
-        json_put_uint(row, NULL, site->line);
+        put_text(encoder, row, spot->source);
+        json_put_uint(row, NULL, spot->line);
     }
     return place;
 }
@@ -115,16 +115,16 @@ static edge_list rank_nodes(struct encoder *encoder, struct buffer *out)
     const struct html_tree *tree = &encoder->tree;
     AUTO(table_deinit) struct table numbers = {0};
     AUTO_FREE uint32_t *callee_counts = must_calloc(tree->lines.all.count + 1, sizeof(uint32_t));
-    AUTO_VECTOR site_path callers = {0};
+    AUTO_VECTOR spot_path callers = {0};
     vector_push(&callers, 0);
     edge_list edges = {0};
     for (size_t i = 1; i < tree->nodes.count; i++) {
         callers.count = tree->nodes.items[i].depth;
-        uint32_t caller = callers.items[callers.count - 1], site = tree->nodes.items[i].site;
-        uint32_t number = number_of_pair(&numbers, caller, site);
+        uint32_t caller = callers.items[callers.count - 1], spot = tree->nodes.items[i].spot;
+        uint32_t number = number_of_pair(&numbers, caller, spot);
         if (number >= edges.count)
             vector_push(&edges,
-                        (struct edge){caller, callee_counts[caller]++, list_line(encoder, site)});
+                        (struct edge){caller, callee_counts[caller]++, list_line(encoder, spot)});
         buffer_put_varint(out, edges.items[number].rank);
         vector_push(&callers, edges.items[number].callee + 1);
     }

@@ -3,32 +3,32 @@
 #include "host/views/numbering.h"
 #include "host/views/path_tree.h"
 
-/* Returns the site of each thread's process. */
+/* Returns the spot of each thread's process. */
 static uint32_t *add_processes(struct html_tree *tree, const struct profile *profile)
 {
     AUTO(table_deinit) struct table names = {0};
-    uint32_t *sites = must_calloc(profile->threads.count + 1, sizeof(*sites));
+    uint32_t *spots = must_calloc(profile->threads.count + 1, sizeof(*spots));
     tree->first_process = tree->lines.all.count;
     vector_for_each (sample, &profile->samples) {
         const char *name = profile->threads.items[sample->thread].process;
-        sites[sample->thread] = tree->first_process + number_of(&names, (uintptr_t)name);
-        if (sites[sample->thread] == tree->lines.all.count)
-            vector_push(&tree->lines.all, (struct site){.function = name, .source = ""});
+        spots[sample->thread] = tree->first_process + number_of(&names, (uintptr_t)name);
+        if (spots[sample->thread] == tree->lines.all.count)
+            vector_push(&tree->lines.all, (struct spot){.function = name, .source = ""});
     }
-    return sites;
+    return spots;
 }
 
 static void number_functions(struct html_tree *tree, unsigned grain)
 {
-    const struct sites *lines = &tree->lines;
-    AUTO(sites_deinit) struct sites functions;
-    sites_init(&functions, lines->profile, grain);
-    tree->site_functions = must_calloc(lines->all.count, sizeof(*tree->site_functions));
+    const struct spots *lines = &tree->lines;
+    AUTO(spots_deinit) struct spots functions;
+    spots_init(&functions, lines->profile, grain);
+    tree->spot_functions = must_calloc(lines->all.count, sizeof(*tree->spot_functions));
     for (size_t i = 0; i < lines->all.count; i++)
-        tree->site_functions[i] = functions.all.count + i;
+        tree->spot_functions[i] = functions.all.count + i;
     for (size_t i = 0; i < lines->of_frames.count; i++)
-        tree->site_functions[lines->of_frames.items[i]] = functions.of_frames.items[i];
-    tree->site_functions[lines->unknown] = functions.unknown;
+        tree->spot_functions[lines->of_frames.items[i]] = functions.of_frames.items[i];
+    tree->spot_functions[lines->unknown] = functions.unknown;
 }
 
 static void put_in_preorder(struct html_tree *tree, const struct path_tree *paths)
@@ -59,14 +59,14 @@ void html_tree_init(struct html_tree *tree, const struct profile *profile, bool 
 {
     *tree = (struct html_tree){0};
     unsigned grain = function_grain(!inlined);
-    sites_init(&tree->lines, profile, grain | GRAIN_LINE);
+    spots_init(&tree->lines, profile, grain | GRAIN_LINE);
     AUTO_FREE uint32_t *processes = add_processes(tree, profile);
     bool several = tree->lines.all.count - tree->first_process > 1;
     number_functions(tree, grain);
 
     AUTO(path_tree_deinit) struct path_tree paths;
     path_tree_init(&paths);
-    AUTO(path_grafter_deinit) struct path_grafter grafter = {.tree = &paths, .sites = &tree->lines};
+    AUTO(path_grafter_deinit) struct path_grafter grafter = {.tree = &paths, .spots = &tree->lines};
     tree->sample_nodes = must_calloc(profile->samples.count + 1, sizeof(*tree->sample_nodes));
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.items[i];
@@ -81,8 +81,8 @@ void html_tree_init(struct html_tree *tree, const struct profile *profile, bool 
 
 void html_tree_deinit(struct html_tree *tree)
 {
-    sites_deinit(&tree->lines);
-    free(tree->site_functions);
+    spots_deinit(&tree->lines);
+    free(tree->spot_functions);
     vector_deinit(&tree->nodes);
     free(tree->sample_nodes);
 }

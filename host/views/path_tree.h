@@ -1,7 +1,7 @@
 /* A call tree whose nodes bear labels of the caller's choice, and the way of samples into it. */
 #pragma once
 
-#include "host/views/sites.h"
+#include "host/views/spots.h"
 
 enum { PATH_ROOT = 0 };
 #define PATH_NO_LABEL UINT32_MAX
@@ -24,17 +24,17 @@ void path_tree_deinit(struct path_tree *tree);
 uint32_t path_tree_child(struct path_tree *tree, uint32_t parent, uint32_t label);
 
 /* Replaces `labels` with those from the root, which has none, down to `node`. */
-void path_tree_labels(const struct path_tree *tree, uint32_t node, site_path *labels);
+void path_tree_labels(const struct path_tree *tree, uint32_t node, spot_path *labels);
 
 /* Puts the stacks of one profile into a tree. Set the first three fields, and zero the rest. */
 struct path_grafter {
     struct path_tree *tree;
-    const struct sites *sites;
-    const uint32_t *labels; /* of each site; NULL makes a site its own label */
+    const struct spots *spots;
+    const uint32_t *labels; /* of each spot; NULL makes a spot its own label */
     struct graft {
         uint32_t root, node;
     } * latest; /* of each stack */
-    site_path pending;
+    spot_path pending;
 };
 
 void path_grafter_deinit(struct path_grafter *grafter);

@@ -7,7 +7,7 @@
 #include "host/views/trust.h"
 
 static struct amount ranking_amount(const struct report_section *section,
-                                    const struct site_sum *row)
+                                    const struct spot_sum *row)
 {
     return section->options->children ? row->total : row->self;
 }
@@ -15,11 +15,11 @@ static struct amount ranking_amount(const struct report_section *section,
 static int compare_rows(const void *a, const void *b, void *context)
 {
     const struct report_section *section = context;
-    const struct site_sum *left = a, *right = b;
+    const struct spot_sum *left = a, *right = b;
     int order = amount_compare(ranking_amount(section, left), ranking_amount(section, right));
     order = order ? order : amount_compare(left->total, right->total);
     order = order ? order : amount_compare(left->self, right->self);
-    order = order ? order : sites_compare(section->sites, left->site, right->site);
+    order = order ? order : spots_compare(section->spots, left->spot, right->spot);
     return order ? order : COMPARE(left->group, right->group);
 }
 
@@ -38,23 +38,23 @@ static uint64_t min_weight(const struct report_section *section)
         any_;                                                                                      \
     })
 
-static bool row_is_wanted(const struct report_section *section, const struct site_sum *row)
+static bool row_is_wanted(const struct report_section *section, const struct spot_sum *row)
 {
     const struct profile_filter *rows = &section->options->rows;
-    const struct site *site = &section->sites->all.items[row->site];
-    const char *path = site_file(section->sites, site)->path;
+    const struct spot *spot = &section->spots->all.items[row->spot];
+    const char *path = spot_file(section->spots, spot)->path;
     /* A function that is asked for by name is listed even if all its weight is in its callees. */
     return (ranking_amount(section, row).samples || rows->functions.count) &&
            ANY_MATCHES(file, &rows->files, path_matches(*file, path)) &&
-           ANY_MATCHES(name, &rows->functions, function_matches(*name, site->function)) &&
-           ANY_MATCHES(source, &rows->sources, source_matches(*source, site->source, site->line));
+           ANY_MATCHES(name, &rows->functions, function_matches(*name, spot->function)) &&
+           ANY_MATCHES(source, &rows->sources, source_matches(*source, spot->source, spot->line));
 }
 
 static void fill_table(struct report_section *section, uint32_t event)
 {
     const struct report_options *options = section->options;
-    AUTO_FREE uint32_t *groups = report_keys_group_threads(&options->keys, section->sites->profile);
-    site_sums rows = tally_sites(section->sites, &(struct selection){event, groups});
+    AUTO_FREE uint32_t *groups = report_keys_group_threads(&options->keys, section->spots->profile);
+    spot_sums rows = tally_spots(section->spots, &(struct selection){event, groups});
     uint64_t least = min_weight(section);
     size_t candidates = 0, kept = 0;
     vector_for_each (row, &rows) {
@@ -71,12 +71,12 @@ static void fill_table(struct report_section *section, uint32_t event)
     section->hidden_rows = candidates - rows.count;
 }
 
-static void section_init(struct report_section *section, const struct sites *sites,
+static void section_init(struct report_section *section, const struct spots *spots,
                          const struct report_options *options, uint32_t event)
 {
-    const struct profile *profile = sites->profile;
+    const struct profile *profile = spots->profile;
     *section = (struct report_section){
-        .sites = sites, .options = options, .event = &profile->events.items[event]};
+        .spots = spots, .options = options, .event = &profile->events.items[event]};
     vector_for_each (sample, &profile->samples) {
         if (sample->event == event) {
             amount_add(&section->whole, (struct amount){1, sample->period});
@@ -89,7 +89,7 @@ static void section_init(struct report_section *section, const struct sites *sit
     struct tree_request request = {options->tree, options->tree_function, min_weight(section),
                                    options->limit};
     if (options->tree)
-        section->tree = call_tree_build(sites, event, &request);
+        section->tree = call_tree_build(spots, event, &request);
     else
         fill_table(section, event);
 }
@@ -100,11 +100,11 @@ static void section_deinit(struct report_section *section)
     vector_deinit(&section->tree);
 }
 
-static unsigned site_grain(const struct report_options *options)
+static unsigned spot_grain(const struct report_options *options)
 {
     unsigned grain = options->no_inline ? 0 : GRAIN_INLINED;
     for (size_t i = 0; i < options->keys.count; i++)
-        grain |= options->keys.items[i]->site_grain;
+        grain |= options->keys.items[i]->spot_grain;
     return grain;
 }
 
@@ -118,7 +118,7 @@ void report_take_row_filters(struct report_options *options, struct profile_filt
 {
     if (options->tree)
         return;
-    unsigned grain = options->keys.count ? site_grain(options) : GRAIN_FUNCTION;
+    unsigned grain = options->keys.count ? spot_grain(options) : GRAIN_FUNCTION;
     if (grain & (GRAIN_FILE | GRAIN_FUNCTION))
         move_list(&options->rows.files, &filter->files);
     if (grain & GRAIN_FUNCTION)
@@ -149,8 +149,8 @@ void report_print(const struct profile *profile, const struct report_options *op
     if (!keyed.keys.count)
         keyed.keys = report_keys_default();
     options = &keyed;
-    AUTO(sites_deinit) struct sites sites;
-    sites_init(&sites, profile, site_grain(options));
+    AUTO(spots_deinit) struct spots spots;
+    spots_init(&spots, profile, spot_grain(options));
 
     struct json_object *root = NULL, *events = NULL;
     if (options->json) {
@@ -166,7 +166,7 @@ void report_print(const struct profile *profile, const struct report_options *op
         if (options->filter && !filter_passes_event(options->filter, &profile->events.items[event]))
             continue;
         AUTO(section_deinit) struct report_section section;
-        section_init(&section, &sites, options, event);
+        section_init(&section, &spots, options, event);
         if (root) {
             section_put_json(&section, events);
         } else {

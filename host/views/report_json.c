@@ -3,10 +3,10 @@
 #include "host/views/report_section.h"
 
 static struct json_object *put_row(const struct report_section *section, struct json_object *rows,
-                                   const struct site_sum *sum)
+                                   const struct spot_sum *sum)
 {
     struct json_object *row = json_put_object(rows, NULL);
-    struct report_subject subject = section_subject(section, sum->site, sum->group);
+    struct report_subject subject = section_subject(section, sum->spot, sum->group);
     const struct report_keys *keys = &section->options->keys;
     for (size_t i = 0; i < keys->count; i++)
         keys->items[i]->put_json(row, &subject);
@@ -31,7 +31,7 @@ void section_put_json(const struct report_section *section, struct json_object *
     /* A flat list, because parsers limit nesting to less than a stack's depth. */
     vector_for_each (node, &section->tree) {
         struct json_object *row =
-            put_row(section, rows, &(struct site_sum){node->site, 0, node->self, node->total});
+            put_row(section, rows, &(struct spot_sum){node->spot, 0, node->self, node->total});
         json_put_uint(row, "depth", node->depth);
         json_put_bool(row, "recursive", node->recursive);
     }

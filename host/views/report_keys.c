@@ -79,7 +79,7 @@ static enum style code_style(const struct report_subject *subject)
 
 static void file_cell(struct grid *grid, const struct report_subject *subject)
 {
-    const char *name = subject->site->is_mark ? "" : profile_base_name(subject->file->path);
+    const char *name = subject->spot->is_mark ? "" : profile_base_name(subject->file->path);
     grid_add(grid, code_style(subject), "%s", name);
     if (subject->file->unverified)
         grid_decorate(grid, "", " (unverified)");
@@ -87,40 +87,40 @@ static void file_cell(struct grid *grid, const struct report_subject *subject)
 
 static void file_json(struct json_object *row, const struct report_subject *subject)
 {
-    json_put_string(row, "file", subject->site->is_mark ? "" : subject->file->path);
+    json_put_string(row, "file", subject->spot->is_mark ? "" : subject->file->path);
     json_put_bool(row, "kernel", profile_file_is_kernel(subject->file));
 }
 
 static void function_cell(struct grid *grid, const struct report_subject *subject)
 {
-    const struct site *site = subject->site;
-    grid_add(grid, site->is_mark ? STYLE_WARM : code_style(subject), "%s", site->function);
-    if (site->inlined)
+    const struct spot *spot = subject->spot;
+    grid_add(grid, spot->is_mark ? STYLE_WARM : code_style(subject), "%s", spot->function);
+    if (spot->inlined)
         grid_decorate(grid, "", " (inlined)");
 }
 
 static void function_json(struct json_object *row, const struct report_subject *subject)
 {
-    json_put_string(row, "function", subject->site->function);
-    json_put_bool(row, "inlined", subject->site->inlined);
+    json_put_string(row, "function", subject->spot->function);
+    json_put_bool(row, "inlined", subject->spot->inlined);
 }
 
 static void source_cell(struct grid *grid, const struct report_subject *subject)
 {
     grid_add(grid, STYLE_PLAIN, "%s",
-             subject->site->is_mark ? "" : or_unknown(subject->site->source));
+             subject->spot->is_mark ? "" : or_unknown(subject->spot->source));
 }
 
 static void source_json(struct json_object *row, const struct report_subject *subject)
 {
-    json_put_string(row, "source", subject->site->source);
+    json_put_string(row, "source", subject->spot->source);
 }
 
 static void line_cell(struct grid *grid, const struct report_subject *subject)
 {
-    const struct site *site = subject->site;
-    if (site->line)
-        grid_add(grid, STYLE_PLAIN, "%s:%u", or_unknown(site->source), site->line);
+    const struct spot *spot = subject->spot;
+    if (spot->line)
+        grid_add(grid, STYLE_PLAIN, "%s:%u", or_unknown(spot->source), spot->line);
     else
         source_cell(grid, subject);
 }
@@ -128,14 +128,14 @@ static void line_cell(struct grid *grid, const struct report_subject *subject)
 static void line_json(struct json_object *row, const struct report_subject *subject)
 {
     source_json(row, subject);
-    json_put_uint(row, "line", subject->site->line);
+    json_put_uint(row, "line", subject->spot->line);
 }
 
 static void address_cell(struct grid *grid, const struct report_subject *subject)
 {
-    if (subject->site->address)
+    if (subject->spot->address)
         grid_add(grid, code_style(subject), "%s+0x%" PRIx64,
-                 or_unknown(profile_base_name(subject->file->path)), subject->site->address);
+                 or_unknown(profile_base_name(subject->file->path)), subject->spot->address);
     else
         file_cell(grid, subject);
 }
@@ -143,7 +143,7 @@ static void address_cell(struct grid *grid, const struct report_subject *subject
 static void address_json(struct json_object *row, const struct report_subject *subject)
 {
     file_json(row, subject);
-    json_put_address(row, "address", subject->site->address);
+    json_put_address(row, "address", subject->spot->address);
 }
 
 static const struct report_key all_keys[REPORT_KEY_COUNT] = {

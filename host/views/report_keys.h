@@ -3,7 +3,7 @@
 
 #include "host/views/grid.h"
 #include "host/views/json.h"
-#include "host/views/sites.h"
+#include "host/views/spots.h"
 #include "shared/error.h"
 
 enum thread_grain {
@@ -15,14 +15,14 @@ enum thread_grain {
 };
 
 struct report_subject {
-    const struct site *site;
+    const struct spot *spot;
     const struct profile_file *file;
     const struct profile_thread *thread;
 };
 
 struct report_key {
     const char *name, *title;
-    unsigned site_grain, thread_grain;
+    unsigned spot_grain, thread_grain;
     void (*add_cell)(struct grid *grid, const struct report_subject *subject);
     void (*put_json)(struct json_object *row, const struct report_subject *subject);
 };

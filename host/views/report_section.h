@@ -4,25 +4,25 @@
 #include "host/views/report.h"
 
 struct report_section {
-    const struct sites *sites;
+    const struct spots *spots;
     const struct report_options *options; /* with its keys filled in */
     const struct profile_event *event;
     struct amount whole;
     uint64_t by_state[STATE_COUNT]; /* the weight of `whole` */
     uint64_t cut;                   /* samples whose stack does not reach its root */
 
-    site_sums table;
+    spot_sums table;
     size_t hidden_rows; /* of the table, by the limit or the threshold */
     tree_rows tree;
 };
 
 static inline struct report_subject section_subject(const struct report_section *section,
-                                                    uint32_t site, uint32_t group)
+                                                    uint32_t spot, uint32_t group)
 {
-    const struct sites *sites = section->sites;
-    return (struct report_subject){&sites->all.items[site],
-                                   site_file(sites, &sites->all.items[site]),
-                                   &sites->profile->threads.items[group]};
+    const struct spots *spots = section->spots;
+    return (struct report_subject){&spots->all.items[spot],
+                                   spot_file(spots, &spots->all.items[spot]),
+                                   &spots->profile->threads.items[group]};
 }
 
 void section_print(const struct report_section *section, FILE *out);

@@ -93,19 +93,19 @@ static void print_runtime(const struct printing *printing)
 
 static void print_spin_stack(const struct printing *printing, const struct sched_thread *thread)
 {
-    const struct sites *sites = &printing->analysis->sites;
-    const char *function = spin_stack_function(sites, thread);
+    const struct spots *spots = &printing->analysis->spots;
+    const char *function = spin_stack_function(spots, thread);
     if (!function)
         return;
     text_print_line(printing->out, "  in %s, by %s sample%s:", function,
                     text_count(thread->spin_samples).text, text_plural(thread->spin_samples));
     for (size_t i = thread->spin_stack.count; i--;) {
         const struct spin_frame *frame = &thread->spin_stack.items[i];
-        const struct site *site = &sites->all.items[frame->site];
+        const struct spot *spot = &spots->all.items[frame->spot];
         text_print_line(printing->out, "  %6.1f%%  %s%s%s%s",
-                        percent_of(frame->samples, thread->spin_samples), site->function,
-                        site->inlined ? " (inlined)" : "", site->is_mark ? "" : "  ",
-                        site->is_mark ? "" : profile_base_name(site_file(sites, site)->path));
+                        percent_of(frame->samples, thread->spin_samples), spot->function,
+                        spot->inlined ? " (inlined)" : "", spot->is_mark ? "" : "  ",
+                        spot->is_mark ? "" : profile_base_name(spot_file(spots, spot)->path));
     }
 }
 

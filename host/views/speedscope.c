@@ -10,11 +10,11 @@ struct speedscope {
     const struct export_options *options;
     struct sample_paths paths;
     FILE *out;
-    uint32_t *frame_of; /* for each site, 1 + its place in `frames`, or 0 */
-    site_path frames;
+    uint32_t *frame_of; /* for each spot, 1 + its place in `frames`, or 0 */
+    spot_path frames;
 };
 
-static void write_stack(struct speedscope *scope, const site_path *path)
+static void write_stack(struct speedscope *scope, const spot_path *path)
 {
 
     putc_unlocked('[', scope->out);
@@ -45,7 +45,7 @@ static uint64_t write_lane(struct speedscope *scope, const char *name, const str
     json_write_string(out, name);
     fputs(",\"samples\":[", out);
     AUTO_VECTOR VECTOR(uint64_t) weights = {0};
-    AUTO_VECTOR site_path path = {0};
+    AUTO_VECTOR spot_path path = {0};
     uint32_t previous = PATH_ROOT;
     for (size_t i = 0; i < lane->count && !ferror(out); i++) {
         uint32_t node = sample_paths_place(&scope->paths, PATH_ROOT, lane->samples[i]);
@@ -91,16 +91,16 @@ static size_t write_lanes(struct speedscope *scope)
 
 static void write_frame(const struct speedscope *scope, uint32_t index)
 {
-    const struct site *site = &scope->paths.sites.all.items[index];
-    const char *file = *site->source ? site->source : site_file(&scope->paths.sites, site)->path;
+    const struct spot *spot = &scope->paths.spots.all.items[index];
+    const char *file = *spot->source ? spot->source : spot_file(&scope->paths.spots, spot)->path;
     fputs("{\"name\":", scope->out);
-    json_write_string(scope->out, site->function);
-    if (*file && !site->is_mark) {
+    json_write_string(scope->out, spot->function);
+    if (*file && !spot->is_mark) {
         fputs(",\"file\":", scope->out);
         json_write_string(scope->out, file);
     }
-    if (site->line)
-        fprintf(scope->out, ",\"line\":%u", site->line);
+    if (spot->line)
+        fprintf(scope->out, ",\"line\":%u", spot->line);
     putc('}', scope->out);
 }
 
@@ -109,7 +109,7 @@ struct error *export_speedscope(const struct profile *profile, const struct expo
 {
     struct speedscope scope = {.profile = profile, .options = options, .out = out};
     sample_paths_init(&scope.paths, profile, options, 0);
-    AUTO_FREE uint32_t *frame_of = must_calloc(scope.paths.sites.all.count, sizeof(*frame_of));
+    AUTO_FREE uint32_t *frame_of = must_calloc(scope.paths.spots.all.count, sizeof(*frame_of));
     scope.frame_of = frame_of;
 
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","

@@ -73,109 +73,109 @@ stack_sums tally_stacks(const struct profile *profile, const struct selection *s
  * Walking every sample's stack would cost samples times depth. So the nodes that a group's samples
  * reach are linked into a tree, and one walk of that carries the weights up to the root.
  */
-struct walk_node {
+struct tally_node {
     struct amount amount; /* its own at first, and its subtree's once that has been walked */
     uint32_t first_child, next_sibling;
 };
 
-struct site_state {
+struct spot_state {
     uint32_t open_frames; /* how often it is on the path from the root */
     uint32_t sum;         /* as `latest` above */
 };
 
-struct walk {
-    const struct sites *sites;
+struct tally {
+    const struct spots *spots;
     const struct profile_stack *stacks;
-    struct walk_node *nodes; /* all zero between groups */
-    struct site_state *states;
-    site_sums sums;
+    struct tally_node *nodes; /* all zero between groups */
+    struct spot_state *states;
+    spot_sums sums;
     uint32_t group, earlier_sums;
 };
 
-static struct site_sum *sum_of(struct walk *walk, uint32_t site)
+static struct spot_sum *sum_of(struct tally *tally, uint32_t spot)
 {
-    struct site_state *state = &walk->states[site];
-    if (state->sum <= walk->earlier_sums) {
-        vector_push(&walk->sums, (struct site_sum){.site = site, .group = walk->group});
-        state->sum = walk->sums.count;
+    struct spot_state *state = &tally->states[spot];
+    if (state->sum <= tally->earlier_sums) {
+        vector_push(&tally->sums, (struct spot_sum){.spot = spot, .group = tally->group});
+        state->sum = tally->sums.count;
     }
-    return &walk->sums.items[state->sum - 1];
+    return &tally->sums.items[state->sum - 1];
 }
 
-static bool is_linked(const struct walk_node *node)
+static bool is_linked(const struct tally_node *node)
 {
     return node->amount.samples || node->first_child;
 }
 
-static void add_sample(struct walk *walk, const struct profile_sample *sample)
+static void add_sample(struct tally *tally, const struct profile_sample *sample)
 {
-    bool linked = is_linked(&walk->nodes[sample->stack]);
-    amount_add(&walk->nodes[sample->stack].amount, (struct amount){1, sample->period});
+    bool linked = is_linked(&tally->nodes[sample->stack]);
+    amount_add(&tally->nodes[sample->stack].amount, (struct amount){1, sample->period});
     for (uint32_t node = sample->stack; !linked && node != PROFILE_EMPTY_STACK;) {
-        uint32_t parent = walk->stacks[node].parent;
-        linked = is_linked(&walk->nodes[parent]);
-        walk->nodes[node].next_sibling = walk->nodes[parent].first_child;
-        walk->nodes[parent].first_child = node;
+        uint32_t parent = tally->stacks[node].parent;
+        linked = is_linked(&tally->nodes[parent]);
+        tally->nodes[node].next_sibling = tally->nodes[parent].first_child;
+        tally->nodes[parent].first_child = node;
         node = parent;
     }
 }
 
-static void enter_node(struct walk *walk, uint32_t node)
+static void enter_node(struct tally *tally, uint32_t node)
 {
     size_t count;
-    const uint32_t *chain = sites_of_node(walk->sites, node, &count);
+    const uint32_t *chain = spots_of_node(tally->spots, node, &count);
     for (size_t i = 0; i < count; i++)
-        walk->states[chain[i]].open_frames++;
-    if (walk->nodes[node].amount.samples)
-        amount_add(&sum_of(walk, chain[count - 1])->self, walk->nodes[node].amount);
+        tally->states[chain[i]].open_frames++;
+    if (tally->nodes[node].amount.samples)
+        amount_add(&sum_of(tally, chain[count - 1])->self, tally->nodes[node].amount);
 }
 
-static void leave_node(struct walk *walk, uint32_t node)
+static void leave_node(struct tally *tally, uint32_t node)
 {
     size_t count;
-    const uint32_t *chain = sites_of_node(walk->sites, node, &count);
-    struct amount amount = walk->nodes[node].amount;
+    const uint32_t *chain = spots_of_node(tally->spots, node, &count);
+    struct amount amount = tally->nodes[node].amount;
     for (size_t i = 0; i < count; i++) {
-        if (!--walk->states[chain[i]].open_frames)
-            amount_add(&sum_of(walk, chain[i])->total, amount);
+        if (!--tally->states[chain[i]].open_frames)
+            amount_add(&sum_of(tally, chain[i])->total, amount);
     }
-    amount_add(&walk->nodes[walk->stacks[node].parent].amount, amount);
-    walk->nodes[node] = (struct walk_node){0};
+    amount_add(&tally->nodes[tally->stacks[node].parent].amount, amount);
+    tally->nodes[node] = (struct tally_node){0};
 }
 
-static void walk_tree(struct walk *walk)
+static void walk_tree(struct tally *tally)
 {
-    struct walk_node *nodes = walk->nodes;
+    struct tally_node *nodes = tally->nodes;
     uint32_t node = nodes[PROFILE_EMPTY_STACK].first_child;
     if (nodes[PROFILE_EMPTY_STACK].amount.samples) {
-        enter_node(walk, PROFILE_EMPTY_STACK);
-        leave_node(walk, PROFILE_EMPTY_STACK);
+        enter_node(tally, PROFILE_EMPTY_STACK);
+        leave_node(tally, PROFILE_EMPTY_STACK);
     }
     while (node) {
-        enter_node(walk, node);
+        enter_node(tally, node);
         uint32_t next = nodes[node].first_child;
-        for (; !next && node; node = walk->stacks[node].parent) {
+        for (; !next && node; node = tally->stacks[node].parent) {
             next = nodes[node].next_sibling;
-            leave_node(walk, node);
+            leave_node(tally, node);
         }
         node = next;
     }
-    nodes[PROFILE_EMPTY_STACK] = (struct walk_node){0};
+    nodes[PROFILE_EMPTY_STACK] = (struct tally_node){0};
 }
 
-site_sums tally_sites(const struct sites *sites, const struct selection *selection)
+spot_sums tally_spots(const struct spots *spots, const struct selection *selection)
 {
-    const struct profile *profile = sites->profile;
+    const struct profile *profile = spots->profile;
     AUTO(grouped_samples_deinit) struct grouped_samples grouped = group_samples(profile, selection);
-    AUTO_FREE struct walk_node *nodes = must_calloc(profile->stacks.count, sizeof(*nodes));
-    AUTO_FREE struct site_state *states = must_calloc(sites->all.count, sizeof(*states));
-    struct walk walk = {
-        .sites = sites, .stacks = profile->stacks.items, .nodes = nodes, .states = states};
-    for (size_t i = 0; walk.group < grouped.group_count; walk.group++) {
-        for (; i < grouped.ends[walk.group]; i++)
-            add_sample(&walk, &profile->samples.items[grouped.indexes[i]]);
-        walk.earlier_sums = walk.sums.count;
-        walk_tree(&walk);
+    AUTO_FREE struct tally_node *nodes = must_calloc(profile->stacks.count, sizeof(*nodes));
+    AUTO_FREE struct spot_state *states = must_calloc(spots->all.count, sizeof(*states));
+    struct tally tally = {
+        .spots = spots, .stacks = profile->stacks.items, .nodes = nodes, .states = states};
+    for (size_t i = 0; tally.group < grouped.group_count; tally.group++) {
+        for (; i < grouped.ends[tally.group]; i++)
+            add_sample(&tally, &profile->samples.items[grouped.indexes[i]]);
+        tally.earlier_sums = tally.sums.count;
+        walk_tree(&tally);
     }
-    return walk.sums;
+    return tally.sums;
 }

@@ -1,7 +1,7 @@
-/* Adds up samples: by stack, and into the self and total weight of each site. */
+/* Adds up samples: by stack, and into the self and total weight of each spot. */
 #pragma once
 
-#include "host/views/sites.h"
+#include "host/views/spots.h"
 
 /* For counting samples only: the periods of different events cannot be added. */
 #define ALL_EVENTS UINT32_MAX
@@ -46,11 +46,11 @@ typedef VECTOR(struct stack_sum) stack_sums;
 /* One sum for each distinct group, stack and mark, in the order of the groups. */
 stack_sums tally_stacks(const struct profile *profile, const struct selection *selection);
 
-struct site_sum {
-    uint32_t site, group;
+struct spot_sum {
+    uint32_t spot, group;
     struct amount self, total; /* a sample counts once in a total, however often it recurses */
 };
-typedef VECTOR(struct site_sum) site_sums;
+typedef VECTOR(struct spot_sum) spot_sums;
 
-/* One sum for each group and site that has samples. */
-site_sums tally_sites(const struct sites *sites, const struct selection *selection);
+/* One sum for each group and spot that has samples. */
+spot_sums tally_spots(const struct spots *spots, const struct selection *selection);

@@ -59,7 +59,7 @@ static void describe_samples(struct buffer *line, const struct profile_event *ev
 static void put_heading(struct canvas *canvas, const struct top_browser *browser,
                         const struct top_status *status)
 {
-    const struct profile *profile = browser->sites.profile;
+    const struct profile *profile = browser->spots.profile;
     AUTO_BUFFER struct buffer line = {0};
     buffer_printf(&line, "%s%s", status->reconnecting ? "[reconnecting] " : "",
                   browser->paused ? "[frozen] " : "");
@@ -106,7 +106,7 @@ static void put_title(struct canvas *canvas, struct top_browser *browser)
 static const char *why_empty(struct top_browser *browser)
 {
     const struct top_table *table = &browser->table;
-    if (!browser->sites.profile)
+    if (!browser->spots.profile)
         return "Waiting for the first samples and their symbols...";
     if (!table->whole.samples)
         return "No samples: the target has been idle.";
@@ -148,7 +148,7 @@ static void put_keys(struct canvas *canvas, struct top_browser *browser)
     static const char *const opens[] = {"Enter callers", "Enter callers", "Enter callees",
                                         "Enter functions", "Enter functions"};
     const struct top_page *page = top_browser_page(browser);
-    const struct profile *profile = browser->sites.profile;
+    const struct profile *profile = browser->spots.profile;
     const char *const keys[] = {
         "q quit",
         "? help",
@@ -218,8 +218,8 @@ static void print_table(const struct profile_event *event, const struct top_tabl
 void top_display_listing(const struct profile *profile, const struct top_status *status,
                          const struct top_listing *listing, FILE *out)
 {
-    AUTO(sites_deinit) struct sites sites;
-    sites_init(&sites, profile, function_grain(listing->no_inline));
+    AUTO(spots_deinit) struct spots spots;
+    spots_init(&spots, profile, function_grain(listing->no_inline));
     struct json_object *root = NULL, *events = NULL;
     if (listing->json) {
         root = json_object_new_object();
@@ -230,7 +230,7 @@ void top_display_listing(const struct profile *profile, const struct top_status 
     }
     for (uint32_t event = 0; event < profile->events.count; event++) {
         AUTO(top_table_deinit) struct top_table table;
-        top_table_init(&table, &sites,
+        top_table_init(&table, &spots,
                        &(struct top_query){.event = event, .by_total = listing->by_total});
         if (root)
             top_table_put_json(&table, &profile->events.items[event], listing->limit, events);

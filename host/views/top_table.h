@@ -28,12 +28,12 @@ struct top_query {
 
 /* Among callers, `self` is the part in which the chain's first function was the leaf. */
 struct top_row {
-    uint32_t item; /* a site, or a thread */
+    uint32_t item; /* a spot, or a thread */
     struct amount self, total;
 };
 
 struct top_table {
-    const struct sites *sites;
+    const struct spots *spots;
     enum top_kind kind;
     VECTOR(struct top_row) rows; /* the heaviest first */
     struct amount whole;         /* of the event */
@@ -41,8 +41,8 @@ struct top_table {
     uint64_t cut;                /* samples of the event whose stack does not reach its root */
 };
 
-/* `sites` tells functions apart, and must outlive the table. */
-void top_table_init(struct top_table *table, const struct sites *sites,
+/* `spots` tells functions apart, and must outlive the table. */
+void top_table_init(struct top_table *table, const struct spots *spots,
                     const struct top_query *query);
 void top_table_deinit(struct top_table *table);
 

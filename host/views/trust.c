@@ -17,11 +17,11 @@ static void count_files(struct trust *trust, const struct profile *profile)
         vector_push(&trust->files, (struct file_usage){.file = file});
     if (!trust->files.count)
         return;
-    AUTO(sites_deinit) struct sites sites;
-    sites_init(&sites, profile, GRAIN_FILE);
-    AUTO_VECTOR site_sums sums = tally_sites(&sites, &(struct selection){ALL_EVENTS, NULL});
+    AUTO(spots_deinit) struct spots spots;
+    spots_init(&spots, profile, GRAIN_FILE);
+    AUTO_VECTOR spot_sums sums = tally_spots(&spots, &(struct selection){ALL_EVENTS, NULL});
     vector_for_each (sum, &sums) {
-        struct file_usage *usage = &trust->files.items[sites.all.items[sum->site].file];
+        struct file_usage *usage = &trust->files.items[spots.all.items[sum->spot].file];
         usage->samples = sum->total.samples;
         usage->self_samples = sum->self.samples;
     }

@@ -191,12 +191,12 @@ TEST(totals_agree_with_counting_each_random_stack_by_hand)
             total[like.thread][name] +=
                 strstr(words, (char[]){' ', 'a' + name, 0}) ? like.period : 0;
     }
-    AUTO(sites_deinit) struct sites sites;
-    sites_init(&sites, &profile, GRAIN_FUNCTION);
-    AUTO_VECTOR site_sums sums = tally_sites(&sites, &(struct selection){0, (uint32_t[]){0, 1, 2}});
+    AUTO(spots_deinit) struct spots spots;
+    spots_init(&spots, &profile, GRAIN_FUNCTION);
+    AUTO_VECTOR spot_sums sums = tally_spots(&spots, &(struct selection){0, (uint32_t[]){0, 1, 2}});
     assert_int_equal(sums.count, THREAD_COUNT * NAME_COUNT);
     vector_for_each (sum, &sums) {
-        size_t name = sites.all.items[sum->site].function[0] - 'a';
+        size_t name = spots.all.items[sum->spot].function[0] - 'a';
         assert_int_equal(sum->self.weight, self[sum->group][name]);
         assert_int_equal(sum->total.weight, total[sum->group][name]);
     }

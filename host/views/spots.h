@@ -1,12 +1,12 @@
 /*
- * A profile's frames, seen at the grain that a view asks for. A site is a function, a file, a
- * source line or a combination; all frames that agree in those are one site.
+ * A profile's frames, seen at the grain that a view asks for. A spot is a function, a file, a
+ * source line or a combination; all frames that agree in those are one spot.
  */
 #pragma once
 
 #include "host/profile/profile.h"
 
-enum site_grain {
+enum spot_grain {
     GRAIN_FILE = 1 << 0,
     GRAIN_FUNCTION = 1 << 1, /* implies the file */
     GRAIN_SOURCE = 1 << 2,
@@ -35,7 +35,7 @@ static inline enum stack_mark sample_mark(const struct profile_sample *sample)
 const char *stack_mark_name(enum stack_mark mark);
 
 /* What lies outside the grain is empty or 0. */
-struct site {
+struct spot {
     const char *function, *source;
     uint64_t address; /* at link time */
     uint32_t line, file;
@@ -43,41 +43,41 @@ struct site {
     bool is_mark;
 };
 
-typedef VECTOR(uint32_t) site_path;
+typedef VECTOR(uint32_t) spot_path;
 
-struct sites {
+struct spots {
     const struct profile *profile;
-    VECTOR(struct site) all;
-    site_path of_frames;   /* each frame's sites, outermost first */
+    VECTOR(struct spot) all;
+    spot_path of_frames;   /* each frame's spots, outermost first */
     uint32_t *frame_start; /* where each frame's begin in `of_frames`, and where the last end */
     uint32_t unknown;      /* stands in for an empty stack */
     uint32_t marks[MARK_COUNT];
 };
 
-/* `grain` is a set of enum site_grain. The profile must outlive the sites. */
-void sites_init(struct sites *sites, const struct profile *profile, unsigned grain);
-void sites_deinit(struct sites *sites);
+/* `grain` is a set of enum spot_grain. The profile must outlive the spots. */
+void spots_init(struct spots *spots, const struct profile *profile, unsigned grain);
+void spots_deinit(struct spots *spots);
 
-/* The sites of one stack node's frame, outermost first: at least one. */
-static inline const uint32_t *sites_of_node(const struct sites *sites, uint32_t node, size_t *count)
+/* The spots of one stack node's frame, outermost first: at least one. */
+static inline const uint32_t *spots_of_node(const struct spots *spots, uint32_t node, size_t *count)
 {
     *count = 1;
     if (node == PROFILE_EMPTY_STACK)
-        return &sites->unknown;
-    const uint32_t *start = &sites->frame_start[sites->profile->stacks.items[node].frame];
+        return &spots->unknown;
+    const uint32_t *start = &spots->frame_start[spots->profile->stacks.items[node].frame];
     *count = start[1] - start[0];
-    return &sites->of_frames.items[start[0]];
+    return &spots->of_frames.items[start[0]];
 }
 
-/* Replaces `path` with a stack's sites, leaf first. A mark comes last. */
-void sites_of_stack(const struct sites *sites, uint32_t stack, enum stack_mark mark,
-                    site_path *path);
+/* Replaces `path` with a stack's spots, leaf first. A mark comes last. */
+void spots_of_stack(const struct spots *spots, uint32_t stack, enum stack_mark mark,
+                    spot_path *path);
 
-static inline const struct profile_file *site_file(const struct sites *sites,
-                                                   const struct site *site)
+static inline const struct profile_file *spot_file(const struct spots *spots,
+                                                   const struct spot *spot)
 {
-    return &sites->profile->files.items[site->file];
+    return &spots->profile->files.items[spot->file];
 }
 
 /* By name, so that ties come out the same however the profile is numbered. */
-int sites_compare(const struct sites *sites, uint32_t a, uint32_t b);
+int spots_compare(const struct spots *spots, uint32_t a, uint32_t b);
