@@ -96,7 +96,8 @@ def compile_elf_seeds(folder: Path) -> None:
     """What a compiler writes is too much to spell out in the target's own seeds."""
     triplets = ["aarch64-linux-gnu", "armv7-linux-gnueabihf", "x86_64-linux-gnu"]
     variants = [["-gdwarf-5"], ["-gdwarf-4", "-fno-asynchronous-unwind-tables"],
-                ["-gdwarf-5", "-gz", "-funwind-tables", "-Wl,--hash-style=gnu"], ["-s"]]
+                ["-gdwarf-5", "-gz", "-funwind-tables", "-Wl,--hash-style=gnu"], ["-s"],
+                ["-g", "-c", "-Qunused-arguments"], ["-g", "-gsplit-dwarf=single"]]
     for number, (triplet, variant) in enumerate(itertools.product(triplets, variants)):
         path = folder / f"compiled-{number}"
         subprocess.run(["clang", f"--target={triplet}", "-Os", "-fPIC", "-shared", "-nostdlib",

@@ -84,6 +84,7 @@ STAND_IN(void *, mmap64, void *address, size_t size, int protection, int flags, 
 
 #define PMUS "sys/bus/event_source/devices/"
 #define SWITCH "sys/kernel/tracing/events/sched/sched_switch/"
+#define FIELD(name) "\tfield:int " #name ";\toffset:8;\tsize:4;\tsigned:1;\n"
 
 static void make_device(void)
 {
@@ -97,10 +98,11 @@ static void make_device(void)
         {PMUS "arm_spe_0/type", "9"},
         {PMUS "arm_spe_0/cpumask", "0-1"},
         {PMUS "arm_spe_0/format/ts_enable", "config:0"},
+        {PMUS "arm_spe_0/format/jitter", "config:16"},
         {"sys/kernel/tracing/available_events", "sched:sched_switch\n"},
         {SWITCH "id", "300"},
-        {SWITCH "format", "name: sched_switch\nID: 300\nformat:\n"
-                          "\tfield:pid_t next_pid;\toffset:8;\tsize:4;\tsigned:1;\n"},
+        {SWITCH "format",
+         FIELD(common_flags) FIELD(common_pid) FIELD(prev_pid) FIELD(prev_state) FIELD(next_pid)},
         {"proc/7/comm", "app"},
         {"proc/7/task/7/stat", "7 (app) R"},
         {"etc/passwd", "user:x:5:5::/:/bin/sh\n"},
@@ -163,6 +165,7 @@ static void seed(seed_list *seeds)
               "'replay_size':65536,'pausable':true,'patience':1,'cached_kallsyms':'k'}",
         START "'pids':[7],'events':['core/l1d,long=1/k','r11','arm_spe'],'period':4096,"
               "'last':1000000,'raw_stacks':true,'frame_pointers':true,'paused':true}",
+        START "'system_wide':true,'off_cpu':true,'scheduler':true}",
         START "'app':'app','tids':[7],'count_only':true,'count_interval':1000,"
               "'count_by_thread':true,'count_by_cpu':true}",
     };

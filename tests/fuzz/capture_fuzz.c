@@ -45,7 +45,7 @@ static void seed(seed_list *seeds)
         part_put_message(&parts, PART_NUMBERED, "{'type':'finished','time':90000,'status':0}");
         for (int stored = 0; stored < 2; stored++) {
             struct buffer *out = seed_add(seeds);
-            buffer_put_u8(out, stored ? subject + 1 + CHOICE_THREADS * !subject : CHOICE_DUMP);
+            buffer_put_u8(out, stored ? subject + CHOICE_THREADS * !subject : CHOICE_DUMP);
             buffer_put(out, parts.bytes, parts.size);
             buffer_put_u8(out, stored ? PART_PROFILE : PART_BYTES);
             if (stored)

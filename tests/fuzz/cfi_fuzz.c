@@ -71,6 +71,26 @@ static size_t run(struct cursor input)
     return scene_walk_sections(arch, sections, ARRAY_SIZE(sections), sample);
 }
 
+/* Each operation on two operands. A product with 0 then leaves the CFA as it would be. */
+static void put_operations(seed_list *seeds)
+{
+    for (unsigned atom = DW_OP_dup; atom <= DW_OP_ne; atom++) {
+        bool has_operand = atom == DW_OP_pick || atom == DW_OP_plus_uconst;
+        if (atom == DW_OP_xderef || atom == DW_OP_bra)
+            continue;
+        const uint8_t rows[] = {DW_CFA_def_cfa, 31, 16, DW_CFA_offset | 30, 2};
+        const uint8_t cfa[] = {DW_OP_lit1, DW_OP_const1s, 0xf9,
+                               DW_OP_lit3, atom,          has_operand ? 1 : DW_OP_nop,
+                               DW_OP_lit0, DW_OP_mul,     DW_OP_breg31,
+                               16,         DW_OP_plus};
+        struct buffer *out = seed_add(seeds);
+        part_put(out, (uint8_t[]){0, 0, 30, 30}, 4);
+        scene_put_sample(out, false, 8, 16);
+        part_put(out, rows, sizeof(rows));
+        buffer_put(out, cfa, sizeof(cfa));
+    }
+}
+
 static void seed(seed_list *seeds)
 {
     static const struct {
@@ -89,6 +109,7 @@ static void seed(seed_list *seeds)
         part_put(out, saved, i % 2 * sizeof(saved));
         buffer_put(out, (uint32_t[8]){0xd503201f}, 32);
     }
+    put_operations(seeds);
 }
 
 FUZZ_TARGET(cfi, 1024);

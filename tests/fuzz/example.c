@@ -83,6 +83,24 @@ void example_put_records(struct buffer *out, bool sieved)
     stream_encoder_deinit(encoder);
 }
 
+/* A thread leaves its CPU with a stack, is woken, and comes back. */
+static void put_scheduler_records(struct buffer *seed)
+{
+    static const enum sched_kind kinds[] = {SCHED_IN, SCHED_RAN,       SCHED_BLOCKED, SCHED_WOKEN,
+                                            SCHED_IN, SCHED_PREEMPTED, SCHED_IN,      SCHED_EXITED};
+    AUTO_FREE struct stream_encoder *encoder = must_calloc(1, sizeof(*encoder));
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        encode(encoder, (struct event){.type = EVENT_SCHED, .sched = {kinds[i], i / 4, PID + 1}});
+        struct event sample = {.type = EVENT_SAMPLE, .pid = PID, .tid = PID, .time = encoder->time};
+        sample.sample = (struct sample_event){
+            .event = kinds[i] == SCHED_BLOCKED, .period = 1, .kernel = {&(uint64_t){KERNEL}, 1}};
+        stream_encode_sample(encoder, &sample, NULL);
+    }
+    buffer_put_u8(seed, PART_SEGMENT);
+    part_put(seed, encoder->out.bytes, encoder->out.size);
+    stream_encoder_deinit(encoder);
+}
+
 static void put_plain_facts(struct buffer *seed, const struct fact_sink *sink)
 {
     static const char *const facts[] = {
@@ -100,7 +118,7 @@ static void put_plain_facts(struct buffer *seed, const struct fact_sink *sink)
     image_put_example(&image, ARCH_ARM64);
     MESSAGE_WRITER(fact, "image");
     message_put_string(&fact, "path", "/app");
-    message_put_bytes(&fact, "zstd", image.bytes, image.size);
+    message_put_bytes(&fact, "data", image.bytes, image.size);
     fact_emit(sink, &fact);
 }
 
@@ -166,13 +184,16 @@ void example_put_recording(struct buffer *seed, enum example_subject subject)
                      "'kallsyms':'boot','instance':1,'hostname':'h','labels':['a=b']}");
     part_put_message(seed, PART_UNNUMBERED,
                      "{'type':'started','time':10,'wall_time':20,'frame_pointers':false,'notices':"
-                     "['n'],'events':[{'name':'cpu-clock','is_clock':true,'frequency':999}]}");
+                     "['n'],'events':[{'name':'cpu-clock','is_clock':true,'frequency':999},"
+                     "{'name':'off-cpu','period':1}],'agent_pid':3}");
     if (subject == EXAMPLE_PLAIN)
         put_plain_facts(seed, &sink);
     else if (subject == EXAMPLE_KERNEL)
         put_kernel_facts(&sink);
-    else
+    else if (subject == EXAMPLE_JIT)
         put_jit_facts(&sink);
+    else
+        put_scheduler_records(seed);
     buffer_put_u8(seed, PART_SEGMENT);
     example_put_records(seed, subject != EXAMPLE_JIT);
     PART_PUT_LITERAL(seed, "");

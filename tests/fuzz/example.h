@@ -11,7 +11,13 @@ enum example_part {
     PART_BYTES = 'X',   /* without a frame or a block around them */
 };
 
-enum example_subject { EXAMPLE_PLAIN, EXAMPLE_KERNEL, EXAMPLE_JIT, EXAMPLE_COUNT };
+enum example_subject {
+    EXAMPLE_PLAIN,
+    EXAMPLE_KERNEL,
+    EXAMPLE_JIT,
+    EXAMPLE_SCHEDULER,
+    EXAMPLE_COUNT
+};
 
 void example_put_recording(struct buffer *seed, enum example_subject subject);
 

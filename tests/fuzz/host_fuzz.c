@@ -185,6 +185,7 @@ static size_t run(struct cursor input)
         AUTO_PROFILE struct profile profile = {0};
         REQUIRE(capture_file_load(path, 1, &profile));
         views_store(&profile);
+        host.results += profile.samples.count;
     }
     unlink(path);
     return host.results;

@@ -49,7 +49,7 @@ static void put_attr(struct buffer *out, struct perf_event_attr attr)
 {
     attr.size = 128;
     attr.sample_id_all = true;
-    attr.sample_period = 1000;
+    attr.sample_period = attr.sample_period ?: 1000;
     buffer_put_u8(out, PART_ATTR);
     part_put(out, &attr, offsetof(struct perf_event_attr, sample_stack_user));
 }
@@ -113,17 +113,24 @@ static void put_snapshots(struct buffer *out)
 static void put_tracepoint(struct buffer *out)
 {
     static const char format[] = "name: sched_switch\nID: 3\nformat:\n"
-                                 "\tfield:char prev_comm[4];\toffset:0;\tsize:4;\tsigned:0;\n"
-                                 "\tfield:pid_t next_pid;\toffset:4;\tsize:4;\tsigned:1;\n"
-                                 "\tfield:__data_loc char[] name;\toffset:8;\tsize:4;\tsigned:0;\n";
+                                 "\tfield:char common_flags;\toffset:0;\tsize:1;\tsigned:0;\n"
+                                 "\tfield:int common_pid;\toffset:4;\tsize:4;\n"
+                                 "\tfield:char prev_comm[2];\toffset:2;\tsize:2;\n"
+                                 "\tfield:pid_t prev_pid;\toffset:4;\tsize:4;\n"
+                                 "\tfield:long prev_state;\toffset:1;\tsize:1;\n"
+                                 "\tfield:pid_t next_pid;\toffset:8;\tsize:4;\n";
     put_opening(out, (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT,
                                               .config = 3,
+                                              .sample_period = 1,
                                               .sample_type = USUAL | PERF_SAMPLE_RAW});
     FEATURE(out, FEATURE_TRACING_DATA, "zhiz0z0iiziqz", "\27\10Dtracing0.6", 0, 4096, "header_page",
             "header_event", 0, 1, "sched", 1, (uint64_t)sizeof(format), format);
     put_tasks(out, "/app");
-    RECORD(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, "qq590izihh", CODE, TASK, 12, "app", 8,
-           0, 4);
+    for (uint64_t time = 5; time < 9; time++) {
+        int leaves = 7 + time % 2, comes = 8 - time % 2;
+        RECORD(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, "qiiq10ibbhii", CODE, 7, leaves,
+               time, 12, 0, 1, 'a', leaves, comes);
+    }
 }
 
 static void put_spe(struct buffer *out)

@@ -20,7 +20,7 @@ static size_t run(struct cursor input)
 
 static void seed(seed_list *seeds)
 {
-    static const uint8_t choices[] = {1, 3, 2, 10, 18, 26, 34, 42, 50, 58}; /* each kind of view */
+    static const uint8_t choices[] = {1, 2, 10, 3, 18, 26, 34, 42, 50, 58}; /* each kind of view */
     AUTO_BUFFER struct buffer parts = {0};
     for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
         parts.size = 0;

@@ -3,6 +3,7 @@
 #include "host/profile/stored.h"
 #include "host/views/export.h"
 #include "host/views/report.h"
+#include "host/views/sched_report.h"
 #include "host/views/summary.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -40,6 +41,17 @@ static void show_export(const struct profile *profile, uint8_t flags)
     succeeded(format->write(profile, &options, views_output()));
 }
 
+static void show_scheduler(const struct profile *profile, bool json)
+{
+    AUTO(sched_analysis_deinit) struct sched_analysis analysis = {0};
+    if (!succeeded(sched_analysis_init(&analysis, profile, &(struct spin_rule){1000, 0.8}, false)))
+        return;
+    if (json)
+        sched_print_json(&analysis, views_output());
+    else
+        sched_print_text(&analysis, true, &(struct terminal){0}, views_output());
+}
+
 void views_show(const struct profile *profile, uint8_t choice)
 {
     if (choice % 4 == 1) {
@@ -47,6 +59,7 @@ void views_show(const struct profile *profile, uint8_t choice)
     } else if (choice % 4 == 2) {
         show_export(profile, choice / 4);
     } else if (choice % 4 == 3) {
+        show_scheduler(profile, choice & 4);
         summary_print(profile, views_output());
         info_print(profile, views_output());
         json_print(info_json(profile), false, views_output());
