@@ -22,6 +22,10 @@ void kernel_tables_send(const struct kernel_symbols *table, uint64_t owner,
         add(&piece, table->text_start, 'T', "_stext", sink);
         add(&piece, table->text_end, 'T', "_etext", sink);
     }
+    if (table->init_start) {
+        add(&piece, table->init_start, 'T', "_sinittext", sink);
+        add(&piece, table->init_end, 'T', "_einittext", sink);
+    }
     piece.last = true;
     kallsyms_piece_emit(&piece, sink);
 }

@@ -127,7 +127,7 @@ static struct error *job_resolve(struct job *job, const struct resolve_options *
     } else if (job->stored.samples.count) {
         warning_emit(&options->pipeline.warnings,
                      "the capture holds only a profile, so it cannot be resolved again; give the "
-                     "perf.data that it was made from");
+                     "perf.data, or each device's own capture, that it was made from");
     }
     profile_deinit(out);
     *out = job->stored;

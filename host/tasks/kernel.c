@@ -258,7 +258,9 @@ uint32_t kernel_locate(struct kernel *kernel, uint64_t address, uint64_t time)
         match = code_timeline_find(&kernel->loose, address, time);
     if (!match.value && kernel->file_path && !kernel->device_has_modules)
         match = code_timeline_find(&kernel->listed, address, time);
-    bool in_text = !core && address >= kernel->text_start && address < kernel->text_end;
+    bool in_text = core
+                       ? core->init_start && address >= core->init_start && address < core->init_end
+                       : address >= kernel->text_start && address < kernel->text_end;
     return !match.value && !match.in_doubt && in_text ? KERNEL_UNIT_CORE : match.value;
 }
 

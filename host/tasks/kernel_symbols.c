@@ -44,6 +44,10 @@ static void add_symbol(void *context, const struct kallsyms_symbol *symbol)
         table->has_stext = true;
     } else if (may_be_bound && !strcmp(symbol->name, "_etext")) {
         table->text_end = symbol->address;
+    } else if (may_be_bound && !strcmp(symbol->name, "_sinittext")) {
+        table->init_start = symbol->address;
+    } else if (may_be_bound && !strcmp(symbol->name, "_einittext")) {
+        table->init_end = symbol->address;
     }
     vector_push(&table->symbols,
                 (struct kernel_symbol){symbol->address, table->names.size, symbol->type});

@@ -18,6 +18,8 @@ struct kernel_symbols {
     bool complete; /* until then, a missing symbol could go by its neighbour's name */
     uint64_t text_start, text_end; /* _stext and _etext, or else the first and the last symbol */
     bool has_stext;
+    /* _sinittext and _einittext. That code is freed, but the first idle task returns into it. */
+    uint64_t init_start, init_end;
 };
 
 void kernel_symbols_deinit(struct kernel_symbols *table);

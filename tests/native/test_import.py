@@ -240,6 +240,17 @@ def test_a_mangled_kallsyms_file_gives_what_a_clean_one_does(farstack, save, tmp
         assert stacks_of(farstack, save(with_kernel()), "--kallsyms", "kallsyms") == KERNEL_NAMES
 
 
+def test_the_init_code_at_the_root_of_the_idle_task_is_named(farstack, save, tmp_path):
+    init = [(0x200, "T _sinittext"), (0x200, "T start_kernel"), (0x280, "T _einittext")]
+    lines = kallsyms() + [(f"{KERNEL + offset:x}", rest) for offset, rest in init]
+    (tmp_path / "kallsyms").write_text("".join(f"{at} {rest}\n" for at, rest in lines))
+    data = with_kernel()
+    data.sample(7, 3, [KERNEL_PART, KERNEL + 0x44, KERNEL + 0x210], misc=IN_KERNEL)
+    data.sample(7, 4, [KERNEL_PART, KERNEL + 0x100, KERNEL + 0x290], misc=IN_KERNEL)
+    assert stacks_of(farstack, save(data), "--kallsyms", "kallsyms") == {
+        **KERNEL_NAMES, "start_kernel_[k];schedule_[k]": 1, "[unknown]_[k];[unknown]_[k]": 1}
+
+
 def test_the_kallsyms_of_another_boot_is_refused(farstack, save, tmp_path):
     (tmp_path / "kallsyms").write_text("".join(f"{a} {rest}\n" for a, rest in kallsyms(-0x20)))
     result = farstack.run("report", save(with_kernel()), "--kallsyms", "kallsyms")
