@@ -3,6 +3,7 @@
 #include "agent/id_list.h"
 #include "agent/spe_event.h"
 #include "agent/tracefs.h"
+#include "shared/affix.h"
 #include "shared/cpu_list.h"
 
 /* These tables are in the order of the kernel's enums. */
@@ -165,7 +166,7 @@ static struct error *parse_tracepoint(struct event_spec *spec, const char *root,
     TRY(tracefs_id(root, name, &encoding.config[0]));
     vector_push(&spec->encodings, encoding);
     /* Those of system calls fire with the user's registers. */
-    spec->only_in_kernel = strncmp(name, "syscalls:", strlen("syscalls:")) != 0;
+    spec->only_in_kernel = !has_prefix(name, "syscalls:");
     return NULL;
 }
 

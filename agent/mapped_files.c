@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "agent/file_finder.h"
+#include "shared/affix.h"
 #include "shared/elf_probe.h"
 #include "shared/openharmony.h"
 #include "shared/table.h"
@@ -117,7 +118,7 @@ static void probe_file(const struct event *mapping, struct probe *probe)
 static bool holds_generated_code(const char *path, const struct probe *probe)
 {
     return !probe->is_elf && !probe->identity.kind &&
-           (!strncmp(path, "/memfd:", strlen("/memfd:")) || openharmony_is_arkts(path));
+           (has_prefix(path, "/memfd:") || openharmony_is_arkts(path));
 }
 
 static struct entry *add_entry(struct mapped_files *files, const struct map_event *map,

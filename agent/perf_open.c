@@ -17,7 +17,8 @@ int perf_probe(const struct perf_event_attr *attr, int tid, int cpu)
     return fd < 0 ? errno : 0;
 }
 
-int perf_paranoia(void)
+/* kernel.perf_event_paranoid. */
+static int perf_paranoia(void)
 {
     return proc_read_number("/proc/sys/kernel/perf_event_paranoid", 2);
 }

@@ -13,9 +13,6 @@ int perf_open(const struct perf_event_attr *attr, int tid, int cpu);
 /* 0 if it would open, or the errno. */
 int perf_probe(const struct perf_event_attr *attr, int tid, int cpu);
 
-/* kernel.perf_event_paranoid. */
-int perf_paranoia(void);
-
 /* Whether the errno says that the event does not exist, or cannot sample, on that CPU. */
 bool perf_is_unsupported(int errnum);
 bool perf_is_denied(int errnum);

@@ -7,6 +7,7 @@
 #include "shared/cpu_list.h"
 #include "shared/file.h"
 #include "shared/perf_record.h"
+#include "shared/sort.h"
 
 enum { MAPS_MAX_SIZE = 32 << 20 };
 
@@ -100,11 +101,6 @@ bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers)
     return true;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void proc_list_names(const char *parent, const char *child, string_list *names)
 {
     AUTO_FREE char *folder = must_format("%s%s", parent, child);
@@ -116,7 +112,7 @@ void proc_list_names(const char *parent, const char *child, string_list *names)
             vector_push(names, must_strdup(entry->d_name));
     }
     closedir(entries);
-    vector_sort(names, compare_names);
+    vector_sort(names, compare_strings);
 }
 
 void proc_possible_cpus(id_list *cpus)

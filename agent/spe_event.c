@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "agent/proc.h"
+#include "shared/affix.h"
 #include "shared/cpu_list.h"
 
 /* PMSIRR_EL1 holds bits 8 to 31 of the period. */
@@ -13,7 +14,7 @@ static const char alias[] = "arm_spe";
 
 bool spe_event_is_named(const char *name)
 {
-    if (strncmp(name, alias, strlen(alias)) != 0)
+    if (!has_prefix(name, alias))
         return false;
     const char *rest = name + strlen(alias);
     return !*rest || (*rest == '_' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")]);

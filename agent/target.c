@@ -1,6 +1,7 @@
 #include "agent/target.h"
 
 #include "agent/proc.h"
+#include "shared/affix.h"
 #include "shared/file.h"
 #include "shared/table.h"
 
@@ -8,7 +9,7 @@ static bool thread_is_alive(uint32_t tid)
 {
     AUTO_FREE char *stat = file_read_line("/proc/%u/task/%u/stat", tid, tid);
     const char *after_name = stat ? strrchr(stat, ')') : NULL;
-    return stat && (!after_name || strncmp(after_name, ") Z", 3) != 0);
+    return stat && (!after_name || !has_prefix(after_name, ") Z"));
 }
 
 /* A leader that has exited is a zombie, but its threads may run on. */

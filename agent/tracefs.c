@@ -12,7 +12,8 @@ static struct error *denied(void)
     return error;
 }
 
-struct error *tracefs_find(const char *root, char **folder)
+/* Where tracefs is mounted; the caller frees it. An error's errnum is ENOENT or EACCES. */
+static struct error *tracefs_find(const char *root, char **folder)
 {
     static const char *const places[] = {"tracing", "debug/tracing"};
     for (size_t i = 0; i < ARRAY_SIZE(places); i++) {

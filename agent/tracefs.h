@@ -3,9 +3,6 @@
 
 #include "shared/protocol.h"
 
-/* Where tracefs is mounted; the caller frees it. An error's errnum is ENOENT or EACCES. */
-struct error *tracefs_find(const char *root, char **folder);
-
 /* The ID of "GROUP:NAME". */
 struct error *tracefs_id(const char *root, const char *tracepoint, uint64_t *id);
 

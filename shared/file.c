@@ -67,6 +67,12 @@ bool file_is_full(int errnum)
     return errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG;
 }
 
+const char *file_temporary_folder(const char *fallback)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : fallback;
+}
+
 bool file_span_read(const struct file_span *span, uint64_t offset, void *out, size_t size)
 {
     return offset <= span->size && size <= span->size - offset &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 #include "shared/buffer.h"
 #include "shared/error.h"
@@ -21,6 +22,14 @@ bool file_write_all(int fd, const void *bytes, size_t size);
 
 /* Whether that errno says that a disk, a quota or a limit on a file's size has been reached. */
 bool file_is_full(int errnum);
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* $TMPDIR, unless it is unset or empty. */
+const char *file_temporary_folder(const char *fallback);
 
 /* Part of an open file: all of it, or one member of an archive. */
 struct file_span {

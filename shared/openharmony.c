@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "shared/affix.h"
 #include "shared/alloc.h"
 
 bool openharmony_is_hongmeng(const char *release)
@@ -18,7 +19,7 @@ bool openharmony_is_arkts(const char *path)
         if (!strcmp(ending, endings[i]))
             return true;
     }
-    return !strncmp(path, anonymous, strlen(anonymous));
+    return has_prefix(path, anonymous);
 }
 
 char *openharmony_bundle_path(const char *path, const char *process_name)
@@ -26,7 +27,7 @@ char *openharmony_bundle_path(const char *path, const char *process_name)
     static const char sandbox[] = "/data/storage/el1/bundle/";
     /* An app's further processes are called BUNDLE:PURPOSE. */
     int length = strcspn(process_name, ":");
-    if (strncmp(path, sandbox, strlen(sandbox)) != 0 || process_name[0] == '.' ||
+    if (!has_prefix(path, sandbox) || process_name[0] == '.' ||
         !memchr(process_name, '.', length) || memchr(process_name, '/', length))
         return NULL;
     return must_format("/data/app/el1/bundle/public/%.*s/%s", length, process_name,

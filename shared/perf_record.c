@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "shared/affix.h"
+
 enum { WORD = sizeof(uint64_t), BRANCH_SIZE = 3 * WORD, MMAP2_BUILD_ID_SIZE = 20 };
 
 /* PERF_SAMPLE_BRANCH_COUNTERS, of Linux 6.8. */
@@ -226,7 +228,7 @@ enum map_kind perf_record_map_kind(bool executable, const char *path)
     static const char *const prefixes[] = {"//anon", "[anon",       "[heap]",         "[stack",
                                            "/SYSV",  "/dev/ashmem", "/anon_hugepage", "/dev/zero"};
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-        if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+        if (has_prefix(path, prefixes[i]))
             return MAP_ANONYMOUS_CODE;
     }
     return *path ? MAP_FILE_CODE : MAP_ANONYMOUS_CODE;

@@ -1,36 +1,18 @@
 #include "host/annotate/code_map.h"
 
 #include "host/objects/relocatable.h"
+#include "host/objects/symbol_walk.h"
 
 typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol,
                             uint64_t address);
 
-static void visit_table(Elf *file, Elf_Scn *section, symbol_visitor *visit, void *context)
-{
-    GElf_Shdr header;
-    if (!gelf_getshdr(section, &header) ||
-        (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-        return;
-    Elf_Data *entries = elf_getdata(section, NULL);
-    GElf_Sym symbol;
-    uint64_t address;
-    for (int i = 1; entries && gelf_getsym(entries, i, &symbol); i++) {
-        const char *name = elf_strptr(file, header.sh_link, symbol.st_name);
-        GElf_Shdr home;
-        bool is_loaded = gelf_getshdr(elf_getscn(file, symbol.st_shndx), &home) &&
-                         (home.sh_flags & SHF_ALLOC) && !(home.sh_flags & SHF_TLS);
-        if (name && is_loaded && object_symbol_address(file, &symbol, &address))
-            visit(context, name, &symbol, address);
-    }
-}
-
 static void visit_symbols(struct object *object, symbol_visitor *visit, void *context)
 {
-    size_t count;
-    Elf *const *files = object_symbol_files(object, &count);
-    for (size_t i = 0; i < count; i++) {
-        for (Elf_Scn *section = NULL; (section = elf_nextscn(files[i], section));)
-            visit_table(files[i], section, visit, context);
+    uint64_t address;
+    for (struct symbol_walk walk = symbols_of_object(object, true); symbol_walk_next(&walk);) {
+        if ((symbol_walk_section_flags(&walk) & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC &&
+            object_symbol_address(walk.file, &walk.symbol, &address))
+            visit(context, walk.name, &walk.symbol, address);
     }
 }
 

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "shared/affix.h"
+
 #define FIND(handle, library, name)                                                                \
     ((library)->name = (typeof((library)->name))dlsym(handle, "cs_" #name))
 
@@ -86,7 +88,7 @@ static void find_target(enum code_mode mode, const cs_insn *instruction, struct 
         return;
     const char *last = strrchr(instruction->op_str, ' ');
     last = last ? last + 1 : instruction->op_str;
-    if (!is_x86(mode) && (*last++ != '#' || !strncmp(instruction->op_str, "pc", 2)))
+    if (!is_x86(mode) && (*last++ != '#' || has_prefix(instruction->op_str, "pc")))
         return;
     char *end;
     out->target = strtoull(last, &end, 0);

@@ -6,21 +6,21 @@
 
 static const uint64_t wait_for_late_facts = 2 * NS_PER_SECOND;
 
-static struct error *reserve(struct capture_part *part, uint64_t size)
+static struct error *reserve(struct series_part *part, uint64_t size)
 {
     TRY(archive_reserve(part->archive, size));
     part->reserved += size;
     return NULL;
 }
 
-struct error *capture_part_add(struct capture_part *part, enum block_kind kind, const void *bytes,
-                               size_t size)
+struct error *series_part_add(struct series_part *part, enum block_kind kind, const void *bytes,
+                              size_t size)
 {
     TRY(reserve(part, sizeof(struct block_header) + size));
     return capture_writer_add(&part->writer, kind, bytes, size);
 }
 
-void capture_part_destroy(struct capture_part *part)
+void series_part_destroy(struct series_part *part)
 {
     if (!part)
         return;
@@ -32,15 +32,15 @@ void capture_part_destroy(struct capture_part *part)
     free(part);
 }
 
-static void part_destroy_at(struct capture_part **part)
+static void part_destroy_at(struct series_part **part)
 {
-    capture_part_destroy(*part);
+    series_part_destroy(*part);
 }
 
-static struct error *part_create(const struct capture_series *series, struct capture_part **out)
+static struct error *part_create(const struct capture_series *series, struct series_part **out)
 {
-    AUTO(part_destroy_at) struct capture_part *part = must_calloc(1, sizeof(*part));
-    *part = (struct capture_part){
+    AUTO(part_destroy_at) struct series_part *part = must_calloc(1, sizeof(*part));
+    *part = (struct series_part){
         .archive = series->archive, .writer = CAPTURE_WRITER_NONE, .is_first = !series->current};
     AUTO_FREE char *path = NULL;
     TRY(archive_new_path(series->archive, series->device, &path));
@@ -62,7 +62,7 @@ static bool is_lasting(const struct message *fact)
     return true;
 }
 
-static struct error *repeat_facts(const struct capture_part *from, struct capture_part *to)
+static struct error *repeat_facts(const struct series_part *from, struct series_part *to)
 {
     AUTO(capture_reader_deinit) struct capture_reader reader;
     TRY(capture_reader_share(&reader, from->writer.fd, from->writer.path));
@@ -72,35 +72,35 @@ static struct error *repeat_facts(const struct capture_part *from, struct captur
         AUTO_MESSAGE struct message fact;
         TRY(message_parse(&fact, reader.contents.bytes, reader.contents.size));
         if (is_lasting(&fact))
-            TRY(capture_part_add(to, BLOCK_FACT, fact.bytes, fact.size));
+            TRY(series_part_add(to, BLOCK_FACT, fact.bytes, fact.size));
     }
     return NULL;
 }
 
-static struct error *add_span(struct capture_part *part, const char *end, uint64_t time)
+static struct error *add_span(struct series_part *part, const char *end, uint64_t time)
 {
     MESSAGE_WRITER(span, "span");
     message_put_uint(&span, end, time);
     const struct buffer *bytes = message_finish(&span);
-    return capture_part_add(part, BLOCK_FACT, bytes->bytes, bytes->size);
+    return series_part_add(part, BLOCK_FACT, bytes->bytes, bytes->size);
 }
 
-static void hand_over(struct capture_series *series, struct capture_part *part)
+static void hand_over(struct capture_series *series, struct series_part *part)
 {
     if (part && part->writer.is_published)
         series->on_part(series->context, part);
     else
-        capture_part_destroy(part);
+        series_part_destroy(part);
 }
 
 static struct error *rotate(struct capture_series *series, uint64_t time)
 {
     hand_over(series, TAKE(series->previous));
-    AUTO(part_destroy_at) struct capture_part *next = NULL;
+    AUTO(part_destroy_at) struct series_part *next = NULL;
     TRY(part_create(series, &next));
     TRY(repeat_facts(series->current, next));
     if (series->clock.size)
-        TRY(capture_part_add(next, BLOCK_FACT, series->clock.bytes, series->clock.size));
+        TRY(series_part_add(next, BLOCK_FACT, series->clock.bytes, series->clock.size));
     TRY(add_span(next, "from", time));
     TRY(add_span(series->current, "to", time));
     TRY(capture_writer_publish(&next->writer, false));
@@ -114,7 +114,7 @@ static struct error *rotate(struct capture_series *series, uint64_t time)
 
 static bool is_due(const struct capture_series *series, uint64_t time)
 {
-    const struct capture_part *part = series->current;
+    const struct series_part *part = series->current;
     if (!part->samples && !part->lost)
         return false;
     /* Even where the repeated facts alone pass the size, a capture gets its share of samples. */
@@ -130,10 +130,10 @@ static struct error *add_chunk(struct capture_series *series, const struct messa
     uint64_t time = message_get_uint(message->root, "time");
     if (!chunk.index && is_due(series, time))
         TRY(rotate(series, time));
-    struct capture_part *part = series->current;
+    struct series_part *part = series->current;
     if (!chunk.index)
         series->segment_offset = part->writer.size;
-    TRY(capture_part_add(part, BLOCK_CHUNK, message->bytes, message->size));
+    TRY(series_part_add(part, BLOCK_CHUNK, message->bytes, message->size));
     part->samples += chunk.samples;
     part->lost += chunk.lost;
     return NULL;
@@ -141,10 +141,10 @@ static struct error *add_chunk(struct capture_series *series, const struct messa
 
 static struct error *add_fact(struct capture_series *series, const struct message *fact)
 {
-    struct capture_part *part = series->current;
-    TRY(capture_part_add(part, BLOCK_FACT, fact->bytes, fact->size));
+    struct series_part *part = series->current;
+    TRY(series_part_add(part, BLOCK_FACT, fact->bytes, fact->size));
     if (series->previous && is_lasting(fact))
-        TRY(capture_part_add(series->previous, BLOCK_FACT, fact->bytes, fact->size));
+        TRY(series_part_add(series->previous, BLOCK_FACT, fact->bytes, fact->size));
     if (message_is(fact, "clock")) {
         series->clock.size = 0;
         buffer_put(&series->clock, fact->bytes, fact->size);

@@ -7,7 +7,7 @@
 #include "host/capture/archive.h"
 #include "host/capture/capture_writer.h"
 
-struct capture_part {
+struct series_part {
     struct archive *archive;
     struct capture_writer writer;
     uint64_t reserved;
@@ -17,22 +17,22 @@ struct capture_part {
     bool is_first;
 };
 
-struct error *capture_part_add(struct capture_part *part, enum block_kind kind, const void *bytes,
-                               size_t size);
+struct error *series_part_add(struct series_part *part, enum block_kind kind, const void *bytes,
+                              size_t size);
 
 /* Hands the file over to the archive, or removes it if the recording never started. */
-void capture_part_destroy(struct capture_part *part);
+void series_part_destroy(struct series_part *part);
 
 struct capture_series {
     /* Set by the caller. A capture ends at the segment boundary nearest to either limit. */
     struct archive *archive;
     const char *device;
     uint64_t rotate_time, segment_time, rotate_size;
-    void (*on_part)(void *context, struct capture_part *part); /* the callee owns it */
+    void (*on_part)(void *context, struct series_part *part); /* the callee owns it */
     void *context;
 
-    struct capture_part *current;
-    struct capture_part *previous; /* it still takes facts, which come after their samples */
+    struct series_part *current;
+    struct series_part *previous; /* it still takes facts, which come after their samples */
     uint64_t rotated_at;
     uint64_t segment_offset; /* of the latest segment in `current`, or 0; the caller may clear it */
     struct buffer clock;     /* the latest such fact */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/cli/options.h"
+#include "shared/affix.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
@@ -22,7 +23,7 @@ struct found_option {
 /* Offers `name` in place of what is typed from `from` on. */
 static void offer(const struct line *line, const char *from, const char *name, const char *meaning)
 {
-    if (!strncmp(name, from, strlen(from)))
+    if (has_prefix(name, from))
         fprintf(line->out, "%.*s%s%s%s\n", (int)(from - line->typed), line->typed, name,
                 meaning ? "\t" : "", meaning ?: "");
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "shared/affix.h"
+
 struct control_client {
     uv_pipe_t pipe;
     struct control_socket *control;
@@ -30,7 +32,7 @@ struct error *control_check_line(const char *line)
         if (!strcmp(line, plain[i]))
             return NULL;
     }
-    if (strncmp(line, "mark ", strlen("mark ")) != 0)
+    if (!has_prefix(line, "mark "))
         return error_create("expected wait, pause, resume, stop or mark NAME");
     if (!line[strlen("mark ")] || strpbrk(line, ",\r\n") || strlen(line) > 200 + strlen("mark "))
         return error_create("a marker's name has 1 to 200 bytes, and no comma or line break");

@@ -13,14 +13,6 @@ struct run {
     struct error *error;
 };
 
-void errand_warn(const struct message *message)
-{
-    AUTO(string_list_deinit) string_list notices = {0};
-    message_get_strings(message->root, "notices", &notices);
-    vector_for_each (notice, &notices)
-        warning_emit(&stderr_warnings, "%s", *notice);
-}
-
 static void on_greeted(void *context __attribute__((unused)),
                        const struct message *hello __attribute__((unused)))
 {
@@ -34,7 +26,7 @@ static void on_fact(void *context, const struct message *fact)
 
 static struct error *on_started(void *context, const struct message *started)
 {
-    errand_warn(started);
+    conversation_tell_notices(started, &stderr_warnings);
     on_fact(context, started);
     return NULL;
 }

@@ -16,6 +16,3 @@ struct errand {
 
 /* Runs it to its end. Ctrl-C ends a count in good order, and a second gives up on the device. */
 struct error *errand_run(struct errand *errand);
-
-/* Prints each of a message's "notices" as a warning. */
-void errand_warn(const struct message *message);

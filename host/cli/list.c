@@ -1,4 +1,5 @@
 #include "host/cli/errand.h"
+#include "host/device/conversation.h"
 #include "host/views/event_table.h"
 
 struct settings {
@@ -16,7 +17,7 @@ static const struct option_group group = {"Output", specs};
 static void take(void *context, const struct message *answer)
 {
     struct settings *settings = context;
-    errand_warn(answer);
+    conversation_tell_notices(answer, &stderr_warnings);
     settings->shown = event_table_print(answer, settings->pattern, settings->json, stdout);
 }
 

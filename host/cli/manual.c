@@ -8,6 +8,7 @@
 #include "host/device/tool.h"
 #include "host/device/transport.h"
 #include "host/views/output_file.h"
+#include "shared/affix.h"
 #include "shared/file.h"
 
 enum { AGENT_HELP_MAX_SIZE = 1 << 16 };
@@ -146,7 +147,7 @@ static void put_agent(FILE *out, const char *help)
     put_head(out, "farstack-agent", "capture samples on a device for farstack");
     help += strcspn(help, " ");
     for (char *line; (line = help_next_line(&help)); free(line)) {
-        if (!strncmp(line, "Example", strlen("Example"))) {
+        if (has_prefix(line, "Example")) {
             put_examples(out, help + strspn(help, " "));
             help = NULL;
         } else if (!*line) {

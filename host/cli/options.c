@@ -5,6 +5,7 @@
 
 #include "host/cli/help_text.h"
 #include "host/cli/suggestion.h"
+#include "shared/affix.h"
 #include "shared/buffer.h"
 #include "shared/vector.h"
 
@@ -84,7 +85,7 @@ static struct error *unknown_option(const struct parser *parser, const struct co
     struct suggestion suggestion = {.word = name};
     vector_for_each (option, &parser->options) {
         suggestion_offer(&suggestion, option->spec->name);
-        if (*name && !strncmp(option->spec->name, name, strlen(name)))
+        if (*name && has_prefix(option->spec->name, name))
             buffer_printf(&longer, "%s--%s", longer.size ? " or " : "", option->spec->name);
     }
     if (longer.size)

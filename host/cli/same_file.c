@@ -2,11 +2,12 @@
 
 #include <sys/stat.h>
 
+#include "shared/file.h"
+
 bool paths_are_one_file(const char *a, const char *b)
 {
     struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return !stat(a, &first) && !stat(b, &second) && file_is_same(&first, &second);
 }
 
 struct error *check_output_is_not(const char *output, const char *input)

@@ -7,6 +7,7 @@
 #include "host/cli/progress.h"
 #include "host/cli/stop_signals.h"
 #include "shared/clock.h"
+#include "shared/file.h"
 
 static void stop(void *recorder, int signal)
 {
@@ -82,7 +83,7 @@ struct error *sched_recording_run(const struct sched_recording *recording, struc
 {
     if (recording->output)
         return record_into(recording, recording->output, out);
-    const char *parent = getenv("TMPDIR") ?: "/tmp";
+    const char *parent = file_temporary_folder("/tmp");
     AUTO_FREE char *folder = must_format("%s/farstack-XXXXXX", parent);
     if (!mkdtemp(folder))
         return error_remedy(error_errno(errno, "cannot make a folder in %s", parent),

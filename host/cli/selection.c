@@ -6,6 +6,7 @@
 #include "host/cli/load.h"
 #include "host/profile/markers.h"
 #include "host/profile/merge.h"
+#include "shared/file.h"
 
 void selection_deinit(struct sample_selection *selection)
 {
@@ -19,7 +20,7 @@ static struct error *check_distinct(const struct operands *files)
         if (stat(files->items[i], &seen[i]))
             continue;
         for (size_t j = 0; j < i; j++) {
-            if (seen[j].st_dev == seen[i].st_dev && seen[j].st_ino == seen[i].st_ino)
+            if (file_is_same(&seen[j], &seen[i]))
                 return error_create("%s is given twice, which would double its samples; name it "
                                     "once",
                                     files->items[i]);

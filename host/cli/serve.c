@@ -1,5 +1,4 @@
 #include <dirent.h>
-#include <sched.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -9,8 +8,9 @@
 #include "host/pipeline/lab.h"
 #include "host/views/json.h"
 #include "shared/clock.h"
+#include "shared/parallel.h"
 
-enum { DEFAULT_MAX_THREADS = 8, MAX_THREADS = 256, CAPTURES_PER_DEVICE = 4 };
+enum { MAX_THREADS = 256, CAPTURES_PER_DEVICE = 4 };
 static const uint64_t longest_segment = 10 * NS_PER_SECOND;
 
 struct settings {
@@ -170,15 +170,6 @@ static uint64_t rotate_size_of(const struct run *run)
     return run->settings.quota ? MIN(run->settings.rotate_size, share) : run->settings.rotate_size;
 }
 
-static unsigned thread_count(const struct settings *settings)
-{
-    cpu_set_t cpus;
-    if (settings->threads)
-        return MIN(settings->threads, MAX_THREADS);
-    return sched_getaffinity(0, sizeof(cpus), &cpus) ? 1
-                                                     : MIN(CPU_COUNT(&cpus), DEFAULT_MAX_THREADS);
-}
-
 static struct error *serve(struct run *run)
 {
     const struct settings *settings = &run->settings;
@@ -205,7 +196,7 @@ static struct error *serve(struct run *run)
         .keys = run->keys.items,
         .key_count = run->keys.count,
         .resolve = &resolve,
-        .threads = thread_count(settings),
+        .threads = MIN(settings->threads ?: parallel_threads(0), MAX_THREADS),
         .interval = settings->interval,
         .once = settings->once,
         .on_stopped = on_stopped,

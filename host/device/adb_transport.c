@@ -1,5 +1,6 @@
 /* An Android device, through the user's adb. It needs adb's second shell protocol: Android 7. */
 #include "host/device/remote_agent.h"
+#include "shared/affix.h"
 #include "shared/endpoint.h"
 
 struct adb_transport {
@@ -63,7 +64,7 @@ static struct error *check_hardening(const struct adb_transport *adb, bool *is_r
                          "echo " TOOL_MARK "$(id -u),$(getprop security.perf_harden),"
                          "$(cat /proc/sys/kernel/perf_event_paranoid)",
                          NULL, &reply));
-    *is_root = !strncmp(reply.answer, "0,", 2);
+    *is_root = has_prefix(reply.answer, "0,");
     if (*is_root || !strstr(reply.answer, ",1,3"))
         return NULL;
     return error_create("%s allows no profiling: security.perf_harden is 1; run `adb -s %s shell "

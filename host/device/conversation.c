@@ -378,3 +378,11 @@ void conversation_close(struct conversation *conversation)
     fetcher_close(&conversation->fetcher);
     uv_close((uv_handle_t *)&conversation->retry, NULL);
 }
+
+void conversation_tell_notices(const struct message *message, const struct warning_sink *warnings)
+{
+    AUTO(string_list_deinit) string_list notices = {0};
+    message_get_strings(message->root, "notices", &notices);
+    vector_for_each (notice, &notices)
+        warning_emit(warnings, "%s", *notice);
+}

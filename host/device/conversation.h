@@ -82,3 +82,6 @@ void conversation_abandon(struct conversation *conversation, struct error *error
 
 /* Once no thread fetches any more. The loop must run again before the memory goes. */
 void conversation_close(struct conversation *conversation);
+
+/* Emits each of the "notices" of a "started" or an "answer". */
+void conversation_tell_notices(const struct message *message, const struct warning_sink *warnings);

@@ -5,6 +5,7 @@
 #include "host/objects/candidate.h"
 #include "host/objects/search.h"
 #include "host/objects/sysroot.h"
+#include "shared/affix.h"
 #include "shared/elf_probe.h"
 #include "shared/zip.h"
 
@@ -40,9 +41,8 @@ static void list_by_path(const struct object_store *store, const char *path, uin
         add_under(places, store->search.symbols[i], path);
     add_under(places, store->search.sysroot, path);
     /* Packages and devices disagree on whether /lib and /bin are under /usr. */
-    AUTO_FREE char *other = !strncmp(path, "/usr/", strlen("/usr/"))
-                                ? must_strdup(path + strlen("/usr"))
-                                : must_format("/usr%s", path);
+    AUTO_FREE char *other = has_prefix(path, "/usr/") ? must_strdup(path + strlen("/usr"))
+                                                      : must_format("/usr%s", path);
     add_under(places, store->search.sysroot, other);
     if (is_own_file(store, path, inode))
         vector_push(places, must_strdup(path));

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "shared/clock.h"
+#include "shared/file.h"
 #include "shared/vector.h"
 
 #define LIBRARY "libdebuginfod.so.1"
@@ -169,7 +170,7 @@ static struct error *request(struct debuginfod *debuginfod, const char *url,
 {
     if (!debuginfod->client)
         TRY(start_client(debuginfod));
-    AUTO_FREE char *folder = must_format("%s/farstack-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    AUTO_FREE char *folder = must_format("%s/farstack-XXXXXX", file_temporary_folder("/tmp"));
     if (!mkdtemp(folder))
         return error_remedy(error_errno(errno, "cannot create %s", folder), "check TMPDIR");
     int result = query(debuginfod, url, folder, file, build_id);

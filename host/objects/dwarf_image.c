@@ -2,6 +2,7 @@
 
 #include "host/objects/decompress.h"
 #include "host/objects/relocatable.h"
+#include "shared/affix.h"
 #include "shared/cursor.h"
 
 enum { SECTION_ALIGNMENT = 16 };
@@ -39,7 +40,7 @@ static bool is_unused(const char *name)
     static const char *const prefixes[] = {".debug_loc", ".debug_mac", ".debug_pub",
                                            ".debug_gnu_pub", ".debug_names"};
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-        if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+        if (has_prefix(name, prefixes[i]))
             return true;
     }
     return false;

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "host/objects/elf_file.h"
+#include "shared/affix.h"
 #include "shared/elf_probe.h"
 #include "shared/zip.h"
 
@@ -113,7 +114,7 @@ static uint64_t name_key(const char *path)
         if (dot && !strcmp(dot, endings[i]))
             *dot = 0;
     }
-    if (!strncmp(name, "vmlinux-", strlen("vmlinux-")))
+    if (has_prefix(name, "vmlinux-"))
         name[strlen("vmlinux")] = 0;
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';

@@ -9,11 +9,6 @@ uint32_t object_index(const struct object *object)
     return object->index;
 }
 
-const struct identity *object_identity(const struct object *object)
-{
-    return &object->identity;
-}
-
 bool object_is_unverified(const struct object *object)
 {
     return object->unverified;
@@ -37,6 +32,13 @@ Elf *object_code(struct object *object)
     if (!object->code)
         search_for(object, CONTENT_CODE);
     return object->code ? object->code->elf : NULL;
+}
+
+Dwarf_CFI *object_eh_frame(struct object *object)
+{
+    if (!object->eh_frame)
+        object->eh_frame = dwarf_getcfi_elf(object_code(object));
+    return object->eh_frame;
 }
 
 enum arch object_arch(struct object *object)
@@ -247,6 +249,8 @@ const struct object_lookup *object_lookups(const struct object *object, size_t *
 
 void object_destroy(struct object *object)
 {
+    if (object->eh_frame)
+        dwarf_cfi_end(object->eh_frame);
     vector_for_each (held, &object->files) {
         dwarf_image_deinit(&(*held)->debug);
         elf_file_destroy((*held)->file);

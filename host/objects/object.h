@@ -18,7 +18,6 @@ struct object;
 
 /* Dense from 0, in the order in which the store made its objects. */
 uint32_t object_index(const struct object *object);
-const struct identity *object_identity(const struct object *object);
 
 /* Whether its file was matched by path or name alone. Its identity is then that file's. */
 bool object_is_unverified(const struct object *object);
@@ -35,6 +34,9 @@ const char *object_path(const struct object *object);
 /* The file with the program headers, the code and the loaded unwind tables, or NULL. */
 Elf *object_code(struct object *object);
 enum arch object_arch(struct object *object);
+
+/* The .eh_frame of that file, or NULL. It lives as long as the store. */
+Dwarf_CFI *object_eh_frame(struct object *object);
 
 /* Turns an offset in the mapped file into a link-time address, through the PT_LOAD holding it. */
 bool object_address_at_offset(struct object *object, uint64_t offset, uint64_t *address);

@@ -27,6 +27,7 @@ struct object {
     VECTOR(struct object_file *) files;
     struct elf_file *code;
     VECTOR(GElf_Phdr) segments; /* the PT_LOADs of `code` */
+    Dwarf_CFI *eh_frame;        /* of `code`, once it has been asked for */
     VECTOR(Elf *) symbol_files;
     const char *debuglink; /* or NULL */
     uint32_t debuglink_crc;

@@ -1,6 +1,7 @@
 #include "host/objects/relocatable.h"
 
 #include "host/objects/object.h"
+#include "shared/affix.h"
 
 /* No section starts at 0, which marks discarded code in DWARF, or where another one ends. */
 enum { SECTION_SPACING = 0x1000 };
@@ -90,7 +91,7 @@ void relocatable_apply(struct elf_file *file)
             continue;
         struct elf_section target = {.index = section.header.sh_info - 1};
         if (elf_file_next_section(file, &target) && target.bytes &&
-            !strncmp(target.name, ".debug_", strlen(".debug_")))
+            has_prefix(target.name, ".debug_"))
             apply_section(file, &section, &target);
     }
 }

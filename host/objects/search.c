@@ -10,6 +10,7 @@
 #include "host/objects/candidate.h"
 #include "host/objects/debuginfod.h"
 #include "host/objects/sysroot.h"
+#include "shared/affix.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -87,7 +88,7 @@ static void try_root(const struct search *search, const char *root)
     if (path[0] == '/') {
         try_path(search, root, path);
         /* Packages and devices disagree on whether /lib and /bin are under /usr. */
-        bool in_usr = !strncmp(path, "/usr/", strlen("/usr/"));
+        bool in_usr = has_prefix(path, "/usr/");
         AUTO_FREE char *other =
             in_usr ? must_strdup(path + strlen("/usr")) : must_format("/usr%s", path);
         try_path(search, root, other);
@@ -319,7 +320,7 @@ void search_for(struct object *object, unsigned wanted)
     const char *separator = strstr(object->path, "!/");
     AUTO_FREE char *path = must_strndup(object->path, separator ? (size_t)(separator - object->path)
                                                                 : strlen(object->path));
-    bool is_kernel = !strncmp(path, "[kernel", strlen("[kernel"));
+    bool is_kernel = has_prefix(path, "[kernel");
     struct search search = {
         .object = object,
         .store = object->store,

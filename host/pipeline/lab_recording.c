@@ -18,7 +18,7 @@ struct lab_recording {
 struct job {
     struct resolver_job base;
     struct lab_recording *recording;
-    struct capture_part *part; /* NULL for a glance */
+    struct series_part *part; /* NULL for a glance */
 };
 
 #define LOG(recording, event, ...)                                                                 \
@@ -35,10 +35,10 @@ static void close_if_done(struct lab_recording *recording)
 
 static void store_profile(struct job *job)
 {
-    struct capture_part *part = job->part;
+    struct series_part *part = job->part;
     const struct buffer *profile = &job->base.profile;
     if (!job->base.error)
-        job->base.error = capture_part_add(part, BLOCK_PROFILE, profile->bytes, profile->size);
+        job->base.error = series_part_add(part, BLOCK_PROFILE, profile->bytes, profile->size);
     job->recording->failed |= job->base.error != NULL;
     LOG(job->recording, "capture", .path = part->writer.path,
         .message = job->base.error ? job->base.error->message : NULL,
@@ -47,7 +47,7 @@ static void store_profile(struct job *job)
                    {"unwound", job->base.samples},
                    {"complete", job->base.complete},
                    {"bytes", part->writer.size}});
-    capture_part_destroy(part);
+    series_part_destroy(part);
 }
 
 static void on_job_done(struct resolver_job *base)
@@ -71,7 +71,7 @@ static void submit(struct lab_recording *recording, struct job job,
     resolvers_submit(recording->setting->resolvers, must_memdup(&job, sizeof(job)), capture);
 }
 
-static void on_part(void *context, struct capture_part *part)
+static void on_part(void *context, struct series_part *part)
 {
     struct lab_recording *recording = context;
     bool has_new_kallsyms = part->is_first && !recording->request.cached_kallsyms;
@@ -105,7 +105,7 @@ static struct error *add_request(struct lab_recording *recording)
 static struct error *store(void *context, enum block_kind kind, const struct message *message)
 {
     struct lab_recording *recording = context;
-    const struct capture_part *before = recording->series.current;
+    const struct series_part *before = recording->series.current;
     if (!before)
         TRY(add_request(recording));
     TRY(capture_series_add(&recording->series, kind, message));
@@ -127,10 +127,7 @@ static struct error *on_started(void *context, const struct message *started)
 {
     struct lab_recording *recording = context;
     LOG(recording, "started", .path = recording->series.current->writer.path);
-    AUTO(string_list_deinit) string_list notices = {0};
-    message_get_strings(started->root, "notices", &notices);
-    vector_for_each (notice, &notices)
-        LOG(recording, "warning", .message = *notice);
+    conversation_tell_notices(started, &recording->conversation.options.warnings);
     for (struct cursor fact; kernel_cache_next(recording->kallsyms, &fact);)
         TRY(add_fact(recording, fact.at, cursor_left(&fact)));
     kernel_cache_destroy(TAKE(recording->kallsyms));

@@ -64,10 +64,7 @@ static struct error *on_started(void *context, const struct message *started)
     monitor->is_working = true;
     monitor->options.on_started(monitor->options.context);
 
-    AUTO(string_list_deinit) string_list notices = {0};
-    message_get_strings(started->root, "notices", &notices);
-    vector_for_each (notice, &notices)
-        warning_emit(&monitor->options.resolve.pipeline.warnings, "%s", *notice);
+    conversation_tell_notices(started, &monitor->options.resolve.pipeline.warnings);
     return NULL;
 }
 

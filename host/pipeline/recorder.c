@@ -45,10 +45,7 @@ static void on_greeted(void *context, const struct message *hello)
 static struct error *on_started(void *context, const struct message *started)
 {
     struct recorder *recorder = context;
-    AUTO(string_list_deinit) string_list notices = {0};
-    message_get_strings(started->root, "notices", &notices);
-    vector_for_each (notice, &notices)
-        warning_emit(&recorder->options.notices, "%s", *notice);
+    conversation_tell_notices(started, &recorder->options.notices);
 
     for (struct cursor fact; kernel_cache_next(recorder->kallsyms, &fact);)
         TRY(capture_writer_add(&recorder->capture, BLOCK_FACT, fact.at, cursor_left(&fact)));

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "host/profile/timeline.h"
+#include "shared/affix.h"
 
 /* The period of a switch's sample once waits stand for it. */
 #define REPLACED UINT64_MAX
@@ -30,7 +31,7 @@ static int compare_records(const void *a, const void *b)
 
 static bool is_named(const char *name, const char *stem)
 {
-    return !strncmp(name, stem, strlen(stem)) && strchr(":/", name[strlen(stem)]);
+    return has_prefix(name, stem) && strchr(":/", name[strlen(stem)]);
 }
 
 static bool samples_each_switch(const struct profile *profile, size_t event)

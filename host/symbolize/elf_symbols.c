@@ -4,6 +4,7 @@
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/export_table.h"
 #include "host/symbolize/span_map.h"
+#include "shared/affix.h"
 #include "shared/sort.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
@@ -43,7 +44,7 @@ static bool names_code(const GElf_Sym *entry, const char *name)
         return false;
     /* Mapping symbols ($x, $d.1, $t) and assembler labels only mark places. */
     if (type == STT_NOTYPE)
-        return name[0] != '$' && strncmp(name, ".L", 2) != 0;
+        return name[0] != '$' && !has_prefix(name, ".L");
     return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT;
 }
 

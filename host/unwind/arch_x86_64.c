@@ -68,11 +68,8 @@ static bool is_frameless_end(const struct code_place *place, int distance)
 /* Code that has CFI belongs to another function than code that has none. */
 static bool has_cfi(const struct code_place *place, int distance)
 {
-    Dwarf_CFI *cfi = dwarf_getcfi_elf(object_code(place->object));
     AUTO_FREE Dwarf_Frame *row = NULL;
-    bool found = cfi && !dwarf_cfi_addrframe(cfi, place->address + distance, &row);
-    dwarf_cfi_end(cfi);
-    return found;
+    return !dwarf_cfi_addrframe(object_eh_frame(place->object), place->address + distance, &row);
 }
 
 /*

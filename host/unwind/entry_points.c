@@ -2,6 +2,7 @@
 
 #include "host/objects/function_ranges.h"
 #include "host/objects/symbol_walk.h"
+#include "shared/affix.h"
 #include "shared/vector.h"
 
 struct entry {
@@ -48,7 +49,7 @@ static void add_named_entries(struct object *object, uint64_t mode_bits, entry_l
 static bool can_be_started(struct object *object, const GElf_Ehdr *header)
 {
     const char *name = basename(object_path(object));
-    bool can = header->e_type == ET_EXEC || !strncmp(name, "ld-", 3) || !strncmp(name, "linker", 6);
+    bool can = header->e_type == ET_EXEC || has_prefix(name, "ld-") || has_prefix(name, "linker");
     GElf_Phdr segment;
     for (int i = 0; !can && gelf_getphdr(object_code(object), i, &segment); i++)
         can = segment.p_type == PT_INTERP;

@@ -1,5 +1,7 @@
 #include "host/views/diff_names.h"
 
+#include "shared/affix.h"
+
 /* The nameless code of all the files that only one side has. */
 #define UNNAMED "[unnamed]"
 
@@ -93,7 +95,7 @@ static char *stable_name(const char *original)
     if ((at = strstr(name, " [clone .")) || (at = strstr(name, " (.llvm.")))
         *at = 0;
     at = strrchr(name, ':');
-    if (at && at > name + 1 && !strncmp(at - 1, "::h", 3) && has_hash(at + 2) && !at[18])
+    if (at && at > name + 1 && has_prefix(at - 1, "::h") && has_hash(at + 2) && !at[18])
         at[-1] = 0;
     /* A BPF program's tag is a hash of its instructions. */
     at = name + (strncmp(name, "bpf_prog_", 9) ? 0 : 9);
@@ -105,8 +107,7 @@ static char *stable_name(const char *original)
 static bool is_made_up(const struct spots *spots, const struct spot *spot)
 {
     const char *file = profile_base_name(spot_file(spots, spot)->path);
-    return !strncmp(spot->function, file, strlen(file)) &&
-           !strncmp(spot->function + strlen(file), "+0x", 3);
+    return has_prefix(spot->function, file) && has_prefix(spot->function + strlen(file), "+0x");
 }
 
 /* NULL if the spot is to be left out. */

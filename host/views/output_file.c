@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "shared/file.h"
+
 static struct error *write_error(const struct output_file *file, int errnum)
 {
     return error_errno(errnum, "cannot write %s", file->name);
@@ -34,8 +36,7 @@ static struct error *open_temporary(struct output_file *file, const struct stat 
 static bool is_standard_output(const struct stat *file)
 {
     struct stat output;
-    return !fstat(STDOUT_FILENO, &output) && output.st_dev == file->st_dev &&
-           output.st_ino == file->st_ino;
+    return !fstat(STDOUT_FILENO, &output) && file_is_same(&output, file);
 }
 
 struct error *output_file_open(struct output_file *file, const char *path)

@@ -1,5 +1,7 @@
 #include "host/views/spin_stack.h"
 
+#include "shared/affix.h"
+
 /* Each is leaf first, and gives up its root as the stack is followed down. */
 typedef VECTOR(spot_path) spot_paths;
 
@@ -15,7 +17,7 @@ static bool shows_code(const struct profile *profile, const struct profile_sampl
 {
     const char *event = profile->events.items[sample->event].name;
     return sample->state == STATE_RUNNING && sample->stack != PROFILE_EMPTY_STACK &&
-           strncmp(event, "sched:", strlen("sched:")) != 0;
+           !has_prefix(event, "sched:");
 }
 
 static spot_paths paths_in_spin(const struct spots *spots, const struct sched_thread *thread)

@@ -1,6 +1,7 @@
 #include "host/views/trust.h"
 
 #include "host/views/tally.h"
+#include "shared/affix.h"
 
 static int compare_usage(const void *a, const void *b)
 {
@@ -106,7 +107,7 @@ const char *trust_file_kind(enum file_kind kind)
 const char *trust_symbols_remedy(const struct profile_file *file)
 {
     /* The vDSO is always stripped, and its exports are all that there is to name. */
-    bool is_vdso = file->symbols == SYMBOLS_DYNAMIC && !strncmp(file->path, "[vdso", 5);
+    bool is_vdso = file->symbols == SYMBOLS_DYNAMIC && has_prefix(file->path, "[vdso");
     if (file->symbols == SYMBOLS_FULL || is_vdso)
         return NULL;
     static const char *const remedies[FILE_KIND_COUNT] = {
