@@ -1,5 +1,6 @@
 #include "agent/sensors.h"
 
+#include "agent/id_list.h"
 #include "agent/proc.h"
 #include "shared/clock.h"
 
@@ -9,6 +10,7 @@ static size_t put_readings(struct message_writer *fact, const char *key, const c
 {
     AUTO_VECTOR id_list numbers = {0};
     proc_list_numbers(folder, prefix, &numbers);
+    id_list_normalize(&numbers); /* sysfs lists them by hash, and the host names them by position */
     size_t count = 0;
     message_open_array(fact, key);
     vector_for_each (number, &numbers) {
