@@ -5,20 +5,11 @@
 #include "host/objects/candidate.h"
 #include "host/objects/search.h"
 #include "host/objects/sysroot.h"
-#include "shared/affix.h"
 #include "shared/elf_probe.h"
+#include "shared/protocol.h"
 #include "shared/zip.h"
 
-typedef VECTOR(char *) place_list;
-
-static void place_list_deinit(place_list *places)
-{
-    vector_for_each (place, places)
-        free(*place);
-    vector_deinit(places);
-}
-
-static void add_under(place_list *places, const char *root, const char *path)
+static void add_under(string_list *places, const char *root, const char *path)
 {
     char *resolved = root ? sysroot_resolve(root, path) : NULL;
     if (resolved)
@@ -35,20 +26,18 @@ static bool is_own_file(const struct object_store *store, const char *path, uint
 }
 
 static void list_by_path(const struct object_store *store, const char *path, uint64_t inode,
-                         place_list *places)
+                         string_list *places)
 {
     for (size_t i = 0; i < store->search.symbol_count; i++)
         add_under(places, store->search.symbols[i], path);
     add_under(places, store->search.sysroot, path);
-    /* Packages and devices disagree on whether /lib and /bin are under /usr. */
-    AUTO_FREE char *other = has_prefix(path, "/usr/") ? must_strdup(path + strlen("/usr"))
-                                                      : must_format("/usr%s", path);
+    AUTO_FREE char *other = sysroot_usr_twin(path);
     add_under(places, store->search.sysroot, other);
     if (is_own_file(store, path, inode))
         vector_push(places, must_strdup(path));
 }
 
-static void list_by_name(struct object_store *store, const char *path, place_list *places)
+static void list_by_name(struct object_store *store, const char *path, string_list *places)
 {
     for (size_t i = 0; i < store->search.symbol_count; i++) {
         for (const struct tree_file *file = file_tree_by_name(search_symbol_tree(store, i), path);
@@ -111,7 +100,7 @@ static void consider(void *context, const char *member, const struct file_span *
 static void consider_places(struct choice *choice, const char *path, const char *member,
                             bool by_name)
 {
-    AUTO(place_list_deinit) place_list places = {0};
+    AUTO(string_list_deinit) string_list places = {0};
     if (by_name)
         list_by_name(choice->object->store, path, &places);
     else
@@ -172,7 +161,7 @@ static char *member_at(const char *place, uint64_t *offset)
 char *object_store_find_member(struct object_store *store, const char *archive,
                                const struct map_hint *hint, uint64_t *offset)
 {
-    AUTO(place_list_deinit) place_list places = {0};
+    AUTO(string_list_deinit) string_list places = {0};
     list_by_path(store, archive, hint->inode, &places);
     if (!places.count)
         list_by_name(store, archive, &places);

@@ -87,10 +87,7 @@ static void try_root(const struct search *search, const char *root)
     const char *path = search->path;
     if (path[0] == '/') {
         try_path(search, root, path);
-        /* Packages and devices disagree on whether /lib and /bin are under /usr. */
-        bool in_usr = has_prefix(path, "/usr/");
-        AUTO_FREE char *other =
-            in_usr ? must_strdup(path + strlen("/usr")) : must_format("/usr%s", path);
+        AUTO_FREE char *other = sysroot_usr_twin(path);
         try_path(search, root, other);
     }
     try_build_id_tree(search, root, DEBUG_ROOT);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "shared/affix.h"
 #include "shared/buffer.h"
 
 /* The limit that Linux has. */
@@ -46,4 +47,10 @@ char *sysroot_resolve(const char *root, const char *path)
         pending = rest;
     }
     return must_strdup(buffer_string(&done));
+}
+
+char *sysroot_usr_twin(const char *path)
+{
+    return has_prefix(path, "/usr/") ? must_strdup(path + strlen("/usr"))
+                                     : must_format("/usr%s", path);
 }

@@ -6,3 +6,9 @@
  * NULL if nothing is there, or the links form a loop. The caller frees it.
  */
 char *sysroot_resolve(const char *root, const char *path);
+
+/*
+ * An absolute path with /usr put in front, or taken off: packages and devices disagree on whether
+ * /lib and /bin are under it. The caller frees it.
+ */
+char *sysroot_usr_twin(const char *path);
