@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "shared/affix.h"
+
 enum { MAX_NAME_SIZE = 1024, MAX_ADDRESS_DIGITS = 16 };
 
 bool kallsyms_parse_line(char *line, struct kallsyms_symbol *symbol)
@@ -30,7 +32,7 @@ bool kallsyms_parse_line(char *line, struct kallsyms_symbol *symbol)
 
 bool kallsyms_is_text(const struct kallsyms_symbol *symbol)
 {
-    if (symbol->name[0] == '$' || !strncmp(symbol->name, ".L", 2))
+    if (symbol->name[0] == '$' || has_prefix(symbol->name, ".L"))
         return false;
     int type = tolower((unsigned char)symbol->type);
     /* On arm64, _etext counts as the start of the data. */

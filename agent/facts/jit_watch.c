@@ -6,6 +6,7 @@
 #include "agent/facts/gdb_list.h"
 #include "agent/facts/jitdump.h"
 #include "agent/facts/perf_map.h"
+#include "shared/affix.h"
 #include "shared/clock.h"
 #include "shared/file.h"
 
@@ -110,7 +111,7 @@ static bool holds_generated_code(const char *path)
                                            "/memfd:",   "/dev/ashmem", "/dev/zero",
                                            "/dev/shm/", "/SYSV",       "/anon_hugepage"};
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-        if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+        if (has_prefix(path, prefixes[i]))
             return true;
     }
     return !*path;

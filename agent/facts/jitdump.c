@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "shared/clock.h"
+#include "shared/file.h"
 
 enum { JITDUMP_MAGIC = 0x4a695444, FILE_HEADER_SIZE = 40, FLAG_ARCH_TIMESTAMP = 1 };
 enum { RECORD_LOAD, RECORD_MOVE, RECORD_DEBUG_INFO, RECORD_HEADER_SIZE = 16 };
@@ -40,8 +41,7 @@ void jitdump_open(struct jitdump *dump, const struct jit_mapping *marker)
     if (fd < 0)
         fd = jit_process_open(process, AT_FDCWD, marker->path);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0 ||
-        (status.st_ino == dump->file.status.st_ino && status.st_dev == dump->file.status.st_dev))
+    if (fd < 0 || fstat(fd, &status) != 0 || file_is_same(&status, &dump->file.status))
         return;
     growing_file_adopt(&dump->file, process, take_fd(&fd));
     dump->file.status = status;

@@ -3,12 +3,9 @@
 #include <ctype.h>
 #include <fcntl.h>
 
-static const char *const folder_paths[PERF_MAP_FOLDERS] = {"/tmp", "/data/local/tmp"};
+#include "shared/file.h"
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
+static const char *const folder_paths[PERF_MAP_FOLDERS] = {"/tmp", "/data/local/tmp"};
 
 static struct map_folder *hold_folder(struct perf_map *map, const char *root, const char *path)
 {
@@ -18,7 +15,7 @@ static struct map_folder *hold_folder(struct perf_map *map, const char *root, co
     if (fd < 0 || fstat(fd, &status) != 0)
         return NULL;
     struct map_folder *folder = map->pool->first;
-    while (folder && !is_same_file(&folder->status, &status))
+    while (folder && !file_is_same(&folder->status, &status))
         folder = folder->next;
     if (!folder) {
         if (!jit_process_may_keep_descriptor(map->process))
@@ -118,7 +115,7 @@ void perf_map_poll(struct perf_map *map, uint64_t limit)
         const struct map_folder *folder = map->folders[i];
         struct stat status;
         if (folder && !fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) &&
-            (file->fd < 0 || !is_same_file(&status, &file->status)))
+            (file->fd < 0 || !file_is_same(&status, &file->status)))
             growing_file_adopt(file, map->process,
                                jit_process_open(map->process, folder->fd, name));
         if (growing_file_check(file, map->process, name, limit))

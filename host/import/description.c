@@ -9,7 +9,8 @@
 #include "shared/clock.h"
 #include "shared/elf_probe.h"
 
-bool description_is_this_machine(const struct perf_header *header)
+/* Whether host name, kernel release and architecture are all this machine's. */
+static bool description_is_this_machine(const struct perf_header *header)
 {
     struct utsname own;
     return !uname(&own) && header->arch == ARCH_NATIVE &&

@@ -16,7 +16,8 @@ struct head {
     size_t size;
 };
 
-ssize_t input_read(int fd, void *out, size_t size)
+/* Reads until `size` bytes have come or the input ends. Negative on an error, with errno set. */
+static ssize_t input_read(int fd, void *out, size_t size)
 {
     size_t done = 0;
     while (done < size) {
@@ -73,9 +74,7 @@ static struct error *spool_failed(const struct input *input)
 
 static struct error *start_spool(const struct input *input, int *fd)
 {
-    const char *folder = getenv("TMPDIR");
-    AUTO_FREE char *path =
-        must_format("%s/farstack-XXXXXX", folder && *folder ? folder : "/var/tmp");
+    AUTO_FREE char *path = must_format("%s/farstack-XXXXXX", file_temporary_folder("/var/tmp"));
     *fd = mkostemp(path, O_CLOEXEC);
     return *fd < 0 || unlink(path) ? spool_failed(input) : NULL;
 }

@@ -31,6 +31,3 @@ void input_deinit(struct input *input);
 
 /* Whether `path` is a regular file that starts as a perf.data does. */
 bool input_is_perf_data(const char *path);
-
-/* Reads until `size` bytes have come or the input ends. Negative on an error, with errno set. */
-ssize_t input_read(int fd, void *out, size_t size);

@@ -6,6 +6,7 @@
 
 #include "host/import/kernel_tables.h"
 #include "host/import/running_kernel.h"
+#include "shared/affix.h"
 #include "shared/elf_probe.h"
 
 struct error *kernel_import_open(struct kernel_import *kernel)
@@ -56,7 +57,7 @@ static void add_module(struct kernel_import *kernel, const struct map_event *map
 
 void kernel_import_add_map(struct kernel_import *kernel, const struct map_event *map)
 {
-    bool is_core = !strncmp(map->path, RECORDED_KERNEL, strlen(RECORDED_KERNEL));
+    bool is_core = has_prefix(map->path, RECORDED_KERNEL);
     if (is_core && map->identity.kind)
         kernel->identity = map->identity;
     /* A recorder that may not see kernel addresses writes zeros. hiperf writes a second, bad map.

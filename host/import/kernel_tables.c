@@ -1,6 +1,7 @@
 #include "host/import/kernel_tables.h"
 
 #include "host/objects/elf_file.h"
+#include "host/objects/symbol_walk.h"
 
 static void add(struct kallsyms_piece *piece, uint64_t address, char type, const char *name,
                 const struct fact_sink *sink)
@@ -30,40 +31,12 @@ void kernel_tables_send(const struct kernel_symbols *table, uint64_t owner,
     kallsyms_piece_emit(&piece, sink);
 }
 
-struct symbol_table {
-    Elf *file;
-    Elf_Data *data;
-    size_t strings;
-};
-
-static struct symbol_table symbol_table_of(struct object *object)
-{
-    size_t count;
-    Elf *const *files = object_symbol_files(object, &count);
-    for (Elf_Scn *section = NULL; count && (section = elf_nextscn(files[0], section));) {
-        GElf_Shdr header;
-        if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
-            return (struct symbol_table){files[0], elf_getdata(section, NULL), header.sh_link};
-    }
-    return (struct symbol_table){0};
-}
-
-/* The name of symbol `index`, or NULL past the last. */
-static const char *symbol_at(const struct symbol_table *table, int index, GElf_Sym *symbol)
-{
-    if (!table->data || !gelf_getsym(table->data, index, symbol))
-        return NULL;
-    return elf_strptr(table->file, table->strings, symbol->st_name) ?: "";
-}
-
 /* As nm(1) would print it, as far as code goes. */
-static char type_of(Elf *file, const GElf_Sym *symbol)
+static char type_of(const struct symbol_walk *walk)
 {
-    GElf_Shdr section;
-    if (!gelf_getshdr(elf_getscn(file, symbol->st_shndx), &section) ||
-        !(section.sh_flags & SHF_EXECINSTR))
+    if (!(symbol_walk_section_flags(walk) & SHF_EXECINSTR))
         return 'd';
-    unsigned binding = GELF_ST_BIND(symbol->st_info);
+    unsigned binding = GELF_ST_BIND(walk->symbol.st_info);
     return binding == STB_GLOBAL ? 'T' : binding == STB_WEAK ? 'W' : 't';
 }
 
@@ -71,17 +44,16 @@ bool kernel_tables_send_vmlinux(struct object *vmlinux, const char *anchor, uint
                                 const struct fact_sink *sink)
 {
     enum { SMALLEST_PAGE = 4096 };
-    struct symbol_table table = symbol_table_of(vmlinux);
-    GElf_Sym symbol;
-    const char *name;
-    for (int i = 0; (name = symbol_at(&table, i, &symbol)) && strcmp(name, anchor) != 0;)
-        i++;
-    if (!name || (address - symbol.st_value) % SMALLEST_PAGE)
+    struct symbol_walk walk = symbols_of_object(vmlinux, false);
+    bool found = false;
+    while (!found && symbol_walk_next(&walk))
+        found = !strcmp(walk.name, anchor);
+    uint64_t slide = address - walk.symbol.st_value, thumb = object_arch(vmlinux) == ARCH_ARM;
+    if (!found || slide % SMALLEST_PAGE)
         return false;
-    uint64_t slide = address - symbol.st_value, thumb = object_arch(vmlinux) == ARCH_ARM;
     AUTO(kallsyms_piece_deinit) struct kallsyms_piece piece = {0};
-    for (int i = 0; (name = symbol_at(&table, i, &symbol)); i++)
-        add(&piece, (symbol.st_value & ~thumb) + slide, type_of(table.file, &symbol), name, sink);
+    for (walk = symbols_of_file(walk.file, false); symbol_walk_next(&walk);)
+        add(&piece, (walk.symbol.st_value & ~thumb) + slide, type_of(&walk), walk.name, sink);
     piece.last = true;
     kallsyms_piece_emit(&piece, sink);
     return true;

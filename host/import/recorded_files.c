@@ -3,6 +3,8 @@
 #include <linux/perf_event.h>
 #include <sys/param.h>
 
+#include "shared/affix.h"
+
 void recorded_files_deinit(struct recorded_files *files)
 {
     table_for_each (entry, &files->by_path) {
@@ -50,7 +52,7 @@ void recorded_files_add_symbol(struct recorded_files *files, struct recorded_fil
 {
     /* Android's loader has this before each of its names, the mangled ones too. */
     static const char loader_prefix[] = "__dl_";
-    if (!strncmp(symbol.name, loader_prefix, strlen(loader_prefix)))
+    if (has_prefix(symbol.name, loader_prefix))
         symbol.name += strlen(loader_prefix);
     symbol.name = string_pool_keep(&files->strings, symbol.name);
     if (*symbol.name)
@@ -83,8 +85,7 @@ void recorded_files_add_build_ids(struct recorded_files *files, struct cursor re
         const char *path = cursor_string(&record);
         unsigned mode = header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
         /* perf names the kernel by the vmlinux that it found, if any. */
-        if (mode == PERF_RECORD_MISC_KERNEL &&
-            !strncmp(basename(path), "vmlinux", strlen("vmlinux")))
+        if (mode == PERF_RECORD_MISC_KERNEL && has_prefix(basename(path), "vmlinux"))
             path = RECORDED_KERNEL;
         if (*path && identity.kind && mode <= PERF_RECORD_MISC_USER)
             recorded_files_get(files, path)->identity = identity;

@@ -1,5 +1,6 @@
 #include "host/import/tracepoints.h"
 
+#include "shared/affix.h"
 #include "shared/tracepoint_format.h"
 
 static void put_field(struct message_writer *fact, const struct tracepoint_field *field)
@@ -32,7 +33,7 @@ static void read_formats(struct cursor *data, const char *system, struct perf_he
     for (uint32_t left = cursor_u32(data); left && !data->failed; left--) {
         struct cursor bytes = cursor_slice(data, cursor_u64(data));
         AUTO_FREE char *format = must_strndup((const char *)bytes.at, cursor_left(&bytes));
-        if (strncmp(format, "name: ", strlen("name: ")) != 0)
+        if (!has_prefix(format, "name: "))
             continue;
         const char *own = format + strlen("name: ");
         AUTO_FREE char *name = must_format("%s:%.*s", system, (int)strcspn(own, "\n"), own);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "host/import/simpleperf.h"
+#include "shared/affix.h"
 #include "shared/openharmony.h"
 
 void user_maps_deinit(struct user_maps *maps)
@@ -27,11 +28,6 @@ static void widen_addresses(struct user_maps *maps, uint64_t address)
         fact_emit(maps->facts, &fact);
         return;
     }
-}
-
-static bool has_prefix(const char *string, const char *prefix)
-{
-    return !strncmp(string, prefix, strlen(prefix));
 }
 
 /* hiperf writes "a.hap!b.so", and the paths of a sandbox, which every app has the same. */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "host/objects/symbol_walk.h"
 #include "host/tasks/code_timeline.h"
 #include "shared/jit_fact.h"
 #include "shared/string_pool.h"
@@ -161,20 +162,12 @@ static void add_image_range(const struct image_reader *reader, uint64_t start, u
 
 static void add_symbols(const struct image_reader *reader, Elf *file)
 {
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
-            continue;
-        Elf_Data *symbols = elf_getdata(section, NULL);
-        GElf_Sym symbol;
-        for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
-            uint64_t start, thumb_bit = object_arch(reader->object) == ARCH_ARM;
-            if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size &&
-                object_symbol_address(file, &symbol, &start))
-                add_image_range(reader, start & ~thumb_bit, symbol.st_size,
-                                elf_strptr(file, header.sh_link, symbol.st_name));
-        }
-        return; /* a file has one table, and thousands of copies of it would multiply the entries */
+    uint64_t start, thumb_bit = object_arch(reader->object) == ARCH_ARM;
+    for (struct symbol_walk walk = symbols_of_file(file, false); symbol_walk_next(&walk);) {
+        if (GELF_ST_TYPE(walk.symbol.st_info) == STT_FUNC && walk.symbol.st_size &&
+            object_symbol_address(file, &walk.symbol, &start))
+            add_image_range(reader, start & ~thumb_bit, walk.symbol.st_size,
+                            *walk.name ? walk.name : NULL);
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "shared/affix.h"
+
 static uint32_t add_unit(struct kernel *kernel, const char *name)
 {
     AUTO_FREE char *bracketed = must_format("[%s]", name);
@@ -113,7 +115,7 @@ static struct code_timeline *timeline_of(struct kernel *kernel, const struct ker
 /* A module is reported once it is live, and by then the kernel has freed these. */
 static bool is_init(const struct kernel_range *range)
 {
-    return range->section && !strncmp(range->section, ".init", strlen(".init"));
+    return range->section && has_prefix(range->section, ".init");
 }
 
 static void add_spans(struct kernel *kernel, uint32_t number)
@@ -136,7 +138,7 @@ static void add_spans(struct kernel *kernel, uint32_t number)
 
 static const char *generated_kind(const char *name)
 {
-    return strncmp(name, "bpf_", strlen("bpf_")) ? "generated kernel code" : "bpf";
+    return has_prefix(name, "bpf_") ? "bpf" : "generated kernel code";
 }
 
 static void add_code(struct kernel *kernel, const struct message *message)

@@ -1,20 +1,12 @@
 #include "host/tasks/kernel_private.h"
 
+#include "host/objects/symbol_walk.h"
+
 static uint64_t find_linked_stext(struct object *vmlinux)
 {
-    size_t count;
-    Elf *const *files = object_symbol_files(vmlinux, &count);
-    for (Elf_Scn *section = NULL; count && (section = elf_nextscn(files[0], section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
-            continue;
-        Elf_Data *symbols = elf_getdata(section, NULL);
-        GElf_Sym symbol;
-        for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
-            const char *name = elf_strptr(files[0], header.sh_link, symbol.st_name);
-            if (name && !strcmp(name, "_stext"))
-                return symbol.st_value;
-        }
+    for (struct symbol_walk walk = symbols_of_object(vmlinux, false); symbol_walk_next(&walk);) {
+        if (!strcmp(walk.name, "_stext"))
+            return walk.symbol.st_value;
     }
     return 0;
 }

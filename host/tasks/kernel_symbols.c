@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include "shared/affix.h"
 #include "shared/file.h"
 #include "shared/sort.h"
 
@@ -13,18 +14,12 @@ void kernel_symbols_deinit(struct kernel_symbols *table)
     buffer_deinit(&table->names);
 }
 
-static bool ends_with(const char *string, const char *suffix)
-{
-    size_t length = strlen(string), suffix_length = strlen(suffix);
-    return length >= suffix_length && !strcmp(string + length - suffix_length, suffix);
-}
-
 /* A name that the linker or a macro gives to the address of a function that has its own. */
 static bool is_label(const char *name)
 {
     return !strcmp(name, "init_module") || !strcmp(name, "cleanup_module") ||
-           (name[0] == '_' && (ends_with(name, "text") || ends_with(name, "text_start") ||
-                               ends_with(name, "text_end")));
+           (name[0] == '_' && (has_suffix(name, "text") || has_suffix(name, "text_start") ||
+                               has_suffix(name, "text_end")));
 }
 
 /* The lowest names an address that has several. */
@@ -146,7 +141,7 @@ static void convert_utf16(struct buffer *text)
 static struct error *read_lines(struct kallsyms_file *file, const char *path, char *rest)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (!strncmp(rest, byte_order_mark, strlen(byte_order_mark)))
+    if (has_prefix(rest, byte_order_mark))
         rest += strlen(byte_order_mark);
     const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
     size_t number = 1;

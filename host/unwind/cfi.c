@@ -13,8 +13,6 @@ void cfi_deinit(struct cfi *cfi)
 {
     table_for_each (entry, &cfi->by_object) {
         struct object_cfi *parsed = table_entry_pointer(entry);
-        if (parsed->eh_frame)
-            dwarf_cfi_end(parsed->eh_frame);
         row_cache_deinit(&parsed->rows);
         free(parsed);
     }
@@ -27,7 +25,7 @@ static struct object_cfi *cfi_of(struct cfi *cfi, struct object *object)
     struct object_cfi *parsed = table_get_pointer(&cfi->by_object, object_index(object));
     if (!parsed) {
         parsed = must_calloc(1, sizeof(*parsed));
-        parsed->eh_frame = dwarf_getcfi_elf(object_code(object));
+        parsed->eh_frame = object_eh_frame(object);
         table_put_pointer(&cfi->by_object, object_index(object), parsed);
     }
     return parsed;

@@ -4,7 +4,8 @@
 #include "host/unwind/arch.h"
 #include "host/unwind/rule_pool.h"
 
-/* The parsed .eh_frame of each object. A zeroed one is empty. It must outlive its rules' use. */
+/* The rows that have been reduced, by object. A zeroed one is empty. It must outlive its rules'
+ * use. */
 struct cfi {
     struct table by_object;
     struct rule_pool rules;

@@ -18,6 +18,8 @@ void only_the_first_symbol_table_of_generated_code_is_read(void **state)
 {
     (void)state;
     AUTO_BUFFER struct buffer first = {0}, second = {0}, bytes = {0};
+    image_put_symbol(&first, ARCH_ARM64, 0, 0, 0); /* ELF reserves a table's first entry */
+    image_put_symbol(&second, ARCH_ARM64, 0, 0, 0);
     image_put_symbol(&first, ARCH_ARM64, 0, IMAGE_FIRST, 8);
     image_put_symbol(&second, ARCH_ARM64, 0, IMAGE_FIRST + 8, 8);
     const struct image_section sections[] = {
