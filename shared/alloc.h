@@ -14,7 +14,6 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
-#define MUST_USE __attribute__((warn_unused_result))
 
 /* From this size on, an allocation asks for huge pages. */
 enum { ALLOC_HUGE_SIZE = 8 << 20 };

@@ -8,6 +8,7 @@
 #include "host/pipeline/keep_best.h"
 #include "host/pipeline/kept_names.h"
 #include "host/profile/stored.h"
+#include "shared/file.h"
 
 struct error *resolve_source(struct capture_source *source, const struct pipeline_options *options,
                              struct object_store *store, struct profile *out)
@@ -195,7 +196,7 @@ static bool is_input(const struct input *input, const char *path)
     struct stat a, b;
     /* Of a compressed file, the descriptor is that of an unpacked copy. */
     return !(input->is_named_file ? stat(input->name, &a) : fstat(input->fd, &a)) &&
-           !stat(path, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+           !stat(path, &b) && file_is_same(&a, &b);
 }
 
 static struct error *rewrite_import(const struct input *input, const char *output,

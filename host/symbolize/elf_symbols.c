@@ -126,11 +126,15 @@ static Elf_Data *linked_data(Elf *elf, uint32_t type, size_t link)
     return NULL;
 }
 
-static void read_section(struct elf_symbols *symbols, Elf *elf, Elf_Scn *section)
+/* The first table of that type, since copies of one could multiply the work. */
+static void read_section(struct elf_symbols *symbols, Elf *elf, uint32_t type)
 {
     GElf_Shdr header;
-    if (!gelf_getshdr(section, &header) ||
-        (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+    Elf_Scn *section = NULL;
+    do
+        section = elf_nextscn(elf, section);
+    while (section && (!gelf_getshdr(section, &header) || header.sh_type != type));
+    if (!section)
         return;
     Elf_Data *names = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
     if (!names)
@@ -229,8 +233,8 @@ struct elf_symbols *elf_symbols_create(struct object *object, struct function_ra
     for (size_t i = 0; i < count; i++) {
         GElf_Shdr header;
         symbols->is_go |= named_section_find(files[i], ".go.buildinfo", &header) != NULL;
-        for (Elf_Scn *section = NULL; (section = elf_nextscn(files[i], section));)
-            read_section(symbols, files[i], section);
+        read_section(symbols, files[i], SHT_DYNSYM);
+        read_section(symbols, files[i], SHT_SYMTAB);
     }
     read_exports_without_sections(symbols, object_code(object));
     vector_sort_by(&symbols->symbols, start, compare_symbols, NULL);
