@@ -16,7 +16,8 @@ void record_reader_init(struct record_reader *reader, int fd, uint64_t size)
 
 void record_reader_init_mapped(struct record_reader *reader, uint8_t *bytes, size_t size)
 {
-    *reader = (struct record_reader){.fd = -1, .outer.buffer = {bytes, size, size}, .is_mapped = true};
+    *reader =
+        (struct record_reader){.fd = -1, .outer.buffer = {bytes, size, size}, .is_mapped = true};
 }
 
 void record_reader_deinit(struct record_reader *reader)

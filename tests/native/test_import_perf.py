@@ -34,6 +34,12 @@ def perf(tmp_path):
             ["perf", *words], cwd=tmp_path, env={**os.environ, "HOME": str(tmp_path)},
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True, timeout=300,
         ).stdout
+
+    if os.geteuid() != 0:
+        try:
+            run("record", *DWARF, "-o", "trial.data", "--", "true")
+        except subprocess.CalledProcessError:
+            pytest.skip("perf cannot record stacks as this user")
     return run
 
 

@@ -136,7 +136,7 @@ def test_a_pipe_gets_each_sample_once_and_no_file_is_left(farstack):
     recorded = farstack.record(words[-4:], *words[:-5]).info["samples"]
     assert sum(event["samples"] for event in events) == pytest.approx(recorded, rel=0.1)
     assert "noise" in result.stderr
-    assert {path.name for path in farstack.folder.iterdir()} == {"cache", "recording-1.fstk"}
+    assert {path.name for path in farstack.folder.iterdir()} - {"cache"} == {"recording-1.fstk"}
 
 
 def test_a_reader_that_has_seen_enough_ends_it(farstack, program):

@@ -18,9 +18,13 @@ SHAPE(leaf)
     middle();
 }
 
+/* A chain of products, so that a processor cannot hide it behind its caller's stores. */
 FRAME static long tiny_leaf(long value)
 {
-    return value * 3 + 1;
+    unsigned long product = value;
+    for (int i = 0; i < 8; i++)
+        product *= product + 1;
+    return product & 0xffff;
 }
 
 /* Nearly all prologue and epilogue. */
