@@ -9,7 +9,7 @@ import foreign
 from support.board import Board, BoardError
 from support.farstack import BIN, Farstack
 
-TAINT_DIED = 1 << 7
+TAINT_DIED_OR_WARNED = 1 << 7 | 1 << 9
 
 os.environ.pop("DEBUGINFOD_URLS", None)
 # Tests move XDG_CACHE_HOME, and what they start must still find the ARM packages.
@@ -45,7 +45,8 @@ def boards(cleanup, tmp_path_factory):
 
     def is_sound(board):
         try:
-            return int(board.run("cat /proc/sys/kernel/tainted").output) & TAINT_DIED == 0
+            taint = int(board.run("cat /proc/sys/kernel/tainted").output)
+            return taint & TAINT_DIED_OR_WARNED == 0
         except (OSError, BoardError):
             return False
 

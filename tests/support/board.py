@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
 from foreign import tree
+from support.farstack import PROGRAMS
+from support.programs import compiler
 
 
 class Model(NamedTuple):
@@ -212,6 +214,8 @@ class Board:
         (own / "boot-modules").mkdir(parents=True)
         shutil.copy(Path(__file__).with_name("board_init.sh"), own / "init")
         (own / "init").chmod(0o755)
+        subprocess.run([*compiler("arm64"), PROGRAMS / "hold_event.c", "-o", own / "hold-event"],
+                       check=True)
         for order, name in enumerate(NETWORK_MODULES):
             with contextlib.suppress(BoardError):
                 (own / f"boot-modules/{order}-{name}.ko").write_bytes(self._module_bytes(name))

@@ -32,6 +32,7 @@ ip address add 10.0.2.15/24 dev eth0
 ip link set eth0 up
 # A slow emulated interrupt must not make the kernel lower the sampling rate.
 echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
+/hold-event || exit
 
 cd /tmp || exit
 nc -ll -p 23 -e /init serve &
