@@ -190,9 +190,8 @@ static void on_early_fact(void *context, const struct message *fact)
     }
 }
 
-static void add_kallsyms(void *context)
+static void add_kallsyms(struct pipeline *pipeline)
 {
-    struct pipeline *pipeline = context;
     struct cursor facts = cursor_over(pipeline->kallsyms.bytes, pipeline->kallsyms.size);
     while (cursor_left(&facts)) {
         struct cursor bytes = cursor_slice(&facts, cursor_varint(&facts));
@@ -204,6 +203,14 @@ static void add_kallsyms(void *context)
     buffer_deinit(&pipeline->kallsyms);
 }
 
+static void prepare(void *context)
+{
+    struct pipeline *pipeline = context;
+    add_kallsyms(pipeline);
+    if (pipeline->options.meanwhile)
+        pipeline->options.meanwhile(pipeline->options.meanwhile_context);
+}
+
 void pipeline_run_capture(struct pipeline *pipeline, struct capture_source *source)
 {
     struct source_sink sink = pipeline_sink(pipeline);
@@ -213,8 +220,8 @@ void pipeline_run_capture(struct pipeline *pipeline, struct capture_source *sour
     while (threads > 1 && pipeline->crew.count < threads)
         vector_push(&pipeline->crew, walker_create_beside(pipeline->walker));
     if (threads == 1 || !crew_run(source, pipeline->crew.items, threads,
-                                  &(struct crew_client){add_kallsyms, on_walked, pipeline})) {
-        add_kallsyms(pipeline);
+                                  &(struct crew_client){prepare, on_walked, pipeline})) {
+        prepare(pipeline);
         capture_source_rewind(source);
         while (capture_source_step(source, &(struct source_sink){sink.events, NULL}))
             continue;

@@ -13,6 +13,10 @@ struct pipeline_options {
     bool libunwind;
     size_t jobs; /* the most threads to use; 0 leaves it to the machine */
     struct warning_sink warnings;
+
+    /* Or NULL. pipeline_run_capture() calls it once, while the other threads get under way. */
+    void (*meanwhile)(void *context);
+    void *meanwhile_context;
 };
 
 struct pipeline;

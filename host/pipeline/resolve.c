@@ -49,6 +49,11 @@ static struct error *resolve_import(const struct input *input,
 /* An open capture, and what resolving it takes. */
 struct job {
     struct capture_source source;
+    const char *name;
+    const struct warning_sink *warnings;
+    bool is_packed;       /* the last stored profile has yet to be decoded */
+    struct buffer packed; /* empty if it is damaged */
+    struct error *refusal;
     struct profile stored;
     bool has_stored, has_stream, is_local;
     char *damage; /* or NULL */
@@ -60,25 +65,40 @@ static void job_deinit(struct job *job)
     if (job->source.decoder)
         capture_source_deinit(&job->source);
     profile_deinit(&job->stored);
+    buffer_deinit(&job->packed);
+    error_destroy(job->refusal);
     free(job->damage);
     if (job->store)
         object_store_destroy(job->store);
 }
 
-static struct error *read_stored(struct job *job, const struct warning_sink *warnings)
+static void load_stored(struct job *job)
 {
     struct capture_reader *reader = &job->source.reader;
-    profile_deinit(&job->stored);
+    job->is_packed = true;
+    buffer_deinit(&job->packed);
+    if (capture_reader_load(reader)) {
+        job->packed = reader->contents;
+        reader->contents = (struct buffer){0};
+    }
+}
+
+/* A profile of a newer release is a refusal, and any other trouble a warning. */
+static void decode_stored(void *context)
+{
+    struct job *job = context;
+    if (!job->is_packed)
+        return;
+    job->is_packed = false;
     AUTO_ERROR struct error *error =
-        capture_reader_load(reader)
-            ? profile_decode(reader->contents.bytes, reader->contents.size, &job->stored)
-            : error_create("its checksum is wrong");
+        job->packed.size ? profile_decode(job->packed.bytes, job->packed.size, &job->stored)
+                         : error_create("its checksum is wrong");
+    buffer_deinit(&job->packed);
     job->has_stored = !error;
     if (error && error->errnum == EPROTONOSUPPORT)
-        return TAKE(error);
-    if (error)
-        warning_emit(warnings, "the stored profile cannot be used: %s", error->message);
-    return NULL;
+        job->refusal = error_prefix(TAKE(error), "cannot read %s", job->name);
+    else if (error)
+        warning_emit(job->warnings, "the stored profile cannot be used: %s", error->message);
 }
 
 static void note_if_local(void *context, const struct message *fact)
@@ -93,6 +113,8 @@ static struct error *job_open(struct job *job, const struct input *input,
     AUTO(capture_reader_deinit) struct capture_reader opened;
     TRY(capture_reader_share(&opened, input->fd, input->name));
     capture_source_init(&job->source, &opened);
+    job->name = input->name;
+    job->warnings = warnings;
     /* The request is the first block. */
     capture_source_step(&job->source, &(struct source_sink){{NULL, job}, note_if_local});
 
@@ -100,7 +122,7 @@ static struct error *job_open(struct job *job, const struct input *input,
     for (capture_reader_rewind(reader); capture_reader_next(reader);) {
         job->has_stream |= reader->header.kind == BLOCK_CHUNK;
         if (reader->header.kind == BLOCK_PROFILE)
-            TRY(error_prefix(read_stored(job, warnings), "cannot read %s", input->name));
+            load_stored(job);
     }
     capture_reader_verify(reader);
     job->damage = capture_reader_describe_damage(reader);
@@ -113,8 +135,15 @@ static struct error *job_resolve(struct job *job, const struct resolve_options *
     struct object_search search = options->search;
     search.local = job->is_local;
     TRY(object_store_create(&search, &job->store));
+    if (!job->has_stream)
+        decode_stored(job);
+    TRY(TAKE(job->refusal));
     if (job->has_stream || !job->has_stored) {
-        TRY(resolve_source(&job->source, &options->pipeline, job->store, out));
+        struct pipeline_options stages = options->pipeline;
+        stages.meanwhile = decode_stored;
+        stages.meanwhile_context = job;
+        TRY(resolve_source(&job->source, &stages, job->store, out));
+        TRY(TAKE(job->refusal));
         if (!job->has_stored)
             return NULL;
         size_t walked = out->frames.count;
@@ -145,6 +174,8 @@ struct error *resolve_load(const char *path, const struct resolve_options *optio
         return resolve_import(&input, options, out);
     AUTO(job_deinit) struct job job = {0};
     TRY(job_open(&job, &input, &options->pipeline.warnings));
+    decode_stored(&job);
+    TRY(TAKE(job.refusal));
     if (!job.has_stored)
         warning_emit(&options->pipeline.warnings,
                      "%s holds no profile, so it is resolved now; `farstack resolve` stores one",

@@ -77,6 +77,11 @@ static void finish(struct kernel_symbols *table)
 
 void kernel_symbols_add_piece(struct kernel_symbols *table, const struct kallsyms_piece *piece)
 {
+    /* Room that is never touched costs nothing, and growing would touch twice what is needed. */
+    if (piece->owner == KALLSYMS_OWNER_CORE && !piece->last && !table->names.size) {
+        buffer_reserve(&table->names, ALLOC_HUGE_SIZE);
+        vector_reserve(&table->symbols, ALLOC_HUGE_SIZE / sizeof(*table->symbols.items));
+    }
     if (table->complete || piece->index != table->pieces || table->names.size > MAX_NAMES_SIZE ||
         !kallsyms_piece_visit(piece, add_symbol, table))
         return;

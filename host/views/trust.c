@@ -1,6 +1,5 @@
 #include "host/views/trust.h"
 
-#include "host/views/tally.h"
 #include "shared/affix.h"
 
 static int compare_usage(const void *a, const void *b)
@@ -12,20 +11,49 @@ static int compare_usage(const void *a, const void *b)
     return order ? order : COMPARE(left->file, right->file);
 }
 
+struct file_node {
+    uint32_t file;
+    uint32_t other; /* the nearest node toward the root that lies in another file */
+    uint32_t samples;
+};
+
+static bool enters_its_file_first(const struct file_node *nodes, uint32_t node)
+{
+    uint32_t above = nodes[node].other;
+    while (above != PROFILE_EMPTY_STACK && nodes[above].file != nodes[node].file)
+        above = nodes[above].other;
+    return above == PROFILE_EMPTY_STACK;
+}
+
+/* Two passes in the order of the nodes, which is several times faster than a walk of the tree. */
+static void count_samples(struct file_usage *usage, const struct profile *profile)
+{
+    const struct profile_stack *stacks = profile->stacks.items;
+    AUTO_FREE struct file_node *nodes = must_calloc(profile->stacks.count, sizeof(*nodes));
+    for (size_t node = 1; node < profile->stacks.count; node++) {
+        uint32_t file = profile->frames.items[stacks[node].frame].file, up = stacks[node].parent;
+        nodes[node] = (struct file_node){file, nodes[up].file == file ? nodes[up].other : up, 0};
+    }
+    vector_for_each (sample, &profile->samples) {
+        nodes[sample->stack].samples++;
+        usage[nodes[sample->stack].file].self_samples++;
+    }
+    usage[PROFILE_UNKNOWN_FILE].samples = nodes[PROFILE_EMPTY_STACK].samples;
+    for (size_t node = profile->stacks.count; --node;) {
+        uint32_t parent = stacks[node].parent;
+        nodes[parent].samples += nodes[node].samples;
+        if (nodes[node].other == parent && enters_its_file_first(nodes, node))
+            usage[nodes[node].file].samples += nodes[node].samples;
+    }
+}
+
 static void count_files(struct trust *trust, const struct profile *profile)
 {
     vector_for_each (file, &profile->files)
         vector_push(&trust->files, (struct file_usage){.file = file});
     if (!trust->files.count)
         return;
-    AUTO(spots_deinit) struct spots spots;
-    spots_init(&spots, profile, GRAIN_FILE);
-    AUTO_VECTOR spot_sums sums = tally_spots(&spots, &(struct selection){ALL_EVENTS, NULL});
-    vector_for_each (sum, &sums) {
-        struct file_usage *usage = &trust->files.items[spots.all.items[sum->spot].file];
-        usage->samples = sum->total.samples;
-        usage->self_samples = sum->self.samples;
-    }
+    count_samples(trust->files.items, profile);
     if (!trust->files.items[PROFILE_UNKNOWN_FILE].samples)
         trust->files.items[PROFILE_UNKNOWN_FILE] = trust->files.items[--trust->files.count];
     vector_sort(&trust->files, compare_usage);
