@@ -10,7 +10,7 @@
 
 void heap_use_huge_pages(void)
 {
-    enum { RESERVE = 512 << 20, USUAL_PAD = 128 << 10, HUGE_PAGE = 2 << 20 };
+    enum { RESERVE = 64 << 20, USUAL_PAD = 128 << 10, HUGE_PAGE = 2 << 20 };
     struct rlimit space, data;
     if (getrlimit(RLIMIT_AS, &space) || space.rlim_cur != RLIM_INFINITY ||
         getrlimit(RLIMIT_DATA, &data) || data.rlim_cur != RLIM_INFINITY)
@@ -18,7 +18,10 @@ void heap_use_huge_pages(void)
     mallopt(M_MMAP_THRESHOLD, ALLOC_HUGE_SIZE);
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
     mallopt(M_ARENA_MAX, 1);
-    /* One allocation makes the heap grow by the reserve, which is only address space. */
+    /*
+     * One allocation makes the heap grow by the reserve, which is only address space. A larger one
+     * would take in large vectors too, and those could then grow only by being copied.
+     */
     mallopt(M_TOP_PAD, RESERVE);
     char *before = sbrk(0);
     void *volatile trigger = malloc(HUGE_PAGE);

@@ -147,6 +147,15 @@ static void on_sched(struct pipeline *pipeline, const struct event *event)
     sched_records_add(pipeline->profile, event);
 }
 
+static void on_task_event(struct pipeline *pipeline, const struct event *event)
+{
+    const struct table *lives = &pipeline->walker->tasks.life_by_tid;
+    uint32_t life = table_get(lives, event->tid);
+    walker_apply(pipeline->walker, event);
+    if (life && (event->type == EVENT_EXIT || table_get(lives, event->tid) != life))
+        joiner_end_life(&pipeline->stacks.joiner, life);
+}
+
 static void on_event(void *context, const struct event *event)
 {
     struct pipeline *pipeline = context;
@@ -162,7 +171,7 @@ static void on_event(void *context, const struct event *event)
     else if (event->type == EVENT_LOSS)
         profile_add_loss(pipeline->profile, loss_kind_name(event->loss.kind), event->loss.count);
     else
-        walker_apply(pipeline->walker, event);
+        on_task_event(pipeline, event);
 }
 
 struct source_sink pipeline_sink(struct pipeline *pipeline)

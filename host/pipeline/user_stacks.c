@@ -42,17 +42,17 @@ static void tell_joiner(struct joiner *joiner, struct stack_lane *lane, const st
         for (; lane->learned < walk->count; lane->learned++) {
             const struct lane_frame *frame = &lane->frames.items[lane->learned];
             if (frame->sp)
-                joiner_learn(joiner, joiner_place(lane->life, frame->frame, frame->sp),
+                joiner_learn(joiner, lane->life, joiner_place(lane->life, frame->frame, frame->sp),
                              frame->stack);
         }
         return;
     }
     const struct lane_frame *outermost = &lane->frames.items[walk->chained];
     if (outermost->sp && walk->end != STACK_BAD_FRAME && walk->end != STACK_TOO_DEEP)
-        vector_push(&joiner->cut,
-                    (struct cut_sample){sample,
-                                        joiner_place(lane->life, outermost->frame, outermost->sp),
-                                        walk->chained + 1});
+        joiner_add_cut(
+            joiner, lane->life,
+            (struct cut_sample){sample, joiner_place(lane->life, outermost->frame, outermost->sp),
+                                walk->chained + 1, 0});
 }
 
 uint32_t user_stacks_add(struct user_stacks *stacks, struct frames *frames, uint32_t life,

@@ -12,6 +12,15 @@ static inline uint64_t load_word(const uint8_t *bytes, size_t word_size)
     return value;
 }
 
+/* What it finds is good for this step only, since generated code can change at any time. */
+static bool find_slowly(const struct walk_input *input, uint64_t pc, struct recent_site *out)
+{
+    struct site *site = pc ? sites_find_slowly(input->sites, &input->scope, pc, true) : NULL;
+    if (site)
+        *out = (struct recent_site){.site = site, .quick = site->quick};
+    return site;
+}
+
 /* Inlined for each word size, so that a load is one instruction. Returns the new count. */
 static inline __attribute__((always_inline)) size_t
 take_steps(const struct walk_input *input, const struct stack_view *stack, size_t word_size,
@@ -35,21 +44,22 @@ take_steps(const struct walk_input *input, const struct stack_view *stack, size_
             break;
         uint64_t pc = load_word(bytes + return_slot, word_size) & mask;
         uint64_t fp = load_word(bytes + fp_slot, word_size);
-        const struct recent_site *recent = sites_recent(sites, pc);
-        struct site *site = recent->site;
-        struct quick_rule next = recent->quick;
-        if (__builtin_expect(recent->address != pc || recent->code_version != version, 0)) {
-            if (!pc || !(site = sites_find_slowly(sites, &input->scope, pc, true)))
+        /* Outer frames are mostly those of the last sample. */
+        struct recent_site *seen = &sites->by_slot[cfa / 16 % STACK_SLOTS];
+        if (seen->address != pc || seen->code_version != version) {
+            const struct recent_site *recent = sites_recent(sites, pc);
+            if (__builtin_expect(recent->address == pc && recent->code_version == version, 1))
+                *seen = *recent;
+            else if (!find_slowly(input, pc, seen))
                 break;
-            next = site->quick;
         }
         frame.fp = rule.fp_offset ? fp : frame.fp;
         frame.has_fp = rule.fp_offset ? fp || !sieved : frame.has_fp;
         frame.lost_fp |= !fp && sieved;
         frame.sp = cfa;
         frame.pc = pc;
-        walk->frames[count++] = (struct walk_frame){site, cfa};
-        rule = next;
+        walk->frames[count++] = (struct walk_frame){seen->site, cfa};
+        rule = seen->quick;
     }
     *out = frame;
     return count;

@@ -6,7 +6,7 @@
 
 #include "host/unwind/rulebook.h"
 
-enum { RECENT_SITE_BITS = 13, SITES_IN_BLOCK = 1 << 10 };
+enum { RECENT_SITE_BITS = 13, STACK_SLOTS = 1 << 9, SITES_IN_BLOCK = 1 << 10 };
 
 struct recent_site {
     uint64_t address, code_version;
@@ -17,6 +17,8 @@ struct recent_site {
 struct sites {
     /* By run-time address, for as long as a process's code stands still. */
     struct recent_site recent[1 << RECENT_SITE_BITS];
+    /* By the return address's place in its stack, which is known before the address is read. */
+    struct recent_site by_slot[STACK_SLOTS];
     struct rulebook *book;
     VECTOR(struct site *) blocks;
     size_t count;

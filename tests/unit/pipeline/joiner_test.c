@@ -104,6 +104,19 @@ TEST(a_stack_that_two_threads_share_serves_each_at_its_own_sp)
     assert_sample(bench, 5, "cy", REPAIR_NONE);
 }
 
+TEST(a_thread_that_has_ended_keeps_its_joins_and_gets_no_more)
+{
+    AUTO(bench_destroy) struct bench *bench = bench_create();
+    add(bench, 1, "abcd", 1000, STACK_COMPLETE);
+    add(bench, 2, "cx", 1968, STACK_WINDOW_TOO_SMALL);
+    add(bench, 2, "abcd", 2000, STACK_COMPLETE);
+    joiner_end_life(&bench->stacks.joiner, 2);
+    add(bench, 2, "cy", 1968, STACK_WINDOW_TOO_SMALL);
+    joiner_repair(&bench->stacks.joiner, &bench->profile);
+    assert_sample(bench, 1, "abcx", REPAIR_JOINED);
+    assert_sample(bench, 3, "cy", REPAIR_NONE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +124,7 @@ int main(void)
         cmocka_unit_test(another_sp_return_address_or_thread_is_no_match),
         cmocka_unit_test(an_ambiguous_match_is_not_joined),
         cmocka_unit_test(a_stack_that_two_threads_share_serves_each_at_its_own_sp),
+        cmocka_unit_test(a_thread_that_has_ended_keeps_its_joins_and_gets_no_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
