@@ -147,12 +147,21 @@ static void pack_column(void *context, size_t index)
 /* A row that has each bit that any row has. The caller frees it. */
 static char *merge_rows(const char *rows, size_t row_size, size_t count)
 {
-    uint32_t *restrict merged = must_calloc(1, row_size);
-    for (const char *row = rows; row < rows + count * row_size; row += row_size) {
-        for (size_t i = 0; i < row_size / sizeof(uint32_t); i++)
-            merged[i] |= load_uint(row + i * sizeof(uint32_t), sizeof(uint32_t));
+    /* Whatever a row's size, that many rows are a whole number of vectors. */
+    enum { WIDTH = 16 };
+    typedef uint8_t wide __attribute__((vector_size(WIDTH), aligned(1), may_alias));
+    size_t group = WIDTH * row_size, whole = count / WIDTH * group;
+    char *merged = must_calloc(1, group);
+    for (size_t start = 0; start < whole; start += group) {
+        for (size_t i = 0; i < group; i += WIDTH)
+            *(wide *)(merged + i) |= *(const wide *)(rows + start + i);
     }
-    return (char *)merged;
+    uint8_t *bytes = (uint8_t *)merged;
+    for (size_t i = whole; i < count * row_size; i++)
+        bytes[i - whole] |= (uint8_t)rows[i];
+    for (size_t i = row_size; i < group; i++)
+        bytes[i % row_size] |= bytes[i];
+    return merged;
 }
 
 struct error *columns_put(struct message_writer *writer, const struct table_layout *layout,
