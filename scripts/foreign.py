@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 
 class Recipe(NamedTuple):
@@ -152,17 +152,22 @@ def fetch(recipe: Recipe, destination: Path) -> None:
         root.rename(destination)
 
 
-def tree(name: str) -> Path:
-    """Returns the folder that holds the unpacked packages of RECIPES[name]."""
-    recipe = RECIPES[name]
-    folder = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
+def cached(name: str, inputs: bytes, make: Callable[[Path], None]) -> Path:
+    """The cache's folder for those inputs. If it is missing, one process at a time makes it."""
+    folder = CACHE / f"{name}-{hashlib.sha256(inputs).hexdigest()[:8]}"
     if not folder.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with open(CACHE / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.exists():
-                fetch(recipe, folder)
+                make(folder)
     return folder
+
+
+def tree(name: str) -> Path:
+    """Returns the folder that holds the unpacked packages of RECIPES[name]."""
+    recipe = RECIPES[name]
+    return cached(name, repr(recipe).encode(), lambda folder: fetch(recipe, folder))
 
 
 def main(names: list[str]) -> None:

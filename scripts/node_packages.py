@@ -5,15 +5,13 @@ scripts/npm/package-lock.json fixes the versions. The folder lies in the cache o
 its name holds a hash of that file, so a changed lock is installed afresh.
 """
 
-import fcntl
-import hashlib
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from foreign import CACHE
+from foreign import CACHE, cached
 
 MANIFESTS = Path(__file__).resolve().parent / "npm"
 
@@ -30,15 +28,7 @@ def install(destination: Path) -> None:
 
 def node_modules() -> Path:
     """Each package is a folder in this one, and their commands are in its `.bin`."""
-    digest = hashlib.sha256((MANIFESTS / "package-lock.json").read_bytes()).hexdigest()
-    folder = CACHE / f"npm-{digest[:8]}"
-    if not folder.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with open(CACHE / "lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not folder.exists():
-                install(folder)
-    return folder / "node_modules"
+    return cached("npm", (MANIFESTS / "package-lock.json").read_bytes(), install) / "node_modules"
 
 
 if __name__ == "__main__":
