@@ -13,6 +13,19 @@ uint64_t cursor_long_varint(struct cursor *cursor)
     return 0;
 }
 
+int64_t cursor_signed_varint(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
+        uint8_t byte = *cursor->at++;
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return (int64_t)(byte & 0x40 ? value | ~0x7fULL << shift : value);
+    }
+    cursor_fail(cursor);
+    return 0;
+}
+
 size_t cursor_count(struct cursor *cursor, size_t item_size)
 {
     uint64_t count = cursor_varint(cursor);

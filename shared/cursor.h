@@ -101,6 +101,9 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     return cursor_long_varint(cursor);
 }
 
+/* Signed LEB128. */
+int64_t cursor_signed_varint(struct cursor *cursor);
+
 static inline uint64_t zigzag_decode(uint64_t value)
 {
     return (value >> 1) ^ -(value & 1);

@@ -16,7 +16,7 @@ struct exidx_entry exidx_entry_at(const struct exidx *table, size_t index)
     struct cursor bytes = cursor_over(table->bytes + index * ENTRY_SIZE, ENTRY_SIZE);
     uint32_t address = table->address + index * ENTRY_SIZE;
     uint32_t start = exidx_target(address, cursor_u32(&bytes)) & ~1U;
-    return (struct exidx_entry){start, cursor_u32(&bytes), address + sizeof(uint32_t)};
+    return (struct exidx_entry){start, cursor_u32(&bytes), address + sizeof(uint32_t), index};
 }
 
 bool exidx_find(const struct exidx *table, uint64_t address, struct exidx_entry *out)

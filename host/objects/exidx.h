@@ -15,6 +15,7 @@ struct exidx {
 struct exidx_entry {
     uint32_t start; /* without the Thumb bit */
     uint32_t word, word_address;
+    size_t index;
 };
 
 /* Empty if the object has none. */

@@ -1,6 +1,7 @@
 #include "host/objects/object.h"
 
 #include "host/objects/candidate.h"
+#include "host/objects/frame_tables.h"
 #include "host/objects/search.h"
 #include "host/objects/split_dwarf.h"
 
@@ -32,13 +33,6 @@ Elf *object_code(struct object *object)
     if (!object->code)
         search_for(object, CONTENT_CODE);
     return object->code ? object->code->elf : NULL;
-}
-
-Dwarf_CFI *object_eh_frame(struct object *object)
-{
-    if (!object->eh_frame)
-        object->eh_frame = dwarf_getcfi_elf(object_code(object));
-    return object->eh_frame;
 }
 
 enum arch object_arch(struct object *object)
@@ -249,8 +243,7 @@ const struct object_lookup *object_lookups(const struct object *object, size_t *
 
 void object_destroy(struct object *object)
 {
-    if (object->eh_frame)
-        dwarf_cfi_end(object->eh_frame);
+    frame_tables_destroy(object->frame_tables);
     vector_for_each (held, &object->files) {
         dwarf_image_deinit(&(*held)->debug);
         elf_file_destroy((*held)->file);

@@ -35,9 +35,6 @@ const char *object_path(const struct object *object);
 Elf *object_code(struct object *object);
 enum arch object_arch(struct object *object);
 
-/* The .eh_frame of that file, or NULL. It lives as long as the store. */
-Dwarf_CFI *object_eh_frame(struct object *object);
-
 /* Turns an offset in the mapped file into a link-time address, through the PT_LOAD holding it. */
 bool object_address_at_offset(struct object *object, uint64_t offset, uint64_t *address);
 

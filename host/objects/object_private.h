@@ -26,8 +26,8 @@ struct object {
 
     VECTOR(struct object_file *) files;
     struct elf_file *code;
-    VECTOR(GElf_Phdr) segments; /* the PT_LOADs of `code` */
-    Dwarf_CFI *eh_frame;        /* of `code`, once it has been asked for */
+    VECTOR(GElf_Phdr) segments;        /* the PT_LOADs of `code` */
+    struct frame_tables *frame_tables; /* NULL until an entry is asked for */
     VECTOR(Elf *) symbol_files;
     const char *debuglink; /* or NULL */
     uint32_t debuglink_crc;

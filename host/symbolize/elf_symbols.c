@@ -1,5 +1,6 @@
 #include "host/symbolize/elf_symbols.h"
 
+#include "host/objects/function_range.h"
 #include "host/objects/named_section.h"
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/export_table.h"
@@ -21,7 +22,6 @@ struct symbol {
 
 struct elf_symbols {
     struct object *object;
-    struct function_ranges *ranges;
     struct string_pool *pool;
     bool is_go, has_thumb_bit;
     bool has_symtab;               /* so local functions have symbols too */
@@ -223,11 +223,10 @@ static void map_symbols(struct elf_symbols *symbols)
     span_map_flatten(&symbols->map);
 }
 
-struct elf_symbols *elf_symbols_create(struct object *object, struct function_ranges *ranges,
-                                       struct string_pool *pool)
+struct elf_symbols *elf_symbols_create(struct object *object, struct string_pool *pool)
 {
     struct elf_symbols *symbols = must_malloc(sizeof(*symbols));
-    *symbols = (struct elf_symbols){.object = object, .ranges = ranges, .pool = pool};
+    *symbols = (struct elf_symbols){.object = object, .pool = pool};
     size_t count;
     Elf *const *files = object_symbol_files(object, &count);
     for (size_t i = 0; i < count; i++) {
@@ -265,7 +264,7 @@ static const char *symbol_name(struct elf_symbols *symbols, struct symbol *symbo
 static uint64_t unwind_start(struct elf_symbols *symbols, uint64_t address)
 {
     struct function_range range;
-    bool found = function_ranges_find(symbols->ranges, symbols->object, address, &range);
+    bool found = function_range_find(symbols->object, address, &range);
     return found && !range.merged ? range.start : 0;
 }
 

@@ -1,7 +1,7 @@
 /* The function symbols of an object, merged over all of its files, with one name an address. */
 #pragma once
 
-#include "host/objects/function_ranges.h"
+#include "host/objects/object.h"
 #include "shared/string_pool.h"
 
 struct named_function {
@@ -11,9 +11,8 @@ struct named_function {
 
 struct elf_symbols;
 
-/* Names go into `pool`. `ranges` bounds the symbols that have no size. Both must outlive this. */
-struct elf_symbols *elf_symbols_create(struct object *object, struct function_ranges *ranges,
-                                       struct string_pool *pool);
+/* Names go into `pool`, which must outlive this. */
+struct elf_symbols *elf_symbols_create(struct object *object, struct string_pool *pool);
 void elf_symbols_destroy(struct elf_symbols *symbols);
 
 bool elf_symbols_find(struct elf_symbols *symbols, uint64_t address, struct named_function *out);

@@ -145,19 +145,6 @@ static bool read_header(struct cursor *in, struct line_header *header, const cha
     return !fields.failed && header->line_range;
 }
 
-static uint64_t read_signed_varint(struct cursor *in)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = cursor_u8(in);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (!(byte & 0x80))
-            return byte & 0x40 ? value | ~0x7fULL << shift : value;
-    }
-    cursor_fail(in);
-    return 0;
-}
-
 /* Of several rows at one address, the last is in force. */
 static void add_row(struct sequence *sequence, struct line_row row)
 {
@@ -205,7 +192,7 @@ static uint64_t run_sequence(struct cursor *in, const struct line_header *header
             row.address += cursor_varint(in) * header->instruction_size;
             break;
         case DW_LNS_advance_line:
-            row.line += read_signed_varint(in);
+            row.line += (uint64_t)cursor_signed_varint(in);
             break;
         case DW_LNS_set_file:
             row.file = cursor_varint(in);

@@ -1,5 +1,6 @@
 #include "host/symbolize/symbolizer.h"
 
+#include "host/objects/function_range.h"
 #include "host/symbolize/debug_info.h"
 #include "host/symbolize/elf_symbols.h"
 #include "host/symbolize/plt.h"
@@ -13,7 +14,6 @@ struct object_names {
 struct symbolizer {
     bool lines;
     struct string_pool pool;
-    struct function_ranges ranges;
     struct table by_object;
 };
 
@@ -36,7 +36,6 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
         free(names);
     }
     table_deinit(&symbolizer->by_object);
-    function_ranges_deinit(&symbolizer->ranges);
     string_pool_deinit(&symbolizer->pool);
     free(symbolizer);
 }
@@ -47,7 +46,7 @@ static struct object_names *names_of(struct symbolizer *symbolizer, struct objec
     if (names)
         return names;
     names = must_calloc(1, sizeof(*names));
-    names->symbols = elf_symbols_create(object, &symbolizer->ranges, &symbolizer->pool);
+    names->symbols = elf_symbols_create(object, &symbolizer->pool);
     names->plt = plt_create(object, names->symbols, &symbolizer->pool);
     Dwarf *dwarf = symbolizer->lines ? object_dwarf(object) : NULL;
     if (dwarf)
@@ -60,7 +59,7 @@ static bool find_nameless(struct symbolizer *symbolizer, struct object *object, 
                           struct named_function *out)
 {
     struct function_range range;
-    if (!function_ranges_find(&symbolizer->ranges, object, address, &range))
+    if (!function_range_find(object, address, &range))
         return false;
     /* A merged entry may begin with a named function, whose address would mislead. */
     uint64_t floor =

@@ -1,3 +1,4 @@
+#include "host/objects/frame_tables.h"
 #include "host/unwind/arch.h"
 
 enum { RBP = 6, RSP = 7, RIP = 16, WORD = 8 };
@@ -68,8 +69,8 @@ static bool is_frameless_end(const struct code_place *place, int distance)
 /* Code that has CFI belongs to another function than code that has none. */
 static bool has_cfi(const struct code_place *place, int distance)
 {
-    AUTO_FREE Dwarf_Frame *row = NULL;
-    return !dwarf_cfi_addrframe(object_eh_frame(place->object), place->address + distance, &row);
+    struct fde fde;
+    return frame_tables_find(place->object, place->address + distance, &fde);
 }
 
 /*

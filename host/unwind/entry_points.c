@@ -1,6 +1,6 @@
 #include "host/unwind/entry_points.h"
 
-#include "host/objects/function_ranges.h"
+#include "host/objects/function_range.h"
 #include "host/objects/symbol_walk.h"
 #include "shared/affix.h"
 #include "shared/vector.h"
@@ -83,9 +83,8 @@ static uint64_t find_end(struct object *object, uint64_t start)
 {
     /* Enough for the C libraries' _start, and for the dynamic loader's up to its last call. */
     enum { START_SIZE = 64 };
-    AUTO(function_ranges_deinit) struct function_ranges ranges = {0};
     struct function_range range;
-    bool bounded = function_ranges_find(&ranges, object, start, &range) && !range.merged;
+    bool bounded = function_range_find(object, start, &range) && !range.merged;
     return bounded ? range.end : start + START_SIZE;
 }
 

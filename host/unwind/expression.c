@@ -7,6 +7,7 @@ enum { STACK_DEPTH = 64, MAX_STEPS = 1000, ARM64_VG = 46 };
 
 struct machine {
     const struct expression_context *context;
+    struct cursor code;
     uint64_t stack[STACK_DEPTH];
     size_t depth;
     enum stack_end failure;
@@ -106,24 +107,37 @@ static uint64_t binary(struct machine *machine, uint8_t atom)
     }
 }
 
-/* The result of an operation that leaves one new value on the stack. */
-static uint64_t compute(struct machine *machine, const Dwarf_Op *op)
+static uint64_t read_register_plus_offset(struct machine *machine, uint64_t number)
 {
-    switch (op->atom) {
+    return read_register(machine, number) + cursor_signed_varint(&machine->code);
+}
+
+/* The result of an operation that leaves one new value on the stack. */
+static uint64_t compute(struct machine *machine, uint8_t atom)
+{
+    struct cursor *code = &machine->code;
+    switch (atom) {
     /* clang-format off */
-    case DW_OP_lit0 ... DW_OP_lit31: return op->atom - DW_OP_lit0;
-    case DW_OP_const1u ... DW_OP_consts: return op->number;
-    case DW_OP_reg0 ... DW_OP_reg31: return read_register(machine, op->atom - DW_OP_reg0);
-    case DW_OP_regx: return read_register(machine, op->number);
-    case DW_OP_breg0 ... DW_OP_breg31: return read_register(machine, op->atom - DW_OP_breg0) + op->number;
-    case DW_OP_bregx: return read_register(machine, op->number) + op->number2;
-    case DW_OP_call_frame_cfa: return machine->context->cfa;
+    case DW_OP_lit0 ... DW_OP_lit31: return atom - DW_OP_lit0;
+    case DW_OP_const1u: return cursor_u8(code);
+    case DW_OP_const1s: return (int8_t)cursor_u8(code);
+    case DW_OP_const2u: return cursor_u16(code);
+    case DW_OP_const2s: return (int16_t)cursor_u16(code);
+    case DW_OP_const4u: return cursor_u32(code);
+    case DW_OP_const4s: return (int32_t)cursor_u32(code);
+    case DW_OP_const8u: case DW_OP_const8s: return cursor_u64(code);
+    case DW_OP_constu: return cursor_varint(code);
+    case DW_OP_consts: return cursor_signed_varint(code);
+    case DW_OP_reg0 ... DW_OP_reg31: return read_register(machine, atom - DW_OP_reg0);
+    case DW_OP_regx: return read_register(machine, cursor_varint(code));
+    case DW_OP_breg0 ... DW_OP_breg31: return read_register_plus_offset(machine, atom - DW_OP_breg0);
+    case DW_OP_bregx: return read_register_plus_offset(machine, cursor_varint(code));
     case DW_OP_dup: return pick(machine, 0);
     case DW_OP_over: return pick(machine, 1);
-    case DW_OP_pick: return pick(machine, op->number);
+    case DW_OP_pick: return pick(machine, cursor_u8(code));
     case DW_OP_deref: return read_memory(machine, pop(machine), sizeof(uint64_t));
-    case DW_OP_deref_size: return read_memory(machine, pop(machine), op->number);
-    case DW_OP_plus_uconst: return pop(machine) + op->number;
+    case DW_OP_deref_size: return read_memory(machine, pop(machine), cursor_u8(code));
+    case DW_OP_plus_uconst: return pop(machine) + cursor_varint(code);
     case DW_OP_neg: return -pop(machine);
     case DW_OP_not: return ~pop(machine);
     /* clang-format on */
@@ -132,7 +146,7 @@ static uint64_t compute(struct machine *machine, const Dwarf_Op *op)
         return as_signed(machine, value) < 0 ? -value : value;
     }
     default:
-        return binary(machine, op->atom);
+        return binary(machine, atom);
     }
 }
 
@@ -147,36 +161,42 @@ static void sink_top(struct machine *machine, size_t depth)
     }
 }
 
-/* The index of the operation that a branch leads to; `count` for the end. */
-static size_t branch_target(const Dwarf_Op *ops, size_t count, const Dwarf_Op *branch)
+static void branch(struct machine *machine, bool is_taken)
 {
-    enum { BRANCH_SIZE = 3 };
-    uint64_t offset = branch->offset + BRANCH_SIZE + (int16_t)branch->number;
-    size_t index = 0;
-    while (index < count && ops[index].offset != offset)
-        index++;
-    return index;
+    struct cursor *code = &machine->code;
+    int16_t distance = (int16_t)cursor_u16(code);
+    if (!is_taken)
+        return;
+    if (distance >= 0)
+        cursor_take(code, distance);
+    else if ((size_t)-distance <= cursor_offset(code))
+        code->at += distance;
+    else
+        cursor_fail(code);
 }
 
-enum stack_end expression_evaluate(const struct expression_context *context, const Dwarf_Op *ops,
-                                   size_t count, uint64_t *result, bool *is_value)
+enum stack_end expression_evaluate(const struct expression_context *context, struct cursor code,
+                                   uint64_t *result, bool *is_value)
 {
-    struct machine machine = {.context = context, .failure = STACK_GOES_ON};
+    struct machine machine = {.context = context, .code = code, .failure = STACK_GOES_ON};
+    if (context->cfa)
+        push(&machine, *context->cfa);
     *is_value = false;
-    for (size_t next = 0, steps = 0; next < count && machine.failure == STACK_GOES_ON; steps++) {
-        const Dwarf_Op *op = &ops[next++];
-        *is_value = op->atom == DW_OP_stack_value || op->atom == DW_OP_regx ||
-                    (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31);
-        if (steps == MAX_STEPS)
-            fail(&machine, STACK_BAD_FRAME);
-        else if (op->atom == DW_OP_skip || op->atom == DW_OP_bra)
-            next = op->atom == DW_OP_skip || pop(&machine) ? branch_target(ops, count, op) : next;
-        else if (op->atom == DW_OP_drop)
+    for (size_t steps = 0; cursor_left(&machine.code) && machine.failure == STACK_GOES_ON;
+         steps++) {
+        uint8_t atom = cursor_u8(&machine.code);
+        *is_value = atom == DW_OP_stack_value || atom == DW_OP_regx ||
+                    (atom >= DW_OP_reg0 && atom <= DW_OP_reg31);
+        if (atom == DW_OP_skip || atom == DW_OP_bra)
+            branch(&machine, atom == DW_OP_skip || pop(&machine));
+        else if (atom == DW_OP_drop)
             pop(&machine);
-        else if (op->atom == DW_OP_swap || op->atom == DW_OP_rot)
-            sink_top(&machine, op->atom == DW_OP_swap ? 1 : 2);
-        else if (op->atom != DW_OP_nop && op->atom != DW_OP_stack_value)
-            push(&machine, compute(&machine, op));
+        else if (atom == DW_OP_swap || atom == DW_OP_rot)
+            sink_top(&machine, atom == DW_OP_swap ? 1 : 2);
+        else if (atom != DW_OP_nop && atom != DW_OP_stack_value)
+            push(&machine, compute(&machine, atom));
+        if (steps == MAX_STEPS || machine.code.failed)
+            fail(&machine, STACK_BAD_FRAME);
     }
     *result = pick(&machine, 0);
     return machine.failure;

@@ -1,8 +1,6 @@
 /* How to get from a frame at one exact pc to its caller. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "shared/registers.h"
 
 enum rule_kind {
@@ -23,7 +21,7 @@ struct rule {
     /* A register that is not saved keeps its value, and sp becomes the CFA. */
     uint64_t saved;
     int32_t offsets[REGISTER_COUNT]; /* from the CFA */
-    Dwarf_Frame *row;                /* for RULE_EXPRESSIONS; owned */
+    struct cfi_row *row;             /* for RULE_EXPRESSIONS; owned */
 };
 
 static inline struct rule rule_from_register(unsigned cfa_register, int32_t cfa_offset,

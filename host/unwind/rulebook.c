@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "host/unwind/cfi.h"
 #include "host/unwind/go_table.h"
 
 void rulebook_init(struct rulebook *book, struct jit *jit)
@@ -14,7 +15,6 @@ void rulebook_deinit(struct rulebook *book)
 {
     rule_pool_deinit(&book->rules);
     table_deinit(&book->originals);
-    cfi_deinit(&book->cfi);
     entry_points_deinit(&book->entries);
     landmarks_deinit(&book->landmarks);
 }
@@ -39,7 +39,7 @@ static void find_rule_in_file(struct rulebook *book, const struct unwind_arch *a
         site->child_stack_register = arch->child_stack_register(&site->place);
     if (arch->signal_rule(&site->place, rule)) {
         site->is_return = false; /* the kernel made the address up, and no call precedes it */
-    } else if (cfi_find_rule(&book->cfi, arch, &site->place, rule)) {
+    } else if (cfi_find_rule(arch, &site->place, rule)) {
         if (arch->correct_cfi && !site->is_return && rule->kind == RULE_OFFSETS &&
             !rule->is_signal_frame)
             arch->correct_cfi(&site->place, rule);
@@ -75,7 +75,7 @@ static void describe_generated_site(struct rulebook *book, const struct unwind_a
                                                 place.address - place.is_return, &place.address)
                                    : NULL;
     place.address += place.is_return;
-    if (!arch || (place.object && cfi_find_rule(&book->cfi, arch, &place, rule)))
+    if (!arch || (place.object && cfi_find_rule(arch, &place, rule)))
         return;
     *rule = arch->frame_record_rule ? arch->frame_record_rule() : (struct rule){0};
 }

@@ -8,14 +8,13 @@
 #include <pthread.h>
 
 #include "host/tasks/jit.h"
-#include "host/unwind/cfi.h"
 #include "host/unwind/entry_points.h"
+#include "host/unwind/rule_pool.h"
 #include "host/unwind/site.h"
 
 struct rulebook {
     pthread_mutex_t lock;
     struct jit *jit;
-    struct cfi cfi;
     struct entry_points entries;
     struct landmarks landmarks;
     struct rule_pool rules;

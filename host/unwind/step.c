@@ -1,5 +1,6 @@
 #include "host/unwind/step.h"
 
+#include "host/unwind/cfi_row.h"
 #include "host/unwind/expression.h"
 
 #define CHECK(call)                                                                                \
@@ -90,17 +91,31 @@ static enum stack_end step_by_offsets(const struct unwind_arch *arch,
     return STACK_GOES_ON;
 }
 
-static enum stack_end evaluate_register(const struct expression_context *context, Dwarf_Frame *row,
-                                        unsigned number, uint64_t *value)
+static enum stack_end evaluate_cell(const struct expression_context *context,
+                                    const struct cfi_cell *cell, uint64_t *value, bool *is_value)
 {
-    Dwarf_Op storage[3], *ops;
-    size_t count;
-    if (dwarf_frame_register(row, number, storage, &ops, &count))
-        return STACK_BAD_FRAME;
-    if (!count)
+    *is_value = false;
+    if (cell->kind == CFI_IN_REGISTER) {
+        CHECK(frame_register(context->state, cell->number, value));
+        *value += cell->offset;
+    } else if (cell->kind == CFI_AT_EXPRESSION || cell->kind == CFI_IS_EXPRESSION) {
+        CHECK(expression_evaluate(context, cursor_over(cell->expression, cell->number), value,
+                                  is_value));
+    } else if (context->cfa) {
+        *value = *context->cfa + cell->offset;
+    }
+    *is_value |= cell->kind != CFI_AT_OFFSET && cell->kind != CFI_AT_EXPRESSION;
+    return STACK_GOES_ON;
+}
+
+static enum stack_end evaluate_register(const struct expression_context *context,
+                                        const struct cfi_row *row, unsigned number, uint64_t *value)
+{
+    const struct cfi_cell *cell = &row->registers[number];
+    if (cell->kind == CFI_SAME || cell->kind == CFI_UNDEFINED)
         return frame_register(context->state, number, value);
     bool is_value;
-    CHECK(expression_evaluate(context, ops, count, value, &is_value));
+    CHECK(evaluate_cell(context, cell, value, &is_value));
     if (is_value)
         return STACK_GOES_ON;
     uint64_t address = *value & context->stack->target.address_mask;
@@ -117,16 +132,15 @@ static enum stack_end step_by_expressions(const struct unwind_arch *arch,
         state->wanted_skipped = true;
         return STACK_NO_UNWIND_INFO;
     }
-    struct expression_context context = {stack, state, 0};
-    Dwarf_Op *ops;
-    size_t count;
-    bool is_value;
-    uint64_t cfa, pc = 0;
-    if (state->sp_is_guess || dwarf_frame_cfa(rule->row, &ops, &count))
+    if (state->sp_is_guess)
         return STACK_NO_UNWIND_INFO;
-    CHECK(expression_evaluate(&context, ops, count, &cfa, &is_value));
-    context.cfa = cfa & stack->target.address_mask;
-    CHECK(check_progress(arch, rule, state, context.cfa));
+    struct expression_context context = {stack, state, NULL};
+    bool is_value;
+    uint64_t cfa = 0, pc = 0;
+    CHECK(evaluate_cell(&context, &rule->row->cfa, &cfa, &is_value));
+    cfa &= stack->target.address_mask;
+    context.cfa = &cfa;
+    CHECK(check_progress(arch, rule, state, cfa));
     CHECK(evaluate_register(&context, rule->row, rule->return_register, &pc));
 
     unsigned sp = registers_sp(arch->arch);
@@ -138,7 +152,7 @@ static enum stack_end step_by_expressions(const struct unwind_arch *arch,
     }
     /* Unless the row says otherwise, the caller's sp is the CFA. */
     if (registers_has(&caller, sp) && caller.values[sp] == state->registers.values[sp])
-        registers_set(&caller, sp, context.cfa);
+        registers_set(&caller, sp, cfa);
     state->registers = caller;
     enter_caller(arch, rule, pc, state);
     return STACK_GOES_ON;

@@ -1,13 +1,15 @@
 /*
- * CFI rows and DWARF expressions, through a walk. libdw parses the entries, so their frame is sound
- * here. Parts: settings, the sample, instructions, the CFA's expression, a register's, the code.
+ * CFI entries, rows and expressions, through a walk. Parts: settings, the sample, instructions, the
+ * CFA's expression, a register's, the code. With FLAG_RAW, .eh_frame and .eh_frame_hdr stand in
+ * place of the three in the middle.
  */
 #include <dwarf.h>
 
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scene.h"
 
-enum { FLAG_SIGNAL = 1, FLAG_VALUE = 2 };
+enum { FLAG_SIGNAL = 1, FLAG_VALUE = 2, FLAG_RAW = 4 };
+enum { CODE_ROOM = 0x100, INDEX_ROOM = 0x40 };
 
 static void put_entry(struct buffer *out, struct buffer *entry)
 {
@@ -39,7 +41,7 @@ static void put_fde(struct buffer *out, uint8_t flags, uint8_t number, struct cu
     AUTO_BUFFER struct buffer fde = {0};
     buffer_put_u32(&fde, out->size + 4);
     buffer_put_u32(&fde, IMAGE_FIRST);
-    buffer_put_u32(&fde, 0x100);
+    buffer_put_u32(&fde, CODE_ROOM);
     buffer_put_u8(&fde, 0);
     struct cursor instructions = part_next(input), cfa = part_next(input), saved = part_next(input);
     buffer_put(&fde, instructions.at, cursor_left(&instructions));
@@ -61,11 +63,19 @@ static size_t run(struct cursor input)
     enum arch arch = ARCH_ARM64 + cursor_u8(&settings) % 3;
     uint8_t flags = cursor_u8(&settings);
     AUTO_BUFFER struct buffer frames = {0};
-    put_cie(&frames, flags, cursor_u8(&settings));
-    put_fde(&frames, flags, cursor_u8(&settings), &input);
-    buffer_put_u32(&frames, 0);
+    struct cursor index = cursor_over(NULL, 0);
+    if (flags & FLAG_RAW) {
+        struct cursor entries = part_next(&input);
+        buffer_put(&frames, entries.at, cursor_left(&entries));
+        index = part_next(&input);
+    } else {
+        put_cie(&frames, flags, cursor_u8(&settings));
+        put_fde(&frames, flags, cursor_u8(&settings), &input);
+        buffer_put_u32(&frames, 0);
+    }
     const struct image_section sections[] = {
-        {".text", SHT_PROGBITS, input, 0x100},
+        {".text", SHT_PROGBITS, input, CODE_ROOM},
+        {".eh_frame_hdr", SHT_PROGBITS, index, INDEX_ROOM},
         {".eh_frame", SHT_PROGBITS, cursor_over(frames.bytes, frames.size), 0},
     };
     return scene_walk_sections(arch, sections, ARRAY_SIZE(sections), sample);
@@ -91,6 +101,29 @@ static void put_operations(seed_list *seeds)
     }
 }
 
+/* One arm64 function, found through the linker's index or without it. */
+static void put_raw_tables(seed_list *seeds, bool is_indexed)
+{
+    enum { SP = 31, LR = 30, POINTER_FIELD = 4 };
+    const uint8_t rows[] = {DW_CFA_def_cfa, SP, 16, DW_CFA_offset | LR, 2};
+    struct cursor instructions = cursor_over(rows, sizeof(rows));
+    AUTO_BUFFER struct buffer frames = {0}, index = {0};
+    put_cie(&frames, 0, LR);
+    const uint8_t encodings[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                 DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    const int32_t fields[] = {INDEX_ROOM - POINTER_FIELD, 1, -CODE_ROOM,
+                              INDEX_ROOM + (int32_t)frames.size};
+    buffer_put(&index, encodings, sizeof(encodings));
+    buffer_put(&index, fields, sizeof(fields));
+    put_fde(&frames, 0, 0, &instructions);
+
+    struct buffer *out = seed_add(seeds);
+    part_put(out, (uint8_t[]){0, FLAG_RAW}, 2);
+    scene_put_sample(out, false, 8, 16);
+    part_put(out, frames.bytes, frames.size);
+    part_put(out, index.bytes, is_indexed ? index.size : 0);
+}
+
 static void seed(seed_list *seeds)
 {
     static const struct {
@@ -110,6 +143,8 @@ static void seed(seed_list *seeds)
         buffer_put(out, (uint32_t[8]){0xd503201f}, 32);
     }
     put_operations(seeds);
+    put_raw_tables(seeds, false);
+    put_raw_tables(seeds, true);
 }
 
 FUZZ_TARGET(cfi, 1024);

@@ -63,6 +63,8 @@ static void add_section(struct layout *layout, const struct image_section *secti
     put_uint(out, is_table ? 8 + 2 * layout->word : 0, layout->word);
     if (section->type == SHT_NOTE || section->type == SHT_ARM_EXIDX)
         add_segment(layout, section->type == SHT_NOTE ? PT_NOTE : PT_ARM_EXIDX, offset, size);
+    if (!strcmp(section->name, ".eh_frame_hdr"))
+        add_segment(layout, PT_GNU_EH_FRAME, offset, size);
 }
 
 static void put_header(struct buffer *out, enum arch arch, const struct layout *layout)

@@ -17,7 +17,10 @@ struct image_section {
     size_t room; /* at least so much is taken up, to fix the next section's address */
 };
 
-/* A symbol table's strings are the section after it. Notes and .ARM.exidx get a segment each. */
+/*
+ * A symbol table's strings are the section after it. Notes, .ARM.exidx and .eh_frame_hdr get a
+ * segment each.
+ */
 void image_put(struct buffer *out, enum arch arch, const struct image_section *sections,
                size_t count);
 

@@ -25,7 +25,7 @@ def test_a_thread_that_is_inside_clone_has_its_callers(edges, record):
     cloning = [stack for stack in stacks if "kernel_clone_[k]" in stack.frames]
     if not any("_[k]" in frame for stack in stacks for frame in stack.frames):
         pytest.skip("the kernel cannot be sampled")
-    assert count(cloning) > 0
+    assert count(cloning) >= 5
     assert all(not stack.mark and "clones" in stack.frames for stack in cloning)
 
 

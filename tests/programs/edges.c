@@ -20,15 +20,28 @@ FRAME void binds(void)
     }
 }
 
-static void *nothing(void *argument)
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+
+static void *waits(void *argument)
 {
+    pthread_mutex_lock(&gate);
+    pthread_mutex_unlock(&gate);
     return argument;
 }
 
+/* A thread that ended at once would take its parent's running period with it, and all samples. */
 FRAME void clones(void)
 {
-    for (pthread_t thread; has_time() && !pthread_create(&thread, NULL, nothing, NULL);)
-        pthread_join(thread, NULL);
+    enum { BATCH = 500 };
+    for (pthread_t threads[BATCH]; has_time();) {
+        int count = 0;
+        pthread_mutex_lock(&gate);
+        while (count < BATCH && !pthread_create(&threads[count], NULL, waits, NULL))
+            count++;
+        pthread_mutex_unlock(&gate);
+        while (count)
+            pthread_join(threads[--count], NULL);
+    }
 }
 
 #ifdef __x86_64__

@@ -7,6 +7,8 @@ target_link_libraries(sieve-capture PRIVATE farstack_capture farstack_tasks)
 
 add_executable(compare-rules compare_rules.c)
 target_link_libraries(compare-rules PRIVATE farstack_unwind)
+add_executable(compare-rows compare_rows.c)
+target_link_libraries(compare-rows PRIVATE farstack_unwind)
 
 add_executable(replay-devices replay_devices.c)
 target_link_libraries(replay-devices PRIVATE farstack_capture)

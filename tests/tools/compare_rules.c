@@ -8,9 +8,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "host/objects/elf_file.h"
-#include "host/objects/object_store.h"
 #include "host/unwind/cfi.h"
+#include "tests/tools/lone_object.h"
 
 static void print_rule(const struct rule *rule)
 {
@@ -28,13 +27,12 @@ static void print_rule(const struct rule *rule)
 static void print_rules(struct object *reference, struct object *object)
 {
     const struct unwind_arch *arch = unwind_arch_of(object_arch(object));
-    AUTO(cfi_deinit) struct cfi cfi = {0};
     AUTO(landmarks_deinit) struct landmarks landmarks = {0};
     for (char line[64]; arch && fgets(line, sizeof(line), stdin);) {
         uint64_t address = strtoull(line, NULL, 16), mode = address & arch->mode_bits;
         struct code_place place = {reference, address - mode, mode, strchr(line, 'r'), &landmarks};
         struct rule expected, found;
-        cfi_find_rule(&cfi, arch, &place, &expected);
+        cfi_find_rule(arch, &place, &expected);
         place.object = object;
         if (!arch->signal_rule(&place, &found) && !arch->rule_without_cfi(&place, &found))
             found.kind = RULE_NONE;
@@ -46,30 +44,14 @@ static void print_rules(struct object *reference, struct object *object)
     }
 }
 
-static struct error *open_object(struct object_store *store, const char *path, struct object **out)
-{
-    AUTO_ELF_FILE struct elf_file *file = NULL;
-    TRY(error_prefix(elf_file_open(path, &file), "cannot read %s", path));
-    *out = object_store_add_lone_image(store, path, file->bytes, file->size);
-    return NULL;
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 3) {
         fputs("usage: compare-rules REFERENCE FILE < ADDRESSES\n", stderr);
         return 2;
     }
-    const struct object_search search = {.debuginfod = ""};
-    struct object_store *store = NULL;
-    struct object *reference = NULL, *object = NULL;
-    AUTO_ERROR struct error *error = object_store_create(&search, &store)
-                                         ?: open_object(store, argv[1], &reference)
-                                         ?: open_object(store, argv[2], &object);
-    if (error)
-        fprintf(stderr, "%s\n", error->message);
-    else
-        print_rules(reference, object);
+    struct object_store *store = lone_store_create();
+    print_rules(lone_object_open(store, argv[1]), lone_object_open(store, argv[2]));
     object_store_destroy(store);
-    return error ? 2 : 0;
+    return 0;
 }

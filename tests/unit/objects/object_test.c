@@ -1,3 +1,4 @@
+#include "host/objects/frame_tables.h"
 #include "shared/file.h"
 #include "tests/unit/objects/workshop.h"
 
@@ -57,10 +58,9 @@ WORKSHOP_TEST(minidebuginfo_gives_names_and_debug_frame_until_better_is_found)
           "strip full -o stripped; objcopy --add-section .gnu_debugdata=mini.xz stripped");
     struct object *object = open_from(shop, "stripped", DEVICE_PATH);
     uint64_t address = address_of(object, "hidden");
-    Dwarf_Frame *frame = NULL;
-    assert_int_equal(dwarf_cfi_addrframe(dwarf_getcfi(object_debug_frame(object)), address, &frame),
-                     0);
-    free(frame);
+    struct fde fde;
+    assert_true(frame_tables_find(object, address, &fde));
+    assert_int_equal(fde.start, address);
     assert_int_not_equal(address_of(object, "exported"), 0);
     assert_null(object_dwarf(object));
 
