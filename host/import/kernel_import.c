@@ -20,6 +20,7 @@ void kernel_import_deinit(struct kernel_import *kernel)
     vector_for_each (module, &kernel->modules)
         kernel_code_fact_deinit(module);
     vector_deinit(&kernel->modules);
+    table_deinit(&kernel->module_names);
     table_deinit(&kernel->code_by_address);
     kallsyms_file_deinit(&kernel->given);
     kallsyms_file_deinit(&kernel->recorded);
@@ -38,15 +39,21 @@ static void send_embedded_module(const struct kernel_import *kernel, struct reco
                        module->base + module->size, false, kernel->facts);
 }
 
+/* A recorder lists each module once. Repeats would multiply the symbols that are sent. */
 static void add_module(struct kernel_import *kernel, const struct map_event *map)
 {
-    struct kernel_code_fact *module = vector_push(
-        &kernel->modules, (struct kernel_code_fact){.id = ++kernel->last_code,
-                                                    .name = recorded_module_name(map->path),
-                                                    .base = map->start,
-                                                    .size = map->size,
-                                                    .module = true,
-                                                    .build_id = map->identity});
+    AUTO_FREE char *name = recorded_module_name(map->path);
+    uintptr_t key = (uintptr_t)string_pool_keep(&kernel->files->strings, name);
+    if (table_get(&kernel->module_names, key) || kernel->modules.count == KERNEL_MAX_MODULES)
+        return;
+    table_put(&kernel->module_names, key, true);
+    struct kernel_code_fact *module =
+        vector_push(&kernel->modules, (struct kernel_code_fact){.id = ++kernel->last_code,
+                                                                .name = TAKE(name),
+                                                                .base = map->start,
+                                                                .size = map->size,
+                                                                .module = true,
+                                                                .build_id = map->identity});
     struct recorded_file *file = recorded_files_module(kernel->files, module->name);
     if (file && !module->build_id.kind)
         module->build_id = file->identity;

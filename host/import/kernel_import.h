@@ -7,7 +7,7 @@
 #include "host/import/perf_header.h"
 #include "host/import/recorded_files.h"
 #include "host/objects/object_store.h"
-#include "host/tasks/kernel_symbols.h"
+#include "host/tasks/kallsyms_file.h"
 #include "shared/kernel_fact.h"
 
 struct import_options {
@@ -30,6 +30,7 @@ struct kernel_import {
     const char *anchor; /* a symbol whose address the recorder noted, or NULL */
     uint64_t anchor_address;
     VECTOR(struct kernel_code_fact) modules;
+    struct table module_names; /* as pointers into the files' strings */
     struct table code_by_address;
     uint64_t last_code;
     struct kallsyms_file given, recorded;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/tasks/code_timeline.h"
+#include "host/tasks/kallsyms_file.h"
 #include "host/tasks/kernel.h"
-#include "host/tasks/kernel_symbols.h"
 #include "shared/kernel_fact.h"
 
 /* The smallest page, and so the smallest gap that vmalloc leaves after a module's memory. */

@@ -1,12 +1,9 @@
 #include "host/tasks/kernel_symbols.h"
 
-#include <iconv.h>
-
 #include "shared/affix.h"
-#include "shared/file.h"
 #include "shared/sort.h"
 
-enum { MAX_NAMES_SIZE = 128 << 20, MAX_FILE_SIZE = 256 << 20 };
+enum { MAX_NAMES_SIZE = 128 << 20 };
 
 void kernel_symbols_deinit(struct kernel_symbols *table)
 {
@@ -30,9 +27,8 @@ static uint32_t rank_of(const struct kernel_symbols *table, const struct kernel_
     return is_label(name) << 24 | binding << 16 | (uint8_t)strspn(name, "_");
 }
 
-static void add_symbol(void *context, const struct kallsyms_symbol *symbol)
+void kernel_symbols_add(struct kernel_symbols *table, const struct kallsyms_symbol *symbol)
 {
-    struct kernel_symbols *table = context;
     bool may_be_bound = symbol->name[0] == '_' && symbol->name[1] != '_';
     if (may_be_bound && !strcmp(symbol->name, "_stext")) {
         table->text_start = symbol->address;
@@ -49,6 +45,11 @@ static void add_symbol(void *context, const struct kallsyms_symbol *symbol)
     buffer_put_string(&table->names, symbol->name);
 }
 
+static void add_visited(void *table, const struct kallsyms_symbol *symbol)
+{
+    kernel_symbols_add(table, symbol);
+}
+
 static int compare_symbols(const void *left, const void *right, void *table)
 {
     const struct kernel_symbol *a = left, *b = right;
@@ -56,7 +57,7 @@ static int compare_symbols(const void *left, const void *right, void *table)
                ?: strcmp(kernel_symbols_name(table, a), kernel_symbols_name(table, b));
 }
 
-static void finish(struct kernel_symbols *table)
+void kernel_symbols_finish(struct kernel_symbols *table)
 {
     table->complete = true;
     struct kernel_symbol *symbols = table->symbols.items;
@@ -83,11 +84,11 @@ void kernel_symbols_add_piece(struct kernel_symbols *table, const struct kallsym
         vector_reserve(&table->symbols, ALLOC_HUGE_SIZE / sizeof(*table->symbols.items));
     }
     if (table->complete || piece->index != table->pieces || table->names.size > MAX_NAMES_SIZE ||
-        !kallsyms_piece_visit(piece, add_symbol, table))
+        !kallsyms_piece_visit(piece, add_visited, table))
         return;
     table->pieces++;
     if (piece->last)
-        finish(table);
+        kernel_symbols_finish(table);
 }
 
 const struct kernel_symbol *kernel_symbols_find(const struct kernel_symbols *table,
@@ -101,84 +102,4 @@ uint64_t kernel_symbols_next(const struct kernel_symbols *table, const struct ke
 {
     return symbol + 1 < table->symbols.items + table->symbols.count ? symbol[1].address
                                                                     : UINT64_MAX;
-}
-
-void kallsyms_file_deinit(struct kallsyms_file *file)
-{
-    kernel_symbols_deinit(&file->core);
-    vector_for_each (module, &file->modules) {
-        free(module->name);
-        kernel_symbols_deinit(&module->table);
-    }
-    vector_deinit(&file->modules);
-}
-
-static struct kernel_symbols *table_of(struct kallsyms_file *file, const char *module)
-{
-    if (!module)
-        return &file->core;
-    for (size_t i = file->modules.count; i--;) {
-        if (!strcmp(file->modules.items[i].name, module))
-            return &file->modules.items[i].table;
-    }
-    return &vector_push(&file->modules, (struct kallsyms_module){.name = must_strdup(module)})
-                ->table;
-}
-
-/* `adb shell cat /proc/kallsyms > FILE` in Windows PowerShell writes UTF-16. */
-static void convert_utf16(struct buffer *text)
-{
-    if (text->size < 2 ||
-        (memcmp(text->bytes, "\xff\xfe", 2) != 0 && memcmp(text->bytes, "\xfe\xff", 2) != 0))
-        return;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return;
-    AUTO_BUFFER struct buffer original = *text;
-    *text = (struct buffer){0};
-    size_t left = original.size, room = 2 * left;
-    char *in = (char *)original.bytes, *out = (char *)buffer_reserve(text, room);
-    iconv(converter, &in, &left, &out, &room);
-    text->size = 2 * original.size - room;
-    iconv_close(converter);
-}
-
-static struct error *read_lines(struct kallsyms_file *file, const char *path, char *rest)
-{
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (has_prefix(rest, byte_order_mark))
-        rest += strlen(byte_order_mark);
-    const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
-    size_t number = 1;
-    for (char *line; (line = strsep(&rest, line_end)); number++) {
-        line += strspn(line, " \t\r\x1a");
-        if (!*line || *line == '#')
-            continue;
-        struct kallsyms_symbol symbol;
-        if (!kallsyms_parse_line(line, &symbol)) {
-            return error_create("cannot use %s: line %zu is not \"ADDRESS TYPE NAME [MODULE]\"; "
-                                "give a copy of the device's /proc/kallsyms",
-                                path, number);
-        }
-        if (symbol.address && kallsyms_is_text(&symbol))
-            add_symbol(table_of(file, symbol.module), &symbol);
-    }
-    return NULL;
-}
-
-struct error *kallsyms_file_read(struct kallsyms_file *file, const char *path)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    TRY(file_read(path, MAX_FILE_SIZE, &text));
-    convert_utf16(&text);
-    TRY(read_lines(file, path, buffer_string(&text)));
-    if (!file->core.symbols.count) {
-        return error_create("cannot use %s: it has no kernel function with an address; copy "
-                            "/proc/kallsyms as root, with kernel.kptr_restrict at 0 or 1",
-                            path);
-    }
-    finish(&file->core);
-    vector_for_each (module, &file->modules)
-        finish(&module->table);
-    return NULL;
 }

@@ -24,6 +24,11 @@ struct kernel_symbols {
 
 void kernel_symbols_deinit(struct kernel_symbols *table);
 
+void kernel_symbols_add(struct kernel_symbols *table, const struct kallsyms_symbol *symbol);
+
+/* After the last symbol. The table is then complete. */
+void kernel_symbols_finish(struct kernel_symbols *table);
+
 /* Takes the pieces of one owner in their order, and passes over any other. */
 void kernel_symbols_add_piece(struct kernel_symbols *table, const struct kallsyms_piece *piece);
 
@@ -40,18 +45,3 @@ static inline const char *kernel_symbols_name(const struct kernel_symbols *table
 {
     return (const char *)table->names.bytes + symbol->name;
 }
-
-struct kallsyms_module {
-    char *name;
-    struct kernel_symbols table;
-};
-
-/* A copy of /proc/kallsyms that the user made. */
-struct kallsyms_file {
-    struct kernel_symbols core;
-    VECTOR(struct kallsyms_module) modules;
-};
-
-/* Fills a zeroed struct, which is to be released whether or not this succeeds. */
-struct error *kallsyms_file_read(struct kallsyms_file *file, const char *path);
-void kallsyms_file_deinit(struct kallsyms_file *file);

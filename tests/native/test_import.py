@@ -240,6 +240,19 @@ def test_a_mangled_kallsyms_file_gives_what_a_clean_one_does(farstack, save, tmp
         assert stacks_of(farstack, save(with_kernel()), "--kallsyms", "kallsyms") == KERNEL_NAMES
 
 
+def test_thousands_of_modules_are_refused_in_kallsyms_and_passed_over_in_maps(farstack, save,
+                                                                              tmp_path):
+    text = "".join(f"{address} {rest}\n" for address, rest in kallsyms())
+    data = with_kernel()
+    for number in range(20_000):
+        data.map(0, KERNEL - 0x10000, 0x10, f"/lib/modules/m{number}.ko", misc=IN_KERNEL)
+    (tmp_path / "kallsyms").write_text(text)
+    assert stacks_of(farstack, save(data), "--kallsyms", "kallsyms") == KERNEL_NAMES
+    (tmp_path / "kallsyms").write_text(text + "".join(f"1 t f\t[m{n}]\n" for n in range(4096)))
+    result = farstack.run("report", save(data), "--kallsyms", "kallsyms", check=False)
+    assert result.returncode == 2 and "more than 4096 modules" in result.stderr
+
+
 def test_the_init_code_at_the_root_of_the_idle_task_is_named(farstack, save, tmp_path):
     init = [(0x200, "T _sinittext"), (0x200, "T start_kernel"), (0x280, "T _einittext")]
     lines = kallsyms() + [(f"{KERNEL + offset:x}", rest) for offset, rest in init]
