@@ -118,7 +118,7 @@ static void while_reading_kallsyms(void *context)
     struct fact_thread *thread = context;
     run_jobs(thread);
     if (!replay_is_full(thread->replay))
-        jit_watch_poll(thread->jit);
+        jit_watch_poll(thread->jit, clock_now());
 }
 
 static void *run(void *context)
@@ -134,7 +134,7 @@ static void *run(void *context)
         last = run_jobs(thread);
         bool has_room = !replay_is_full(thread->replay);
         if (last || has_room)
-            jit_watch_poll(thread->jit);
+            jit_watch_poll(thread->jit, clock_now());
         if (last || sources[0].revents || is_due(&next_kernel, KERNEL_MS))
             kernel_watch_poll(thread->kernel, &thread->sink);
         if (has_room && is_due(&next_sensors, SENSORS_MS))

@@ -1,13 +1,14 @@
 #include "agent/facts/jit_watch.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "agent/facts/gdb_list.h"
 #include "agent/facts/jitdump.h"
 #include "agent/facts/perf_map.h"
 #include "shared/affix.h"
-#include "shared/clock.h"
 #include "shared/file.h"
 
 enum {
@@ -22,6 +23,7 @@ enum {
 struct watched {
     struct jit_process process;
     uint64_t exec_time;
+    uint64_t missed_at; /* when the process was first found to be gone, or 0 */
     bool maps_read, may_have_moved;
     struct perf_map map;
     struct jitdump dump;
@@ -220,11 +222,26 @@ static void poll_process(struct jit_watch *watch, struct watched *watched)
         gdb_list_poll(list);
 }
 
-void jit_watch_poll(struct jit_watch *watch)
+/* Its exit may still be on the way, behind forks and maps that need the entry. */
+static bool has_lost_its_exit(struct watched *watched, uint64_t now)
 {
+    if (!kill((pid_t)watched->process.pid, 0) || errno != ESRCH)
+        watched->missed_at = 0;
+    else if (!watched->missed_at)
+        watched->missed_at = now;
+    return watched->missed_at && now - watched->missed_at >= JIT_EXIT_PATIENCE;
+}
+
+void jit_watch_poll(struct jit_watch *watch, uint64_t now)
+{
+    AUTO_VECTOR VECTOR(struct watched *) gone = {0};
     table_for_each (entry, &watch->processes) {
         struct watched *watched = table_entry_pointer(entry);
-        if (watched->process.id)
+        if (has_lost_its_exit(watched, now))
+            vector_push(&gone, watched);
+        else if (watched->process.id)
             poll_process(watch, watched);
     }
+    vector_for_each (watched, &gone)
+        jit_watch_exit(watch, (*watched)->process.pid, (*watched)->missed_at);
 }

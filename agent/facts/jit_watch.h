@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "shared/clock.h"
 #include "shared/fact.h"
 
 struct jit_watch;
@@ -29,5 +30,8 @@ void jit_watch_fork(struct jit_watch *watch, uint32_t parent, uint32_t child, ui
 void jit_watch_exec(struct jit_watch *watch, uint32_t pid, uint64_t time);
 void jit_watch_exit(struct jit_watch *watch, uint32_t pid, uint64_t time);
 
+/* A process that has been gone for so long without jit_watch_exit() is taken to have exited. */
+#define JIT_EXIT_PATIENCE (5 * NS_PER_SECOND)
+
 /* Call it about every 100 ms, and once after sampling ends. */
-void jit_watch_poll(struct jit_watch *watch);
+void jit_watch_poll(struct jit_watch *watch, uint64_t now);

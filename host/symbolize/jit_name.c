@@ -3,12 +3,11 @@
 void jit_name(const struct jit *jit, struct symbolizer *symbolizer, uint32_t entry,
               uint64_t address, struct source_frames *out)
 {
-    uint64_t link_address;
-    struct object *object = jit_object(jit, entry, address, &link_address);
+    struct object *object = jit_object(jit, entry);
     struct jit_place place = jit_place(jit, entry, address);
     out->frames.count = 0;
     if (object)
-        symbolizer_name(symbolizer, object, link_address, out);
+        symbolizer_name(symbolizer, object, address, out);
     if (!out->frames.count && entry != JIT_ENTRY_NONE)
         vector_push(&out->frames, (struct source_frame){place.function, place.file, place.line});
     out->start = place.start;

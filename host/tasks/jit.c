@@ -274,10 +274,8 @@ uint32_t jit_locate(struct jit *jit, uint32_t pid, uint64_t address, uint64_t ti
     return JIT_ENTRY_NONE;
 }
 
-struct object *jit_object(const struct jit *jit, uint32_t entry, uint64_t address,
-                          uint64_t *link_address)
+struct object *jit_object(const struct jit *jit, uint32_t entry)
 {
-    *link_address = address;
     return jit->entries.items[entry].object;
 }
 

@@ -24,9 +24,8 @@ enum { JIT_ENTRY_NONE };
  */
 uint32_t jit_locate(struct jit *jit, uint32_t pid, uint64_t address, uint64_t time);
 
-/* The ELF image that an entry came with, and the link-time address of `address` in it; or NULL. */
-struct object *jit_object(const struct jit *jit, uint32_t entry, uint64_t address,
-                          uint64_t *link_address);
+/* The ELF image that an entry came with, or NULL. It is linked where its code runs. */
+struct object *jit_object(const struct jit *jit, uint32_t entry);
 
 /* The rest serves jit_name(). */
 

@@ -71,10 +71,7 @@ static void describe_generated_site(struct rulebook *book, const struct unwind_a
                                     const struct site *site, struct rule *rule)
 {
     struct code_place place = site->place;
-    place.object = site->jit_entry ? jit_object(book->jit, site->jit_entry,
-                                                place.address - place.is_return, &place.address)
-                                   : NULL;
-    place.address += place.is_return;
+    place.object = site->jit_entry ? jit_object(book->jit, site->jit_entry) : NULL;
     if (!arch || (place.object && cfi_find_rule(arch, &place, rule)))
         return;
     *rule = arch->frame_record_rule ? arch->frame_record_rule() : (struct rule){0};

@@ -40,7 +40,7 @@ static struct jit_watch *start(struct bench *bench)
 /* Returns a moment after the poll. */
 static uint64_t poll_once(struct bench *bench, struct jit_watch *watch)
 {
-    jit_watch_poll(watch);
+    jit_watch_poll(watch, clock_now());
     uint64_t time = clock_now();
     bench_resolve(bench);
     return time;
@@ -155,6 +155,24 @@ BENCH_TEST(a_child_inherits_the_code_that_there_was_at_the_fork)
     assert_string_equal(jit_answer(bench, child, CODE, clock_now()), "");
 }
 
+BENCH_TEST(a_process_whose_exit_was_lost_lends_no_names_to_the_next_of_its_pid)
+{
+    pid_t child = fork();
+    if (!child)
+        _exit(0);
+    AUTO_WATCH watch = start(bench);
+    announce("20000000 10 inherited\n");
+    uint64_t forked = poll_once(bench, watch);
+    jit_watch_fork(watch, getpid(), child, forked);
+    waitpid(child, NULL, 0);
+    uint64_t missed = poll_once(bench, watch);
+    assert_string_equal(jit_answer(bench, child, CODE, missed), "inherited");
+    jit_watch_poll(watch, missed + JIT_EXIT_PATIENCE);
+    bench_resolve(bench);
+    assert_string_equal(jit_answer(bench, child, CODE, forked), "inherited");
+    assert_string_equal(jit_answer(bench, child, CODE, missed), "");
+}
+
 BENCH_TEST(a_map_written_at_exit_names_the_processs_life_and_no_later_one)
 {
     AUTO_WATCH watch = start(bench);
@@ -207,7 +225,7 @@ static void follow_dump(struct bench *bench, const struct buffer *dump, size_t s
     map_code(watch, getpid(), path);
     for (size_t done = 0; done < dump->size; done += step) {
         append(path, dump->bytes + done, dump->size - done < step ? dump->size - done : step);
-        jit_watch_poll(watch);
+        jit_watch_poll(watch, clock_now());
     }
     bench_resolve(bench);
 }
@@ -318,10 +336,8 @@ BENCH_TEST(a_gdb_entry_that_reuses_every_address_of_the_one_before_is_noticed)
     assert_at(CODE, second, "two made.c:1");
     assert_at(CODE + 0x100, second, "");
     assert_name(CODE, "");
-    uint64_t link_address;
     uint32_t found = jit_locate(bench->jit, getpid(), CODE, first);
-    assert_non_null(object_code(jit_object(bench->jit, found, CODE, &link_address)));
-    assert_int_equal(link_address, CODE);
+    assert_non_null(object_code(jit_object(bench->jit, found)));
 }
 
 BENCH_TEST(androids_entries_have_exact_times_and_are_left_alone_while_they_change)
@@ -374,6 +390,7 @@ int main(void)
         bench_test(the_perf_map_of_an_earlier_process_is_refused_until_it_is_written_anew),
         bench_test(a_link_or_a_pipe_in_place_of_a_perf_map_is_refused),
         bench_test(a_child_inherits_the_code_that_there_was_at_the_fork),
+        bench_test(a_process_whose_exit_was_lost_lends_no_names_to_the_next_of_its_pid),
         bench_test(a_map_written_at_exit_names_the_processs_life_and_no_later_one),
         bench_test(a_jitdump_gives_exact_times_lines_and_moves_however_its_writes_are_cut),
         bench_test(v8s_lines_are_moved_back_and_code_bytes_stay_behind),
