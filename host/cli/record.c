@@ -193,6 +193,7 @@ static struct error *parse_and_record(struct run *run, int argc, char **argv, in
         {&device_list_group, &run->devices},
         {&target_group, &run->request},
         {&sampling_group, &run->request},
+        {&waiting_group, &run->request},
         {&timing_group, &run->settings},
         {&group, &run->settings},
         {&gate_group, &run->gates},

@@ -97,9 +97,6 @@ static const struct option_spec sampling_specs[] = {
     {"frequency", 'F', "HZ", "samples a second for each running thread (default: 999)",
      option_positive, FIELD(frequency)},
     {"period", 'c', "COUNT", "one sample for every COUNT events", option_positive, FIELD(period)},
-    {"off-cpu", 0, NULL,
-     "also where threads wait, for how long, and who wakes them; see `report --state`", option_flag,
-     FIELD(off_cpu)},
     {"call-graph", 0, "dwarf|fp",
      "unwind stack snapshots (the default), or take the kernel's walk of frame pointers",
      option_call_graph, FIELD(frame_pointers)},
@@ -116,6 +113,14 @@ static const struct option_spec sampling_specs[] = {
     {0},
 };
 const struct option_group sampling_group = {"Sampling", sampling_specs};
+
+static const struct option_spec waiting_specs[] = {
+    {"off-cpu", 0, NULL,
+     "also where threads wait, for how long, and who wakes them; see `report --state`", option_flag,
+     FIELD(off_cpu)},
+    {0},
+};
+const struct option_group waiting_group = {"Time off the CPU", waiting_specs};
 
 struct error *record_request_complete(const struct command *command,
                                       const struct operands *operands,

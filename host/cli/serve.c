@@ -221,11 +221,10 @@ static struct error *run_serve(int argc, char **argv, int *status __attribute__(
 {
     AUTO(run_deinit)
     struct run run = {.settings = {.rotate_time = 600 * NS_PER_SECOND, .rotate_size = 64 << 20}};
-    const struct option_binding bindings[] = {{&group, &run.settings},
-                                              {&target_group, &run.request},
-                                              {&sampling_group, &run.request},
-                                              {&symbol_group, &run.symbols},
-                                              {0}};
+    const struct option_binding bindings[] = {
+        {&group, &run.settings},         {&target_group, &run.request},
+        {&sampling_group, &run.request}, {&waiting_group, &run.request},
+        {&symbol_group, &run.symbols},   {0}};
     struct operands operands;
     TRY(options_parse(&serve_command, bindings, argc, argv, &operands));
     if (!run.settings.listen || !run.settings.folder || !run.settings.key_paths.count)

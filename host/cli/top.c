@@ -281,8 +281,6 @@ static struct error *parse_and_watch(struct run *run, int argc, char **argv, int
     };
     struct operands operands;
     TRY(options_parse(&top_command, bindings, argc, argv, &operands));
-    if (request->off_cpu)
-        return error_create("top cannot weigh time off the CPU; use `farstack record --off-cpu`");
     request->system_wide |=
         !operands.count && !request->pids.count && !request->tids.count && !request->app;
     TRY(record_request_complete(&top_command, &operands, request));
