@@ -1,6 +1,8 @@
 /* Why a walk of a user stack ended. */
 #pragma once
 
+#include <stdbool.h>
+
 /* The values are part of the capture format. */
 enum stack_end {
     STACK_COMPLETE,         /* at the root; also a sample that has no user part */
@@ -12,6 +14,12 @@ enum stack_end {
     STACK_BAD_FRAME,        /* no progress, or a return address outside all known code */
     STACK_TOO_DEEP,         /* more frames than a walk takes */
     STACK_OTHER_STACK,      /* a signal frame leads to a stack that was not captured */
-    STACK_NOT_TAKEN,        /* no cut, unlike those above: the event yields only a pc */
+    STACK_NOT_TAKEN,        /* the event yields only a pc */
+    STACK_CHAIN_ENDED,      /* a chain that the device walked stops before any known root */
     STACK_END_COUNT,
 };
+
+static inline bool stack_end_is_cut(enum stack_end end)
+{
+    return end != STACK_COMPLETE && end != STACK_NOT_TAKEN;
+}

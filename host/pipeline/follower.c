@@ -8,7 +8,7 @@ static void count_samples(struct follower *follower, struct profile *provisional
 {
     uint64_t whole = 0;
     vector_for_each (sample, &provisional->samples)
-        whole += sample->end == STACK_COMPLETE || sample->end == STACK_NOT_TAKEN;
+        whole += !stack_end_is_cut(sample->end);
     follower->unwound += provisional->samples.count;
     follower->whole += whole;
     provisional->samples.count = provisional->sched.count = 0;

@@ -56,13 +56,7 @@ static enum stack_end take_step(const struct walk_input *input, const struct sta
     struct rule scratch;
     if (rule->kind == RULE_NO_FILE)
         rule = bare_vdso_rule(input, stack, state, walk, &scratch);
-    if (rule->kind != RULE_EXPRESSIONS)
-        return step_to_caller(input->scope.arch, stack, rule, state);
-    /* libdw caches the expressions that it parses. */
-    sites_lock(input->sites);
-    enum stack_end end = step_to_caller(input->scope.arch, stack, rule, state);
-    sites_unlock(input->sites);
-    return end;
+    return step_to_caller(input->scope.arch, stack, rule, state);
 }
 
 static enum stack_end walk_snapshot(const struct walk_input *input, const struct stack_view *stack,
@@ -137,7 +131,7 @@ static enum stack_end follow_chain(const struct walk_input *input, size_t index,
     if (walk->count && sites_is_entry(input->sites, arch, last_site(walk)))
         return STACK_COMPLETE;
     return sample->user.length + sample->kernel.length >= KERNEL_CHAIN_LIMIT ? STACK_TOO_DEEP
-                                                                             : STACK_NO_UNWIND_INFO;
+                                                                             : STACK_CHAIN_ENDED;
 }
 
 /* Whether fp points at the last frame's own record, and not at some distant caller's. */

@@ -236,7 +236,9 @@ static void put_events(struct json_object *events, const struct profile *profile
 static void put_remedies(struct json_object *remedies, const struct profile *profile)
 {
     struct json_object *cuts = json_put_array(remedies, "cuts");
-    for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_NOT_TAKEN; end++) {
+    for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+        if (!stack_end_is_cut(end))
+            continue;
         struct json_object *entry = json_put_object(cuts, NULL);
         json_put_string(entry, "key", trust_cut_reason(end)->key);
         json_put_string(entry, "cause", trust_cut_reason(end)->cause);

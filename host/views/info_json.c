@@ -15,8 +15,10 @@ static void put_counts(struct json_object *root, const struct profile_recording 
     if (trust->ends[STACK_NOT_TAKEN])
         json_put_uint(root, "without_stack", trust->ends[STACK_NOT_TAKEN]);
     struct json_object *cut = json_put_object(root, "cut");
-    for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_NOT_TAKEN; end++)
-        json_put_uint(cut, trust_cut_reason(end)->key, trust->ends[end]);
+    for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+        if (stack_end_is_cut(end))
+            json_put_uint(cut, trust_cut_reason(end)->key, trust->ends[end]);
+    }
     json_put_uint(root, "reconnects", recording->reconnects);
     json_put_uint(root, "sample_bytes", recording->sample_bytes);
     struct json_object *losses = json_put_object(root, "losses");

@@ -140,7 +140,7 @@ static void print_caveats(const struct profile *profile, const struct report_opt
     if (!profile->events.count)
         fputs("No samples.\n", out);
     else if (!kept && !options->filtered_out)
-        fputs("The profile is empty: the target was idle, or ended too soon.\n", out);
+        fputs("The profile is empty: the target was idle, or its threads ended too soon.\n", out);
 }
 
 void report_print(const struct profile *profile, const struct report_options *options, FILE *out)

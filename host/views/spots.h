@@ -27,8 +27,7 @@ static inline enum stack_mark sample_mark(const struct profile_sample *sample)
 {
     if (sample->repair != REPAIR_NONE)
         return sample->repair == REPAIR_JOINED ? MARK_JOINED : MARK_FP_CHAIN;
-    return sample->end == STACK_COMPLETE || sample->end == STACK_NOT_TAKEN ? MARK_NONE
-                                                                           : MARK_TRUNCATED;
+    return !stack_end_is_cut(sample->end) ? MARK_NONE : MARK_TRUNCATED;
 }
 
 /* "[truncated]" and so on. MARK_NONE's is "[unknown]", which stands for an empty stack. */

@@ -56,7 +56,9 @@ static void print_stacks(const struct trust *trust, FILE *out)
     print_stack_share(trust, trust->joined, "joined", "the root comes from another sample", out);
     print_stack_share(trust, trust->continued, "continued", "the root comes from frame pointers",
                       out);
-    for (enum stack_end end = STACK_COMPLETE + 1; end < STACK_NOT_TAKEN; end++) {
+    for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+        if (!stack_end_is_cut(end))
+            continue;
         print_stack_share(trust, trust->ends[end], "cut", trust_cut_reason(end)->cause, out);
         if (trust->ends[end])
             fprintf(out, "         %s\n", trust_cut_reason(end)->remedy);

@@ -105,6 +105,8 @@ const struct cut_reason *trust_cut_reason(enum stack_end end)
                             "look for runaway recursion"},
         [STACK_OTHER_STACK] = {"other_stack", "a signal handler ran on a stack of its own",
                                "install it without SA_ONSTACK, or build with frame pointers"},
+        [STACK_CHAIN_ENDED] = {"chain_ended", "the device's own walk stops before a known root",
+                               "pass --symbols to show the root, or record stack snapshots"},
     };
     return &reasons[end];
 }

@@ -31,7 +31,7 @@ struct cut_reason {
     const char *key, *cause, *remedy;
 };
 
-/* For every end between STACK_COMPLETE and STACK_NOT_TAKEN. */
+/* For every end that is a cut. */
 const struct cut_reason *trust_cut_reason(enum stack_end end);
 
 /* NULL for a kind that has no known remedy. */
