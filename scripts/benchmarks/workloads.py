@@ -5,29 +5,10 @@ from typing import Callable
 
 from benchmarks.timing import output_of
 from support.farstack import Word
+from support.real_work import python_work, sqlite_work
 
 HERE = Path(__file__).parent
 
-PYTHON_WORK = """
-import json, re
-
-def fibonacci(n):
-    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
-
-while True:
-    rows = [{"id": i, "name": f"probe{i}", "value": fibonacci(i % 12)} for i in range(300)]
-    text = json.dumps(sorted(rows, key=lambda row: row["value"]))
-    assert len(re.findall(r"probe\\d+", text)) == len(json.loads(text))
-"""
-SQLITE_ROUND = """
-create table reading as
-    with recursive n(i) as (select 1 union all select i + 1 from n where i < 300000)
-    select i, i * 7919 % 1000 as probe, hex(i * i) as label from n;
-create index by_label on reading(label);
-select count(*) from (select probe, max(label) from reading group by probe);
-select count(*) from reading a join reading b on a.label = b.label;
-drop table reading;
-"""
 CPP_ROUND = """
 struct Key{n} {{ int value; bool operator<(const Key{n} &o) const {{ return value < o.value; }} }};
 int count{n}(std::vector<Key{n}> keys, const std::string &pattern) {{
@@ -50,13 +31,13 @@ def gxx(folder: Path) -> list[Word]:
 
 
 def python(_: Path) -> list[Word]:
-    return ["/usr/bin/python3", "-c", PYTHON_WORK]
+    return ["/usr/bin/python3", "-c", python_work(3600)]
 
 
 def sqlite(folder: Path) -> list[Word]:
     """From a file, since arguments lie on the stack and would fill the window."""
     script = folder / "rounds.sql"
-    script.write_text(SQLITE_ROUND * 200)
+    script.write_text(sqlite_work(300_000) * 200)
     return ["/usr/bin/sqlite3", ":memory:", f".read '{script}'"]
 
 

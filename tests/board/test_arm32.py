@@ -7,14 +7,7 @@ import pytest
 from foreign import tree
 from support.farstack import count
 from support.programs import build_program
-
-SQLITE_WORK = """
-create table reading as
-    with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000)
-    select i, i * 7919 % 1000 as probe, hex(i * i) as label from n;
-create index by_label on reading(label);
-select count(*) from reading a join reading b on a.label = b.label;
-"""
+from support.real_work import sqlite_work
 
 
 @pytest.mark.parametrize("mode", ["-marm", "-mthumb"])
@@ -38,7 +31,7 @@ def test_debians_sqlite_gives_whole_stacks_without_unwind_tables(board, record, 
     folder = "/tmp/sqlite-armhf"
     board.copy(root / "usr/bin/sqlite3", *(tmp_path / name for name in names), to=folder)
     recording = record(["/bin/sh", "-c", f'LD_LIBRARY_PATH={folder} exec {folder}/sqlite3 "$@"',
-                        "sh", ":memory:", SQLITE_WORK])
+                        "sh", ":memory:", sqlite_work(20_000)])
     info = recording.info
     print(f"{info['complete']} of {info['samples']} complete; {info['cut']}")
     assert recording.stdout.strip() == "20000"

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from support.board_ssh import PASSWORD, SshServers, wait_until
+from support.board_ssh import PASSWORD, SshServers
 from support.farstack import BIN, ROOT, Recording
 from support.programs import build_program
+from support.waiting import wait_until
 
 NOTHING = "/busybox/true"
 # Prints a line, spins until it is let go, and prints another.

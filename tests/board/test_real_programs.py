@@ -7,26 +7,8 @@ import pytest
 from support.board import MODELS
 from support.farstack import BIN, count
 from support.programs import build_program
+from support.real_work import python_work, sqlite_work
 
-PYTHON_WORK = """
-import json, re, time
-
-def fibonacci(n):
-    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
-
-while time.process_time() < 5:
-    rows = [{"id": i, "name": f"probe{i}", "value": fibonacci(i % 12)} for i in range(300)]
-    text = json.dumps(sorted(rows, key=lambda row: row["value"]))
-    assert len(re.findall(r"probe\\d+", text)) == len(json.loads(text))
-"""
-SQLITE_WORK = """
-create table reading as
-    with recursive n(i) as (select 1 union all select i + 1 from n where i < 50000)
-    select i, i * 7919 % 1000 as probe, hex(i * i) as label from n;
-create index by_label on reading(label);
-select count(*) from (select probe, max(label) from reading group by probe);
-select count(*) from reading a join reading b on a.label = b.label;
-"""
 TOKEN = "tok_4f9c2e71b8d3a605c7e1f2a94b6d"
 
 
@@ -45,8 +27,8 @@ def record_program(board, record, tmp_path):
 @pytest.mark.parametrize(
     "command, known_frame",
     [
-        (["/usr/bin/python3", "-c", PYTHON_WORK], "_PyEval_EvalFrameDefault"),
-        (["/usr/bin/sqlite3", ":memory:", SQLITE_WORK], "sqlite3_step"),
+        (["/usr/bin/python3", "-c", python_work(5)], "_PyEval_EvalFrameDefault"),
+        (["/usr/bin/sqlite3", ":memory:", sqlite_work(50_000)], "sqlite3_step"),
     ],
     ids=["python3", "sqlite3"],
 )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from support.farstack import PROGRAMS
+from support.files import build_id
 from support.perf_data import IN_KERNEL, KERNEL_PART, USER_PART, PerfData
 from support.programs import RELEASE, TRIPLETS, build_program, compiler
 
@@ -51,11 +52,6 @@ def calls(listing):
     return [one for one in listing if re.fullmatch(r"call|bl|blr|blx", one.mnemonic)]
 
 
-def build_id(path):
-    notes = subprocess.check_output(["readelf", "-n", path], text=True)
-    return bytes.fromhex(re.search(r"Build ID: (\w+)", notes)[1])
-
-
 class Subject:
     """A build of annotated.c, with 6 samples in mix() and 3 at the start of churn()."""
 
@@ -71,7 +67,7 @@ class Subject:
         data = PerfData(arch=machine)
         data.name(PID, "annotated")
         data.map(PID, BASE, 0x2000, "/opt/annotated")
-        data.build_id("/opt/annotated", build_id(self.program))
+        data.build_id("/opt/annotated", bytes.fromhex(build_id(self.program)))
         stacks = 6 * [(self.multiply.address, in_twin, direct)]
         stacks += 3 * [(self.code["churn"][0].address, indirect)]
         for time, stack in enumerate(stacks):
@@ -196,7 +192,7 @@ def test_without_the_binary_the_sampled_addresses_remain(farstack, moved):
     (part,) = json.loads(result.stdout)["code"]
     assert not part["disassembled"]
     assert [one["self_samples"] for one in part["instructions"]] == [3, 6]
-    identity = build_id(moved.program).hex()
+    identity = build_id(moved.program)
     assert f"no copy of /opt/annotated with the identity {identity}" in result.stderr
 
 
@@ -246,7 +242,7 @@ def test_a_kernel_is_found_wherever_it_was_loaded(farstack, tmp_path):
                     f"-Wl,-e,idle,-Ttext={linked:#x},--build-id"], cwd=tmp_path, check=True)
     data = PerfData()
     data.map(2**32 - 1, loaded, 16, "[kernel.kallsyms]_stext", offset=loaded, misc=IN_KERNEL)
-    data.build_id("[kernel.kallsyms]", build_id(tmp_path / "vmlinux"), IN_KERNEL)
+    data.build_id("[kernel.kallsyms]", bytes.fromhex(build_id(tmp_path / "vmlinux")), IN_KERNEL)
     data.sample(PID, 1, [KERNEL_PART, loaded + 8], misc=IN_KERNEL)
     (tmp_path / "perf.data").write_bytes(data.file_form())
     result = farstack.run("annotate", "idle", "perf.data", "--vmlinux", "vmlinux", "--json")

@@ -4,7 +4,6 @@ import lzma
 import shutil
 import socket
 import subprocess
-import time
 import urllib.request
 
 import pytest
@@ -16,6 +15,7 @@ from support.files import (
     build_library, file_info, hot_stack, outcomes, output, pack, warnings, without_profile,
 )
 from support.programs import is_arm64
+from support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -29,13 +29,6 @@ def nameless(build):
     return (*CALLERS, f"{LIBRARY}+{address_of(build.symbols / LIBRARY, 'hot_static'):#x}")
 
 
-def wait_until(condition, server):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert server.poll() is None and time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.fixture(scope="module")
 def device(key_file, tmp_path_factory):
     """Options for an agent on loopback, whose files the host takes for another machine's."""
@@ -44,7 +37,7 @@ def device(key_file, tmp_path_factory):
     command = [BIN / "farstack-agent", "--listen", f"127.0.0.1:{port}", "--key-file", key_file]
     with open(log, "w") as stream, subprocess.Popen(command, stdout=stream, stderr=stream) as agent:
         try:
-            wait_until(lambda: "listening" in log.read_text().lower(), agent)
+            wait_until(lambda: "listening" in log.read_text().lower(), "the agent listens")
             yield ["--device", f"tcp://127.0.0.1:{port}", "--key-file", key_file]
         finally:
             agent.kill()
@@ -226,7 +219,7 @@ def debuginfod(build, tmp_path):
     environment = {"PATH": "/usr/bin:/bin", "LD_PRELOAD": str(shim)}
     with subprocess.Popen(command, env=environment) as server:
         try:
-            wait_until(is_served, server)
+            wait_until(is_served, "debuginfod serves the file")
             yield url
         finally:
             server.kill()

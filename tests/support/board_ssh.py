@@ -4,23 +4,13 @@ import os
 import shlex
 import shutil
 import subprocess
-import time
 from pathlib import Path
-from typing import Callable
 
 from support.board import Board
 
 PASSWORD = "only-for-tests"
 # guest has a key and no sudo, admin has both, and typist has only the password.
 USERS = {"guest": 2000, "admin": 2001, "typist": 2002}
-
-
-def wait_until(condition: Callable[[], object], what: str, seconds: float = 120) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            raise AssertionError(f"waited in vain until {what}")
-        time.sleep(0.05)
 
 
 class SshServers:

@@ -11,6 +11,7 @@ from pathlib import Path
 from foreign import tree
 from support.board import Board
 from support.farstack import BIN, Farstack, Recording, Word
+from support.real_work import sqlite_work
 from support.shapes import CUT, Shape, shapes_for
 from support.variants import Variant
 
@@ -34,14 +35,6 @@ def work():
 threading.Thread(target=work).start()
 work()
 """
-SQLITE_WORK = """
-create table reading as
-    with recursive n(i) as (select 1 union all select i + 1 from n where i < {rows})
-    select i, i * 7919 % 1000 as probe, hex(i * i) as label from n;
-create index by_label on reading(label);
-select count(*) from (select probe, max(label) from reading group by probe);
-select count(*) from reading a join reading b on a.label = b.label;
-"""
 CPP_WORK = """
 #include <regex>
 bool is_probe(const std::string &name) { return std::regex_match(name, std::regex("probe[0-9]+")); }
@@ -53,7 +46,7 @@ def python(seconds: float) -> list[Word]:
 
 
 def sqlite(rows: int) -> list[Word]:
-    return ["/usr/bin/sqlite3", ":memory:", SQLITE_WORK.format(rows=rows)]
+    return ["/usr/bin/sqlite3", ":memory:", sqlite_work(rows)]
 
 
 def gxx(folder: Path, *options: str) -> list[Word]:

@@ -9,24 +9,14 @@ import signal
 import socket
 import subprocess
 import threading
-import time
 from pathlib import Path
-from typing import Any, Callable, Optional, TypeVar
+from typing import Any, Optional
 
 from support.farstack import BIN, Farstack, Recording, Stack, Word
-
-T = TypeVar("T")
+from support.waiting import wait_until
 
 # A host sends less than this before its request, and more with it.
 HANDSHAKE_SIZE = 500
-
-
-def wait_until(condition: Callable[[], Optional[T]], timeout: float = 90) -> T:
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
-    return result
 
 
 def cpu_seconds(pid: int) -> float:

@@ -10,7 +10,8 @@ from typing import Any, Callable, NamedTuple, TypeVar
 from support.captures import decompress
 from support.conversation import Line, RecordedAgent
 from support.farstack import BIN, ROOT, Farstack, Word
-from support.lab import Bench, Process, wait_until
+from support.lab import Bench, Process
+from support.waiting import wait_until
 from support.wire import unpack
 
 T = TypeVar("T")

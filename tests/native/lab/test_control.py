@@ -7,7 +7,8 @@ import socket
 import pytest
 
 from support.farstack import count, parse_folded
-from support.lab import let_run, phases_of, wait_until
+from support.lab import let_run, phases_of
+from support.waiting import wait_until
 
 
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGUSR2", "agent", "exit"])

@@ -12,7 +12,8 @@ from support import pins
 from support.captures import blocks
 from support.farstack import BIN, Farstack
 from support.faults import pinned_capture, plain_script, record_script, run_under, small_disk
-from support.lab import Bench, Process, Server, wait_until
+from support.lab import Bench, Process, Server
+from support.waiting import wait_until
 
 PAGE = resource.getpagesize()
 FULL = "No space left on device"

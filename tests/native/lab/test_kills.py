@@ -16,7 +16,8 @@ from support import captures
 from support.conversation import AGENT, Line
 from support.faults import (killed_at, pinned_capture, plain_script, record_script, run_under,
                             samples_in, start_host)
-from support.lab import let_run, phases_of, wait_until
+from support.lab import let_run, phases_of
+from support.waiting import wait_until
 from support.wire import Peer, frame
 
 # Every call that changes a file or a folder. Some exist only on some architectures.

@@ -11,7 +11,7 @@ import pytest
 from support import captures
 from support.faults import (CAPPED, cap, pinned_capture, plain_script, record_script, run_under,
                             start_host)
-from support.lab import wait_until
+from support.waiting import wait_until
 from support.wire import FRAME, Peer, frame, pack
 
 MESSAGE_LIMIT = 8 << 20

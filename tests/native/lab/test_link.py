@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from support.lab import Process, let_run, phases_of, wait_until
+from support.lab import Process, let_run, phases_of
 from support.farstack import BIN
+from support.waiting import wait_until
 
 
 def dumped_samples(farstack):

@@ -6,7 +6,8 @@ import socket
 import subprocess
 
 from support.farstack import BIN, count, parse_folded
-from support.lab import phases_of, wait_until
+from support.lab import phases_of
+from support.waiting import wait_until
 
 
 def test_each_device_is_recorded_as_told_under_its_key_and_labels(bench):
