@@ -5,9 +5,11 @@ import os
 
 import pytest
 
-import foreign
-from support.board import Board, BoardError
-from support.farstack import BIN, Farstack
+pytest.register_assert_rewrite("support")
+
+import foreign  # noqa: E402
+from support.board import Board, BoardError  # noqa: E402
+from support.farstack import BIN, Farstack  # noqa: E402
 
 TAINT_DIED_OR_WARNED = 1 << 7 | 1 << 9
 

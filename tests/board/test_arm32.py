@@ -34,7 +34,7 @@ def test_debians_sqlite_gives_whole_stacks_without_unwind_tables(board, record, 
                         "sh", ":memory:", sqlite_work(20_000)])
     info = recording.info
     print(f"{info['complete']} of {info['samples']} complete; {info['cut']}")
-    assert recording.stdout.strip() == "20000"
+    assert recording.stdout.split() == ["1000", "20000"]
     assert info["complete"] / info["samples"] >= 0.98, info["cut"]
     working = [stack for stack in recording.stacks if "sqlite3VdbeExec" in stack.frames]
     assert count(working) > info["samples"] / 2

@@ -105,13 +105,15 @@ def whole(recording):
 
 
 def test_programs_that_were_already_running_have_their_own_maps(agent, profile, running):
-    pids = [running(f"name=old{i} wait touch={10 + i}") for i in range(2)]
-    recording = profile(agent, release(*pids), "-a", *EACH_FAULT, "--stack-size", "4K")
-    assert by_thread(whole(recording)) == {"old0": 10, "old1": 11}
+    pids = [running(f"name=old{i} wait getppid={10 + i}") for i in range(2)]
+    recording = profile(agent, release(*pids), "-a", "-e", GETPPID, "--stack-size", "4K")
+    assert by_thread(whole(recording), "syscall") == {"old0": 10, "old1": 11}
 
 
 @pytest.mark.parametrize("target", [(), ("-a",)], ids=["command", "all"])
-def test_one_cpu_is_sampled_with_the_maps_made_on_another(agent, profile, target):
+def test_one_cpu_is_sampled_with_the_maps_made_on_another(agent, board, profile, target):
+    # The agent's own page faults could fill that CPU's ring.
+    board.run(f"for task in $(ls /proc/{agent.pid}/task); do taskset -p 1 $task; done")
     steps = "name=zero touch=7 load=/tmp/relay name=one cpu=1 relay=late_outer unload"
     recording = profile(agent, f"taskset 1 {TARGETS} {steps}", *target, "--cpu", "1", *EACH_FAULT,
                         "--stack-size", "4K")

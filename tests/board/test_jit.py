@@ -111,15 +111,19 @@ def test_javascript_frames_appear_between_the_native_ones(option, board, record,
     stacks = record(["/usr/bin/node", *flags, script], "-F", "199").stacks
     inner = [stack for stack in stacks if position(stack, "innerSum") is not None]
 
-    def is_whole(stack):
+    def passes_through(stack, parts):
         at = 0
-        for part in ("node::Start", "outerLoop", "JsonStringif", "JSEntry", "replacer", "innerSum"):
+        for part in parts:
             at = position(stack, part, at)
             if at is None or stack.frames[at].endswith("_[j]") != (part in SCRIPT):
                 return False
         return stack.mark == ""
 
-    whole = [stack for stack in inner if is_whole(stack)]
+    callers = ("node::Start", "outerLoop", "JsonStringif", "JSEntry")
+    whole = [stack for stack in inner if passes_through(stack, (*callers, "replacer", "innerSum"))]
+    # A sample in a prologue, ahead of the frame record, misses the direct caller.
+    rooted = [stack for stack in inner if passes_through(stack, (*callers, "innerSum"))]
     print(f"{count(stacks)} samples, {count(inner)} in innerSum, {count(whole)} whole")
     assert count(inner) >= 20
-    assert count(whole) >= 0.99 * count(inner), [stack for stack in inner if not is_whole(stack)]
+    assert count(rooted) >= 0.99 * count(inner), [stack for stack in inner if stack not in rooted]
+    assert count(whole) >= 0.9 * count(inner)

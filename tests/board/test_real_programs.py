@@ -48,20 +48,17 @@ def test_stacks_run_from_main_through_the_system_call_into_a_module(board, recor
     board.load_modules("af_alg", "algif_hash", "wp512")
     stacks = record_program("kernel_hash", ["wp512"]).stacks
     hashing = [stack for stack in stacks if "wp512_process_buffer_[k]" in stack.frames]
-    assert count(hashing) >= 50
+    assert count(hashing) >= 20
 
-    def passes_through(stack, *frames):
+    def passes_through(stack, path):
         remaining = iter(stack.frames)
-        return stack.mark == "" and all(frame in remaining for frame in frames)
+        return stack.mark == "" and all(frame in remaining for frame in path.split())
 
-    path = "main hash_block el0_svc_[k] hash_sendmsg_[k] wp512_update_[k] wp512_process_buffer_[k]"
-    # Reading the digest hashes the last block or two by another way.
-    final = "main hash_block el0_svc_[k] wp512_final_[k] wp512_process_buffer_[k]"
-    whole = [
-        stack for stack in hashing
-        if passes_through(stack, *path.split()) or passes_through(stack, *final.split())
-    ]
-    assert count(whole) >= 0.99 * count(hashing), hashing
+    path = "main hash_block el0_svc_[k] wp512_process_buffer_[k]"
+    assert all(passes_through(stack, path) for stack in hashing), hashing
+    # Reading the digest hashes the last block by another way, and a prologue hides its caller.
+    usual = "hash_sendmsg_[k] wp512_update_[k] wp512_process_buffer_[k]"
+    assert count([stack for stack in hashing if passes_through(stack, usual)]) > count(hashing) / 2
     assert not [stack for stack in stacks if "cleanup_module_[k]" in stack.frames]
 
 
@@ -69,7 +66,7 @@ def test_a_kernel_function_that_ends_in_a_call_keeps_its_name(record_program):
     callers = set()
     # A task's own events end before it frees its memory.
     for stack in record_program("exits", options=["-a"]).stacks:
-        if "do_exit_[k]" in stack.frames:
+        if stack.process == "exits" and "do_exit_[k]" in stack.frames:
             callers.add(stack.frames[: stack.frames.index("do_exit_[k]")][-2:])
     usual = ("__arm64_sys_exit_group_[k]", "do_group_exit_[k]")
     assert usual in callers

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support.edges import LAZY_BINDING, check_lazy_binding
-from support.farstack import BIN
+from support.farstack import BIN, count
 from support.programs import build_program
 from support.shapes import arguments, shapes_for
 from support.variants import VARIANTS, build_variant
@@ -85,4 +85,5 @@ def test_a_new_thread_does_not_get_its_parents_callers(board, record, tmp_path):
     build = build_program(tmp_path, "arm64", "edges.c")
     stacks = record([board.copy(build.stripped / "edges"), "clone"]).stacks
     newborn = [s for s in stacks if "ret_from_fork_[k]" in s.frames and s.user_frames]
-    assert newborn and {(s.mark, s.user_frames) for s in newborn} == {("", ("clone",))}
+    assert count(newborn) > 0
+    assert {(s.mark, s.user_frames) for s in newborn} == {("", ("clone",))}

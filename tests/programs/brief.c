@@ -4,11 +4,16 @@
 
 #include "shapes/gate.h"
 
+/* Time for which the workstation did not run the board counts as CPU time, but has no samples. */
 FRAME static void burn(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 40; clock() < end;) {
+    const clock_t longest_round = CLOCKS_PER_SEC / 1000;
+    for (clock_t left = CLOCKS_PER_SEC / 40, last = clock(); left > 0;) {
         for (volatile int i = 0; i < 10000; i++) {
         }
+        clock_t now = clock();
+        left -= now - last < longest_round ? now - last : longest_round;
+        last = now;
     }
 }
 
