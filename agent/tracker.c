@@ -320,8 +320,10 @@ struct thread *tracker_sampled_thread(struct tracker *tracker, uint32_t pid, uin
     struct thread *thread = tracker_thread(tracker, pid, tid);
     struct process *process = thread->process;
     refresh_name(tracker, thread);
-    if (tracker->awaits_exec && !process->in_exec)
+    if (tracker->awaits_exec && !process->in_exec) {
         ring_set_peek(tracker->rings, &(struct event_sink){take_coming_name, thread});
+        process->in_exec = true; /* also if the kernel has yet to write the record */
+    }
     if (tracker->awaits_exec || process->losses_seen == tracker->losses)
         return thread;
     process->losses_seen = tracker->losses;
