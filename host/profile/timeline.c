@@ -100,7 +100,6 @@ static void depart(struct walk *walk, struct follower *follower,
     follower->is_known &= !is_waiting;
     end_stretch(walk, follower, record->time);
     begin_stretch(walk, follower, is_preempted ? STATE_RUNNABLE : STATE_BLOCKED, record->time);
-    follower->now.cause = is_preempted ? CAUSE_PREEMPTION : CAUSE_NONE;
     follower->now.cpu = record->cpu;
     follower->now.left_cpu = true;
 }

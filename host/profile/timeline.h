@@ -5,9 +5,8 @@
 
 enum stretch_cause {
     CAUSE_NONE,
-    CAUSE_PREEMPTION, /* it is runnable since it was preempted */
-    CAUSE_WAKE_UP,    /* it is runnable since it was woken, and then ran; no record was lost */
-    CAUSE_MIGRATION,  /* it runs on another CPU than it last did */
+    CAUSE_WAKE_UP,   /* it is runnable since it was woken, and then ran; no record was lost */
+    CAUSE_MIGRATION, /* it runs on another CPU than it last did */
 };
 
 /* A time for which a thread stayed in one state. */

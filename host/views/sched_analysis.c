@@ -82,10 +82,8 @@ static void fill_in_runtime(struct sched_thread *thread, const struct stretch *s
 static void add_stretches(struct sched_thread *thread, const struct stretch *stretches,
                           size_t count)
 {
-    for (const struct stretch *stretch = stretches; stretch < stretches + count; stretch++) {
-        thread->preemptions += stretch->cause == CAUSE_PREEMPTION;
+    for (const struct stretch *stretch = stretches; stretch < stretches + count; stretch++)
         thread->migrations += stretch->cause == CAUSE_MIGRATION;
-    }
     thread->latency = latency_of(stretches, count);
     fill_in_runtime(thread, stretches, count);
 }
@@ -97,6 +95,8 @@ static void collect_threads(struct sched_analysis *analysis)
     vector_for_each (record, &profile->sched) {
         if (record->kind == SCHED_RAN)
             run_times_add(&thread_of(&roster, record->tid)->runs, record->time, record->value);
+        if (record->kind == SCHED_PREEMPTED)
+            thread_of(&roster, record->tid)->preemptions++;
         analysis->has_wake_ups |= record->kind == SCHED_WOKEN;
         analysis->has_switches |= record->kind == SCHED_IN;
     }

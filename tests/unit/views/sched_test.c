@@ -83,6 +83,17 @@ TEST(latencies_are_ranked_and_moves_and_preemptions_are_counted)
     assert_int_equal(thread->runtime, (200 * 310 - 200 * 201 / 2) * MS);
 }
 
+TEST(a_preemption_counts_though_the_return_was_not_recorded)
+{
+    PROFILE(profile);
+    build_record(&profile, 10, SCHED_IN, 11, 0, 0);
+    build_record(&profile, 15, SCHED_RAN, 11, 0, 5 * MS);
+    build_record(&profile, 20, SCHED_PREEMPTED, 11, 0, 0);
+    build_record(&profile, 30, SCHED_PREEMPTED, 11, 0, 0);
+    ANALYSIS(analysis, profile);
+    assert_int_equal(analysis.threads.items->preemptions, 2);
+}
+
 TEST(a_latency_across_lost_records_is_not_believed)
 {
     PROFILE(profile);
@@ -155,6 +166,7 @@ int main(void)
         cmocka_unit_test(a_burst_shorter_than_the_window_counts_wherever_it_lies),
         cmocka_unit_test(one_long_run_holds_many_spins),
         cmocka_unit_test(latencies_are_ranked_and_moves_and_preemptions_are_counted),
+        cmocka_unit_test(a_preemption_counts_though_the_return_was_not_recorded),
         cmocka_unit_test(a_latency_across_lost_records_is_not_believed),
         cmocka_unit_test(switches_give_the_runtime_that_a_real_time_thread_is_not_told),
         cmocka_unit_test(processes_are_ordered_by_runtime_and_the_agent_stands_apart),
