@@ -14,10 +14,14 @@
 
 enum { POLL_MS = 100, KERNEL_MS = 250, SENSORS_MS = 1000, MAX_JOBS = 1 << 15 };
 
+/* A file, or the little that is needed of an event: thousands wait when many programs start. */
 struct job {
-    const struct mapped_file *file; /* or else the event, whose string is `text` */
-    struct event event;
-    char *text;
+    const struct mapped_file *file;
+    enum event_type type;
+    uint32_t pid, parent_pid;
+    bool removed;
+    uint64_t time, start, size, offset;
+    char *text; /* a path or a symbol */
 };
 
 typedef VECTOR(struct job) job_list;
@@ -67,25 +71,22 @@ static void describe_file(struct fact_thread *thread, const struct mapped_file *
 
 static void run_job(struct fact_thread *thread, const struct job *job)
 {
-    const struct event *event = &job->event;
-    const struct kernel_symbol_event *symbol = &event->kernel_symbol;
     if (job->file)
         describe_file(thread, job->file);
-    else if (event->type == EVENT_MAP)
-        jit_watch_mapping(thread->jit,
-                          &(struct jit_mapping){event->pid, event->time, event->map.start,
-                                                event->map.size, event->map.offset, job->text});
-    else if (event->type == EVENT_FORK)
-        jit_watch_fork(thread->jit, event->parent.pid, event->pid, event->time);
-    else if (event->type == EVENT_EXEC)
-        jit_watch_exec(thread->jit, event->pid, event->time);
-    else if (event->type == EVENT_EXIT)
-        jit_watch_exit(thread->jit, event->pid, event->time);
-    else if (event->type == EVENT_KERNEL_SYMBOL)
-        kernel_watch_ksymbol(thread->kernel,
-                             &(struct ksymbol_event){event->time, symbol->start, symbol->size,
-                                                     symbol->removed, job->text},
-                             &thread->sink);
+    else if (job->type == EVENT_MAP)
+        jit_watch_mapping(thread->jit, &(struct jit_mapping){job->pid, job->time, job->start,
+                                                             job->size, job->offset, job->text});
+    else if (job->type == EVENT_FORK)
+        jit_watch_fork(thread->jit, job->parent_pid, job->pid, job->time);
+    else if (job->type == EVENT_EXEC)
+        jit_watch_exec(thread->jit, job->pid, job->time);
+    else if (job->type == EVENT_EXIT)
+        jit_watch_exit(thread->jit, job->pid, job->time);
+    else if (job->type == EVENT_KERNEL_SYMBOL)
+        kernel_watch_ksymbol(
+            thread->kernel,
+            &(struct ksymbol_event){job->time, job->start, job->size, job->removed, job->text},
+            &thread->sink);
 }
 
 /* Returns whether these were the last. */
@@ -195,10 +196,21 @@ static void post(struct fact_thread *thread, const struct job *job)
 
 void fact_thread_post(struct fact_thread *thread, const struct event *event)
 {
-    const char *text = event->type == EVENT_MAP             ? event->map.path
-                       : event->type == EVENT_KERNEL_SYMBOL ? event->kernel_symbol.name
-                                                            : NULL;
-    post(thread, &(struct job){.event = *event, .text = text ? must_strdup(text) : NULL});
+    struct job job = {.type = event->type, .pid = event->pid, .time = event->time};
+    if (event->type == EVENT_FORK) {
+        job.parent_pid = event->parent.pid;
+    } else if (event->type == EVENT_MAP) {
+        job.start = event->map.start;
+        job.size = event->map.size;
+        job.offset = event->map.offset;
+        job.text = must_strdup(event->map.path);
+    } else if (event->type == EVENT_KERNEL_SYMBOL) {
+        job.start = event->kernel_symbol.start;
+        job.size = event->kernel_symbol.size;
+        job.removed = event->kernel_symbol.removed;
+        job.text = must_strdup(event->kernel_symbol.name);
+    }
+    post(thread, &job);
 }
 
 void fact_thread_describe_file(struct fact_thread *thread, const struct mapped_file *file)
