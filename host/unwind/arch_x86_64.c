@@ -97,11 +97,31 @@ static bool is_in_clone3(const struct code_place *place)
     return MATCHES(place, -5, call) || MATCHES(place, -7, call);
 }
 
+/* glibc's _init and _fini only align the stack. -1 outside them. */
+static int words_pushed_in_init(const struct code_place *place)
+{
+    static const char *const sections[] = {".init", ".fini"};
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+        uint64_t start, size;
+        if (!object_section_address(place->object, sections[i], &start, &size) ||
+            place->address - start >= size)
+            continue;
+        int64_t to_sub = (int64_t)(start - place->address);
+        to_sub += MATCHES(place, to_sub, ENDBR64) ? (int64_t)strlen(ENDBR64) : 0;
+        if (MATCHES(place, to_sub, "\x48\x83\xec\x08")) /* sub $8, %rsp */
+            return to_sub < 0 && place->address + 1 < start + size;
+    }
+    return -1;
+}
+
 static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
 {
     static const char push_rbp[] = "\x55", ret[] = "\xc3";
     bool interrupted = !place->is_return;
-    if (interrupted && code_is_in_plt(place))
+    int pushed_in_init = words_pushed_in_init(place);
+    if (pushed_in_init >= 0)
+        *rule = pushed_words_rule(pushed_in_init);
+    else if (interrupted && code_is_in_plt(place))
         *rule = pushed_words_rule(words_pushed_in_plt(place));
     else if (interrupted && (MATCHES(place, 0, ENDBR64) || MATCHES(place, 0, push_rbp) ||
                              MATCHES(place, 0, ret) || is_in_clone3(place)))

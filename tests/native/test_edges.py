@@ -7,6 +7,7 @@ import pytest
 from support.edges import LAZY_BINDING, check_lazy_binding
 from support.farstack import count
 from support.programs import build_program
+from support.targets import EACH_FAULT
 
 
 @pytest.fixture(scope="module", params=["bfd", "lld"])
@@ -27,6 +28,16 @@ def test_a_thread_that_is_inside_clone_has_its_callers(edges, record):
         pytest.skip("the kernel cannot be sampled")
     assert count(cloning) >= 5
     assert all(not stack.mark and "clones" in stack.frames for stack in cloning)
+
+
+def test_a_librarys_init_has_its_callers(record, tmp_path):
+    """Its first instruction takes the library's first page fault."""
+    build_program(tmp_path, "native", "shapes/relay.c", "-shared", "-fPIC", "-DRELAY=late")
+    build = build_program(tmp_path, "native", "targets.c")
+    recording = record([build.symbols / "targets", f"load={build.symbols}/relay"], *EACH_FAULT)
+    inside = [stack for stack in recording.stacks if stack.user_frames[-1:] == ("_init",)]
+    assert not [stack for stack in inside if stack.mark]
+    assert [stack for stack in inside if "run_step" in stack.frames]
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is x86-64 assembly")
