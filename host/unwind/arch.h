@@ -23,6 +23,9 @@ struct unwind_arch {
     /* Recognizes a signal trampoline by its code. This comes before any CFI. */
     bool (*signal_rule)(const struct code_place *place, struct rule *rule);
 
+    /* For a trampoline in a vDSO that the host lacks. May be NULL. */
+    struct rule (*signal_frame_rule)(void);
+
     /* For an offset in the kernel's [sigpage], whose code the host never has. May be NULL. */
     struct rule (*signal_page_rule)(uint64_t offset, bool is_return);
 

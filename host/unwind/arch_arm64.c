@@ -19,17 +19,24 @@ static bool is_system_call(const struct code_place *place, int64_t distance, uin
            instruction_at(place, distance + 4) == 0xd4000001;
 }
 
+static struct rule signal_frame_rule(void)
+{
+    enum { SAVED_X0 = 312 };
+    struct rule rule = rule_from_register(SP, SAVED_X0, PC);
+    rule.is_signal_frame = true;
+    for (unsigned number = 0; number <= PC; number++)
+        rule_save(&rule, number, WORD * number);
+    return rule;
+}
+
 static bool signal_rule(const struct code_place *place, struct rule *rule)
 {
-    enum { RT_SIGRETURN = 139, SAVED_X0 = 312 };
+    enum { RT_SIGRETURN = 139 };
     if (!is_system_call(place, 0, RT_SIGRETURN) &&
         (place->is_return ||
          (!is_system_call(place, -4, RT_SIGRETURN) && !is_system_call(place, -8, RT_SIGRETURN))))
         return false;
-    *rule = rule_from_register(SP, SAVED_X0, PC);
-    rule->is_signal_frame = true;
-    for (unsigned number = 0; number <= PC; number++)
-        rule_save(rule, number, WORD * number);
+    *rule = signal_frame_rule();
     return true;
 }
 
@@ -244,6 +251,7 @@ const struct unwind_arch unwind_arm64 = {
     .fp = FP,
     .return_register = LR,
     .signal_rule = signal_rule,
+    .signal_frame_rule = signal_frame_rule,
     .rule_without_cfi = rule_without_cfi,
     .cfi_lag = cfi_lag,
     .correct_cfi = correct_cfi,

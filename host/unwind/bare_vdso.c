@@ -7,16 +7,6 @@ bool bare_vdso_holds(const struct site *site)
     return site->rule->kind == RULE_NO_FILE && !strcmp(site->file->path, "[vdso]");
 }
 
-static struct rule signal_frame_rule(void)
-{
-    enum { SAVED_X0 = 312 };
-    struct rule rule = rule_from_register(SP, SAVED_X0, PC);
-    for (unsigned number = 0; number <= PC; number++)
-        rule_save(&rule, number, WORD * number);
-    rule.is_signal_frame = true;
-    return rule;
-}
-
 /* The kernel gives a signal frame a record of the interrupted x29 and x30, and points fp at it. */
 static bool is_signal_frame(const struct stack_view *stack, const struct registers *registers)
 {
@@ -34,7 +24,7 @@ static const struct rule *interrupted_rule(const struct walk_input *input,
     uint64_t pc = registers->values[PC], lr = registers->values[LR] & mask, recorded = 0;
     /* A handler that has returned leaves lr at the trampoline's two instructions. */
     if (pc - lr <= 2 * INSTRUCTION_SIZE && is_signal_frame(stack, registers)) {
-        *scratch = signal_frame_rule();
+        *scratch = input->scope.arch->signal_frame_rule();
         return scratch;
     }
     const struct mapping *vdso = address_space_find(&input->scope.process->code, pc);
@@ -65,6 +55,6 @@ const struct rule *bare_vdso_rule(const struct walk_input *input, const struct s
     /* Only a signal handler returns into the vDSO from outside it. */
     *scratch = bare_vdso_holds(walk->frames[walk->count - 2].site)
                    ? input->scope.arch->frame_record_rule()
-                   : signal_frame_rule();
+                   : input->scope.arch->signal_frame_rule();
     return scratch;
 }

@@ -31,6 +31,14 @@ struct frame_state {
     bool sp_is_guess;
 };
 
+/* Whether sp, as a signal frame has it, is on the stack that the snapshot was taken of. */
+static inline bool stack_holds(const struct stack_view *stack, uint64_t sp)
+{
+    enum { LARGEST_FRAME = 1 << 20 };
+    bool stack_goes_on = stack->past_the_end != STACK_BAD_FRAME;
+    return sp - stack->start <= stack->size + (stack_goes_on ? LARGEST_FRAME : 0);
+}
+
 /* The functions of a walk return this while all is well. */
 #define STACK_GOES_ON STACK_END_COUNT
 

@@ -98,13 +98,6 @@ static enum stack_end step(struct libunwind_engine *engine, const struct site *s
     return STACK_GOES_ON;
 }
 
-static bool is_on_another_stack(const struct stack_view *stack, uint64_t sp)
-{
-    enum { LARGEST_FRAME = 1 << 20 };
-    bool stack_goes_on = stack->past_the_end != STACK_BAD_FRAME;
-    return sp - stack->start > stack->size + (stack_goes_on ? LARGEST_FRAME : 0);
-}
-
 static enum stack_end walk_snapshot(struct libunwind_engine *engine, const struct walk_input *input,
                                     struct walk *walk)
 {
@@ -126,7 +119,7 @@ static enum stack_end walk_snapshot(struct libunwind_engine *engine, const struc
         engine->library.get_reg(&engine->cursor, UNW_REG_SP, &sp);
         if (is_return && (sp < callee.sp || (sp == callee.sp && pc == callee_pc)))
             return STACK_BAD_FRAME;
-        bool left_the_stack = !is_return && is_on_another_stack(stack, sp);
+        bool left_the_stack = !is_return && !stack_holds(stack, sp);
         end = walk_push(input, walk, pc, is_return, left_the_stack ? 0 : sp);
         if (left_the_stack)
             return STACK_OTHER_STACK;

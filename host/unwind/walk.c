@@ -39,16 +39,6 @@ static struct site *last_site(const struct walk *walk)
     return walk->frames[walk->count - 1].site;
 }
 
-/* Whether sp, as a signal frame has it, is on the stack that the snapshot was taken of. */
-static bool is_on_this_stack(const struct stack_view *stack, const struct frame_state *state,
-                             unsigned sp)
-{
-    enum { LARGEST_FRAME = 1 << 20 };
-    uint64_t slack = stack->past_the_end == STACK_BAD_FRAME ? 0 : LARGEST_FRAME;
-    return registers_has(&state->registers, sp) &&
-           state->registers.values[sp] - stack->start <= stack->size + slack;
-}
-
 static enum stack_end take_step(const struct walk_input *input, const struct stack_view *stack,
                                 struct frame_state *state, const struct walk *walk)
 {
@@ -88,7 +78,9 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
         /* Only a raw snapshot can show a zero: it is how some runtimes mark the root. */
         if (!address)
             return last_site(walk)->place.object ? STACK_COMPLETE : STACK_BAD_FRAME;
-        bool left_the_stack = state->interrupted && !is_on_this_stack(stack, state, sp);
+        bool left_the_stack =
+            state->interrupted && !(registers_has(&state->registers, sp) &&
+                                    stack_holds(stack, state->registers.values[sp]));
         end = walk_push(input, walk, address, !state->interrupted,
                         state->sp_is_guess || left_the_stack ? 0 : state->registers.values[sp]);
         if (left_the_stack)
