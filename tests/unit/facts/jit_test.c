@@ -136,15 +136,23 @@ BENCH_TEST(a_link_or_a_pipe_in_place_of_a_perf_map_is_refused)
     }
 }
 
-BENCH_TEST(a_child_inherits_the_code_that_there_was_at_the_fork)
+/* The child ends at once, and is the caller's to reap. */
+static pid_t fork_with_code(struct bench *bench, struct jit_watch *watch, uint64_t *forked)
 {
     pid_t child = fork();
     if (!child)
         _exit(0);
-    AUTO_WATCH watch = start(bench);
     announce("20000000 10 inherited\n");
-    uint64_t forked = poll_once(bench, watch);
-    jit_watch_fork(watch, getpid(), child, forked);
+    *forked = poll_once(bench, watch);
+    jit_watch_fork(watch, getpid(), child, *forked);
+    return child;
+}
+
+BENCH_TEST(a_child_inherits_the_code_that_there_was_at_the_fork)
+{
+    AUTO_WATCH watch = start(bench);
+    uint64_t forked;
+    pid_t child = fork_with_code(bench, watch, &forked);
     poll_once(bench, watch);
     announce("20000000 10 later\n");
     uint64_t running = poll_once(bench, watch);
@@ -157,13 +165,9 @@ BENCH_TEST(a_child_inherits_the_code_that_there_was_at_the_fork)
 
 BENCH_TEST(a_process_whose_exit_was_lost_lends_no_names_to_the_next_of_its_pid)
 {
-    pid_t child = fork();
-    if (!child)
-        _exit(0);
     AUTO_WATCH watch = start(bench);
-    announce("20000000 10 inherited\n");
-    uint64_t forked = poll_once(bench, watch);
-    jit_watch_fork(watch, getpid(), child, forked);
+    uint64_t forked;
+    pid_t child = fork_with_code(bench, watch, &forked);
     waitpid(child, NULL, 0);
     uint64_t missed = poll_once(bench, watch);
     assert_string_equal(jit_answer(bench, child, CODE, missed), "inherited");
