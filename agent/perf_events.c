@@ -7,6 +7,7 @@
 
 #include "agent/machine.h"
 #include "agent/perf_open.h"
+#include "shared/clock.h"
 
 enum {
     MAX_WINDOW = 65528,
@@ -310,7 +311,8 @@ void perf_events_enable(struct perf_events *events, bool enabled)
     events->enabled = enabled;
     switch_descriptors(events, enabled);
     /* Maps that were read while only some CPUs reported may lack something. */
-    events->was_blind |= enabled;
+    if (enabled)
+        events->blind_until = clock_now();
     pthread_mutex_unlock(&events->lock);
 }
 
@@ -356,7 +358,7 @@ static bool reopen_cpu(struct perf_events *events, struct perf_descriptor *first
     return whole;
 }
 
-bool perf_events_maintain(struct perf_events *events)
+void perf_events_maintain(struct perf_events *events)
 {
     pthread_mutex_lock(&events->lock);
     struct perf_descriptor *first = events->descriptors.items;
@@ -364,17 +366,24 @@ bool perf_events_maintain(struct perf_events *events)
         if (!is_sentinel(descriptor))
             continue;
         uint64_t running = perf_descriptor_read(descriptor).running;
-        if (running == descriptor->seen_running || first->fd < 0)
-            events->was_blind |= reopen_cpu(events, first, descriptor);
+        if ((running == descriptor->seen_running || first->fd < 0) &&
+            reopen_cpu(events, first, descriptor))
+            events->blind_until = clock_now();
         descriptor->seen_running = running;
         first = descriptor + 1;
     }
     if (ring_set_take_stall(&events->rings))
         switch_descriptors(events, true);
-    bool was_blind = events->was_blind;
-    events->was_blind = false;
     pthread_mutex_unlock(&events->lock);
-    return was_blind;
+}
+
+uint64_t perf_events_take_blindness(struct perf_events *events)
+{
+    pthread_mutex_lock(&events->lock);
+    uint64_t until = events->blind_until;
+    events->blind_until = 0;
+    pthread_mutex_unlock(&events->lock);
+    return until;
 }
 
 uint64_t perf_events_unreported_loss(const struct perf_events *events)

@@ -38,7 +38,7 @@ struct perf_events {
 
     pthread_mutex_t lock; /* for the descriptors' numbers, and what follows */
     bool enabled, paused;
-    bool was_blind; /* task and map records may have been missed */
+    uint64_t blind_until; /* task and map records before then may have been missed; or 0 */
 };
 
 /* Opens them disabled. Call perf_events_deinit() whether or not this succeeds. */
@@ -52,10 +52,15 @@ void perf_events_pause(struct perf_events *events, bool paused);
 
 /*
  * Opens the events of CPUs that have come online, since the kernel drops a CPU's own events for
- * good when it goes offline. True if task and map records may have been missed since the last call;
- * some descriptors may then be new.
+ * good when it goes offline.
  */
-bool perf_events_maintain(struct perf_events *events);
+void perf_events_maintain(struct perf_events *events);
+
+/*
+ * The time until which task and map records may have been missed, or 0 if none were since the last
+ * call. Some descriptors may then be new.
+ */
+uint64_t perf_events_take_blindness(struct perf_events *events);
 
 /* Its totals since the start. */
 struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor);

@@ -74,19 +74,26 @@ static bool wait_for_records(struct sampler *sampler, int milliseconds)
 
 static void follow_cpus(struct sampler *sampler, uint64_t now)
 {
-    struct perf_events *events = sampler->parts.events;
     if (now - sampler->last_look < IDLE_MS * NS_PER_MS)
         return;
     sampler->last_look = now;
-    if (!perf_events_maintain(events) || sampler->parts.request->count_only)
+    perf_events_maintain(sampler->parts.events);
+}
+
+/* A program that starts after a blind time is seen whole, and /proc would know less of it. */
+static void recover_from_blindness(struct sampler *sampler)
+{
+    struct perf_events *events = sampler->parts.events;
+    uint64_t until = perf_events_take_blindness(events);
+    if (!until)
         return;
     if (!events->target.tids.count)
         watch_rings(sampler);
     census_update_names(&sampler->tracker, &events->target);
     /* Again after the records of the blind time, whose forks and execs make maps seem known. */
-    const struct event gap = {.type = EVENT_LOSS, .time = now};
+    const struct event gap = {.type = EVENT_LOSS, .time = until};
     tracker_apply(&sampler->tracker, &gap);
-    ring_set_drain(&events->rings, clock_now(), &sampler->sink);
+    ring_set_drain(&events->rings, until, &sampler->sink);
     tracker_apply(&sampler->tracker, &gap);
 }
 
@@ -120,6 +127,7 @@ static void sample(struct sampler *sampler)
     for (uint64_t last_sweep = clock_now(); wait_for_records(sampler, IDLE_MS);) {
         uint64_t now = clock_now();
         follow_cpus(sampler, now);
+        recover_from_blindness(sampler);
         ring_set_drain(&events->rings, now, &sampler->sink);
         packer_tick(&sampler->packer, now);
         bool is_due = now - last_sweep >= sweep_interval;

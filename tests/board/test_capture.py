@@ -114,7 +114,9 @@ def test_programs_that_were_already_running_have_their_own_maps(agent, profile, 
 def test_one_cpu_is_sampled_with_the_maps_made_on_another(agent, board, profile, target):
     # The agent's own page faults could fill that CPU's ring.
     board.run(f"for task in $(ls /proc/{agent.pid}/task); do taskset -p 1 $task; done")
-    steps = "name=zero touch=7 load=/tmp/relay name=one cpu=1 relay=late_outer unload"
+    # By the time that the agent reads the samples, /proc no longer shows the library.
+    steps = ("name=zero touch=7 load=/tmp/relay spin=100 stop name=one cpu=1 relay=late_outer "
+             "unload continue spin=200")
     recording = profile(agent, f"taskset 1 {TARGETS} {steps}", *target, "--cpu", "1", *EACH_FAULT,
                         "--stack-size", "4K")
     assert by_thread(recording.stacks) == {"one": RELAY_FAULTS}

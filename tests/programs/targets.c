@@ -126,8 +126,8 @@ static void pin(long cpu)
         exit(1);
 }
 
-/* Stops the agent, which is the parent, and fills this CPU's ring to the last byte. */
-static void overflow_ring(long faults)
+/* The agent is the parent. */
+static void stop_agent(void)
 {
     kill(getppid(), SIGSTOP);
     char path[32], state = 0;
@@ -139,6 +139,12 @@ static void overflow_ring(long faults)
             exit(1);
         fclose(file);
     }
+}
+
+/* Fills this CPU's ring to the last byte. */
+static void overflow_ring(long faults)
+{
+    stop_agent();
     touch(faults);
     for (int i = 0; i < 3000; i++)
         prctl(PR_SET_NAME, "overflowing");
@@ -173,6 +179,8 @@ FRAME static void run_step(const char *step, const char *text)
         run_threads(number, *step == 'c');
     else if (!strcmp(step, "overflow"))
         overflow_ring(number);
+    else if (!strcmp(step, "stop"))
+        stop_agent();
     else if (!strcmp(step, "continue"))
         kill(getppid(), SIGCONT);
     else if (!strcmp(step, "load"))
