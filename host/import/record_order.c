@@ -18,6 +18,15 @@ static int by_time(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: COMPARE(a->sequence, b->sequence);
 }
 
+/* A mapped record is in no cache. Its head has the registers and the innermost frames. */
+static void prefetch(const struct waiting_record *record)
+{
+    enum { LINE = 64, HEAD = 2048 };
+    for (size_t at = 0; at < MIN(record->size, HEAD); at += LINE)
+        __builtin_prefetch(record->bytes + at);
+    __builtin_prefetch(record->bytes + record->size - 1);
+}
+
 /* Passes on all up to `time`, and beyond it until no more than `room` bytes wait. */
 static void release(struct record_order *order, uint64_t time, size_t room)
 {
@@ -28,6 +37,8 @@ static void release(struct record_order *order, uint64_t time, size_t room)
             break;
         if (record->time > time)
             order->forced_until = record->time;
+        if (count + 1 < order->waiting.count)
+            prefetch(record + 1);
         order->deliver(order->context, record->bytes, record->size);
         order->bytes -= record->size + OVERHEAD;
         free(record->copy);

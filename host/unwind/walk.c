@@ -159,8 +159,24 @@ static void continue_by_chain(const struct walk_input *input, const struct stack
     }
 }
 
+/*
+ * A raw stack is in no cache, and each step would wait for its own load. Most return addresses lie
+ * where the last walk found them, so those loads can all start at once.
+ */
+static void prefetch_slots(const struct snapshot *snapshot, const struct walk *last)
+{
+    uint64_t start = snapshot_sp(snapshot);
+    for (size_t i = 0; i < last->count; i++) {
+        uint64_t slot = last->frames[i].sp - 1 - start;
+        if (slot < snapshot->stack_size)
+            __builtin_prefetch(snapshot->stack + slot);
+    }
+}
+
 void walk_stack(const struct walk_input *input, struct walk *walk)
 {
+    if (input->sample->snapshot.arch && !input->sample->snapshot.sieved)
+        prefetch_slots(&input->sample->snapshot, walk);
     walk->count = walk->chained = 0;
     walk->continued = false;
     if (!input->sample->snapshot.arch) {

@@ -28,6 +28,7 @@ struct walk_input {
     bool trust_chain;
 };
 
+/* `walk` must be zeroed, or hold an earlier walk. */
 void walk_stack(const struct walk_input *input, struct walk *walk);
 
 /* The rest serves the engines. */
