@@ -32,7 +32,7 @@ class Recipe(NamedTuple):
 AGENT_LIBRARIES = "libc6-dev libuv1-dev libmsgpack-dev libzstd-dev libmbedtls-dev libxxhash-dev"
 HOST_LIBRARIES = (
     "libelf-dev libdw-dev liblzma-dev zlib1g-dev libiberty-dev libjson-c-dev libdebuginfod-dev "
-    "libunwind-dev libcapstone-dev libunistring-dev libprotobuf-c-dev"
+    "libdeflate-dev libunwind-dev libcapstone-dev libunistring-dev libprotobuf-c-dev"
 )
 KERNEL_FILES = ("./boot/*", "*/kernel/crypto/*", "*/virtio*.ko*", "*failover.ko*")
 

@@ -1,7 +1,7 @@
 farstack_dependency(elf HEADER gelf.h LIBRARY elf PACKAGE libelf-dev)
 farstack_dependency(dw HEADER elfutils/libdw.h LIBRARY dw PACKAGE libdw-dev)
 farstack_dependency(lzma HEADER lzma.h LIBRARY lzma PACKAGE liblzma-dev)
-farstack_dependency(z HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
+farstack_dependency(deflate HEADER libdeflate.h LIBRARY deflate PACKAGE libdeflate-dev)
 
 # The header alone: the library is loaded when a server is first asked.
 find_path(debuginfod_INCLUDE_DIR elfutils/debuginfod.h)
@@ -10,5 +10,6 @@ if(NOT debuginfod_INCLUDE_DIR)
 endif()
 
 farstack_library(objects)
-target_link_libraries(farstack_objects PUBLIC farstack_shared dep::dw dep::elf dep::lzma dep::z)
+target_link_libraries(farstack_objects PUBLIC farstack_shared dep::dw dep::elf dep::lzma
+                                              dep::deflate)
 target_include_directories(farstack_objects SYSTEM PRIVATE ${debuginfod_INCLUDE_DIR})

@@ -1,18 +1,16 @@
 #include "host/objects/decompress.h"
 
 #include <inttypes.h>
-#include <limits.h>
+#include <libdeflate.h>
 #include <lzma.h>
 #include <sys/param.h>
 #include <zstd.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #define XZ_MAGIC "\xfd\x37\x7a\x58\x5a"
 #define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 #define GZIP_MAGIC "\x1f\x8b"
 
-enum { STEP = 1 << 18, XZ_MEMORY_LIMIT = 256 << 20, ZLIB_OR_GZIP_HEADER = 32 };
+enum { STEP = 1 << 18, XZ_MEMORY_LIMIT = 256 << 20 };
 
 static bool starts_with(const void *bytes, size_t size, const char *magic)
 {
@@ -55,18 +53,24 @@ static bool decompress_zstd(const void *bytes, size_t size, struct buffer *out, 
     return finished;
 }
 
+/* libdeflate is three times as fast as zlib, but has to start again when it runs out of room. */
 static bool decompress_zlib(const void *bytes, size_t size, struct buffer *out, uint64_t limit)
 {
-    z_stream stream = {.next_in = bytes, .avail_in = MIN(size, UINT_MAX)};
-    int status = inflateInit2(&stream, MAX_WBITS + ZLIB_OR_GZIP_HEADER);
-    while (status == Z_OK && out->size <= limit) {
-        stream.next_out = buffer_reserve(out, STEP);
-        stream.avail_out = STEP;
-        status = inflate(&stream, Z_NO_FLUSH);
-        out->size += STEP - stream.avail_out;
+    enum { GROWTH = 8 };
+    __typeof__(libdeflate_zlib_decompress) *unpack = starts_with(bytes, size, GZIP_MAGIC)
+                                                         ? libdeflate_gzip_decompress
+                                                         : libdeflate_zlib_decompress;
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    enum libdeflate_result status = state ? LIBDEFLATE_INSUFFICIENT_SPACE : LIBDEFLATE_BAD_DATA;
+    size_t most = limit - out->size + 1, room = 0, made = 0;
+    while (status == LIBDEFLATE_INSUFFICIENT_SPACE && room < most) {
+        size_t guess = room ? GROWTH * room : out->capacity - out->size;
+        room = MIN(MAX(guess, size + 1), most);
+        status = unpack(state, bytes, size, buffer_reserve(out, room), room, &made);
     }
-    inflateEnd(&stream);
-    return status == Z_STREAM_END;
+    libdeflate_free_decompressor(state);
+    out->size += status == LIBDEFLATE_INSUFFICIENT_SPACE ? room : made;
+    return status == LIBDEFLATE_SUCCESS;
 }
 
 uint64_t decompress_limit(uint64_t size)

@@ -63,6 +63,10 @@ static struct error *expand_section(struct elf_file *file, struct elf_section *s
         hide_section(file, copy->bytes, section);
         return NULL;
     }
+    GElf_Chdr stated;
+    if (gelf_getchdr(elf_getscn(file->elf, section->index), &stated) &&
+        stated.ch_size <= decompress_limit(cursor_left(&packed)))
+        buffer_reserve(copy, stated.ch_size);
     TRY(error_prefix(decompress(packed.at, cursor_left(&packed), copy), "%s", section->name));
     /* Any number of sections can share the same few bytes. */
     if (copy->size > file->size + decompress_limit(file->size))

@@ -3,9 +3,9 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include "host/objects/decompress.h"
 #include "shared/elf_probe.h"
@@ -287,5 +287,5 @@ struct identity elf_file_code_hash(const struct elf_file *file)
 
 uint32_t elf_file_crc(const struct elf_file *file)
 {
-    return crc32_z(0, file->bytes, file->size);
+    return libdeflate_crc32(0, file->bytes, file->size);
 }
