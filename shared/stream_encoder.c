@@ -2,10 +2,19 @@
 
 #include <sys/param.h>
 
+/* An image never shrinks, so each would otherwise stay as large as the deepest stack it has held.
+ */
+static void empty_slots(struct stream_encoder *encoder)
+{
+    for (size_t i = 0; i < ENCODER_SLOTS; i++) {
+        free(encoder->slots[i].common.image.buffer);
+        encoder->slots[i] = (struct encoder_slot){0};
+    }
+}
+
 void stream_encoder_deinit(struct stream_encoder *encoder)
 {
-    for (size_t i = 0; i < ENCODER_SLOTS; i++)
-        free(encoder->slots[i].common.image.buffer);
+    empty_slots(encoder);
     buffer_deinit(&encoder->out);
     buffer_deinit(&encoder->body);
     table_deinit(&encoder->slot_by_tid);
@@ -14,8 +23,7 @@ void stream_encoder_deinit(struct stream_encoder *encoder)
 
 void stream_encoder_reset(struct stream_encoder *encoder)
 {
-    for (size_t i = 0; i < ENCODER_SLOTS; i++)
-        encoder->slots[i].last_use = 0;
+    empty_slots(encoder);
     table_clear(&encoder->slot_by_tid);
     table_clear(&encoder->index_by_address);
     encoder->time = encoder->last_new_address = encoder->new_addresses = 0;

@@ -157,6 +157,26 @@ TEST(a_segment_decodes_without_those_before_it)
     round_trip(bench, 2, 500);
 }
 
+static size_t count_images(const struct stream_encoder *encoder)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < ENCODER_SLOTS; i++)
+        count += !!encoder->slots[i].common.image.buffer;
+    return count;
+}
+
+TEST(a_burst_of_threads_costs_memory_only_in_its_segment)
+{
+    AUTO(bench_destroy) struct bench *bench = bench_create(ARCH_ARM64, 48, false);
+    round_trip(bench, THREADS, 2000);
+    assert_int_equal(count_images(&bench->encoder), ENCODER_SLOTS);
+    stream_encoder_reset(&bench->encoder);
+    stream_decoder_deinit(&bench->decoder);
+    bench->decoder = (struct stream_decoder){0};
+    round_trip(bench, 2, 500);
+    assert_int_equal(count_images(&bench->encoder), 2);
+}
+
 static void expect_chain(void *expected, const struct event *event)
 {
     assert_int_equal(event->sample.kernel.length, CHAIN_MAX_LENGTH);
@@ -299,6 +319,7 @@ int main(void)
         cmocka_unit_test(raw_snapshots_come_back_whole),
         cmocka_unit_test(more_threads_than_slots_keep_their_own_stacks),
         cmocka_unit_test(a_segment_decodes_without_those_before_it),
+        cmocka_unit_test(a_burst_of_threads_costs_memory_only_in_its_segment),
         cmocka_unit_test(more_addresses_than_the_encoder_remembers_still_come_back),
         cmocka_unit_test(the_quick_filter_passes_both_ends_of_every_mapping_and_of_the_stack),
         cmocka_unit_test(the_quick_filter_stops_the_heap_between_a_program_and_its_libraries),
