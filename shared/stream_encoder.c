@@ -2,8 +2,7 @@
 
 #include <sys/param.h>
 
-/* An image never shrinks, so each would otherwise stay as large as the deepest stack it has held.
- */
+/* An image that is kept stays as large as the deepest stack that it has held. */
 static void empty_slots(struct stream_encoder *encoder)
 {
     for (size_t i = 0; i < ENCODER_SLOTS; i++) {
