@@ -1,4 +1,5 @@
 #include "host/annotate/annotation_view.h"
+#include "host/cli/command_table.h"
 #include "host/cli/load.h"
 #include "host/cli/selection.h"
 #include "host/cli/suggestion.h"

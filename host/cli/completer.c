@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "host/cli/command_table.h"
 #include "host/cli/options.h"
 #include "shared/affix.h"
 

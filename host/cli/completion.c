@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "host/cli/command_table.h"
 #include "host/cli/completer.h"
 #include "host/cli/options.h"
 

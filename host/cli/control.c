@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "host/cli/command_table.h"
 #include "host/cli/control_socket.h"
 #include "host/cli/options.h"
 #include "shared/clock.h"

@@ -1,5 +1,6 @@
 #include "host/views/diff.h"
 
+#include "host/cli/command_table.h"
 #include "host/cli/diff_sides.h"
 #include "host/cli/gates.h"
 #include "host/cli/same_file.h"

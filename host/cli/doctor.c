@@ -1,3 +1,4 @@
+#include "host/cli/command_table.h"
 #include "host/cli/errand.h"
 #include "host/views/diagnosis.h"
 

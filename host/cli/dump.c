@@ -1,4 +1,5 @@
 #include "host/views/dump.h"
+#include "host/cli/command_table.h"
 #include "host/cli/load.h"
 #include "host/import/importer.h"
 

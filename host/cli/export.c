@@ -1,4 +1,5 @@
 #include "host/views/export.h"
+#include "host/cli/command_table.h"
 #include "host/cli/same_file.h"
 #include "host/cli/selection.h"
 #include "host/views/gzip_stream.h"

@@ -1,5 +1,7 @@
+#include "host/cli/command_table.h"
 #include "host/cli/help_text.h"
 #include "host/cli/manual.h"
+#include "host/cli/options.h"
 
 static const struct option_spec specs[] = {
     {"man", 0, "DIR", "write the man pages of all commands and of the agent into DIR",
@@ -18,7 +20,7 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
         return operands.count ? usage_error(&help_command, "--man takes no command")
                               : manual_write(folder);
     if (!operands.count) {
-        help_print_overview(stdout);
+        help_print_overview(stdout, all_commands);
         return NULL;
     }
     const struct command *command = command_find(operands.items[0]);

@@ -126,13 +126,13 @@ void help_print_command(void *out, const struct command *command,
     print_examples(&page, command->examples);
 }
 
-void help_print_overview(FILE *out)
+void help_print_overview(FILE *out, const struct command *const *commands)
 {
     struct page page = page_on(out);
     fputs("Usage: farstack COMMAND [OPTION]...\n\n", out);
     print_prose(&page, FARSTACK_DESCRIPTION);
     print_title(&page, "Commands");
-    for (const struct command *const *command = all_commands; *command; command++)
+    for (const struct command *const *command = commands; *command; command++)
         print_entry(&page, fprintf(out, "  %s", (*command)->name), (*command)->summary,
                     SUMMARY_COLUMN);
     print_prose(&page, "\n'farstack COMMAND --help' lists a command's options, with examples.\n"

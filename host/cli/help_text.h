@@ -1,7 +1,9 @@
 /* The text of --help, wrapped to the terminal. */
 #pragma once
 
-#include "host/cli/options.h"
+#include <stdio.h>
+
+#include "host/cli/option_spec.h"
 
 #define FARSTACK_SUMMARY "a sampling profiler for ARM phones and boards, run from a workstation"
 #define FARSTACK_DESCRIPTION                                                                       \
@@ -11,8 +13,8 @@
     "farstack record --device ssh://root@board --symbols build/ -- /opt/app\n"                     \
     "farstack report\n"
 
-/* `farstack --help`. */
-void help_print_overview(FILE *out);
+/* `farstack --help`. `commands` ends with a NULL. */
+void help_print_overview(FILE *out, const struct command *const *commands);
 
 /* `farstack COMMAND --help`, to the FILE that `out` points to. */
 options_visitor help_print_command;

@@ -1,3 +1,4 @@
+#include "host/cli/command_table.h"
 #include "host/cli/load.h"
 #include "host/views/json.h"
 #include "host/views/summary.h"

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "host/cli/command_table.h"
 #include "host/cli/options.h"
 #include "shared/file.h"
 #include "shared/key.h"

@@ -1,3 +1,4 @@
+#include "host/cli/command_table.h"
 #include "host/cli/errand.h"
 #include "host/device/conversation.h"
 #include "host/views/event_table.h"

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/cli/command_table.h"
 #include "host/cli/help_text.h"
 #include "host/views/text.h"
 
@@ -37,13 +38,13 @@ static int run(const char *name, int argc, char **argv)
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        help_print_overview(stderr);
+        help_print_overview(stderr, all_commands);
         return STATUS_ERROR;
     }
     signal(SIGXFSZ, SIG_IGN); /* a write then fails, as on a full disk */
     const char *word = argv[1];
     if (!strcmp(word, "--help") || !strcmp(word, "-h"))
-        help_print_overview(stdout);
+        help_print_overview(stdout, all_commands);
     else if (!strcmp(word, "--version"))
         puts("farstack " FARSTACK_VERSION);
     else

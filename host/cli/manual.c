@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "host/cli/command_table.h"
 #include "host/cli/help_text.h"
+#include "host/cli/options.h"
 #include "host/device/tool.h"
 #include "host/device/transport.h"
 #include "host/views/output_file.h"

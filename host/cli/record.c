@@ -1,3 +1,4 @@
+#include "host/cli/command_table.h"
 #include "host/cli/control_socket.h"
 #include "host/cli/device_list.h"
 #include "host/cli/load.h"

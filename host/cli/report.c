@@ -1,4 +1,5 @@
 #include "host/views/report.h"
+#include "host/cli/command_table.h"
 #include "host/cli/selection.h"
 
 #define TREE_THRESHOLD 0.5

@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "host/cli/command_table.h"
 #include "host/cli/device_list.h"
 #include "host/cli/load.h"
 #include "host/cli/sched_recording.h"

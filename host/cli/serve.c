@@ -2,6 +2,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "host/cli/command_table.h"
 #include "host/cli/load.h"
 #include "host/cli/record_options.h"
 #include "host/cli/stop_signals.h"

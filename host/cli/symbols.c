@@ -1,3 +1,4 @@
+#include "host/cli/command_table.h"
 #include "host/cli/options.h"
 #include "host/objects/cache_upkeep.h"
 #include "host/views/json.h"

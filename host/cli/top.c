@@ -3,6 +3,7 @@
 #include <stdio_ext.h>
 #include <sys/param.h>
 
+#include "host/cli/command_table.h"
 #include "host/cli/device_list.h"
 #include "host/cli/held_warnings.h"
 #include "host/cli/load.h"
