@@ -1,12 +1,1 @@
-add_subdirectory(facts)
-
-farstack_library(agent)
-target_link_libraries(farstack_agent PUBLIC farstack_facts farstack_shared)
-
-add_executable(farstack-agent main.c)
-target_link_libraries(farstack-agent PRIVATE farstack_agent)
-if(NOT FARSTACK_SANITIZE)
-  # Segments are aligned to 64 KiB so that one binary loads under any page size.
-  target_link_options(farstack-agent PRIVATE -static -Wl,-z,max-page-size=65536)
-  include(unused.cmake)
-endif()
+farstack_add_folders()

@@ -1,13 +1,3 @@
-# Each folder is one library, and may use only the ones that it links.
-add_subdirectory(capture)
-add_subdirectory(device)
-add_subdirectory(objects)
-add_subdirectory(tasks)
-add_subdirectory(import)
-add_subdirectory(unwind)
-add_subdirectory(symbolize)
-add_subdirectory(profile)
-add_subdirectory(pipeline)
-add_subdirectory(views)
-add_subdirectory(annotate)
-add_subdirectory(cli)
+farstack_dependency(z HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
+
+farstack_add_folders()

@@ -1,12 +1,36 @@
 # Each folder is one library, and may use only the libraries that it links, directly or not. The
 # compiler and the linker would let it use any, so a step of the build checks.
 
-# Defines the library farstack_NAME from every source of the current folder but main.c.
-function(farstack_library name)
+# Sets `out` to the library of a folder: farstack_host_unwind for host/unwind.
+function(farstack_library_of folder out)
+  string(REPLACE / _ name farstack_${folder})
+  set(${out} ${name} PARENT_SCOPE)
+endfunction()
+
+# farstack_library([USES FOLDER...] [LINKS LIBRARY...])
+# Defines the current folder's library, from all its sources but main.c.
+function(farstack_library)
+  cmake_parse_arguments(ARG "" "" "USES;LINKS" ${ARGN})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  farstack_library_of(${folder} library)
   file(GLOB sources CONFIGURE_DEPENDS *.c)
   list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-  add_library(farstack_${name} STATIC ${sources})
-  set_property(GLOBAL APPEND PROPERTY FARSTACK_LIBRARIES farstack_${name})
+  add_library(${library} STATIC ${sources})
+  foreach(used IN LISTS ARG_USES)
+    farstack_library_of(${used} used)
+    target_link_libraries(${library} PUBLIC ${used})
+  endforeach()
+  target_link_libraries(${library} PUBLIC ${ARG_LINKS})
+  set_property(GLOBAL APPEND PROPERTY FARSTACK_LIBRARIES ${library})
+endfunction()
+
+# Adds each folder, one or two levels below the current one, that has a CMakeLists.txt.
+function(farstack_add_folders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    get_filename_component(folder ${list} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
 endfunction()
 
 # Sets `out` to the project's libraries that `library` links, directly or not.

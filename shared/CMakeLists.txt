@@ -8,7 +8,4 @@ foreach(part mbedtls mbedx509 mbedcrypto)
   farstack_dependency(${part} HEADER mbedtls/ssl.h LIBRARY lib${part}.a PACKAGE libmbedtls-dev)
 endforeach()
 
-farstack_library(shared)
-target_link_libraries(farstack_shared PUBLIC
-  dep::uv dep::msgpack dep::zstd dep::xxhash dep::mbedtls dep::mbedx509 dep::mbedcrypto
-  Threads::Threads ${CMAKE_DL_LIBS})
+farstack_add_folders()

@@ -1,2 +1,1 @@
-farstack_library(facts)
-target_link_libraries(farstack_facts PUBLIC farstack_shared)
+farstack_library(USES agent/system shared/binary)

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 
 #include "agent/facts/btf.h"
-#include "shared/clock.h"
-#include "shared/hex.h"
+#include "shared/base/clock.h"
+#include "shared/base/hex.h"
 
 enum { MAX_FUNCTIONS = 256, MAX_BTF_SIZE = 16 << 20 };
 

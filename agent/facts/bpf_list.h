@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/kernel_fact.h"
+#include "shared/wire/kernel_fact.h"
 
 struct bpf_program {
     uint32_t id;         /* the kernel's */

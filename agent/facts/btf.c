@@ -1,6 +1,6 @@
 #include "agent/facts/btf.h"
 
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
 
 enum { BTF_MAGIC = 0xeb9f };
 

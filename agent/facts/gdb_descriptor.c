@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "agent/facts/jit_watch.h"
-#include "shared/file.h"
+#include "shared/base/file.h"
 
 enum { WINDOW_SIZE = 48 << 10, MAX_TABLE_SIZE = 256 << 20, MAX_KNOWN_FILES = 1 << 14 };
 enum { NO_SYMBOL = 1, MAX_MATCHES = 16 /* each costs a pass over the symbols */ };

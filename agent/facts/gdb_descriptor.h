@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/facts/jit_process.h"
-#include "shared/table.h"
+#include "shared/base/table.h"
 
 struct gdb_descriptor {
     uint64_t address;

@@ -5,8 +5,8 @@
 #include <sys/uio.h>
 #include <xxhash.h>
 
-#include "shared/clock.h"
-#include "shared/vector.h"
+#include "shared/base/clock.h"
+#include "shared/base/vector.h"
 
 /* What an entry is charged besides its image, which bounds the table too. */
 enum { ENTRY_COST = 1024, MAX_HEAD_SIZE = 56, MAX_NODE_SIZE = 48, ANDROID_EXTRA_SIZE = 32 };

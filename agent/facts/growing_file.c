@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
-#include "shared/clock.h"
-#include "shared/file.h"
+#include "shared/base/clock.h"
+#include "shared/base/file.h"
 
 enum { TAIL_SIZE = 256, MAX_GROWTH = 1 << 30 };
 

@@ -3,11 +3,11 @@
 #include <dirent.h>
 #include <sys/utsname.h>
 
-#include "shared/file.h"
-#include "shared/kallsyms.h"
-#include "shared/openharmony.h"
-#include "shared/symbols_fact.h"
-#include "shared/vector.h"
+#include "shared/base/file.h"
+#include "shared/base/vector.h"
+#include "shared/model/openharmony.h"
+#include "shared/perf/kallsyms.h"
+#include "shared/wire/symbols_fact.h"
 
 enum { MAX_LIST_SIZE = 64 << 20 };
 

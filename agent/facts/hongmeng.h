@@ -1,7 +1,7 @@
 /* The names of HongMeng's kernel services, which run as processes and list their own symbols. */
 #pragma once
 
-#include "shared/fact.h"
+#include "shared/wire/fact.h"
 
 bool hongmeng_is_running(void);
 

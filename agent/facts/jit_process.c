@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 #include "agent/facts/jit_watch.h"
-#include "shared/clock.h"
-#include "shared/file.h"
+#include "shared/base/clock.h"
+#include "shared/base/file.h"
 
 enum { MAX_STATUS_SIZE = 1 << 20, START_TIME_FIELD = 22 };
 

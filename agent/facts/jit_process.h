@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "shared/clock.h"
-#include "shared/jit_fact.h"
+#include "shared/base/clock.h"
+#include "shared/wire/jit_fact.h"
 
 /* What all the processes of a recording share. */
 struct jit_shared {

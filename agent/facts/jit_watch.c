@@ -8,8 +8,8 @@
 #include "agent/facts/gdb_list.h"
 #include "agent/facts/jitdump.h"
 #include "agent/facts/perf_map.h"
-#include "shared/affix.h"
-#include "shared/file.h"
+#include "shared/base/affix.h"
+#include "shared/base/file.h"
 
 enum {
     MAX_PROCESSES = 4096,

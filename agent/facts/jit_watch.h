@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "shared/clock.h"
-#include "shared/fact.h"
+#include "shared/base/clock.h"
+#include "shared/wire/fact.h"
 
 struct jit_watch;
 

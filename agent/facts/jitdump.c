@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
-#include "shared/clock.h"
-#include "shared/file.h"
+#include "shared/base/clock.h"
+#include "shared/base/file.h"
 
 enum { JITDUMP_MAGIC = 0x4a695444, FILE_HEADER_SIZE = 40, FLAG_ARCH_TIMESTAMP = 1 };
 enum { RECORD_LOAD, RECORD_MOVE, RECORD_DEBUG_INFO, RECORD_HEADER_SIZE = 16 };

@@ -9,10 +9,10 @@
 
 #include "agent/facts/bpf_list.h"
 #include "agent/facts/module_list.h"
-#include "shared/clock.h"
-#include "shared/file.h"
-#include "shared/kallsyms.h"
-#include "shared/table.h"
+#include "shared/base/clock.h"
+#include "shared/base/file.h"
+#include "shared/base/table.h"
+#include "shared/perf/kallsyms.h"
 
 enum { KERNEL_UEVENTS = 1, MAX_LINE_SIZE = 2048, MAX_KSYMBOLS = 1 << 16, MAX_ATTEMPTS = 2 };
 enum { LINES_PER_GLANCE = 512, PAUSE_MS = 100 };

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "shared/fact.h"
+#include "shared/wire/fact.h"
 
 struct kernel_watch;
 

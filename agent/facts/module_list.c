@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "shared/clock.h"
-#include "shared/elf_probe.h"
+#include "shared/base/clock.h"
+#include "shared/binary/elf_probe.h"
 
 /* The sections of one module take at most 1 MiB as a fact, with names of up to 255 bytes. */
 enum { MAX_LIST_SIZE = 4 << 20, MAX_NOTES_SIZE = 64 << 10, MAX_SECTIONS = 3500 };

@@ -1,7 +1,7 @@
 /* The loaded kernel modules, followed through /proc/modules and /sys/module. */
 #pragma once
 
-#include "shared/kernel_fact.h"
+#include "shared/wire/kernel_fact.h"
 
 struct module {
     struct kernel_code_fact fact; /* without its sections */

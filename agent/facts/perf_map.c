@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 
-#include "shared/file.h"
+#include "shared/base/file.h"
 
 static const char *const folder_paths[PERF_MAP_FOLDERS] = {"/tmp", "/data/local/tmp"};
 

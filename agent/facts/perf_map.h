@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/facts/growing_file.h"
-#include "shared/vector.h"
+#include "shared/base/vector.h"
 
 enum { PERF_MAP_FOLDERS = 2 };
 

@@ -1,2 +1,1 @@
-farstack_library(capture)
-target_link_libraries(farstack_capture PUBLIC farstack_shared)
+farstack_library(USES host/base shared/stream shared/wire)

@@ -7,8 +7,8 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "shared/file.h"
-#include "shared/version.h"
+#include "shared/base/file.h"
+#include "shared/base/version.h"
 
 static bool is_header(const struct block_header *header)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/capture/capture_format.h"
-#include "shared/buffer.h"
-#include "shared/error.h"
+#include "shared/base/buffer.h"
+#include "shared/base/error.h"
 
 struct capture_reader {
     int fd;

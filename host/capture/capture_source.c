@@ -1,6 +1,6 @@
 #include "host/capture/capture_source.h"
 
-#include "shared/protocol.h"
+#include "shared/wire/protocol.h"
 
 void capture_source_init(struct capture_source *source, struct capture_reader *reader)
 {

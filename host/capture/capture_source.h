@@ -4,9 +4,9 @@
 #include <zstd.h>
 
 #include "host/capture/capture_reader.h"
-#include "shared/protocol.h"
-#include "shared/source.h"
-#include "shared/stream_decoder.h"
+#include "host/capture/source.h"
+#include "shared/stream/stream_decoder.h"
+#include "shared/wire/protocol.h"
 
 struct capture_source {
     struct capture_reader reader;

@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "shared/file.h"
+#include "shared/base/file.h"
 
 static struct error *write_failure(const struct capture_writer *writer, int errnum)
 {

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "host/base/draft.h"
 #include "host/capture/capture_format.h"
-#include "shared/draft.h"
-#include "shared/message.h"
+#include "shared/wire/message.h"
 
 struct capture_writer {
     struct draft draft;

@@ -1,2 +1,1 @@
-farstack_library(device)
-target_link_libraries(farstack_device PUBLIC farstack_capture)
+farstack_library(USES host/capture shared/link)

@@ -1,7 +1,7 @@
 /* An Android device, through the user's adb. It needs adb's second shell protocol: Android 7. */
 #include "host/device/remote_agent.h"
-#include "shared/affix.h"
-#include "shared/endpoint.h"
+#include "shared/base/affix.h"
+#include "shared/link/endpoint.h"
 
 struct adb_transport {
     struct remote_agent remote;

@@ -4,9 +4,9 @@
 #include <libgen.h>
 #include <mbedtls/md.h>
 
-#include "shared/arch.h"
-#include "shared/file.h"
-#include "shared/hex.h"
+#include "shared/base/file.h"
+#include "shared/base/hex.h"
+#include "shared/model/arch.h"
 
 enum { AGENT_MAX_SIZE = 256 << 20 };
 

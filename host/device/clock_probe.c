@@ -1,6 +1,6 @@
 #include "host/device/clock_probe.h"
 
-#include "shared/clock.h"
+#include "shared/base/clock.h"
 
 enum { ROUNDS = 8 };
 

@@ -1,7 +1,7 @@
 /* Ties a device's clock to this machine's, by the quickest of a few round trips. */
 #pragma once
 
-#include "shared/link.h"
+#include "shared/link/link.h"
 
 struct clock_probe {
     uint64_t asked; /* when the open question was sent, or 0 */

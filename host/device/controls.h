@@ -1,8 +1,8 @@
 /* Pauses, resumptions and markers on their way to a device. Each is done once, across any cut. */
 #pragma once
 
-#include "shared/link.h"
-#include "shared/vector.h"
+#include "shared/base/vector.h"
+#include "shared/link/link.h"
 
 /* `done` is false if the recording ended first. */
 typedef void control_callback(void *context, bool done);

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "shared/clock.h"
-#include "shared/version.h"
+#include "shared/base/clock.h"
+#include "shared/base/version.h"
 
 enum { FIRST_RETRY_MS = 10, LONGEST_RETRY_MS = 1000, NO_STOP = -1 };
 

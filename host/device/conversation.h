@@ -9,7 +9,7 @@
 #include "host/device/controls.h"
 #include "host/device/fetcher.h"
 #include "host/device/transport.h"
-#include "shared/protocol.h"
+#include "shared/wire/protocol.h"
 
 struct conversation_handler {
     /* Before the request is sent, so it may still be changed. */

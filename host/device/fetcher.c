@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <zstd.h>
 
-#include "shared/file.h"
-#include "shared/protocol.h"
+#include "shared/base/file.h"
+#include "shared/wire/protocol.h"
 
 static const uint64_t max_file_size = UINT64_C(4) << 30;
 

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "shared/link.h"
+#include "shared/link/link.h"
 
 enum { FETCH_PATIENCE_MS = 30000 };
 

@@ -6,7 +6,7 @@
 
 #include "host/device/agent_install.h"
 #include "host/device/transport.h"
-#include "shared/file.h"
+#include "shared/base/file.h"
 
 struct local_transport {
     struct transport base;

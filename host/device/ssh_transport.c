@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #include "host/device/remote_agent.h"
-#include "shared/endpoint.h"
+#include "shared/link/endpoint.h"
 
 enum { NO_PORT = -1 };
 

@@ -12,7 +12,7 @@
 
 #include "host/device/agent_install.h"
 #include "host/device/transport.h"
-#include "shared/file.h"
+#include "shared/base/file.h"
 
 enum { CHECK_MS = 50 };
 

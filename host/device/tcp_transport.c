@@ -3,7 +3,7 @@
 #include <netdb.h>
 
 #include "host/device/transport.h"
-#include "shared/endpoint.h"
+#include "shared/link/endpoint.h"
 
 struct tcp_transport {
     struct transport base;

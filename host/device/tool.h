@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "shared/protocol.h"
+#include "shared/wire/protocol.h"
 
 /* Starts the lines that are meant for us, among whatever a login prints. */
 #define TOOL_MARK "farstack:"

@@ -1,7 +1,7 @@
 /* A way to reach an agent. Each kind has one file, and a row in transport.c. */
 #pragma once
 
-#include "shared/link.h"
+#include "shared/link/link.h"
 
 struct transport;
 

@@ -6,8 +6,8 @@
 #include <sys/auxv.h>
 #include <sys/utsname.h>
 
-#include "shared/clock.h"
-#include "shared/elf_probe.h"
+#include "shared/base/clock.h"
+#include "shared/binary/elf_probe.h"
 
 /* Whether host name, kernel release and architecture are all this machine's. */
 static bool description_is_this_machine(const struct perf_header *header)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/import/perf_header.h"
-#include "shared/fact.h"
+#include "shared/wire/fact.h"
 
 /* "hello", "request" and "started"; and "image", with our own vDSO, if it may be the device's. */
 void description_send(const struct perf_header *header, const struct fact_sink *sink,

@@ -1,6 +1,6 @@
 #include "host/import/hiperf.h"
 
-#include "shared/openharmony.h"
+#include "shared/model/openharmony.h"
 
 enum { ADDRESS_BITS = 40, INDEX_BITS = 23, INDEX_MASK = (1 << INDEX_BITS) - 1 };
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "host/capture/source.h"
 #include "host/import/input.h"
 #include "host/import/kernel_import.h"
-#include "shared/source.h"
 
 /* Fails only if nothing can be made of the input. Damage gives one warning. */
 struct error *import_run(const struct input *input, const struct import_options *options,

@@ -6,8 +6,8 @@
 #include <zlib.h>
 
 #include "host/capture/capture_format.h"
-#include "shared/cursor.h"
-#include "shared/file.h"
+#include "shared/base/cursor.h"
+#include "shared/base/file.h"
 
 enum { MAGIC_SIZE = 8, COPY_SIZE = 256 << 10 };
 

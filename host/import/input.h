@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "shared/error.h"
+#include "shared/base/error.h"
 
 #define PERF_MAGIC "PERFILE2"
 enum { PERF_PIPE_HEADER_SIZE = 16 };

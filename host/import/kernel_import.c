@@ -6,8 +6,8 @@
 
 #include "host/import/kernel_tables.h"
 #include "host/import/running_kernel.h"
-#include "shared/affix.h"
-#include "shared/elf_probe.h"
+#include "shared/base/affix.h"
+#include "shared/binary/elf_probe.h"
 
 struct error *kernel_import_open(struct kernel_import *kernel)
 {

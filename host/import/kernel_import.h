@@ -8,7 +8,7 @@
 #include "host/import/recorded_files.h"
 #include "host/objects/object_store.h"
 #include "host/tasks/kallsyms_file.h"
-#include "shared/kernel_fact.h"
+#include "shared/wire/kernel_fact.h"
 
 struct import_options {
     /* Both are NULL if nothing is going to be named. */

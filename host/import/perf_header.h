@@ -4,11 +4,11 @@
  */
 #pragma once
 
+#include "host/base/string_pool.h"
 #include "host/import/input.h"
 #include "host/import/record_reader.h"
-#include "shared/file.h"
-#include "shared/perf_record.h"
-#include "shared/string_pool.h"
+#include "shared/base/file.h"
+#include "shared/perf/perf_record.h"
 
 enum recorder_tool { TOOL_PERF, TOOL_SIMPLEPERF, TOOL_HIPERF };
 

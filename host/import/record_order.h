@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "shared/vector.h"
+#include "shared/base/vector.h"
 
 /* Beyond this, the older half is passed on without waiting for a round to end. */
 enum { RECORD_ORDER_MAX_BYTES = 128 << 20 };

@@ -6,8 +6,8 @@
 
 #include <zstd.h>
 
-#include "shared/buffer.h"
-#include "shared/cursor.h"
+#include "shared/base/buffer.h"
+#include "shared/base/cursor.h"
 
 /* The types that the recorders add to the kernel's. */
 enum {

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 #include <sys/param.h>
 
-#include "shared/affix.h"
+#include "shared/base/affix.h"
 
 void recorded_files_deinit(struct recorded_files *files)
 {

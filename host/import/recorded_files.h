@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "shared/string_pool.h"
-#include "shared/symbols_fact.h"
+#include "host/base/string_pool.h"
+#include "shared/wire/symbols_fact.h"
 
 #define RECORDED_KERNEL "[kernel.kallsyms]"
 

@@ -4,8 +4,8 @@
 #include <xxhash.h>
 
 #include "host/tasks/kernel_cache.h"
-#include "shared/file.h"
-#include "shared/kallsyms.h"
+#include "shared/base/file.h"
+#include "shared/perf/kallsyms.h"
 
 struct tee {
     struct kernel_cache *cache;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/fact.h"
+#include "shared/wire/fact.h"
 
 /* Sends kallsyms facts, and returns whether it found symbols that fit. */
 typedef bool kallsyms_sender(const void *context, const struct fact_sink *sink);

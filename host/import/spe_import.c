@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "shared/spe.h"
+#include "shared/perf/spe.h"
 
 enum { AUXTRACE_ARM_SPE = 4, PIECE_SIZE = 256 << 10 };
 

@@ -1,7 +1,7 @@
 #include "host/import/tracepoints.h"
 
-#include "shared/affix.h"
-#include "shared/tracepoint_format.h"
+#include "shared/base/affix.h"
+#include "shared/perf/tracepoint_format.h"
 
 static void put_field(struct message_writer *fact, const struct tracepoint_field *field)
 {

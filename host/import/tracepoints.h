@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/import/perf_header.h"
-#include "shared/fact.h"
-#include "shared/sched_reader.h"
+#include "shared/perf/sched_reader.h"
+#include "shared/wire/fact.h"
 
 /*
  * Sends a "tracepoint" fact for each of the header's events that the tracing data describes, and

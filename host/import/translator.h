@@ -1,12 +1,12 @@
 /* Turns the kernel's records, once they are in order, into the events and facts of a capture. */
 #pragma once
 
+#include "host/capture/source.h"
 #include "host/import/hiperf.h"
 #include "host/import/kernel_import.h"
 #include "host/import/simpleperf.h"
 #include "host/import/user_maps.h"
-#include "shared/sched_reader.h"
-#include "shared/source.h"
+#include "shared/perf/sched_reader.h"
 
 struct translator {
     const struct perf_header *header;

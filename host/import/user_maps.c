@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "host/import/simpleperf.h"
-#include "shared/affix.h"
-#include "shared/openharmony.h"
+#include "shared/base/affix.h"
+#include "shared/model/openharmony.h"
 
 void user_maps_deinit(struct user_maps *maps)
 {

@@ -9,7 +9,7 @@ if(NOT debuginfod_INCLUDE_DIR)
   message(FATAL_ERROR "debuginfod is missing: install libdebuginfod-dev, or run scripts/setup")
 endif()
 
-farstack_library(objects)
-target_link_libraries(farstack_objects PUBLIC farstack_shared dep::dw dep::elf dep::lzma
-                                              dep::deflate)
-target_include_directories(farstack_objects SYSTEM PRIVATE ${debuginfod_INCLUDE_DIR})
+farstack_library(
+  USES host/base shared/binary shared/wire
+  LINKS dep::dw dep::elf dep::lzma dep::deflate ${CMAKE_DL_LIBS})
+target_include_directories(farstack_host_objects SYSTEM PRIVATE ${debuginfod_INCLUDE_DIR})

@@ -5,9 +5,9 @@
 #include "host/objects/candidate.h"
 #include "host/objects/search.h"
 #include "host/objects/sysroot.h"
-#include "shared/elf_probe.h"
-#include "shared/protocol.h"
-#include "shared/zip.h"
+#include "shared/binary/elf_probe.h"
+#include "shared/binary/zip.h"
+#include "shared/wire/protocol.h"
 
 static void add_under(string_list *places, const char *root, const char *path)
 {

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "shared/draft.h"
-#include "shared/file.h"
+#include "host/base/draft.h"
+#include "shared/base/file.h"
 
 /* An attempt fails if the entry is pruned just then. */
 enum { KEY_MAX_LENGTH = 128, MAX_ATTEMPTS = 100 };

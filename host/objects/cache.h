@@ -8,8 +8,8 @@
 
 #include <stdbool.h>
 
-#include "shared/buffer.h"
-#include "shared/error.h"
+#include "shared/base/buffer.h"
+#include "shared/base/error.h"
 
 /* Appends the blob to `out`. False if there is none of at most `limit` bytes. */
 bool cache_read_blob(const char *kind, const char *key, size_t limit, struct buffer *out);

@@ -5,8 +5,8 @@
 #include <stdint.h>
 #include <time.h>
 
-#include "shared/error.h"
-#include "shared/vector.h"
+#include "shared/base/error.h"
+#include "shared/base/vector.h"
 
 struct cache_additions {
     size_t added, present; /* files that were copied, and those that the cache already had */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "host/objects/elf_file.h"
-#include "shared/vector.h"
+#include "shared/base/vector.h"
 
 #define CACHED_NAME_FILE "name"
 

@@ -7,7 +7,7 @@
 #include "host/objects/cached_files.h"
 #include "host/objects/decompress.h"
 #include "host/objects/relocatable.h"
-#include "shared/zip.h"
+#include "shared/binary/zip.h"
 
 const char *candidate_identity_name(const struct identity *identity)
 {

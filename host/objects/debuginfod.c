@@ -8,9 +8,9 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "shared/clock.h"
-#include "shared/file.h"
-#include "shared/vector.h"
+#include "shared/base/clock.h"
+#include "shared/base/file.h"
+#include "shared/base/vector.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "shared/error.h"
-#include "shared/identity.h"
+#include "shared/base/error.h"
+#include "shared/model/identity.h"
 
 struct debuginfod;
 

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-#include "shared/buffer.h"
-#include "shared/error.h"
+#include "shared/base/buffer.h"
+#include "shared/base/error.h"
 
 /* Whether the bytes open with the magic number of xz, zstd or gzip. */
 bool decompress_recognizes(const void *bytes, size_t size);

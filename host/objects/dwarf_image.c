@@ -2,8 +2,8 @@
 
 #include "host/objects/decompress.h"
 #include "host/objects/relocatable.h"
-#include "shared/affix.h"
-#include "shared/cursor.h"
+#include "shared/base/affix.h"
+#include "shared/base/cursor.h"
 
 enum { SECTION_ALIGNMENT = 16 };
 

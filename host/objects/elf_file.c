@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "host/objects/decompress.h"
-#include "shared/elf_probe.h"
+#include "shared/binary/elf_probe.h"
 
 static bool within(const struct elf_file *file, uint64_t offset, uint64_t size)
 {

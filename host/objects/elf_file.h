@@ -7,8 +7,8 @@
 #include <gelf.h>
 
 #include "host/objects/file_image.h"
-#include "shared/arch.h"
-#include "shared/identity.h"
+#include "shared/model/arch.h"
+#include "shared/model/identity.h"
 
 enum elf_content {
     CONTENT_CODE = 1 << 0,
@@ -58,7 +58,7 @@ static inline void elf_file_destroy_at(struct elf_file **file)
 /* Fails if the file lost its sections. */
 struct error *elf_file_check_sections(const struct elf_file *file);
 
-/* The hash of shared/elf_probe.h. */
+/* The hash of shared/binary/elf_probe.h. */
 struct identity elf_file_code_hash(const struct elf_file *file);
 
 /* The checksum that a .gnu_debuglink to this file would hold. */

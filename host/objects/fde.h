@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
 
 /* Far above what compilers write. They bound the time of one lookup. */
 enum { CIE_MAX_SIZE = 1 << 10, FDE_MAX_SIZE = 1 << 20 };

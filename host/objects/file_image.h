@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "shared/file.h"
+#include "shared/base/file.h"
 
 enum { FILE_IMAGE_COPY_SIZE = 1 << 20 };
 

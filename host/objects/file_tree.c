@@ -7,9 +7,9 @@
 #include <xxhash.h>
 
 #include "host/objects/elf_file.h"
-#include "shared/affix.h"
-#include "shared/elf_probe.h"
-#include "shared/zip.h"
+#include "shared/base/affix.h"
+#include "shared/binary/elf_probe.h"
+#include "shared/binary/zip.h"
 
 struct walk {
     struct file_tree *tree;

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "shared/file.h"
-#include "shared/identity.h"
-#include "shared/table.h"
-#include "shared/vector.h"
+#include "shared/base/file.h"
+#include "shared/base/table.h"
+#include "shared/base/vector.h"
+#include "shared/model/identity.h"
 
 struct tree_file {
     char *path;

@@ -5,7 +5,7 @@
 #include "host/objects/named_section.h"
 #include "host/objects/object_private.h"
 #include "host/objects/segment.h"
-#include "shared/sort.h"
+#include "shared/base/sort.h"
 
 struct index_entry {
     uint64_t start, offset;

@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
 
 /* The first section of that name, with its header, or NULL. */
 Elf_Scn *named_section_find(Elf *elf, const char *name, GElf_Shdr *header);

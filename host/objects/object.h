@@ -10,9 +10,9 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
-#include "shared/arch.h"
-#include "shared/error.h"
-#include "shared/identity.h"
+#include "shared/base/error.h"
+#include "shared/model/arch.h"
+#include "shared/model/identity.h"
 
 struct object;
 

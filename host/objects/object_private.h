@@ -1,10 +1,10 @@
 /* The insides of objects and their store, for this folder alone. */
 #pragma once
 
+#include "host/base/string_pool.h"
 #include "host/objects/dwarf_image.h"
 #include "host/objects/file_tree.h"
 #include "host/objects/object_store.h"
-#include "shared/string_pool.h"
 
 /* A verified file of an object. */
 struct object_file {

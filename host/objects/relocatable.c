@@ -1,7 +1,7 @@
 #include "host/objects/relocatable.h"
 
 #include "host/objects/object.h"
-#include "shared/affix.h"
+#include "shared/base/affix.h"
 
 /* No section starts at 0, which marks discarded code in DWARF, or where another one ends. */
 enum { SECTION_SPACING = 0x1000 };

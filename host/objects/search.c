@@ -10,7 +10,7 @@
 #include "host/objects/candidate.h"
 #include "host/objects/debuginfod.h"
 #include "host/objects/sysroot.h"
-#include "shared/affix.h"
+#include "shared/base/affix.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 

@@ -4,7 +4,7 @@
 
 #include "host/objects/cached_files.h"
 #include "host/objects/search.h"
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
 
 struct skeleton {
     Dwarf_Die die;

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "shared/affix.h"
-#include "shared/buffer.h"
+#include "shared/base/affix.h"
+#include "shared/base/buffer.h"
 
 /* The limit that Linux has. */
 enum { LINKS_MAX = 40 };

@@ -1,3 +1,1 @@
-farstack_library(pipeline)
-target_link_libraries(farstack_pipeline PUBLIC
-  farstack_device farstack_capture farstack_import farstack_unwind farstack_symbolize farstack_profile)
+farstack_library(USES host/capture host/profile host/symbolize host/unwind)

@@ -5,7 +5,7 @@
 #include "host/symbolize/jit_name.h"
 #include "host/symbolize/kernel_name.h"
 #include "host/unwind/bare_vdso.h"
-#include "shared/openharmony.h"
+#include "shared/model/openharmony.h"
 
 void frames_init(struct frames *frames, struct profile *profile, struct kernel *kernel,
                  struct jit *jit)

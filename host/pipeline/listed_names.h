@@ -1,9 +1,9 @@
 /* The names that came with a recording as "symbols" facts. Zeroed, it is empty. One thread. */
 #pragma once
 
+#include "host/base/string_pool.h"
 #include "host/symbolize/span_map.h"
-#include "shared/string_pool.h"
-#include "shared/symbols_fact.h"
+#include "shared/wire/symbols_fact.h"
 
 struct name_list {
     const char *path;

@@ -1,5 +1,6 @@
 #include "host/pipeline/pipeline.h"
 
+#include "host/base/parallel.h"
 #include "host/pipeline/bundle.h"
 #include "host/pipeline/chains.h"
 #include "host/pipeline/crew.h"
@@ -8,8 +9,7 @@
 #include "host/pipeline/spe_samples.h"
 #include "host/profile/off_cpu.h"
 #include "host/unwind/libunwind_engine.h"
-#include "shared/kallsyms.h"
-#include "shared/parallel.h"
+#include "shared/perf/kallsyms.h"
 
 struct pipeline {
     struct pipeline_options options;

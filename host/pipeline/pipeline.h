@@ -2,10 +2,10 @@
 #pragma once
 
 #include "host/capture/capture_source.h"
+#include "host/capture/source.h"
 #include "host/objects/object_store.h"
 #include "host/profile/profile.h"
 #include "host/symbolize/symbolizer.h"
-#include "shared/source.h"
 
 struct pipeline_options {
     const char *kallsyms; /* the user's file, or NULL */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "shared/arch.h"
+#include "shared/model/arch.h"
 
 static void copy_pair(struct profile *profile, const msgpack_object *map, const char *key)
 {

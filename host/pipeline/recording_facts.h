@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/profile/profile.h"
-#include "shared/message.h"
+#include "shared/wire/message.h"
 
 struct recording_description {
     const char *target; /* in words */

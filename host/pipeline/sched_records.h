@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/profile/profile.h"
-#include "shared/event.h"
+#include "shared/model/event.h"
 
 /* Appends the record of an EVENT_SCHED. */
 void sched_records_add(struct profile *profile, const struct event *event);

@@ -1,6 +1,6 @@
 #include "host/pipeline/spe_samples.h"
 
-#include "shared/spe.h"
+#include "shared/perf/spe.h"
 
 static const struct {
     const char *name, *unit;

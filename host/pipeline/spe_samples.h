@@ -5,7 +5,7 @@
 #pragma once
 
 #include "host/profile/profile.h"
-#include "shared/event.h"
+#include "shared/model/event.h"
 
 struct spe_samples {
     uint32_t first_derived; /* in the profile's events, or 0 before the first record */

@@ -1,2 +1,1 @@
-farstack_library(profile)
-target_link_libraries(farstack_profile PUBLIC farstack_shared)
+farstack_library(USES host/base shared/wire)

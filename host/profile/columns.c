@@ -3,7 +3,7 @@
 #include <sys/param.h>
 #include <zstd.h>
 
-#include "shared/parallel.h"
+#include "host/base/parallel.h"
 
 enum { COMPRESSION_LEVEL = 1, MAX_STRING_BYTES = 1 << 30, MAX_STRINGS = 1 << 26 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/profile/profile.h"
-#include "shared/message.h"
+#include "shared/wire/message.h"
 
 enum column_coding {
     COLUMN_UINT,     /* an unsigned integer, an enum or a bool */

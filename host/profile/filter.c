@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "shared/buffer.h"
+#include "shared/base/buffer.h"
 
 void profile_filter_deinit(struct profile_filter *filter)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/profile/profile.h"
-#include "shared/error.h"
+#include "shared/base/error.h"
 
 /*
  * Adds all of `other` to `profile`, and moves its times so that the two agree on the time of day.

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "host/profile/timeline.h"
-#include "shared/affix.h"
+#include "shared/base/affix.h"
 
 /* The period of a switch's sample once waits stand for it. */
 #define REPLACED UINT64_MAX

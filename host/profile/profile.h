@@ -10,10 +10,10 @@
 
 #include <stdbool.h>
 
-#include "shared/identity.h"
-#include "shared/sched_kind.h"
-#include "shared/stack_end.h"
-#include "shared/string_pool.h"
+#include "host/base/stack_end.h"
+#include "host/base/string_pool.h"
+#include "shared/model/identity.h"
+#include "shared/model/sched_kind.h"
 
 /* Items that every profile has. */
 enum { PROFILE_UNKNOWN_FILE = 0, PROFILE_UNKNOWN_FUNCTION = 0, PROFILE_EMPTY_STACK = 0 };

@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "host/profile/columns.h"
-#include "shared/version.h"
+#include "shared/base/version.h"
 
 enum { FORMAT_VERSION = 1, FEW = 1 << 16, MANY = 1 << 26, VERY_MANY = 1 << 28 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/profile/profile.h"
-#include "shared/buffer.h"
-#include "shared/error.h"
+#include "shared/base/buffer.h"
+#include "shared/base/error.h"
 
 /* Appends the stored form. Equal profiles give equal bytes. 0 threads means any number. */
 struct error *profile_encode(const struct profile *profile, size_t threads, struct buffer *out);

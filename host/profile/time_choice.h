@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/profile/profile.h"
-#include "shared/error.h"
+#include "shared/base/error.h"
 
 enum time_choice {
     TIME_AS_RECORDED,

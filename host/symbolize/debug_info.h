@@ -4,8 +4,8 @@
 
 #include <elfutils/libdw.h>
 
+#include "host/base/string_pool.h"
 #include "host/symbolize/source_frame.h"
-#include "shared/string_pool.h"
 
 struct debug_info;
 

@@ -8,7 +8,7 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
-#include "shared/buffer.h"
+#include "shared/base/buffer.h"
 
 enum {
     /* libiberty works on the stack, and by default refuses longer names for that reason. */

@@ -1,7 +1,7 @@
 /* From the name that a linker sees to the one that the source has. */
 #pragma once
 
-#include "shared/string_pool.h"
+#include "host/base/string_pool.h"
 
 /*
  * Drops a version ("@@GLIBC_2.17") and the suffixes of a compiler's clones (".cold", ".isra.0"),

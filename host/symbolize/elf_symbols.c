@@ -5,8 +5,8 @@
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/export_table.h"
 #include "host/symbolize/span_map.h"
-#include "shared/affix.h"
-#include "shared/sort.h"
+#include "shared/base/affix.h"
+#include "shared/base/sort.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
 

@@ -1,8 +1,8 @@
 /* The function symbols of an object, merged over all of its files, with one name an address. */
 #pragma once
 
+#include "host/base/string_pool.h"
 #include "host/objects/object.h"
-#include "shared/string_pool.h"
 
 struct named_function {
     const char *name; /* demangled, or NULL */

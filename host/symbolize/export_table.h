@@ -3,7 +3,7 @@
 
 #include <gelf.h>
 
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
 
 /* All of it belongs to the Elf handle. */
 struct export_table {

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "shared/buffer.h"
+#include "shared/base/buffer.h"
 
 /* A directory or a file. */
 struct path_entry {

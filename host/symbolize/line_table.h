@@ -6,9 +6,9 @@
  */
 #pragma once
 
+#include "host/base/string_pool.h"
 #include "host/symbolize/span_map.h"
-#include "shared/cursor.h"
-#include "shared/string_pool.h"
+#include "shared/base/cursor.h"
 
 /* What all the line tables of a file draw on. */
 struct line_sections {

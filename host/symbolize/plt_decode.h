@@ -1,8 +1,8 @@
 /* Recognizes the PLT stubs of bfd, gold, lld and mold by their instructions. */
 #pragma once
 
-#include "shared/arch.h"
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
+#include "shared/model/arch.h"
 
 struct plt_format {
     enum arch arch;

@@ -4,8 +4,8 @@
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
+#include "host/base/string_pool.h"
 #include "host/symbolize/span_map.h"
-#include "shared/string_pool.h"
 
 /* A function, or an inlined call. */
 struct scope {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "shared/vector.h"
+#include "shared/base/vector.h"
 
 /* The strings belong to the symbolizer that made the frame, and live as long as it does. */
 struct source_frame {

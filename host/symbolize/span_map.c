@@ -1,6 +1,6 @@
 #include "host/symbolize/span_map.h"
 
-#include "shared/sort.h"
+#include "shared/base/sort.h"
 
 void span_map_add(struct span_map *map, uint64_t start, uint64_t end, size_t value)
 {

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "shared/vector.h"
+#include "shared/base/vector.h"
 
 struct span {
     uint64_t start, end; /* `end` is outside */

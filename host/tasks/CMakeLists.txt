@@ -1,2 +1,1 @@
-farstack_library(tasks)
-target_link_libraries(farstack_tasks PUBLIC farstack_objects)
+farstack_library(USES host/objects shared/perf)

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "shared/fact.h"
-#include "shared/table.h"
-#include "shared/vector.h"
+#include "shared/base/table.h"
+#include "shared/base/vector.h"
+#include "shared/wire/fact.h"
 
 struct code_span {
     uint64_t start, size;

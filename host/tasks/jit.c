@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
+#include "host/base/string_pool.h"
 #include "host/objects/symbol_walk.h"
 #include "host/tasks/code_timeline.h"
-#include "shared/jit_fact.h"
-#include "shared/string_pool.h"
+#include "shared/wire/jit_fact.h"
 
 /* How many forks back inherited code is looked for. */
 enum { MAX_GENERATIONS = 64 };

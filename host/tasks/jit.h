@@ -5,7 +5,7 @@
 #pragma once
 
 #include "host/objects/object_store.h"
-#include "shared/message.h"
+#include "shared/wire/message.h"
 
 struct jit;
 

@@ -2,8 +2,8 @@
 
 #include <iconv.h>
 
-#include "shared/affix.h"
-#include "shared/file.h"
+#include "shared/base/affix.h"
+#include "shared/base/file.h"
 
 enum { MAX_FILE_SIZE = 256 << 20 };
 

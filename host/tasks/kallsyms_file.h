@@ -1,8 +1,8 @@
 /* A copy of /proc/kallsyms that the user or a recorder made. */
 #pragma once
 
+#include "host/base/string_pool.h"
 #include "host/tasks/kernel_symbols.h"
-#include "shared/string_pool.h"
 
 /* In such a copy, or among the maps of a perf.data. Devices have a few hundred. */
 enum { KERNEL_MAX_MODULES = 4096 };

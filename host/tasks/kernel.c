@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "shared/affix.h"
+#include "shared/base/affix.h"
 
 static uint32_t add_unit(struct kernel *kernel, const char *name)
 {

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "host/base/string_pool.h"
 #include "host/objects/object_store.h"
-#include "shared/message.h"
-#include "shared/string_pool.h"
+#include "shared/wire/message.h"
 
 struct kernel;
 

@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "host/objects/cache.h"
-#include "shared/kallsyms.h"
+#include "shared/perf/kallsyms.h"
 
 enum { MAX_CACHED_SIZE = 64 << 20 };
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/message.h"
+#include "shared/wire/message.h"
 
 struct kernel_cache;
 

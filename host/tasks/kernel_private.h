@@ -4,7 +4,7 @@
 #include "host/tasks/code_timeline.h"
 #include "host/tasks/kallsyms_file.h"
 #include "host/tasks/kernel.h"
-#include "shared/kernel_fact.h"
+#include "shared/wire/kernel_fact.h"
 
 /* The smallest page, and so the smallest gap that vmalloc leaves after a module's memory. */
 enum { KERNEL_PAGE_SIZE = 4096 };

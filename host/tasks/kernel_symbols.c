@@ -1,7 +1,7 @@
 #include "host/tasks/kernel_symbols.h"
 
-#include "shared/affix.h"
-#include "shared/sort.h"
+#include "shared/base/affix.h"
+#include "shared/base/sort.h"
 
 enum { MAX_NAMES_SIZE = 128 << 20 };
 

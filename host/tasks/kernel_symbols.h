@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "shared/kallsyms.h"
-#include "shared/vector.h"
+#include "shared/base/vector.h"
+#include "shared/perf/kallsyms.h"
 
 struct kernel_symbol {
     uint64_t address;

@@ -1,11 +1,11 @@
 /* Processes, threads and their code, as of the last event applied. One thread. */
 #pragma once
 
+#include "host/base/string_pool.h"
 #include "host/objects/object_store.h"
-#include "shared/address_space.h"
-#include "shared/event.h"
-#include "shared/message.h"
-#include "shared/string_pool.h"
+#include "shared/model/address_space.h"
+#include "shared/model/event.h"
+#include "shared/wire/message.h"
 
 /* A process with more mappings forgets them. Past the other two, no event is applied. */
 enum { TASKS_MAX_PROCESS_MAPS = 1 << 17, TASKS_MAX_MAPS = 1 << 23, TASKS_MAX_THREADS = 1 << 20 };

@@ -4,7 +4,7 @@
 #include "host/objects/object.h"
 #include "host/unwind/landmarks.h"
 #include "host/unwind/rule.h"
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
 
 /* A pc in a file that the host has. */
 struct code_place {

@@ -2,7 +2,7 @@
 
 #include "host/objects/frame_tables.h"
 #include "host/unwind/cfi_row.h"
-#include "shared/alloc.h"
+#include "shared/base/alloc.h"
 
 static bool fits_offset(int64_t offset)
 {

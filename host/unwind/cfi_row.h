@@ -5,7 +5,7 @@
 #pragma once
 
 #include "host/objects/fde.h"
-#include "shared/registers.h"
+#include "shared/model/registers.h"
 
 enum { CFI_MAX_REMEMBERED_ROWS = 16 };
 

@@ -2,8 +2,8 @@
 
 #include "host/objects/function_range.h"
 #include "host/objects/symbol_walk.h"
-#include "shared/affix.h"
-#include "shared/vector.h"
+#include "shared/base/affix.h"
+#include "shared/base/vector.h"
 
 struct entry {
     uint64_t start, end; /* the end is 0 until it matters */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/unwind/arch.h"
-#include "shared/table.h"
+#include "shared/base/table.h"
 
 /* A zeroed one is empty. */
 struct entry_points {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/unwind/frame_state.h"
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
 
 struct expression_context {
     const struct stack_view *stack;

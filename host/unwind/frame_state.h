@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "shared/event.h"
-#include "shared/stack_end.h"
+#include "host/base/stack_end.h"
+#include "shared/model/event.h"
 
 /* What the walk needs to know of the device. */
 struct unwind_target {

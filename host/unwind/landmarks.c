@@ -1,7 +1,7 @@
 #include "host/unwind/landmarks.h"
 
 #include "host/objects/symbol_walk.h"
-#include "shared/vector.h"
+#include "shared/base/vector.h"
 
 typedef VECTOR(struct landmark) landmark_list;
 

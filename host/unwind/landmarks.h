@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/objects/object.h"
-#include "shared/table.h"
+#include "shared/base/table.h"
 
 /* An object's symbols are read on its first lookup. A zeroed one is empty; NULL knows nothing. */
 struct landmarks {

@@ -7,7 +7,7 @@
 
 #include <libunwind.h>
 
-#include "shared/error.h"
+#include "shared/base/error.h"
 
 struct libunwind_library {
     typeof(unw_create_addr_space) *create_addr_space;

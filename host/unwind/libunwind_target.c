@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <sys/param.h>
 
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
 
 /* A DWARF expression can loop. libunwind reads each byte of a table on its own. */
 enum { MAX_READS_IN_A_FRAME = 1 << 20 };

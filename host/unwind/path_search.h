@@ -6,8 +6,8 @@
 
 #include "host/unwind/arch.h"
 #include "host/unwind/code_path.h"
-#include "shared/table.h"
-#include "shared/vector.h"
+#include "shared/base/table.h"
+#include "shared/base/vector.h"
 
 enum path_event {
     PATH_GOES_ON,

@@ -1,7 +1,7 @@
 /* How to get from a frame at one exact pc to its caller. */
 #pragma once
 
-#include "shared/registers.h"
+#include "shared/model/registers.h"
 
 enum rule_kind {
     RULE_NONE,        /* nothing is known */

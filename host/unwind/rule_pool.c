@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "shared/alloc.h"
+#include "shared/base/alloc.h"
 
 void rule_pool_deinit(struct rule_pool *pool)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/unwind/rule.h"
-#include "shared/table.h"
+#include "shared/base/table.h"
 
 struct rule_pool {
     struct table by_hash;

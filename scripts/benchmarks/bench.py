@@ -68,7 +68,7 @@ class Bench:
         self.scratch, self.workloads, self.runs, self.cpu_time = scratch, workloads, runs, cpu_time
         self.clock = "CPU time" if cpu_time else "wall time"
         self.recordings = FOLDER / "recordings" / digest(HERE / "workloads.py", HERE / "deep.cc")
-        self.captures = self.recordings / digest(ROOT / "shared/stream_format.h")
+        self.captures = self.recordings / digest(ROOT / "shared/stream/stream_format.h")
         self.captures.mkdir(parents=True, exist_ok=True)
         os.environ["FARSTACK_DEV_CACHE"] = str(CACHE)
         os.environ["XDG_CACHE_HOME"] = str(self.recordings / "cache")

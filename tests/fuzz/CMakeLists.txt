@@ -2,7 +2,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(libfuzzer|replay|repeats)\\.c$")
 add_library(fuzz_targets OBJECT ${sources})
-target_link_libraries(fuzz_targets PUBLIC farstack_agent farstack_pipeline farstack_views)
+target_link_libraries(fuzz_targets PUBLIC
+  farstack_agent_serve farstack_host_session farstack_host_views_diff farstack_host_views_dump
+  farstack_host_views_device farstack_host_views_report farstack_host_views_sched)
 
 foreach(source ${sources})
   file(STRINGS ${source} stand_ins REGEX "^STAND_IN")

@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "agent/server.h"
+#include "agent/serve/server.h"
 #include "tests/fuzz/example.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/peer.h"

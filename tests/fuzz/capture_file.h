@@ -1,7 +1,7 @@
 /* Makes a capture of an input's parts, with sound headers and checksums, and resolves it. */
 #pragma once
 
-#include "host/pipeline/resolve.h"
+#include "host/resolve/resolve.h"
 
 /* Besides those of example.h: a stored profile without its checksum. */
 enum { PART_PROFILE = 'P' };

@@ -1,5 +1,5 @@
 /* A capture, through to a view of its profile. A byte picks the view, and the parts are blocks. */
-#include "host/views/dump.h"
+#include "host/views/dump/dump.h"
 #include "tests/fuzz/capture_file.h"
 #include "tests/fuzz/example.h"
 #include "tests/fuzz/fuzz.h"

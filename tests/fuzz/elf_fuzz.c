@@ -5,7 +5,7 @@
 #include "agent/facts/btf.h"
 #include "agent/facts/gdb_descriptor.h"
 #include "agent/facts/jit_watch.h"
-#include "shared/elf_probe.h"
+#include "shared/binary/elf_probe.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/scratch.h"

@@ -1,11 +1,11 @@
 #include "tests/fuzz/example.h"
 
-#include "shared/jit_fact.h"
-#include "shared/kallsyms.h"
-#include "shared/kernel_fact.h"
-#include "shared/protocol.h"
-#include "shared/stream_encoder.h"
-#include "shared/symbols_fact.h"
+#include "shared/perf/kallsyms.h"
+#include "shared/stream/stream_encoder.h"
+#include "shared/wire/jit_fact.h"
+#include "shared/wire/kernel_fact.h"
+#include "shared/wire/protocol.h"
+#include "shared/wire/symbols_fact.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/image.h"
 

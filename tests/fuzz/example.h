@@ -1,7 +1,7 @@
 /* A small recording with every kind of fact and record, as parts that each start with a letter. */
 #pragma once
 
-#include "shared/message.h"
+#include "shared/wire/message.h"
 
 enum example_part {
     PART_UNNUMBERED = 'U', /* a message */

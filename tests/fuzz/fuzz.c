@@ -3,7 +3,7 @@
 #include <json-c/json.h>
 #include <stdio.h>
 
-#include "shared/message.h"
+#include "shared/wire/message.h"
 #include "tests/fuzz/scratch.h"
 
 static const char separator[] = "\n~~\n";

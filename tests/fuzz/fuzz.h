@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "shared/buffer.h"
-#include "shared/cursor.h"
-#include "shared/vector.h"
+#include "shared/base/buffer.h"
+#include "shared/base/cursor.h"
+#include "shared/base/vector.h"
 
 typedef VECTOR(struct buffer) seed_list;
 

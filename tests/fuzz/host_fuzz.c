@@ -6,9 +6,9 @@
 
 #include "host/device/conversation.h"
 #include "host/tasks/kernel_cache.h"
-#include "host/views/counts.h"
-#include "host/views/diagnosis.h"
-#include "host/views/event_table.h"
+#include "host/views/device/counts.h"
+#include "host/views/device/diagnosis.h"
+#include "host/views/device/event_table.h"
 #include "tests/fuzz/capture_file.h"
 #include "tests/fuzz/example.h"
 #include "tests/fuzz/fuzz.h"

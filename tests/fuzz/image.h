@@ -3,9 +3,9 @@
 
 #include <elf.h>
 
-#include "shared/arch.h"
-#include "shared/buffer.h"
-#include "shared/cursor.h"
+#include "shared/base/buffer.h"
+#include "shared/base/cursor.h"
+#include "shared/model/arch.h"
 
 /* The whole file is one segment at IMAGE_BASE, and the first section is at IMAGE_FIRST. */
 enum { IMAGE_BASE = 0x10000, IMAGE_FIRST = IMAGE_BASE + 0x100 };

@@ -9,7 +9,7 @@
 #include "agent/facts/jitdump.h"
 #include "agent/facts/perf_map.h"
 #include "host/symbolize/jit_name.h"
-#include "shared/file.h"
+#include "shared/base/file.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/scratch.h"

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "shared/file.h"
+#include "shared/base/file.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerInitialize(int *count, char ***arguments);

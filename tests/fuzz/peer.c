@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "shared/tls.h"
+#include "shared/link/tls.h"
 #include "tests/fuzz/fuzz.h"
 
 struct tls {

@@ -6,8 +6,8 @@
 
 #include <uv.h>
 
-#include "shared/buffer.h"
-#include "shared/cursor.h"
+#include "shared/base/buffer.h"
+#include "shared/base/cursor.h"
 
 struct peer {
     uv_loop_t loop;

@@ -1,7 +1,7 @@
 /* Small recordings of perf, simpleperf and hiperf, as the parts that perf_fuzz.c takes. */
 #pragma once
 
-#include "shared/buffer.h"
+#include "shared/base/buffer.h"
 
 enum perf_part {
     PART_ATTR = 'A',

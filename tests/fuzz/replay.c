@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <stdio.h>
 
-#include "shared/file.h"
+#include "shared/base/file.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/repeats.h"
 

@@ -4,7 +4,7 @@
 #include "host/symbolize/symbolizer.h"
 #include "host/tasks/jit.h"
 #include "host/tasks/kernel.h"
-#include "shared/fact.h"
+#include "shared/wire/fact.h"
 #include "tests/fuzz/image.h"
 
 struct scene {

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "shared/file.h"
+#include "shared/base/file.h"
 #include "tests/fuzz/fuzz.h"
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)

@@ -1,7 +1,7 @@
 /* The process's own folder under $TMPDIR, which also holds its cache, and goes when it exits. */
 #pragma once
 
-#include "shared/cursor.h"
+#include "shared/base/cursor.h"
 
 const char *scratch_folder(void);
 

@@ -1,7 +1,7 @@
 /* Arm SPE packets, through the agent's splitter and the decoder. Parts: settings, history, packets.
  */
-#include "agent/spe_splitter.h"
-#include "shared/spe.h"
+#include "agent/sample/spe_splitter.h"
+#include "shared/perf/spe.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_piece(void *context, const struct event *event)

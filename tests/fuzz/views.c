@@ -1,10 +1,10 @@
 #include "tests/fuzz/views.h"
 
+#include "host/export/export.h"
 #include "host/profile/stored.h"
-#include "host/views/export.h"
-#include "host/views/report.h"
-#include "host/views/sched_report.h"
-#include "host/views/summary.h"
+#include "host/views/report/report.h"
+#include "host/views/sched/sched_report.h"
+#include "host/views/summary/summary.h"
 #include "tests/fuzz/fuzz.h"
 
 static ssize_t discard(void *cookie, const char *bytes, size_t size)

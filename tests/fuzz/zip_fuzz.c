@@ -1,6 +1,6 @@
 /* A zip archive, and the identities of its members. The first byte is where the archive starts. */
-#include "shared/elf_probe.h"
-#include "shared/zip.h"
+#include "shared/binary/elf_probe.h"
+#include "shared/binary/zip.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/image.h"
 #include "tests/fuzz/scratch.h"

@@ -35,7 +35,7 @@ def project(tmp_path_factory):
     root = tmp_path_factory.mktemp("two words")
     for name in "low", "middle", "high":
         (root / name).mkdir()
-        (root / name / "CMakeLists.txt").write_text(f"farstack_library({name})\n")
+        (root / name / "CMakeLists.txt").write_text("farstack_library()\n")
         (root / name / f"{name}.h").write_text(f"int {name}(void);\n")
     for path, text in PROJECT.items():
         (root / path).write_text(text)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "shared/word_scan.h"
+#include "shared/stream/word_scan.h"
 
 enum { GRANULE = 1 << 16, RANGE_SIZE = 3 * GRANULE, MOST_BYTES = 8 * WORD_SCAN_MAX };
 

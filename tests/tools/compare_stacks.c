@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "host/pipeline/resolve.h"
-#include "host/views/trust.h"
+#include "host/analysis/trust.h"
+#include "host/resolve/resolve.h"
 
 struct place {
     const struct profile *profile;

@@ -4,7 +4,7 @@
  */
 #include <poll.h>
 
-#include "agent/perf_events.h"
+#include "agent/perf/perf_events.h"
 #include "tests/tools/tool.h"
 
 int main(int argc, char **argv)

@@ -6,9 +6,9 @@
 #include <stdio.h>
 
 #include "agent/facts/kernel_watch.h"
-#include "agent/packer.h"
+#include "agent/sample/packer.h"
 #include "host/capture/capture_writer.h"
-#include "shared/clock.h"
+#include "shared/base/clock.h"
 
 enum { CPUS = 2, RING_SIZE = 16 << 10, AUX_SIZE = 256 << 10, AUXTRACE = 71, PERIOD = 1024 };
 enum { NS_PER_TICK = 40, FIRST_TOOL_RECORD = 64 };

@@ -4,8 +4,8 @@
 #include "host/capture/capture_source.h"
 #include "host/capture/capture_writer.h"
 #include "host/tasks/tasks.h"
-#include "shared/protocol.h"
-#include "shared/stream_encoder.h"
+#include "shared/stream/stream_encoder.h"
+#include "shared/wire/protocol.h"
 
 struct reencoder {
     struct capture_source source;

@@ -10,10 +10,10 @@
 #include <sys/param.h>
 
 #include "host/capture/capture_reader.h"
-#include "shared/clock.h"
-#include "shared/endpoint.h"
-#include "shared/link.h"
-#include "shared/protocol.h"
+#include "shared/base/clock.h"
+#include "shared/link/endpoint.h"
+#include "shared/link/link.h"
+#include "shared/wire/protocol.h"
 
 enum { TICK_MS = 50, REDIAL_MS = 1000, MAX_DIALS = 10, FIRST_KEY_ARGUMENT = 5 };
 

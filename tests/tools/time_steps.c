@@ -5,7 +5,7 @@
  */
 #include "host/capture/capture_source.h"
 #include "host/unwind/libunwind_engine.h"
-#include "shared/clock.h"
+#include "shared/base/clock.h"
 #include "tests/tools/tool.h"
 
 enum { BATCH_SIZE = 100, BATCHES = 200 };

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "shared/error.h"
+#include "shared/base/error.h"
 
 static inline void tool_check(struct error *error)
 {

@@ -1,7 +1,7 @@
 /* For the tools that make up a profile. */
 #pragma once
 
-#include "host/pipeline/resolve.h"
+#include "host/resolve/resolve.h"
 
 static inline struct error *write_capture(const struct profile *profile, const char *path)
 {

@@ -1,23 +1,26 @@
 farstack_dependency(cmocka HEADER cmocka.h LIBRARY cmocka PACKAGE libcmocka-dev)
 
-# Each FOLDER/NAME_test.c is one program, linked with the library farstack_FOLDER. The other
-# sources of that folder are its helpers.
-file(GLOB tests CONFIGURE_DEPENDS */*_test.c)
+# Folders whose tests need more than the library that they mirror.
+set(agent/facts_also farstack_host_symbolize) # the names that the host gives to what is gathered
+set(host/base_also farstack_shared_model)
+set(host/output_also farstack_host_profile)
+set(shared/stream_also farstack_shared_perf)
+
+# Each FOLDER/NAME_test.c is one program, linked with the library of the project's FOLDER. The other
+# sources beside it are its helpers.
+file(GLOB_RECURSE tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_test.c)
 foreach(source ${tests})
-  get_filename_component(directory ${source} DIRECTORY)
-  get_filename_component(folder ${directory} NAME)
+  get_filename_component(folder ${source} DIRECTORY)
   get_filename_component(name ${source} NAME_WE)
-  file(GLOB helpers CONFIGURE_DEPENDS ${directory}/*.c)
+  string(REPLACE / _ program ${folder}_${name})
+  file(GLOB helpers CONFIGURE_DEPENDS ${folder}/*.c)
   list(FILTER helpers EXCLUDE REGEX "_test\\.c$")
-  add_executable(${folder}_${name} ${source} ${helpers})
-  target_link_libraries(${folder}_${name} PRIVATE farstack_${folder} dep::cmocka)
-  if(folder STREQUAL "facts") # What the agent gathers is judged by the names that the host gives.
-    target_link_libraries(${folder}_${name} PRIVATE farstack_symbolize)
-  endif()
-  target_compile_definitions(${folder}_${name} PRIVATE TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
-  set_target_properties(${folder}_${name} PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  add_test(NAME ${folder}/${name} COMMAND ${folder}_${name})
+  add_executable(${program} ${source} ${helpers})
+  farstack_library_of(${folder} library)
+  target_link_libraries(${program} PRIVATE ${library} ${${folder}_also} dep::cmocka)
+  target_compile_definitions(${program} PRIVATE TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${folder}/${name} COMMAND ${program})
 endforeach()
 
 add_subdirectory(../fuzz fuzz)

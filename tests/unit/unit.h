@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "shared/error.h"
+#include "shared/base/error.h"
 
 #ifdef __clang_analyzer__
 /* A failed cmocka assertion does not return, which the analyzer cannot see. */

@@ -1,7 +1,0 @@
-/* The events that this device has, as far as the kernel will open them for this user. */
-#pragma once
-
-#include "shared/message.h"
-
-/* Adds "events", "pmus" and "notices" to an answer. `root` is "" except in tests. */
-void event_list_describe(const char *root, struct message_writer *answer);

@@ -1,0 +1,44 @@
+/* Settles which perf events to open, and with what attributes, by asking the kernel what it takes.
+ */
+#pragma once
+
+#include "agent/perf/event_spec.h"
+#include "agent/system/target.h"
+
+enum { MAX_EVENTS = 64 };
+
+/* A plan's events are in this order. */
+enum event_role {
+    ROLE_MEASURE,   /* its samples or counts are the result */
+    ROLE_OFF_CPU,   /* its samples are the stacks in which threads leave the CPU */
+    ROLE_SCHEDULER, /* its samples have no stacks, and leave the device only as EVENT_SCHED */
+};
+
+struct planned_event {
+    char *name;
+    enum event_role role;
+    char *format; /* the kernel's description of a tracepoint whose fields are read, or NULL */
+    struct event_spec spec;
+    struct perf_event_attr attr; /* event_spec_select() fits it to a CPU */
+    id_list cpus;                /* those of the target's that have the event */
+};
+
+struct event_plan {
+    VECTOR(struct planned_event) events;
+    struct perf_event_attr dummy; /* counts nothing, but reports tasks and maps like the others */
+    bool has_spe, is_system_wide;
+    bool follows_scheduler; /* so its records come in bursts */
+    string_list notices;    /* each way in which the plan falls short of the request */
+};
+
+/* `root` is "" except in tests. Call event_plan_deinit() whether or not this succeeds. */
+struct error *event_plan_init(struct event_plan *plan, const char *root,
+                              const struct record_request *request,
+                              const struct perf_target *target);
+void event_plan_deinit(struct event_plan *plan);
+
+/* Whether the events can be opened once for a task, whichever CPU it runs on. */
+bool event_plan_suits_any_cpu(const struct event_plan *plan, const struct perf_target *target);
+
+/* Makes an event report no task and map records; only one event of a plan may report them. */
+void event_plan_mute(struct perf_event_attr *attr);

@@ -1,0 +1,395 @@
+#include "agent/perf/perf_events.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "agent/perf/perf_open.h"
+#include "agent/system/machine.h"
+#include "shared/base/clock.h"
+
+enum {
+    MAX_WINDOW = 65528,
+    /* Enough to find the caller of a function that has no frame record yet. */
+    FRAME_POINTER_WINDOW = 256,
+    SAMPLE_OVERHEAD = 1024,
+    /* The kernel sets aside a whole window for each sample, however little of it is filled. */
+    AMPLE_SAMPLES_IN_RING = 120,
+    AMPLE_SWITCHES_IN_RING = 480, /* they come in bursts */
+    LEAST_SAMPLES_IN_RING = 16,
+    LEAST_RING_SIZE = 16 << 10,
+    UNSAMPLED_RING_SIZE = 512 << 10,
+    MAX_AUX_SIZE = 4 << 20,
+    SHARE_OF_MEMORY = 32,
+    SPARE_DESCRIPTORS = 64, /* for /proc, mapped files and links */
+    ATTACH_ROUNDS = 8,
+};
+
+static void close_all(struct perf_events *events)
+{
+    vector_for_each (descriptor, &events->descriptors)
+        close_at(&descriptor->fd);
+    vector_deinit(&events->descriptors);
+    ring_set_deinit(&events->rings);
+}
+
+void perf_events_deinit(struct perf_events *events)
+{
+    close_all(events);
+    event_plan_deinit(&events->plan);
+    target_deinit(&events->target);
+}
+
+/* It shows whether its CPU has been offline, so it is never disabled. */
+static bool is_sentinel(const struct perf_descriptor *descriptor)
+{
+    return descriptor->tid == ALL_TASKS && descriptor->event == DUMMY_EVENT;
+}
+
+static bool should_run(const struct perf_events *events, const struct perf_descriptor *descriptor)
+{
+    return is_sentinel(descriptor) ||
+           (events->enabled && (!events->paused || descriptor->tracks_tasks));
+}
+
+static uint64_t descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
+static struct error *out_of_descriptors(const struct perf_events *events)
+{
+    size_t threads = MAX(events->target.tids.count, 1), cpus = events->target.all_cpus.count;
+    size_t each = (events->on_any_cpu ? 1 : cpus) * (events->plan.events.count + 1);
+    return error_create("cannot follow %zu threads on %zu CPUs with %llu open files; run `ulimit "
+                        "-n %zu` before the agent starts",
+                        threads, cpus, (unsigned long long)descriptor_limit(),
+                        threads * each + cpus + (size_t)4 * SPARE_DESCRIPTORS);
+}
+
+static struct perf_event_attr attributes_of(const struct perf_events *events,
+                                            const struct perf_descriptor *descriptor)
+{
+    struct perf_event_attr attr = events->plan.dummy;
+    if (descriptor->event != DUMMY_EVENT) {
+        const struct planned_event *event = &events->plan.events.items[descriptor->event];
+        attr = event->attr;
+        event_spec_select(&event->spec, descriptor->cpu, &attr);
+    }
+    if (!descriptor->tracks_tasks)
+        event_plan_mute(&attr);
+    if (events->paused && !descriptor->tracks_tasks)
+        attr.enable_on_exec = false;
+    if (descriptor->tid == ALL_TASKS)
+        attr.inherit = attr.enable_on_exec = false;
+    attr.sample_stack_user = attr.exclude_callchain_user ? 0 : events->window;
+    return attr;
+}
+
+/* It stays closed if its thread has ended or its CPU is offline. */
+static struct error *open_descriptor(struct perf_events *events, struct perf_descriptor *descriptor)
+{
+    struct perf_event_attr attr = attributes_of(events, descriptor);
+    size_t ring_size = id_list_has(&events->target.cpus, descriptor->cpu)
+                           ? events->ring_size
+                           : MIN(events->ring_size, UNSAMPLED_RING_SIZE);
+    /* An ample ring then wakes the sampler no more often than its own timer does, up to 1 kHz. */
+    size_t eighths = ring_size == events->ample_ring_size ? 3 : 2;
+    attr.wakeup_watermark = ring_size / 8 * (events->plan.follows_scheduler ? 1 : eighths);
+    bool is_spe = descriptor->event != DUMMY_EVENT &&
+                  events->plan.events.items[descriptor->event].spec.spe_min_period;
+    size_t aux_size = MIN(ring_size, MAX_AUX_SIZE);
+    /* The sooner its bytes come, the likelier it is that their tasks and maps are still there. */
+    attr.aux_watermark = is_spe ? aux_size / 16 : 0;
+    int fd = descriptor->fd = perf_open(&attr, descriptor->tid, descriptor->cpu);
+    if (fd < 0 && (errno == ESRCH || errno == ENODEV))
+        return NULL;
+    if (fd < 0 ? errno == EMFILE : (uint64_t)fd + SPARE_DESCRIPTORS > descriptor_limit())
+        return out_of_descriptors(events);
+    if (fd < 0)
+        return perf_explain(errno,
+                            descriptor->event == DUMMY_EVENT
+                                ? "perf events"
+                                : events->plan.events.items[descriptor->event].name,
+                            &attr, descriptor->tid);
+    if (ring_size)
+        TRY(ring_set_attach(&events->rings, fd, descriptor->cpu, descriptor->event, ring_size));
+    if (is_spe)
+        TRY(ring_set_attach_aux(&events->rings, fd,
+                                &(struct aux_event){.event = descriptor->event,
+                                                    .cpu = descriptor->cpu,
+                                                    .period = attr.sample_period},
+                                aux_size));
+    if (should_run(events, descriptor))
+        ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+    return NULL;
+}
+
+static struct error *add_descriptor(struct perf_events *events, int tid, int cpu, uint32_t event,
+                                    bool tracks_tasks)
+{
+    struct perf_descriptor descriptor = {
+        .fd = -1, .tid = tid, .cpu = cpu, .event = event, .tracks_tasks = tracks_tasks};
+    return open_descriptor(events, vector_push(&events->descriptors, descriptor));
+}
+
+/*
+ * A thread's first sampled event reports tasks and maps as well, which saves a descriptor. A dummy
+ * does that where that will not do. Beside counters, it times the thread's stay on the CPU.
+ */
+static struct error *open_task(struct perf_events *events, int tid, int cpu)
+{
+    bool sampling = events->ring_size, any = false;
+    bool tracks_apart = tid == ALL_TASKS || events->pausable || events->plan.has_spe;
+    for (size_t i = 0; i < events->plan.events.count; i++) {
+        const struct planned_event *event = &events->plan.events.items[i];
+        if ((cpu != ANY_CPU && !id_list_has(&event->cpus, cpu)) ||
+            (tid != ALL_TASKS && event->role == ROLE_SCHEDULER))
+            continue;
+        TRY(add_descriptor(events, tid, cpu, i, sampling && !any && !tracks_apart));
+        any = true;
+    }
+    bool needs_dummy = sampling ? !any || tracks_apart : any && cpu != ANY_CPU;
+    return needs_dummy ? add_descriptor(events, tid, cpu, DUMMY_EVENT, sampling) : NULL;
+}
+
+/*
+ * A wake-up happens in the waker's context, which can be any task's, so even a recording of some
+ * tasks takes the scheduler's events from whole CPUs. These must be the first descriptors.
+ */
+static struct error *open_scheduler(struct perf_events *events)
+{
+    vector_for_each (cpu, &events->target.all_cpus) {
+        size_t before = events->descriptors.count;
+        for (size_t i = 0; i < events->plan.events.count; i++) {
+            if (events->plan.events.items[i].role == ROLE_SCHEDULER)
+                TRY(add_descriptor(events, ALL_TASKS, *cpu, i, false));
+        }
+        if (events->descriptors.count > before)
+            TRY(add_descriptor(events, ALL_TASKS, *cpu, DUMMY_EVENT, false));
+    }
+    return NULL;
+}
+
+static struct error *open_tasks(struct perf_events *events, size_t first)
+{
+    const struct perf_target *target = &events->target;
+    if (target->tids.count && !first)
+        TRY(open_scheduler(events));
+    for (size_t i = 0; i < (events->on_any_cpu ? 1 : target->all_cpus.count); i++) {
+        int cpu = events->on_any_cpu ? ANY_CPU : (int)target->all_cpus.items[i];
+        if (!target->tids.count)
+            TRY(open_task(events, ALL_TASKS, cpu));
+        for (size_t task = first; task < target->tids.count; task++)
+            TRY(open_task(events, target->tids.items[task], cpu));
+    }
+    return NULL;
+}
+
+static size_t ample_ring_size(size_t samples, uint32_t window, size_t cpus)
+{
+    uint64_t budget = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / SHARE_OF_MEMORY / cpus;
+    size_t size = 512 << 10;
+    while (size < samples * (window + SAMPLE_OVERHEAD) && size * 2 <= budget)
+        size *= 2;
+    return size;
+}
+
+static struct error *open_with_largest_rings(struct perf_events *events,
+                                             const struct record_request *request)
+{
+    uint32_t wanted = request->frame_pointers ? FRAME_POINTER_WINDOW : MAX_WINDOW;
+    if (request->stack_size)
+        wanted = MIN(roundup(request->stack_size, 8), MAX_WINDOW);
+    size_t samples = request->off_cpu ? AMPLE_SWITCHES_IN_RING : AMPLE_SAMPLES_IN_RING;
+    size_t ample = ample_ring_size(samples, wanted, events->target.cpus.count), size = ample;
+    events->ample_ring_size = ample;
+    for (;; size /= 2) {
+        /* A window that the user chose may crowd the ring more than the default one. */
+        events->window = MIN(wanted, size / (request->stack_size ? 4 : LEAST_SAMPLES_IN_RING));
+        events->ring_size = size;
+        struct error *error = open_tasks(events, 0);
+        if (!error)
+            break;
+        if (error->errnum != ENOMEM || size <= (size_t)MAX(LEAST_RING_SIZE, getpagesize()))
+            return error;
+        error_destroy(error);
+        close_all(events);
+    }
+    if (events->window < wanted || size < ample / 2)
+        vector_push(&events->plan.notices,
+                    must_format("each CPU has a ring of only %zu KiB, with a stack window of %u "
+                                "bytes; %s",
+                                size >> 10, events->window,
+                                size < ample ? "raise `ulimit -l`, or run the agent as root"
+                                             : "the device has little memory"));
+    return NULL;
+}
+
+/*
+ * A thread that starts meanwhile inherits only the events that its parent has by then, and nothing
+ * tells which. So it gets its own as well, and the rings' reader keeps one of each pair.
+ */
+static struct error *open_for_sampling(struct perf_events *events,
+                                       const struct record_request *request)
+{
+    events->rings.layout = perf_layout_of(&events->plan.dummy, machine_arch());
+    events->rings.fixed_period = request->period;
+    for (size_t i = 0; i < events->plan.events.count; i++)
+        events->rings.user_only |= (uint64_t)events->plan.events.items[i].attr.exclude_kernel << i;
+    events->rings.event_count = events->plan.events.count;
+    TRY(open_with_largest_rings(events, request));
+    size_t added;
+    for (int i = 0; i < ATTACH_ROUNDS && (added = target_add_new_threads(&events->target)); i++) {
+        events->rings.has_doubles = true;
+        TRY(open_tasks(events, events->target.tids.count - added));
+    }
+    return NULL;
+}
+
+/* A doubled count could not be taken apart, so this starts afresh when a thread has appeared. */
+static struct error *open_for_counting(struct perf_events *events,
+                                       const struct record_request *request)
+{
+    events->on_any_cpu =
+        !request->count_by_cpu && event_plan_suits_any_cpu(&events->plan, &events->target);
+    for (int round = 1;; round++) {
+        TRY(open_tasks(events, 0));
+        size_t added = target_add_new_threads(&events->target);
+        if (!added)
+            return NULL;
+        if (round == ATTACH_ROUNDS) {
+            vector_push(&events->plan.notices,
+                        must_format("threads kept starting while the counters were opened, and up "
+                                    "to %zu are left out; count the program from its start",
+                                    added));
+            return NULL;
+        }
+        close_all(events);
+    }
+}
+
+struct error *perf_events_init(struct perf_events *events, const struct record_request *request,
+                               const struct perf_target *target)
+{
+    *events = (struct perf_events){.pausable = request->pausable || request->paused,
+                                   .paused = request->paused,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER};
+    target_copy(&events->target, target);
+    TRY(event_plan_init(&events->plan, "", request, target));
+    TRY(request->count_only ? open_for_counting(events, request)
+                            : open_for_sampling(events, request));
+    events->enabled = target->starts_at_exec;
+    bool has_target = !target->tids.count;
+    vector_for_each (descriptor, &events->descriptors) {
+        /* No exec starts those of a whole CPU. */
+        if (descriptor->tid == ALL_TASKS && descriptor->fd >= 0 && should_run(events, descriptor))
+            ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+        has_target |= descriptor->tid != ALL_TASKS && descriptor->fd >= 0;
+    }
+    return has_target ? NULL : error_create("the target ended before it could be measured");
+}
+
+/* A dummy starts after its counters and stops before them, so it never makes them look shared. */
+static void switch_descriptors(struct perf_events *events, bool starting)
+{
+    for (size_t i = 0, count = events->descriptors.count; i < count; i++) {
+        const struct perf_descriptor *each =
+            &events->descriptors.items[starting ? i : count - 1 - i];
+        if (each->fd >= 0)
+            ioctl(each->fd,
+                  should_run(events, each) ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+}
+
+void perf_events_enable(struct perf_events *events, bool enabled)
+{
+    pthread_mutex_lock(&events->lock);
+    events->enabled = enabled;
+    switch_descriptors(events, enabled);
+    /* Maps that were read while only some CPUs reported may lack something. */
+    if (enabled)
+        events->blind_until = clock_now();
+    pthread_mutex_unlock(&events->lock);
+}
+
+void perf_events_pause(struct perf_events *events, bool paused)
+{
+    pthread_mutex_lock(&events->lock);
+    events->paused = paused;
+    switch_descriptors(events, !paused);
+    pthread_mutex_unlock(&events->lock);
+}
+
+struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor)
+{
+    struct perf_reading now = {0}, earlier = descriptor->earlier;
+    if (descriptor->fd < 0 || read(descriptor->fd, &now, sizeof(now)) <= 0)
+        return earlier;
+    return (struct perf_reading){earlier.value + now.value, earlier.enabled + now.enabled,
+                                 earlier.running + now.running, earlier.lost + now.lost};
+}
+
+static void retire(struct perf_descriptor *descriptor)
+{
+    if (descriptor->fd < 0)
+        return;
+    /* A ring keeps the event that it was mapped through alive. */
+    ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+    descriptor->earlier = perf_descriptor_read(descriptor);
+    close_at(&descriptor->fd);
+}
+
+/* All or none: a CPU can come online between two opens. */
+static bool reopen_cpu(struct perf_events *events, struct perf_descriptor *first,
+                       struct perf_descriptor *sentinel)
+{
+    bool whole = true;
+    for (struct perf_descriptor *each = sentinel + 1; each-- > first;) {
+        retire(each);
+        AUTO_ERROR struct error *error = whole ? open_descriptor(events, each) : NULL;
+        whole = !error && each->fd >= 0;
+    }
+    for (struct perf_descriptor *each = first; !whole && each <= sentinel; each++)
+        retire(each);
+    return whole;
+}
+
+void perf_events_maintain(struct perf_events *events)
+{
+    pthread_mutex_lock(&events->lock);
+    struct perf_descriptor *first = events->descriptors.items;
+    vector_for_each (descriptor, &events->descriptors) {
+        if (!is_sentinel(descriptor))
+            continue;
+        uint64_t running = perf_descriptor_read(descriptor).running;
+        if ((running == descriptor->seen_running || first->fd < 0) &&
+            reopen_cpu(events, first, descriptor))
+            events->blind_until = clock_now();
+        descriptor->seen_running = running;
+        first = descriptor + 1;
+    }
+    if (ring_set_take_stall(&events->rings))
+        switch_descriptors(events, true);
+    pthread_mutex_unlock(&events->lock);
+}
+
+uint64_t perf_events_take_blindness(struct perf_events *events)
+{
+    pthread_mutex_lock(&events->lock);
+    uint64_t until = events->blind_until;
+    events->blind_until = 0;
+    pthread_mutex_unlock(&events->lock);
+    return until;
+}
+
+uint64_t perf_events_unreported_loss(const struct perf_events *events)
+{
+    uint64_t total = 0;
+    vector_for_each (descriptor, &events->descriptors)
+        total += perf_descriptor_read(descriptor).lost;
+    return total - MIN(total, events->rings.reported_lost);
+}

@@ -1,0 +1,69 @@
+/*
+ * The open perf events of one recording. For sampling there is one for each event, thread and CPU,
+ * and one ring for each CPU. For counting there are no rings, and CPUs are told apart only where
+ * that is needed.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "agent/perf/event_plan.h"
+#include "agent/perf/ring_set.h"
+
+enum { DUMMY_EVENT = MAX_EVENTS };
+
+/* As read(2) gives it. */
+struct perf_reading {
+    uint64_t value, enabled, running, lost;
+};
+
+/* Those of one thread and CPU lie together, with their dummy, if they have one, last. */
+struct perf_descriptor {
+    int fd; /* -1 while its CPU is offline */
+    int tid, cpu;
+    uint32_t event;    /* an index into the plan, or DUMMY_EVENT */
+    bool tracks_tasks; /* it reports maps and tasks, and hangs up when its tasks are gone */
+    struct perf_reading earlier; /* from before its CPU last went offline */
+    uint64_t seen_running;       /* of a CPU's dummy, at the last look */
+};
+
+struct perf_events {
+    struct perf_target target;
+    struct event_plan plan;
+    VECTOR(struct perf_descriptor) descriptors;
+    struct ring_set rings;
+    size_t ring_size, ample_ring_size; /* 0 when counting */
+    uint32_t window;                   /* bytes of stack in a sample */
+    bool on_any_cpu, pausable;
+
+    pthread_mutex_t lock; /* for the descriptors' numbers, and what follows */
+    bool enabled, paused;
+    uint64_t blind_until; /* task and map records before then may have been missed; or 0 */
+};
+
+/* Opens them disabled. Call perf_events_deinit() whether or not this succeeds. */
+struct error *perf_events_init(struct perf_events *events, const struct record_request *request,
+                               const struct perf_target *target);
+void perf_events_deinit(struct perf_events *events);
+
+/* Any thread may call these two. During a pause, which the request must allow, maps are tracked. */
+void perf_events_enable(struct perf_events *events, bool enabled);
+void perf_events_pause(struct perf_events *events, bool paused);
+
+/*
+ * Opens the events of CPUs that have come online, since the kernel drops a CPU's own events for
+ * good when it goes offline.
+ */
+void perf_events_maintain(struct perf_events *events);
+
+/*
+ * The time until which task and map records may have been missed, or 0 if none were since the last
+ * call. Some descriptors may then be new.
+ */
+uint64_t perf_events_take_blindness(struct perf_events *events);
+
+/* Its totals since the start. */
+struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor);
+
+/* Losses that no record has told of, since the kernel reports one only with the next record. */
+uint64_t perf_events_unreported_loss(const struct perf_events *events);

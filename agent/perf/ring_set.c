@@ -1,0 +1,196 @@
+#include "agent/perf/ring_set.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+
+#include "shared/base/clock.h"
+
+void ring_set_deinit(struct ring_set *set)
+{
+    vector_for_each (merged, &set->rings) {
+        aux_ring_unmap(&merged->aux);
+        ring_unmap(&merged->ring);
+        close(merged->fd);
+    }
+    vector_deinit(&set->rings);
+    table_deinit(&set->event_by_id);
+    table_deinit(&set->chosen_id);
+    buffer_deinit(&set->scratch);
+    buffer_deinit(&set->aux_scratch);
+}
+
+static struct error *cannot_map(int cpu)
+{
+    struct error *error = error_errno(errno, "cannot map a ring for CPU %d", cpu);
+    error->errnum = ENOMEM;
+    return error_remedy(error, "raise `ulimit -l` or kernel.perf_event_mlock_kb");
+}
+
+static struct error *add_ring(struct ring_set *set, int fd, int cpu, size_t size)
+{
+    AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    struct merged_ring merged = {.cpu = cpu};
+    if (copy < 0 || !ring_map(&merged.ring, fd, size))
+        return cannot_map(cpu);
+    merged.fd = take_fd(&copy);
+    vector_push(&set->rings, merged);
+    return NULL;
+}
+
+struct error *ring_set_attach(struct ring_set *set, int fd, int cpu, uint32_t event, size_t size)
+{
+    uint64_t id;
+    if (ioctl(fd, PERF_EVENT_IOC_ID, &id))
+        return error_errno(errno, "cannot identify a perf event");
+    table_put(&set->event_by_id, id, event + 1);
+    vector_for_each (merged, &set->rings) {
+        if (merged->cpu != cpu)
+            continue;
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, merged->fd))
+            return error_errno(errno, "cannot share the ring of CPU %d", cpu);
+        return NULL;
+    }
+    return add_ring(set, fd, cpu, size);
+}
+
+struct error *ring_set_attach_aux(struct ring_set *set, int fd, const struct aux_event *source,
+                                  size_t size)
+{
+    vector_for_each (merged, &set->rings) {
+        if (merged->cpu != (int)source->cpu || merged->aux.control)
+            continue;
+        if (!aux_ring_map(&merged->aux, &merged->ring, fd, size))
+            return cannot_map(merged->cpu);
+        merged->aux.source = *source;
+    }
+    return NULL;
+}
+
+bool ring_set_take_stall(struct ring_set *set)
+{
+    bool stalled = false;
+    vector_for_each (merged, &set->rings) {
+        stalled |= merged->aux.stalled;
+        merged->aux.stalled = false;
+    }
+    return stalled;
+}
+
+static uint64_t choice_key(uint32_t tid, size_t ring, uint32_t event)
+{
+    return (uint64_t)tid << 32 | ring << 8 | event;
+}
+
+static bool is_double(struct ring_set *set, size_t ring, const struct perf_record *record)
+{
+    const struct event *event = &record->event;
+    if (event->type == EVENT_FORK || event->type == EVENT_EXIT) {
+        for (size_t i = 0; i < set->rings.count * set->event_count; i++)
+            table_remove(&set->chosen_id,
+                         choice_key(event->tid, i / set->event_count, i % set->event_count));
+    }
+    if (event->type != EVENT_SAMPLE)
+        return false;
+    uint64_t key = choice_key(event->tid, ring, event->sample.event);
+    if (!table_get(&set->chosen_id, key))
+        table_put(&set->chosen_id, key, record->id);
+    return table_get(&set->chosen_id, key) != record->id;
+}
+
+static void read_next_time(const struct ring_set *set, struct merged_ring *merged)
+{
+    const struct ring *ring = &merged->ring;
+    struct perf_event_header header = ring_header(ring, ring->tail);
+    merged->next_time =
+        header.size ? ring_word(ring, ring->tail + perf_record_time_offset(&set->layout, &header))
+                    : UINT64_MAX;
+}
+
+/*
+ * Samples lie a whole window apart, out of reach of the processor's own prefetching. The next one
+ * is probably as large as this one, and ends with the size of its stack.
+ */
+static void prefetch_next(const struct ring *ring, size_t record_size, size_t stack_size)
+{
+    enum { BEFORE_STACK = 512, MOST = 8 << 10 };
+    ring_prefetch(ring, ring->tail + record_size - BEFORE_STACK / 2, BEFORE_STACK);
+    ring_prefetch(ring, ring->tail, BEFORE_STACK + MIN(stack_size, MOST));
+}
+
+static void deliver_next(struct ring_set *set, struct merged_ring *merged,
+                         const struct event_sink *sink)
+{
+    struct ring *ring = &merged->ring;
+    struct perf_event_header header = ring_header(ring, ring->tail);
+    size_t size = header.size;
+    const void *bytes = ring_record(ring, ring->tail, size, &set->scratch);
+    ring->tail += size;
+
+    struct perf_record record;
+    struct event *event = &record.event;
+    if (header.type == PERF_RECORD_AUX && merged->aux.control) {
+        aux_ring_deliver(&merged->aux, cursor_over(bytes, size), merged->next_time,
+                         &set->aux_scratch, sink);
+    } else if (perf_record_parse(&set->layout, bytes, size, &record) && event->type != EVENT_NONE) {
+        if (event->type == EVENT_SAMPLE) {
+            prefetch_next(ring, size, event->sample.snapshot.stack_size);
+            event->sample.event = table_get(&set->event_by_id, record.id) - 1;
+            event->sample.period = set->fixed_period ?: event->sample.period;
+            /* A counter's interrupt can skid into the kernel, though it counts only user code. */
+            if (event->sample.event < 64 && (set->user_only >> event->sample.event & 1))
+                event->sample.kernel.length = 0;
+        } else if (event->type == EVENT_LOSS) {
+            set->reported_lost += event->loss.count;
+        }
+        if (!set->has_doubles || !is_double(set, merged - set->rings.items, &record))
+            sink->deliver(sink->context, event);
+    }
+    if (ring->tail == merged->full_at)
+        sink->deliver(
+            sink->context,
+            &(struct event){.type = EVENT_LOSS, .time = merged->next_time, .loss = {LOSS_RING, 0}});
+    ring_release(ring);
+}
+
+void ring_set_drain(struct ring_set *set, uint64_t limit, const struct event_sink *sink)
+{
+    vector_for_each (merged, &set->rings) {
+        if (merged->aux.control)
+            aux_ring_rescue(&merged->aux, MIN(limit, clock_now()), &set->aux_scratch, sink);
+        ring_refresh(&merged->ring);
+        if (ring_is_full(&merged->ring))
+            merged->full_at = merged->ring.head;
+        read_next_time(set, merged);
+    }
+    for (;;) {
+        struct merged_ring *oldest = NULL;
+        vector_for_each (merged, &set->rings) {
+            if (merged->next_time < (oldest ? oldest->next_time : limit))
+                oldest = merged;
+        }
+        if (!oldest)
+            return;
+        deliver_next(set, oldest, sink);
+        read_next_time(set, oldest);
+    }
+}
+
+void ring_set_peek(const struct ring_set *set, const struct event_sink *sink)
+{
+    AUTO_BUFFER struct buffer scratch = {0};
+    vector_for_each (merged, &set->rings) {
+        struct ring ring = merged->ring;
+        ring_refresh(&ring);
+        for (struct perf_event_header header; (header = ring_header(&ring, ring.tail)).size;
+             ring.tail += header.size) {
+            struct perf_record record;
+            if (header.type != PERF_RECORD_SAMPLE &&
+                perf_record_parse(&set->layout,
+                                  ring_record(&ring, ring.tail, header.size, &scratch), header.size,
+                                  &record))
+                sink->deliver(sink->context, &record.event);
+        }
+    }
+}

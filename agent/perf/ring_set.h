@@ -1,0 +1,56 @@
+/* Merges the rings of all CPUs into one stream of events in order of time. One thread. */
+#pragma once
+
+#include "agent/perf/aux_ring.h"
+#include "shared/base/error.h"
+#include "shared/base/table.h"
+#include "shared/base/vector.h"
+
+struct merged_ring {
+    struct ring ring;
+    struct aux_ring aux;
+    int cpu, fd;
+    uint64_t next_time; /* of the record at the tail */
+    uint64_t full_at;   /* its head when it was last found full, or 0 */
+};
+
+struct ring_set {
+    VECTOR(struct merged_ring) rings;
+    struct perf_layout layout;
+    struct table event_by_id; /* the kernel's ID of a perf event to 1 + its index */
+    uint64_t fixed_period;    /* of every sample, if the layout has none */
+    uint64_t user_only;       /* a bit for each event that leaves the kernel out */
+    uint32_t event_count;
+    bool has_doubles;       /* a thread may have an event twice: inherited, and its own */
+    struct table chosen_id; /* which of the two counts, for a thread, a ring and an event */
+    uint64_t reported_lost;
+    struct buffer scratch, aux_scratch;
+};
+
+/* Closes the rings. The set keeps its settings, and can be filled again. */
+void ring_set_deinit(struct ring_set *set);
+
+/*
+ * Sends the records of the perf event `fd`, the plan's number `event`, to its CPU's ring. The first
+ * for a CPU makes that ring, of `size` bytes; the errnum is ENOMEM if the kernel grants no such.
+ */
+struct error *ring_set_attach(struct ring_set *set, int fd, int cpu, uint32_t event, size_t size);
+
+/* Gives an attached SPE event's ring its AUX area, unless it has one. It fails as the above does.
+ */
+struct error *ring_set_attach_aux(struct ring_set *set, int fd, const struct aux_event *source,
+                                  size_t size);
+
+/* Whether, since the last call, the kernel may have disabled an event whose AUX area was full. */
+bool ring_set_take_stall(struct ring_set *set);
+
+/*
+ * Delivers the records up to `limit`. Rings are not ordered against each other, so `limit` must be
+ * read from the clock before the call: then no record that a delivered one rests on is missing.
+ * Where a ring was found full, a loss of 0 follows its last record: the kernel tells of a loss only
+ * with that ring's next record, and samples on other CPUs may come first.
+ */
+void ring_set_drain(struct ring_set *set, uint64_t limit, const struct event_sink *sink);
+
+/* Shows all that is still to come but samples, in no order. A sink of a drain may call it. */
+void ring_set_peek(const struct ring_set *set, const struct event_sink *sink);

@@ -1,0 +1,41 @@
+/*
+ * The numbered messages of a recording, kept until the host has them on disk, so that a new
+ * connection goes on where the last one stopped. Any thread may add; one thread sends.
+ */
+#pragma once
+
+#include "shared/wire/message.h"
+
+enum replay_priority {
+    PRIORITY_SAMPLES,
+    PRIORITY_BULK, /* sent, in order, only when nothing else waits */
+    PRIORITY_COUNT,
+};
+
+struct sample_counts {
+    uint64_t samples, lost;
+};
+
+struct replay;
+
+/* `wake` is called, on the adding thread, whenever there is something new to send. */
+struct replay *replay_create(size_t limit, void (*wake)(void *context), void *context);
+void replay_destroy(struct replay *replay);
+
+/* Always succeeds: those who can drop or wait ask replay_is_full() first. */
+void replay_add(struct replay *replay, struct message_writer *message,
+                enum replay_priority priority);
+bool replay_is_full(struct replay *replay);
+
+/* Adds a finished "chunk" message, and counts what it holds. */
+void replay_add_chunk(struct replay *replay, const void *bytes, size_t size,
+                      struct sample_counts counts);
+struct sample_counts replay_totals(struct replay *replay);
+
+/* The next message to send, valid until it is acknowledged, or NULL. */
+const struct buffer *replay_next(struct replay *replay, uint64_t *sequence);
+
+void replay_acknowledge(struct replay *replay, uint64_t sequence);
+
+/* Sends again from after `sequence`. False if that is gone, or was never sent. */
+bool replay_rewind(struct replay *replay, uint64_t sequence);

@@ -1,0 +1,38 @@
+/*
+ * Turns the rings' events into segments that decode alone. A task is described in a segment just
+ * before its first sample there, so a task that is never sampled costs almost nothing. One thread.
+ */
+#pragma once
+
+#include "agent/sample/chunker.h"
+#include "agent/sample/spe_splitter.h"
+#include "agent/tasks/tracker.h"
+#include "shared/stream/stream_encoder.h"
+
+struct packer {
+    struct tracker *tracker;
+    struct chunker chunker;
+    struct stream_encoder encoder;
+    struct spe_splitter spe;
+    bool raw_stacks, frame_pointers;
+    uint64_t address_mask;
+    uint64_t segment;                    /* from 1; what a task's `described_in` is compared with */
+    uint64_t segment_time, segment_size; /* the most of each */
+    uint64_t chunk_start;
+    uint64_t lost[LOSS_KIND_COUNT]; /* not yet in the stream */
+    uint64_t sched_gap; /* when scheduler events began to be dropped, until that is in the stream */
+    bool dropping;      /* the replay buffer is full */
+};
+
+struct error *packer_init(struct packer *packer, const struct record_request *request,
+                          struct tracker *tracker, struct replay *replay);
+void packer_deinit(struct packer *packer);
+
+/* An event_sink's function, with the packer as its context. */
+void packer_deliver(void *context, const struct event *event);
+
+/* Sends a chunk or ends the segment if either is due. */
+void packer_tick(struct packer *packer, uint64_t now);
+
+/* Sends all that is left. */
+void packer_finish(struct packer *packer, uint64_t now);

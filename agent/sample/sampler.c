@@ -1,0 +1,230 @@
+#include "agent/sample/sampler.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "agent/perf/sched_tap.h"
+#include "agent/sample/counter.h"
+#include "agent/sample/packer.h"
+#include "agent/tasks/census.h"
+#include "shared/base/clock.h"
+
+/* The rings wake the thread when they fill. Between times it must see new files while they last. */
+enum { IDLE_MS = 50, NICENESS = -10 };
+static const uint64_t sweep_interval = 2 * NS_PER_SECOND;
+
+struct sampler {
+    struct sampler_parts parts;
+    pthread_t id;
+    bool started;
+    int epoll_fd, stop_fd;
+    size_t hung_up;  /* descriptors whose tasks are gone */
+    size_t followed; /* those that can hang up */
+    struct fact_thread *facts;
+    struct tracker tracker;
+    struct packer packer;
+    struct sched_tap tap;
+    struct event_sink sink; /* of the rings' events */
+    struct counter counter;
+    uint64_t last_look; /* at the CPUs */
+    atomic_bool done;
+};
+
+static bool watch(struct sampler *sampler, int fd)
+{
+    return !epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd,
+                      &(struct epoll_event){.events = EPOLLIN, .data.fd = fd}) ||
+           errno == EEXIST;
+}
+
+static bool watch_rings(struct sampler *sampler)
+{
+    sampler->followed = 0;
+    vector_for_each (descriptor, &sampler->parts.events->descriptors) {
+        if (!descriptor->tracks_tasks || descriptor->fd < 0)
+            continue;
+        if (!watch(sampler, descriptor->fd))
+            return false;
+        sampler->followed += descriptor->tid >= 0;
+    }
+    return true;
+}
+
+/* False when sampling is over. */
+static bool wait_for_records(struct sampler *sampler, int milliseconds)
+{
+    struct epoll_event ready[16];
+    int count = epoll_wait(sampler->epoll_fd, ready, ARRAY_SIZE(ready), milliseconds);
+    for (int i = 0; i < count; i++) {
+        if (ready[i].data.fd == sampler->stop_fd)
+            return false;
+        if (ready[i].events & (EPOLLHUP | EPOLLERR)) {
+            epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, ready[i].data.fd, NULL);
+            sampler->hung_up++;
+        }
+    }
+    return !sampler->followed || sampler->hung_up < sampler->followed;
+}
+
+static void follow_cpus(struct sampler *sampler, uint64_t now)
+{
+    if (now - sampler->last_look < IDLE_MS * NS_PER_MS)
+        return;
+    sampler->last_look = now;
+    perf_events_maintain(sampler->parts.events);
+}
+
+/* A program that starts after a blind time is seen whole, and /proc would know less of it. */
+static void recover_from_blindness(struct sampler *sampler)
+{
+    struct perf_events *events = sampler->parts.events;
+    uint64_t until = perf_events_take_blindness(events);
+    if (!until)
+        return;
+    if (!events->target.tids.count)
+        watch_rings(sampler);
+    census_update_names(&sampler->tracker, &events->target);
+    /* Again after the records of the blind time, whose forks and execs make maps seem known. */
+    const struct event gap = {.type = EVENT_LOSS, .time = until};
+    tracker_apply(&sampler->tracker, &gap);
+    ring_set_drain(&events->rings, until, &sampler->sink);
+    tracker_apply(&sampler->tracker, &gap);
+}
+
+static void count(struct sampler *sampler)
+{
+    const struct sampler_parts *parts = &sampler->parts;
+    const struct perf_target *target = &parts->events->target;
+    /* Without a ring, a descriptor does not tell when its tasks are gone. */
+    while (target->starts_at_exec || target_is_alive(target)) {
+        uint64_t now = clock_now();
+        follow_cpus(sampler, now);
+        uint64_t pause = MIN(counter_tick(&sampler->counter, now), IDLE_MS * NS_PER_MS);
+        if (!wait_for_records(sampler, howmany(pause, NS_PER_MS)))
+            break;
+    }
+    perf_events_enable(parts->events, false);
+    counter_finish(&sampler->counter, clock_now());
+}
+
+/* glibc keeps what is freed, so the agent would stay as large as in its busiest moment. */
+static void return_free_memory(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
+static void sample(struct sampler *sampler)
+{
+    struct perf_events *events = sampler->parts.events;
+    for (uint64_t last_sweep = clock_now(); wait_for_records(sampler, IDLE_MS);) {
+        uint64_t now = clock_now();
+        follow_cpus(sampler, now);
+        recover_from_blindness(sampler);
+        ring_set_drain(&events->rings, now, &sampler->sink);
+        packer_tick(&sampler->packer, now);
+        bool is_due = now - last_sweep >= sweep_interval;
+        if (is_due || tracker_is_crowded(&sampler->tracker))
+            tracker_sweep(&sampler->tracker);
+        if (is_due) {
+            return_free_memory();
+            last_sweep = now;
+        }
+    }
+    perf_events_enable(events, false);
+    ring_set_drain(&events->rings, UINT64_MAX, &sampler->sink);
+    sampler->packer.lost[LOSS_RING] += perf_events_unreported_loss(events);
+    packer_finish(&sampler->packer, clock_now());
+    fact_thread_finish(TAKE(sampler->facts));
+}
+
+static void *run(void *context)
+{
+    struct sampler *sampler = context;
+    /* On a saturated device it would otherwise fall behind. Only this thread is affected. */
+    setpriority(PRIO_PROCESS, 0, NICENESS);
+    if (sampler->parts.request->count_only)
+        count(sampler);
+    else
+        sample(sampler);
+    sampler->done = true;
+    sampler->parts.on_done(sampler->parts.context);
+    return NULL;
+}
+
+static struct error *prepare_to_sample(struct sampler *sampler)
+{
+    const struct sampler_parts *parts = &sampler->parts;
+    TRY(fact_thread_start(parts->kernel, parts->files, parts->replay, &sampler->facts));
+    tracker_init(&sampler->tracker, &parts->events->rings, parts->files, sampler->facts);
+    sampler->tracker.awaits_exec = parts->events->target.starts_at_exec;
+    census_take(&sampler->tracker, &parts->events->target);
+    sched_tap_init(&sampler->tap, &parts->events->plan,
+                   (struct event_sink){packer_deliver, &sampler->packer});
+    sampler->sink = sched_tap_sink(&sampler->tap);
+    return packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay);
+}
+
+static struct error *start(struct sampler *sampler)
+{
+    const struct sampler_parts *parts = &sampler->parts;
+    sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    sampler->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (sampler->stop_fd < 0 || !watch(sampler, sampler->stop_fd) || !watch_rings(sampler))
+        return error_errno(errno, "cannot wait for samples");
+    if (parts->request->count_only)
+        counter_init(&sampler->counter, parts->request, parts->events, parts->replay);
+    else
+        TRY(prepare_to_sample(sampler));
+    int failure = pthread_create(&sampler->id, NULL, run, sampler);
+    sampler->started = !failure;
+    return failure ? error_errno(failure, "cannot start a thread") : NULL;
+}
+
+struct error *sampler_start(const struct sampler_parts *parts, struct sampler **out)
+{
+    struct sampler *sampler = must_calloc(1, sizeof(*sampler));
+    sampler->parts = *parts;
+    struct error *error = start(sampler);
+    if (error)
+        sampler_destroy(sampler);
+    else
+        *out = sampler;
+    return error;
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    eventfd_write(sampler->stop_fd, 1);
+}
+
+bool sampler_is_done(const struct sampler *sampler)
+{
+    return sampler->done;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    if (sampler->started) {
+        sampler_stop(sampler);
+        pthread_join(sampler->id, NULL);
+    } else if (sampler->facts) {
+        fact_thread_finish(sampler->facts);
+    }
+    counter_deinit(&sampler->counter);
+    sched_tap_deinit(&sampler->tap);
+    packer_deinit(&sampler->packer);
+    tracker_deinit(&sampler->tracker);
+    close_at(&sampler->epoll_fd);
+    close_at(&sampler->stop_fd);
+    free(sampler);
+}

@@ -1,0 +1,32 @@
+/*
+ * The thread that drains the rings, or reads the counters, into the replay buffer. The others only
+ * start and stop it.
+ */
+#pragma once
+
+#include "agent/perf/perf_events.h"
+#include "agent/tasks/fact_thread.h"
+
+struct sampler;
+
+/* The sampler borrows all of these. */
+struct sampler_parts {
+    const struct record_request *request;
+    struct perf_events *events;
+    struct kernel_watch *kernel;
+    struct mapped_files *files;
+    struct replay *replay;
+    void (*on_done)(void *context); /* called on the sampler's thread */
+    void *context;
+};
+
+struct error *sampler_start(const struct sampler_parts *parts, struct sampler **out);
+
+/* Asks it to finish. It does so unasked once every task that it follows is gone. */
+void sampler_stop(struct sampler *sampler);
+
+/* Whether all samples and facts are in the replay buffer. */
+bool sampler_is_done(const struct sampler *sampler);
+
+/* Stops it and waits. */
+void sampler_destroy(struct sampler *sampler);

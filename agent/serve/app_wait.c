@@ -1,0 +1,69 @@
+#include "agent/serve/app_wait.h"
+
+#include <sys/param.h>
+
+#include "agent/system/target.h"
+#include "shared/base/clock.h"
+
+/* A look takes longer the more processes there are, and should cost about a tenth of a CPU. */
+enum { LEAST_PAUSE_MS = 10, PAUSE_PER_LOOK = 10 };
+
+struct app_wait {
+    uv_timer_t timer;
+    char *app;
+    struct buffer start;
+    app_wait_callback *found;
+    void *context;
+};
+
+static bool is_running(const char *app)
+{
+    AUTO_VECTOR id_list pids = {0};
+    target_find_app(app, &pids);
+    return pids.count;
+}
+
+static void look(uv_timer_t *timer)
+{
+    struct app_wait *wait = timer->data;
+    uint64_t began = clock_now();
+    if (!is_running(wait->app)) {
+        uint64_t pause = (clock_now() - began) * PAUSE_PER_LOOK / NS_PER_MS;
+        uv_timer_start(timer, look, MAX(pause, LEAST_PAUSE_MS), 0);
+        return;
+    }
+    AUTO_MESSAGE struct message start;
+    error_destroy(message_parse(&start, wait->start.bytes, wait->start.size));
+    wait->found(wait->context, &start);
+}
+
+struct app_wait *app_wait_begin(uv_loop_t *loop, struct link *link, const struct message *start,
+                                app_wait_callback *found, void *context)
+{
+    AUTO_FREE char *app = message_dup_string(start->root, "app");
+    if (!*app || is_running(app))
+        return NULL;
+    struct app_wait *wait = must_calloc(1, sizeof(*wait));
+    *wait =
+        (struct app_wait){.timer.data = wait, .app = TAKE(app), .found = found, .context = context};
+    buffer_put(&wait->start, start->bytes, start->size);
+    uv_timer_init(loop, &wait->timer);
+    uv_timer_start(&wait->timer, look, LEAST_PAUSE_MS, 0);
+    MESSAGE_WRITER(waiting, "waiting");
+    link_send_message(link, &waiting);
+    return wait;
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    struct app_wait *wait = timer->data;
+    free(wait->app);
+    buffer_deinit(&wait->start);
+    free(wait);
+}
+
+void app_wait_cancel(struct app_wait *wait)
+{
+    if (wait)
+        uv_close((uv_handle_t *)&wait->timer, on_closed);
+}

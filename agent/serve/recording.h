@@ -1,0 +1,45 @@
+/*
+ * One recording, from the launch of its command to the "finished" message, on the loop's thread. It
+ * writes into the replay buffer and knows nothing of the link.
+ */
+#pragma once
+
+#include <sys/resource.h>
+#include <uv.h>
+
+#include "agent/replay/replay.h"
+#include "agent/tasks/mapped_files.h"
+#include "shared/wire/protocol.h"
+
+struct recording;
+struct kernel_watch;
+
+/* The recording borrows all of these. */
+struct recording_parts {
+    uv_loop_t *loop;
+    const struct record_request *request;
+    const struct rlimit *command_files;
+    struct kernel_watch *kernel;
+    struct mapped_files *files;
+    struct replay *replay;
+    void (*on_finished)(void *context);
+    void *context;
+};
+
+/* On success, adds the recording's own keys to `started`. */
+struct error *recording_start(const struct recording_parts *parts, struct message_writer *started,
+                              struct recording **out);
+
+/* Ends it. A launched command gets `signal`, if that is not 0, and later SIGKILL. */
+void recording_stop(struct recording *recording, int signal);
+
+/* Carries out a "control" message, and notes it with its time, unless it is too late. */
+void recording_control(struct recording *recording, const struct message *control);
+
+/* To be called when the replay buffer may have room again. */
+void recording_resume_output(struct recording *recording);
+
+bool recording_is_finished(const struct recording *recording);
+
+/* If it has not finished, this kills the command and blocks until the threads have ended. */
+void recording_destroy(struct recording *recording);

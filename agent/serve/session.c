@@ -1,0 +1,203 @@
+#include "agent/serve/session.h"
+
+#include "agent/facts/kernel_watch.h"
+#include "agent/serve/file_sender.h"
+#include "agent/serve/recording.h"
+#include "shared/base/clock.h"
+
+/* Little waits in the link, so that a file's pieces never hold samples up for long. */
+enum { LINK_BACKLOG = 64 << 10 };
+
+struct session {
+    struct session_options options;
+    uint8_t id[SESSION_ID_SIZE];
+    struct record_request request;
+    struct kernel_watch *kernel;
+    struct mapped_files *files;
+    struct replay *replay;
+    struct recording *recording;
+    struct file_sender sender;
+    struct message_writer started;
+    uint64_t last_control;
+    struct link *link;
+    uv_async_t has_news;
+    uv_timer_t patience;
+    unsigned open_handles;
+    bool ending;
+};
+
+void session_pump(struct session *session)
+{
+    while (session->link && link_backlog(session->link) < LINK_BACKLOG) {
+        uint64_t sequence;
+        const struct buffer *message = replay_next(session->replay, &sequence);
+        if (!message) {
+            /* One piece a turn: its write's completion brings us back. */
+            file_sender_send_piece(&session->sender, session->link);
+            return;
+        }
+        link_send(session->link, sequence, message->bytes, message->size);
+    }
+}
+
+static void on_news(uv_async_t *async)
+{
+    session_pump(async->data);
+}
+
+static void notify_news(void *context)
+{
+    uv_async_send(&((struct session *)context)->has_news);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct session *session = handle->data;
+    if (!--session->open_handles)
+        free(session);
+}
+
+static void session_destroy(struct session *session)
+{
+    recording_destroy(session->recording);
+    file_sender_cancel(&session->sender);
+    replay_destroy(session->replay);
+    mapped_files_destroy(session->files);
+    kernel_watch_destroy(session->kernel);
+    record_request_deinit(&session->request);
+    message_writer_deinit(&session->started);
+    uv_close((uv_handle_t *)&session->has_news, on_handle_closed);
+    uv_close((uv_handle_t *)&session->patience, on_handle_closed);
+}
+
+static void on_recording_finished(void *context)
+{
+    struct session *session = context;
+    if (!session->ending)
+        return;
+    session->options.on_ended(session->options.context, session);
+    session_destroy(session);
+}
+
+static void end(struct session *session)
+{
+    session->ending = true;
+    session->link = NULL;
+    recording_stop(session->recording, SIGTERM);
+    if (recording_is_finished(session->recording))
+        on_recording_finished(session);
+}
+
+static struct error *start(struct session *session, struct link *link, struct cursor id)
+{
+    const struct session_options *options = &session->options;
+    if (options->no_exec && session->request.command.count)
+        return error_with_status(error_create("the agent runs with --no-exec, and starts no "
+                                              "commands; attach with -p or -a"),
+                                 STATUS_CANNOT_RUN);
+    if (cursor_left(&id) == sizeof(session->id))
+        cursor_read(&id, session->id, sizeof(session->id));
+    else
+        TRY(random_bytes(session->id, sizeof(session->id)));
+    kernel_watch_host_has(session->kernel, session->request.cached_kallsyms);
+
+    message_put_bytes(&session->started, "session", session->id, sizeof(session->id));
+    struct recording_parts parts = {.loop = options->loop,
+                                    .request = &session->request,
+                                    .command_files = &options->command_files,
+                                    .kernel = session->kernel,
+                                    .files = session->files,
+                                    .replay = session->replay,
+                                    .on_finished = on_recording_finished,
+                                    .context = session};
+    TRY(recording_start(&parts, &session->started, &session->recording));
+    link_send_message(link, &session->started);
+    session->link = link;
+    return NULL;
+}
+
+struct error *session_start(const struct session_options *options, struct kernel_watch *kernel,
+                            struct link *link, const struct message *message, struct session **out)
+{
+    struct session *session = must_calloc(1, sizeof(*session));
+    session->options = *options;
+    session->kernel = kernel;
+    record_request_read(message, &session->request);
+    message_writer_init(&session->started, "started");
+    session->files = mapped_files_create();
+    session->replay = replay_create(session->request.replay_size, notify_news, session);
+    session->open_handles = 2;
+    session->has_news.data = session->patience.data = session;
+    uv_async_init(options->loop, &session->has_news, on_news);
+    uv_timer_init(options->loop, &session->patience);
+
+    struct error *error = start(session, link, message_get_bytes(message->root, "session"));
+    if (error)
+        session_destroy(session);
+    else
+        *out = session;
+    return error;
+}
+
+bool session_matches(const struct session *session, const struct message *resume)
+{
+    struct cursor id = message_get_bytes(resume->root, "session");
+    return !session->ending && cursor_left(&id) == sizeof(session->id) &&
+           !memcmp(id.at, session->id, sizeof(session->id));
+}
+
+struct error *session_resume(struct session *session, struct link *link,
+                             const struct message *resume)
+{
+    if (!replay_rewind(session->replay, message_get_uint(resume->root, "sequence")))
+        return error_create("the recording cannot go on from that point");
+    uv_timer_stop(&session->patience);
+    file_sender_cancel(&session->sender);
+    session->link = link;
+    MESSAGE_WRITER(resumed, "resumed");
+    link_send_message(link, message_is(resume, "start") ? &session->started : &resumed);
+    recording_resume_output(session->recording);
+    return NULL;
+}
+
+void session_stop(struct session *session, int signal)
+{
+    recording_stop(session->recording, signal);
+}
+
+void session_receive(struct session *session, const struct message *message)
+{
+    if (session->ending)
+        return;
+    if (message_is(message, "ack")) {
+        replay_acknowledge(session->replay, message_get_uint(message->root, "sequence"));
+        recording_resume_output(session->recording);
+    } else if (message_is(message, "stop")) {
+        session_stop(session, message_get_uint(message->root, "signal"));
+    } else if (message_is(message, "control")) {
+        /* After a cut the host repeats those that it has no answer to. */
+        uint64_t id = message_get_uint(message->root, "id");
+        if (id == session->last_control + 1) {
+            session->last_control = id;
+            recording_control(session->recording, message);
+        }
+    } else if (message_is(message, "fetch")) {
+        file_sender_begin(&session->sender, session->files, session->link, message);
+        session_pump(session);
+    } else if (message_is(message, "bye")) {
+        end(session);
+    }
+}
+
+static void on_patience_over(uv_timer_t *timer)
+{
+    end(timer->data);
+}
+
+void session_lose_link(struct session *session, bool may_return)
+{
+    session->link = NULL;
+    if (!session->ending)
+        uv_timer_start(&session->patience, on_patience_over,
+                       may_return ? session->request.patience / NS_PER_MS : 0, 0);
+}

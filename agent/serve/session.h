@@ -1,0 +1,46 @@
+/*
+ * The agent's side of the conversation about one recording. It outlives a lost link for a while, so
+ * that the host can take it up again on another.
+ */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "shared/link/link.h"
+
+struct session;
+struct kernel_watch;
+
+struct session_options {
+    uv_loop_t *loop;
+    bool no_exec;
+    struct rlimit command_files;
+    const char *const *labels; /* KEY=VALUE, for the greeting */
+    size_t label_count;
+    /* The session is over, and is gone when this returns. Its link is the caller's to close. */
+    void (*on_ended)(void *context, struct session *session);
+    void *context;
+};
+
+/* Answers "start" on `link`. It takes over `kernel`, even if it fails. */
+struct error *session_start(const struct session_options *options, struct kernel_watch *kernel,
+                            struct link *link, const struct message *message, struct session **out);
+
+/* Whether a "resume", or a "start" that is sent again, means this session. */
+bool session_matches(const struct session *session, const struct message *resume);
+
+/* Goes on over `link`, which replaces the old one. The caller closes that. */
+struct error *session_resume(struct session *session, struct link *link,
+                             const struct message *resume);
+
+void session_receive(struct session *session, const struct message *message);
+
+/* Sends as much as the link will take. */
+void session_pump(struct session *session);
+
+/* The link is gone. The session ends unless the host is back in time, or at once if it cannot be.
+ */
+void session_lose_link(struct session *session, bool may_return);
+
+/* Ends the recording, but still delivers it. */
+void session_stop(struct session *session, int signal);

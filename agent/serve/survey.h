@@ -1,0 +1,7 @@
+/* Answers a host's questions about the device, outside any recording. See docs/events.md. */
+#pragma once
+
+#include "shared/link/link.h"
+
+/* Sends the "answer" to an "ask". */
+struct error *survey_answer(struct link *link, const struct message *ask);

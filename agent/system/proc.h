@@ -1,0 +1,29 @@
+/* What /proc and /sys say about tasks and CPUs. */
+#pragma once
+
+#include "shared/model/event.h"
+#include "shared/wire/protocol.h"
+
+/* Delivers an EVENT_MAP for each executable or writable mapping. False if there is none. */
+bool proc_read_maps(uint32_t pid, uint32_t tid, uint64_t time, const struct event_sink *sink);
+
+/* False if the thread is gone. */
+bool proc_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);
+
+/* False if the process is gone. */
+bool proc_list_threads(uint32_t pid, id_list *tids);
+
+/* The thread's process, or `tid` itself if it is gone. */
+uint32_t proc_process_of(uint32_t tid);
+
+/* Appends the number of each entry of `folder` that is called PREFIXn. */
+bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers);
+
+/* Appends the names in the folder `parent` + `child`, sorted, but none that has a dot in front. */
+void proc_list_names(const char *parent, const char *child, string_list *names);
+
+/* Every CPU that is or can come online. */
+void proc_possible_cpus(id_list *cpus);
+
+/* The integer in a file, or `fallback`. */
+long long proc_read_number(const char *path, long long fallback);

@@ -1,0 +1,146 @@
+#include "agent/system/target.h"
+
+#include "agent/system/proc.h"
+#include "shared/base/affix.h"
+#include "shared/base/file.h"
+#include "shared/base/table.h"
+
+static bool thread_is_alive(uint32_t tid)
+{
+    AUTO_FREE char *stat = file_read_line("/proc/%u/task/%u/stat", tid, tid);
+    const char *after_name = stat ? strrchr(stat, ')') : NULL;
+    return stat && (!after_name || !has_prefix(after_name, ") Z"));
+}
+
+/* A leader that has exited is a zombie, but its threads may run on. */
+static bool process_is_alive(uint32_t pid)
+{
+    AUTO_VECTOR id_list tids = {0};
+    return thread_is_alive(pid) || (proc_list_threads(pid, &tids) && tids.count > 1);
+}
+
+static bool has_name(uint32_t pid, const char *name)
+{
+    char comm[TASK_NAME_SIZE];
+    if (proc_read_name(pid, comm) && !strcmp(comm, name))
+        return true;
+    AUTO_FREE char *program = file_read_line("/proc/%u/cmdline", pid);
+    size_t length = strlen(name);
+    return program &&
+           (!strcmp(basename(program), name) ||
+            (!strncmp(program, name, length) && (!program[length] || program[length] == ':')));
+}
+
+void target_find_app(const char *name, id_list *pids)
+{
+    AUTO_VECTOR id_list all = {0};
+    proc_list_numbers("/proc", "", &all);
+    vector_for_each (pid, &all) {
+        if (*pid != (uint32_t)getpid() && has_name(*pid, name) && process_is_alive(*pid))
+            vector_push(pids, *pid);
+    }
+}
+
+static struct error *choose_cpus(struct perf_target *target, const id_list *wanted)
+{
+    proc_possible_cpus(&target->all_cpus);
+    id_list_append(&target->cpus, wanted->count ? wanted : &target->all_cpus);
+    id_list_normalize(&target->cpus);
+    vector_for_each (cpu, &target->cpus) {
+        if (id_list_has(&target->all_cpus, *cpu))
+            continue;
+        AUTO_FREE char *present = id_list_format(&target->all_cpus);
+        return error_create("there is no CPU %u; choose among %s", *cpu, present);
+    }
+    return NULL;
+}
+
+static struct error *no_such_task(const char *kind, uint32_t id)
+{
+    return error_create("there is no %s %u; look for it with `ps` on the device", kind, id);
+}
+
+static struct error *choose_tasks(struct perf_target *target, const struct record_request *request)
+{
+    vector_for_each (pid, &request->pids) {
+        if (!process_is_alive(*pid))
+            return no_such_task("process", *pid);
+        vector_push(&target->pids, *pid);
+    }
+    vector_for_each (tid, &request->tids) {
+        if (!thread_is_alive(*tid))
+            return no_such_task("thread", *tid);
+        vector_push(&target->tids, *tid);
+    }
+    bool has_app = request->app && *request->app;
+    if (has_app)
+        target_find_app(request->app, &target->pids);
+    /* A thread that is named twice would be sampled twice. */
+    id_list_normalize(&target->tids);
+    target_add_new_threads(target);
+    if ((has_app || request->pids.count) && !target->tids.count)
+        return error_create("the target ended before it could be measured");
+    return NULL;
+}
+
+struct error *target_init(struct perf_target *target, const struct record_request *request,
+                          pid_t launched)
+{
+    *target = (struct perf_target){0};
+    TRY(choose_cpus(target, &request->cpus));
+    if (request->system_wide)
+        return NULL;
+    TRY(choose_tasks(target, request));
+    target->inherit = !request->tids.count;
+    /* Beside another target, a command only says how long to record. */
+    target->starts_at_exec = !target->tids.count;
+    if (target->starts_at_exec && !launched)
+        return error_create("there is nothing to record; give a command, -p, -t or -a");
+    if (target->starts_at_exec)
+        vector_push(&target->tids, launched);
+    return NULL;
+}
+
+void target_copy(struct perf_target *copy, const struct perf_target *target)
+{
+    *copy =
+        (struct perf_target){.starts_at_exec = target->starts_at_exec, .inherit = target->inherit};
+    id_list_append(&copy->tids, &target->tids);
+    id_list_append(&copy->pids, &target->pids);
+    id_list_append(&copy->cpus, &target->cpus);
+    id_list_append(&copy->all_cpus, &target->all_cpus);
+}
+
+void target_deinit(struct perf_target *target)
+{
+    vector_deinit(&target->tids);
+    vector_deinit(&target->pids);
+    vector_deinit(&target->cpus);
+    vector_deinit(&target->all_cpus);
+}
+
+size_t target_add_new_threads(struct perf_target *target)
+{
+    AUTO(table_deinit) struct table known = {0};
+    vector_for_each (tid, &target->tids)
+        table_put(&known, *tid, true);
+    AUTO_VECTOR id_list present = {0};
+    vector_for_each (pid, &target->pids)
+        proc_list_threads(*pid, &present);
+    id_list_normalize(&present);
+    vector_for_each (tid, &present) {
+        if (!table_get(&known, *tid))
+            vector_push(&target->tids, *tid);
+    }
+    return target->tids.count - known.count;
+}
+
+bool target_is_alive(const struct perf_target *target)
+{
+    const id_list *named = target->pids.count ? &target->pids : &target->tids;
+    vector_for_each (id, named) {
+        if (target->inherit ? process_is_alive(*id) : thread_is_alive(*id))
+            return true;
+    }
+    return !named->count;
+}

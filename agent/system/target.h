@@ -1,0 +1,32 @@
+/* Finds the threads and CPUs that a request means. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "agent/system/id_list.h"
+
+struct perf_target {
+    id_list tids;     /* none: every task */
+    id_list pids;     /* the running processes whose threads those are, if it means them all */
+    id_list cpus;     /* where it is measured */
+    id_list all_cpus; /* where it can run */
+    bool starts_at_exec, inherit;
+};
+
+/* `launched` is the held-back command, or 0. Call target_deinit() whether or not this succeeds. */
+struct error *target_init(struct perf_target *target, const struct record_request *request,
+                          pid_t launched);
+void target_copy(struct perf_target *copy, const struct perf_target *target);
+void target_deinit(struct perf_target *target);
+
+/* Appends the threads that its processes have started since, and returns how many. */
+size_t target_add_new_threads(struct perf_target *target);
+
+/* False once the processes or threads that were named have all ended. */
+bool target_is_alive(const struct perf_target *target);
+
+/*
+ * Appends the live processes that are called `name`: by their comm, by their argv[0] with or
+ * without its folder, or as Android's NAME:child. Never the agent itself.
+ */
+void target_find_app(const char *name, id_list *pids);

@@ -1,0 +1,13 @@
+/* The kernel's tracepoints. `root` is "" except in tests. */
+#pragma once
+
+#include "shared/wire/protocol.h"
+
+/* The ID of "GROUP:NAME". */
+struct error *tracefs_id(const char *root, const char *tracepoint, uint64_t *id);
+
+/* The description of its fields; the caller frees it. */
+struct error *tracefs_format(const char *root, const char *tracepoint, char **format);
+
+/* Appends each one's "GROUP:NAME". */
+struct error *tracefs_list(const char *root, string_list *names);

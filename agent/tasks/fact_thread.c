@@ -1,0 +1,220 @@
+#include "agent/tasks/fact_thread.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "agent/facts/hongmeng.h"
+#include "agent/facts/jit_watch.h"
+#include "agent/facts/kernel_watch.h"
+#include "agent/facts/sensors.h"
+#include "shared/base/clock.h"
+#include "shared/base/vector.h"
+
+enum { POLL_MS = 100, KERNEL_MS = 250, SENSORS_MS = 1000, MAX_JOBS = 1 << 15 };
+
+/* A file, or the little that is needed of an event: thousands wait when many programs start. */
+struct job {
+    const struct mapped_file *file;
+    enum event_type type;
+    uint32_t pid, parent_pid;
+    bool removed;
+    uint64_t time, start, size, offset;
+    char *text; /* a path or a symbol */
+};
+
+typedef VECTOR(struct job) job_list;
+
+struct fact_thread {
+    pthread_t id;
+    int wake_fd;
+    struct kernel_watch *kernel;
+    struct jit_watch *jit;
+    struct mapped_files *files;
+    struct replay *replay;
+    struct fact_sink sink;
+
+    pthread_mutex_t lock;
+    job_list jobs;
+    bool finishing;
+};
+
+static void emit(void *context, struct message_writer *fact)
+{
+    struct fact_thread *thread = context;
+    replay_add(thread->replay, fact, fact_is_bulk(fact) ? PRIORITY_BULK : PRIORITY_SAMPLES);
+}
+
+static void describe_file(struct fact_thread *thread, const struct mapped_file *file)
+{
+    if (file->needs_hash) {
+        struct identity identity = mapped_files_hash(thread->files, file);
+        MESSAGE_WRITER(fact, "identity");
+        message_put_uint(&fact, "file", file->number);
+        message_put_identity(&fact, "identity", &identity);
+        replay_add(thread->replay, &fact, PRIORITY_SAMPLES);
+    }
+    if (!file->is_image)
+        return;
+    struct file_span span;
+    AUTO_ERROR struct error *error = mapped_files_open(thread->files, file, &span);
+    AUTO_CLOSE int fd = span.fd;
+    AUTO_FREE void *bytes = must_malloc(span.size);
+    if (error || !file_read_at(fd, 0, bytes, span.size))
+        return;
+    MESSAGE_WRITER(fact, "image");
+    message_put_string(&fact, "path", file->path);
+    message_put_bytes(&fact, "data", bytes, span.size);
+    replay_add(thread->replay, &fact, PRIORITY_SAMPLES);
+}
+
+static void run_job(struct fact_thread *thread, const struct job *job)
+{
+    if (job->file)
+        describe_file(thread, job->file);
+    else if (job->type == EVENT_MAP)
+        jit_watch_mapping(thread->jit, &(struct jit_mapping){job->pid, job->time, job->start,
+                                                             job->size, job->offset, job->text});
+    else if (job->type == EVENT_FORK)
+        jit_watch_fork(thread->jit, job->parent_pid, job->pid, job->time);
+    else if (job->type == EVENT_EXEC)
+        jit_watch_exec(thread->jit, job->pid, job->time);
+    else if (job->type == EVENT_EXIT)
+        jit_watch_exit(thread->jit, job->pid, job->time);
+    else if (job->type == EVENT_KERNEL_SYMBOL)
+        kernel_watch_ksymbol(
+            thread->kernel,
+            &(struct ksymbol_event){job->time, job->start, job->size, job->removed, job->text},
+            &thread->sink);
+}
+
+/* Returns whether these were the last. */
+static bool run_jobs(struct fact_thread *thread)
+{
+    pthread_mutex_lock(&thread->lock);
+    AUTO_VECTOR job_list jobs = thread->jobs;
+    thread->jobs = (job_list){0};
+    bool finishing = thread->finishing;
+    pthread_mutex_unlock(&thread->lock);
+
+    vector_for_each (job, &jobs) {
+        run_job(thread, job);
+        free(job->text);
+    }
+    return finishing;
+}
+
+static bool is_due(uint64_t *next, unsigned interval_ms)
+{
+    uint64_t now = clock_now();
+    if (now < *next)
+        return false;
+    *next = now + interval_ms * NS_PER_MS;
+    return true;
+}
+
+static void while_reading_kallsyms(void *context)
+{
+    struct fact_thread *thread = context;
+    run_jobs(thread);
+    if (!replay_is_full(thread->replay))
+        jit_watch_poll(thread->jit, clock_now());
+}
+
+static void *run(void *context)
+{
+    struct fact_thread *thread = context;
+    kernel_watch_meanwhile(thread->kernel, while_reading_kallsyms, thread);
+    struct pollfd sources[] = {{kernel_watch_fd(thread->kernel), POLLIN, 0},
+                               {thread->wake_fd, POLLIN, 0}};
+    uint64_t next_kernel = 0, next_sensors = 0;
+    if (hongmeng_is_running())
+        hongmeng_send_services("/proc", &thread->sink);
+    for (bool last = false; !last;) {
+        last = run_jobs(thread);
+        bool has_room = !replay_is_full(thread->replay);
+        if (last || has_room)
+            jit_watch_poll(thread->jit, clock_now());
+        if (last || sources[0].revents || is_due(&next_kernel, KERNEL_MS))
+            kernel_watch_poll(thread->kernel, &thread->sink);
+        if (has_room && is_due(&next_sensors, SENSORS_MS))
+            sensors_read(&thread->sink);
+        if (!last)
+            poll(sources, ARRAY_SIZE(sources), POLL_MS);
+    }
+    return NULL;
+}
+
+static void fact_thread_destroy(struct fact_thread *thread)
+{
+    jit_watch_destroy(thread->jit);
+    close_at(&thread->wake_fd);
+    pthread_mutex_destroy(&thread->lock);
+    free(thread);
+}
+
+struct error *fact_thread_start(struct kernel_watch *kernel, struct mapped_files *files,
+                                struct replay *replay, struct fact_thread **out)
+{
+    struct fact_thread *thread = must_calloc(1, sizeof(*thread));
+    *thread = (struct fact_thread){
+        .kernel = kernel, .files = files, .replay = replay, .sink = {emit, thread}};
+    pthread_mutex_init(&thread->lock, NULL);
+    thread->jit = jit_watch_create(&thread->sink);
+    kernel_watch_poll(kernel, &thread->sink);
+    thread->wake_fd = eventfd(0, EFD_CLOEXEC);
+    int failure = thread->wake_fd < 0 ? errno : pthread_create(&thread->id, NULL, run, thread);
+    if (failure) {
+        fact_thread_destroy(thread);
+        return error_errno(failure, "cannot start a thread");
+    }
+    *out = thread;
+    return NULL;
+}
+
+void fact_thread_finish(struct fact_thread *thread)
+{
+    pthread_mutex_lock(&thread->lock);
+    thread->finishing = true;
+    pthread_mutex_unlock(&thread->lock);
+    eventfd_write(thread->wake_fd, 1);
+    pthread_join(thread->id, NULL);
+    fact_thread_destroy(thread);
+}
+
+static void post(struct fact_thread *thread, const struct job *job)
+{
+    pthread_mutex_lock(&thread->lock);
+    /* Files are bounded by their own table. */
+    if (job->file || thread->jobs.count < MAX_JOBS)
+        vector_push(&thread->jobs, *job);
+    else
+        free(job->text);
+    pthread_mutex_unlock(&thread->lock);
+}
+
+void fact_thread_post(struct fact_thread *thread, const struct event *event)
+{
+    struct job job = {.type = event->type, .pid = event->pid, .time = event->time};
+    if (event->type == EVENT_FORK) {
+        job.parent_pid = event->parent.pid;
+    } else if (event->type == EVENT_MAP) {
+        job.start = event->map.start;
+        job.size = event->map.size;
+        job.offset = event->map.offset;
+        job.text = must_strdup(event->map.path);
+    } else if (event->type == EVENT_KERNEL_SYMBOL) {
+        job.start = event->kernel_symbol.start;
+        job.size = event->kernel_symbol.size;
+        job.removed = event->kernel_symbol.removed;
+        job.text = must_strdup(event->kernel_symbol.name);
+    }
+    post(thread, &job);
+}
+
+void fact_thread_describe_file(struct fact_thread *thread, const struct mapped_file *file)
+{
+    if (file->needs_hash || file->is_image)
+        post(thread, &(struct job){.file = file});
+}

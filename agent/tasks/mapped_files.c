@@ -1,0 +1,253 @@
+#include "agent/tasks/mapped_files.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <xxhash.h>
+
+#include "agent/tasks/file_finder.h"
+#include "shared/base/affix.h"
+#include "shared/base/table.h"
+#include "shared/base/vector.h"
+#include "shared/binary/elf_probe.h"
+#include "shared/binary/zip.h"
+#include "shared/model/openharmony.h"
+
+enum { HELD_FILES = 192, MAX_FILES = 1 << 16 };
+
+struct entry {
+    struct mapped_file file;
+    /* The rest is under the table's lock. */
+    struct file_span span; /* its descriptor is -1 unless the file is held */
+    char *outer_path;      /* of the file, or of its archive */
+    uint32_t pid;          /* the last process to map it */
+    uint64_t version;      /* from version_of(); 0 if it was never opened */
+};
+
+struct mapped_files {
+    pthread_mutex_t lock;
+    VECTOR(struct entry *) entries;
+    struct table by_key, by_identity;
+    struct entry *held[HELD_FILES];
+    size_t next_held;
+    struct mapped_file overflow;
+};
+
+struct mapped_files *mapped_files_create(void)
+{
+    struct mapped_files *files = must_calloc(1, sizeof(*files));
+    pthread_mutex_init(&files->lock, NULL);
+    files->overflow.path = "[too many files]";
+    return files;
+}
+
+void mapped_files_destroy(struct mapped_files *files)
+{
+    if (!files)
+        return;
+    vector_for_each (entry, &files->entries) {
+        close_at(&(*entry)->span.fd);
+        free((*entry)->file.path);
+        free((*entry)->outer_path);
+        free(*entry);
+    }
+    vector_deinit(&files->entries);
+    table_deinit(&files->by_key);
+    table_deinit(&files->by_identity);
+    pthread_mutex_destroy(&files->lock);
+    free(files);
+}
+
+static uint64_t version_of(const struct stat *status)
+{
+    uint64_t fields[] = {status->st_dev, status->st_ino, status->st_size, status->st_mtim.tv_sec,
+                         status->st_mtim.tv_nsec};
+    return XXH64(fields, sizeof(fields), 0) | 1;
+}
+
+static uint64_t identity_key(const struct identity *identity)
+{
+    return XXH64(identity, sizeof(*identity), 0);
+}
+
+/* What was found behind a mapping. */
+struct probe {
+    struct file_span span;
+    uint64_t version;
+    char *member;
+    struct identity identity;
+    bool is_elf;
+};
+
+static void probe_deinit(struct probe *probe)
+{
+    close_at(&probe->span.fd);
+    free(probe->member);
+}
+
+static bool is_vdso(const struct map_event *map)
+{
+    return !strcmp(map->path, "[vdso]");
+}
+
+static void probe_file(const struct event *mapping, struct probe *probe)
+{
+    struct stat status;
+    if (is_vdso(&mapping->map)) {
+        probe->span = (struct file_span){file_finder_copy_image(mapping), 0, mapping->map.size};
+    } else if (mapping->map.kind == MAP_FILE_CODE && *mapping->map.path == '/' &&
+               (probe->span.fd = file_finder_open(mapping, &status)) >= 0) {
+        probe->span.size = status.st_size;
+        probe->version = version_of(&status);
+    }
+    if (probe->span.fd < 0)
+        return;
+    if (!elf_probe_is_elf(&probe->span)) {
+        AUTO(zip_deinit) struct zip zip;
+        struct zip_member member;
+        if (zip_init(&zip, &probe->span) && zip_find_offset(&zip, mapping->map.offset, &member) &&
+            (elf_probe_is_elf(&member.contents) || !openharmony_is_arkts(mapping->map.path))) {
+            probe->span = member.contents;
+            probe->member = must_strdup(member.name);
+        }
+    }
+    probe->is_elf = elf_probe_is_elf(&probe->span);
+    probe->identity = elf_probe_build_id(&probe->span);
+}
+
+/* A memfd that holds no ELF file is how a JIT maps its code twice. */
+static bool holds_generated_code(const char *path, const struct probe *probe)
+{
+    return !probe->is_elf && !probe->identity.kind &&
+           (has_prefix(path, "/memfd:") || openharmony_is_arkts(path));
+}
+
+static struct entry *add_entry(struct mapped_files *files, const struct map_event *map,
+                               const char *path, const struct probe *probe)
+{
+    struct entry *entry = must_calloc(1, sizeof(*entry));
+    vector_push(&files->entries, entry);
+    entry->span.fd = -1;
+    entry->outer_path = must_strdup(path);
+    entry->file = (struct mapped_file){
+        .number = files->entries.count,
+        .kind = holds_generated_code(path, probe) ? MAP_ANONYMOUS_CODE : map->kind,
+        .path = probe->member ? must_format("%s!/%s", path, probe->member) : must_strdup(path),
+        .identity = probe->identity,
+        .start = probe->span.start,
+        .needs_hash = probe->is_elf && !probe->identity.kind,
+        .is_image = probe->is_elf && is_vdso(map),
+    };
+    return entry;
+}
+
+static void hold(struct mapped_files *files, struct entry *entry, struct probe *probe)
+{
+    if (entry->span.fd >= 0 || !probe->is_elf)
+        return;
+    if (!entry->file.is_image) {
+        struct entry **place = &files->held[files->next_held++ % HELD_FILES];
+        if (*place)
+            close_at(&(*place)->span.fd);
+        *place = entry;
+    }
+    entry->span = probe->span;
+    probe->span.fd = -1;
+    entry->version = probe->version;
+    if (entry->file.identity.kind)
+        table_put_pointer(&files->by_identity, identity_key(&entry->file.identity), entry);
+}
+
+/* Tells files apart by their path, and by their identity or else the version of their inode. */
+static uint64_t key_of(const char *path, const struct probe *probe)
+{
+    uint64_t fields[] = {probe->identity.kind ? identity_key(&probe->identity) : probe->version,
+                         probe->span.start, probe->is_elf && !probe->identity.kind};
+    return XXH64(path, strlen(path), XXH64(fields, sizeof(fields), 0));
+}
+
+struct mapped_file *mapped_files_add(struct mapped_files *files, const struct event *mapping,
+                                     bool *is_new)
+{
+    const struct map_event *map = &mapping->map;
+    AUTO_FREE char *path = file_finder_plain_path(map);
+    AUTO(probe_deinit) struct probe probe = {.span.fd = -1, .identity = map->identity};
+
+    /* Only this thread changes `by_key` and the descriptors, so it reads them without the lock. */
+    struct entry *entry = table_get_pointer(&files->by_key, key_of(path, &probe));
+    if (!entry || entry->span.fd < 0)
+        probe_file(mapping, &probe);
+    uint64_t key = key_of(path, &probe);
+    entry = table_get_pointer(&files->by_key, key);
+    *is_new = !entry && files->entries.count < MAX_FILES;
+    if (!entry && !*is_new)
+        return &files->overflow;
+
+    pthread_mutex_lock(&files->lock);
+    if (!entry) {
+        entry = add_entry(files, map, path, &probe);
+        table_put_pointer(&files->by_key, key, entry);
+    }
+    entry->pid = mapping->pid;
+    hold(files, entry, &probe);
+    pthread_mutex_unlock(&files->lock);
+    return &entry->file;
+}
+
+static int reopen(const struct entry *entry, const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = file_finder_open_path(path, &status);
+    return fd >= 0 && version_of(&status) == entry->version ? take_fd(&fd) : -1;
+}
+
+struct error *mapped_files_open(struct mapped_files *files, const struct mapped_file *file,
+                                struct file_span *span)
+{
+    pthread_mutex_lock(&files->lock);
+    struct entry entry = *(const struct entry *)file;
+    *span = entry.span;
+    span->fd = entry.span.fd < 0 ? -1 : fcntl(entry.span.fd, F_DUPFD_CLOEXEC, 0);
+    pthread_mutex_unlock(&files->lock);
+
+    AUTO_FREE char *in_its_root = must_format("/proc/%u/root%s", entry.pid, entry.outer_path);
+    if (span->fd < 0)
+        span->fd = reopen(&entry, entry.outer_path);
+    if (span->fd < 0)
+        span->fd = reopen(&entry, in_its_root);
+    AUTO_FREE char *in_bundle =
+        span->fd < 0 ? file_finder_bundle_path(entry.pid, entry.outer_path) : NULL;
+    if (in_bundle)
+        span->fd = reopen(&entry, in_bundle);
+    return span->fd < 0 ? error_create("it has been deleted or replaced") : NULL;
+}
+
+struct identity mapped_files_hash(struct mapped_files *files, const struct mapped_file *file)
+{
+    struct file_span span;
+    AUTO_ERROR struct error *error = mapped_files_open(files, file, &span);
+    if (error)
+        return (struct identity){0};
+    struct identity identity = elf_probe_code_hash(&span);
+    /* A held file can still be rewritten in place. */
+    struct stat status;
+    bool readable = !fstat(span.fd, &status);
+    close(span.fd);
+
+    pthread_mutex_lock(&files->lock);
+    uint64_t version = ((const struct entry *)file)->version;
+    if (!readable || (version && version != version_of(&status)))
+        identity = (struct identity){0};
+    if (identity.kind)
+        table_put_pointer(&files->by_identity, identity_key(&identity), file);
+    pthread_mutex_unlock(&files->lock);
+    return identity;
+}
+
+const struct mapped_file *mapped_files_find(struct mapped_files *files,
+                                            const struct identity *identity)
+{
+    pthread_mutex_lock(&files->lock);
+    const struct mapped_file *file = table_get_pointer(&files->by_identity, identity_key(identity));
+    pthread_mutex_unlock(&files->lock);
+    return file;
+}

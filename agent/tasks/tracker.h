@@ -1,0 +1,57 @@
+/* The agent's picture of processes, threads and their maps, as of the last event. One thread. */
+#pragma once
+
+#include "agent/perf/ring_set.h"
+#include "agent/tasks/fact_thread.h"
+#include "shared/model/address_space.h"
+
+struct process {
+    uint32_t pid;
+    struct address_space code; /* its files are struct mapped_file */
+    struct address_space data;
+    uint64_t code_version;
+    uint64_t described_in; /* the packer's mark; the tracker clears it when the maps start afresh */
+    uint64_t losses_seen;  /* the maps are read again when the tracker has counted more */
+    uint32_t threads;
+    bool in_exec; /* the user registers may still be those of the old program */
+};
+
+struct thread {
+    uint32_t tid;
+    struct process *process;
+    char name[TASK_NAME_SIZE];
+    uint64_t described_in;
+    uint64_t losses_seen; /* the name is read again when the tracker has counted more */
+    bool exited;
+    uint8_t sweeps_dead;
+};
+
+struct tracker {
+    const struct ring_set *rings;
+    struct mapped_files *files;
+    struct fact_thread *facts;
+    struct table processes, threads;
+    uint64_t versions, losses;
+    size_t added;     /* threads, since the last sweep */
+    bool awaits_exec; /* sampling began inside a launched command's exec, just before its record */
+};
+
+void tracker_init(struct tracker *tracker, const struct ring_set *rings, struct mapped_files *files,
+                  struct fact_thread *facts);
+void tracker_deinit(struct tracker *tracker);
+
+/* Applies any event but a sample. Returns the process if its code mappings changed. */
+struct process *tracker_apply(struct tracker *tracker, const struct event *event);
+
+/* The thread, with /proc filling in what no event has told. */
+struct thread *tracker_thread(struct tracker *tracker, uint32_t pid, uint32_t tid);
+
+/* As tracker_thread(), and makes sure that its process's maps are known as of `time`. */
+struct thread *tracker_sampled_thread(struct tracker *tracker, uint32_t pid, uint32_t tid,
+                                      uint64_t time);
+
+/* Whether so many tasks have started that a sweep should not wait for its time. */
+bool tracker_is_crowded(const struct tracker *tracker);
+
+/* Forgets the tasks that were dead at the last sweep. The rings must have been drained since. */
+void tracker_sweep(struct tracker *tracker);

@@ -1,0 +1,154 @@
+#include "host/analysis/call_tree.h"
+
+#include "host/analysis/numbering.h"
+#include "host/profile/filter.h"
+
+/* Node 0 is above the roots. */
+struct tree_node {
+    uint32_t spot, parent;
+    uint32_t last_child; /* spares most look-ups */
+    bool recursive;
+    struct amount self, total;
+};
+
+struct tree {
+    const struct spots *spots;
+    const struct tree_request *request;
+    VECTOR(struct tree_node) nodes;
+    struct table by_parent;
+    VECTOR(uint32_t) listed; /* sorted by parent, then in the order of display */
+};
+
+static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t spot)
+{
+    uint32_t child = tree->nodes.items[parent].last_child;
+    if (child && tree->nodes.items[child].spot == spot)
+        return child;
+    child = 1 + number_of_pair(&tree->by_parent, parent, spot);
+    if (child == tree->nodes.count)
+        vector_push(&tree->nodes, (struct tree_node){.spot = spot, .parent = parent});
+    return tree->nodes.items[parent].last_child = child;
+}
+
+/* `path` runs in the tree's direction, and its part from `start` on is added. */
+static void add_path(struct tree *tree, const spot_path *path, size_t start, struct amount amount)
+{
+    bool callers = tree->request->direction == TREE_CALLERS;
+    uint32_t index = 0;
+    for (size_t i = start; i < path->count; i++) {
+        if (i > start && path->items[i] == path->items[i - 1]) {
+            tree->nodes.items[index].recursive = true;
+            continue;
+        }
+        index = child_of(tree, index, path->items[i]);
+        amount_add(&tree->nodes.items[index].total, amount);
+        if (callers && !start)
+            amount_add(&tree->nodes.items[index].self, amount);
+    }
+    if (!callers)
+        amount_add(&tree->nodes.items[index].self, amount);
+}
+
+static void reverse(spot_path *path)
+{
+    for (size_t low = 0, high = path->count; low + 1 < high; low++, high--) {
+        uint32_t spot = path->items[low];
+        path->items[low] = path->items[high - 1];
+        path->items[high - 1] = spot;
+    }
+}
+
+static void add_stacks(struct tree *tree, uint32_t event)
+{
+    const struct spots *spots = tree->spots;
+    const char *function = tree->request->function;
+    /* For each spot, the first sum that it may still be a root for; so each counts once. */
+    AUTO_FREE size_t *root_from = must_calloc(spots->all.count, sizeof(*root_from));
+    for (size_t i = 0; function && i < spots->all.count; i++)
+        root_from[i] = function_matches(function, spots->all.items[i].function) ? 0 : SIZE_MAX;
+
+    AUTO_VECTOR stack_sums sums = tally_stacks(spots->profile, &(struct selection){event, NULL});
+    AUTO_VECTOR spot_path path = {0};
+    for (size_t i = 0; i < sums.count; i++) {
+        spots_of_stack(spots, sums.items[i].stack, sums.items[i].mark, &path);
+        if (tree->request->direction == TREE_CALLEES)
+            reverse(&path);
+        for (size_t start = 0; start < path.count && (function || !start); start++) {
+            if (root_from[path.items[start]] <= i) {
+                root_from[path.items[start]] = i + 1;
+                add_path(tree, &path, start, sums.items[i].amount);
+            }
+        }
+    }
+}
+
+static int compare_nodes(const void *a, const void *b, void *context)
+{
+    const struct tree *tree = context;
+    const struct tree_node *left = &tree->nodes.items[*(const uint32_t *)a];
+    const struct tree_node *right = &tree->nodes.items[*(const uint32_t *)b];
+    int order = COMPARE(left->parent, right->parent);
+    order = order ? order : amount_compare(left->total, right->total);
+    return order ? order : spots_compare(tree->spots, left->spot, right->spot);
+}
+
+static void list_nodes(struct tree *tree)
+{
+    vector_reserve(&tree->listed, tree->nodes.count);
+    for (uint32_t i = 1; i < tree->nodes.count; i++) {
+        const struct tree_node *node = &tree->nodes.items[i];
+        bool named_root = !node->parent && tree->request->function;
+        if (named_root || node->total.weight >= tree->request->min_weight)
+            vector_push(&tree->listed, i);
+    }
+    qsort_r(tree->listed.items, tree->listed.count, sizeof(uint32_t), compare_nodes, tree);
+}
+
+/* Siblings, as positions in `listed`. */
+struct siblings {
+    uint32_t start, next, end;
+};
+
+static tree_rows flatten(const struct tree *tree)
+{
+    AUTO_FREE struct siblings *children = must_calloc(tree->nodes.count, sizeof(*children));
+    for (uint32_t i = 0; i < tree->listed.count; i++) {
+        struct siblings *range = &children[tree->nodes.items[tree->listed.items[i]].parent];
+        if (!range->end)
+            range->start = range->next = i;
+        range->end = i + 1;
+    }
+    if (tree->request->max_roots && children[0].end > tree->request->max_roots)
+        children[0].end = tree->request->max_roots;
+
+    tree_rows rows = {0};
+    for (uint32_t parent = 0, depth = 0; parent || children[0].next < children[0].end;) {
+        struct siblings *range = &children[parent];
+        if (range->next == range->end) {
+            parent = tree->nodes.items[parent].parent;
+            depth--;
+            continue;
+        }
+        uint32_t position = range->next++;
+        parent = tree->listed.items[position];
+        const struct tree_node *node = &tree->nodes.items[parent];
+        vector_push(&rows,
+                    (struct tree_row){node->spot, depth++, node->self, node->total, node->recursive,
+                                      position == range->start, range->next == range->end});
+    }
+    return rows;
+}
+
+tree_rows call_tree_build(const struct spots *spots, uint32_t event,
+                          const struct tree_request *request)
+{
+    struct tree tree = {.spots = spots, .request = request};
+    vector_push(&tree.nodes, (struct tree_node){0});
+    add_stacks(&tree, event);
+    list_nodes(&tree);
+    tree_rows rows = flatten(&tree);
+    vector_deinit(&tree.nodes);
+    vector_deinit(&tree.listed);
+    table_deinit(&tree.by_parent);
+    return rows;
+}

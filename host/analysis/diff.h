@@ -1,0 +1,114 @@
+/* Compares two sets of captures function by function, and judges the result. See docs/diff.md. */
+#pragma once
+
+#include "host/analysis/path_tree.h"
+#include "host/analysis/significance.h"
+#include "host/analysis/tally.h"
+#include "host/output/grid.h"
+#include "shared/base/error.h"
+
+struct diff_capture {
+    const char *path;
+    const struct profile *profile;
+    enum diff_side side;
+    uint32_t event; /* the one to compare; it need not exist if there are no samples */
+};
+typedef VECTOR(struct diff_capture) diff_captures;
+
+struct diff_options {
+    bool gated, absolute, no_inline;
+    double fail_above; /* percent of the base value */
+    double threshold;  /* the share, in percent, that a function needs on one side to be tested */
+};
+
+/* From the gravest down. The first three occur only under a gate. */
+enum diff_verdict {
+    VERDICT_REGRESSED,
+    VERDICT_INHERITED, /* it fails the gate, but mostly through callees that do */
+    VERDICT_SUSPECT,   /* it might fail with more samples */
+    VERDICT_GREW,
+    VERDICT_SHRANK,
+    VERDICT_UNCHANGED,
+    VERDICT_UNTESTED,
+};
+
+/* Evidence is gathered from whole captures, and again from slices of their time, to show bursts. */
+enum diff_scale { BY_CAPTURE, BY_SLICE, DIFF_SCALES };
+
+struct diff_measure {
+    struct amount amounts[DIFF_SIDES];
+    struct evidence evidence[DIFF_SCALES][DIFF_SIDES];
+    double values[DIFF_SIDES]; /* see significance.h */
+    double score;
+    enum diff_verdict verdict;
+};
+
+struct diff_function {
+    const char *name, *file;
+    bool kernel;
+    bool is_mark; /* such as [truncated], which is only drawn */
+    struct diff_measure self, total;
+};
+
+enum diff_outcome { OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_UNDECIDED };
+
+struct diff {
+    struct diff_options options;
+    diff_captures captures; /* the base's first */
+    struct diff_totals {
+        const struct profile_event *event;
+        size_t captures;
+        struct amount amount, cut;
+    } sides[DIFF_SIDES];
+    struct comparison comparisons[DIFF_SCALES];
+
+    struct string_pool strings;
+    VECTOR(struct diff_function) functions;
+    VECTOR(struct diff_function *) ranking; /* those with samples, the gravest first */
+    struct path_tree tree;                  /* its labels are indexes into `functions` */
+    VECTOR(struct diff_node {
+        struct amount self[DIFF_SIDES];
+        bool recursive; /* its function is also above it */
+    }) nodes;
+
+    VECTOR(const char *) warnings;
+    size_t tests;
+    double critical;   /* the score above which a change is significant */
+    double detectable; /* see detectable_growth() */
+    enum diff_outcome outcome;
+};
+
+/*
+ * Takes over `captures`, of which each side has at least one. Their paths and profiles must outlive
+ * the diff. Call diff_deinit() whether or not this succeeds.
+ */
+struct error *diff_init(struct diff *diff, diff_captures *captures,
+                        const struct diff_options *options);
+void diff_deinit(struct diff *diff);
+
+/* The measure that gives a function its verdict. */
+static inline const struct diff_measure *diff_deciding(const struct diff_function *function)
+{
+    return function->total.verdict < function->self.verdict ? &function->total : &function->self;
+}
+
+/* Relative to the base value, so INFINITY for a new function. */
+double diff_growth(double base, double now);
+
+void diff_warn(struct diff *diff, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The steps of diff_init() that have files of their own. */
+void diff_check_conditions(struct diff *diff);
+void diff_judge(struct diff *diff);
+
+struct diff_layout {
+    struct terminal terminal;
+    size_t limit; /* of rows, or 0. Those that fail the gate are always shown */
+};
+
+typedef void diff_writer(const struct diff *diff, const struct diff_layout *layout, FILE *out);
+diff_writer diff_write_table, diff_write_markdown, diff_write_json, diff_write_junit,
+    diff_write_svg;
+
+/* Only the outcome, and the functions behind it. */
+void diff_write_outcome(const struct diff *diff, FILE *out);

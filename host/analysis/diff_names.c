@@ -1,0 +1,167 @@
+#include "host/analysis/diff_names.h"
+
+#include "shared/base/affix.h"
+
+/* The nameless code of all the files that only one side has. */
+#define UNNAMED "[unnamed]"
+
+/* What the captures have of all the files of one name. */
+struct file_record {
+    const struct profile_file *first;
+    bool on_side[DIFF_SIDES], has_lines[DIFF_SIDES];
+    bool builds_differ, symbols_differ;
+};
+
+/* The base name without a library's version, which changes between builds. */
+static const char *file_name(struct diff_names *names, const struct profile_file *file)
+{
+    AUTO_FREE char *name = must_strdup(profile_base_name(file->path));
+    char *version = strstr(name, ".so.");
+    if (version)
+        version[strlen(".so")] = 0;
+    return string_pool_keep(&names->diff->strings, *name ? name : "[unknown]");
+}
+
+static struct file_record *record_of(struct diff_names *names, const struct profile_file *file)
+{
+    uint64_t key = (uintptr_t)file_name(names, file);
+    struct file_record *record = table_get_pointer(&names->files, key);
+    if (!record) {
+        record = must_calloc(1, sizeof(*record));
+        record->first = file;
+        table_put_pointer(&names->files, key, record);
+    }
+    return record;
+}
+
+static void note_file(struct diff_names *names, const struct profile_file *file,
+                      enum diff_side side, bool has_lines)
+{
+    struct file_record *record = record_of(names, file);
+    record->on_side[side] = true;
+    record->has_lines[side] |= has_lines;
+    record->builds_differ |= file->identity.kind == IDENTITY_NONE ||
+                             !identity_equal(&file->identity, &record->first->identity);
+    /* A JIT's names cover a different part of its code in every run. */
+    if (file->symbols == record->first->symbols || file->kind == FILE_JIT || record->symbols_differ)
+        return;
+    record->symbols_differ = true;
+    diff_warn(names->diff,
+              "the captures differ in the symbols of %s, so it is compared as a whole; give "
+              "--symbols for both builds",
+              file_name(names, file));
+}
+
+static void note_files(struct diff_names *names, const struct diff_capture *capture)
+{
+    const struct profile *profile = capture->profile;
+    AUTO_FREE struct {
+        bool used, has_lines;
+    } *files = must_calloc(profile->files.count, sizeof(*files));
+    vector_for_each (frame, &profile->frames) {
+        files[frame->file].used = true;
+        files[frame->file].has_lines |= *profile_frame_locations(profile, frame)->source;
+    }
+    for (size_t i = 0; i < profile->files.count; i++) {
+        if (files[i].used)
+            note_file(names, &profile->files.items[i], capture->side, files[i].has_lines);
+    }
+}
+
+void diff_names_init(struct diff_names *names, struct diff *diff)
+{
+    *names = (struct diff_names){.diff = diff};
+    vector_for_each (capture, &diff->captures)
+        note_files(names, capture);
+}
+
+void diff_names_deinit(struct diff_names *names)
+{
+    table_for_each (entry, &names->files)
+        free(table_entry_pointer(entry));
+    table_deinit(&names->files);
+    table_deinit(&names->functions);
+}
+
+static bool has_hash(const char *text)
+{
+    return strspn(text, "0123456789abcdef") == 16;
+}
+
+/* Our own demangler drops clone suffixes and hashes, but names from other tools have them still. */
+static char *stable_name(const char *original)
+{
+    char *name = must_strdup(original), *at;
+    if ((at = strstr(name, " [clone .")) || (at = strstr(name, " (.llvm.")))
+        *at = 0;
+    at = strrchr(name, ':');
+    if (at && at > name + 1 && has_prefix(at - 1, "::h") && has_hash(at + 2) && !at[18])
+        at[-1] = 0;
+    /* A BPF program's tag is a hash of its instructions. */
+    at = name + (strncmp(name, "bpf_prog_", 9) ? 0 : 9);
+    if (at > name && has_hash(at) && at[16] == '_')
+        memmove(at, at + 17, strlen(at + 17) + 1);
+    return name;
+}
+
+static bool is_made_up(const struct spots *spots, const struct spot *spot)
+{
+    const char *file = profile_base_name(spot_file(spots, spot)->path);
+    return has_prefix(spot->function, file) && has_prefix(spot->function + strlen(file), "+0x");
+}
+
+/* NULL if the spot is to be left out. */
+static char *name_of(struct diff_names *names, const struct spots *spots, const struct spot *spot)
+{
+    const struct profile_file *file = spot_file(spots, spot);
+    if (spot->is_mark || file->kind == FILE_UNKNOWN)
+        return must_strdup(spot->function);
+    const struct file_record *record = record_of(names, file);
+    bool on_both = record->on_side[DIFF_BASE] && record->on_side[DIFF_NEW];
+    bool lines_differ = on_both && record->has_lines[DIFF_BASE] != record->has_lines[DIFF_NEW];
+    if (spot->inlined && (lines_differ || record->symbols_differ))
+        return NULL;
+    if (record->symbols_differ)
+        return must_format("[all of %s]", file_name(names, file));
+
+    bool made_up = is_made_up(spots, spot);
+    if (!made_up && strcmp(spot->function, "[unknown]") != 0)
+        return stable_name(spot->function);
+    /* An address tells a function only within one build. */
+    if (made_up && on_both && !record->builds_differ)
+        return must_format("%s%s", profile_base_name(record->first->path),
+                           strrchr(spot->function, '+'));
+    return on_both ? must_format("[unnamed in %s]", file_name(names, file)) : must_strdup(UNNAMED);
+}
+
+static uint32_t label_of(struct diff_names *names, const struct spots *spots,
+                         const struct spot *spot)
+{
+    struct diff *diff = names->diff;
+    AUTO_FREE char *name = name_of(names, spots, spot);
+    if (!name)
+        return PATH_NO_LABEL;
+    bool kernel = profile_file_is_kernel(spot_file(spots, spot));
+    uint32_t number = string_pool_intern(&diff->strings, name);
+    uint64_t key = (uint64_t)number << 2 | kernel << 1 | spot->is_mark;
+    const char *file = profile_base_name(spot_file(spots, spot)->path);
+    if (!table_get(&names->functions, key)) {
+        vector_push(&diff->functions,
+                    (struct diff_function){.name = string_pool_get(&diff->strings, number),
+                                           .kernel = kernel,
+                                           .is_mark = spot->is_mark});
+        table_put(&names->functions, key, diff->functions.count);
+    }
+    uint32_t label = table_get(&names->functions, key) - 1;
+    /* The new side comes last, and its file is the one to show. */
+    diff->functions.items[label].file = strcmp(name, UNNAMED) != 0 ? file : "";
+    return label;
+}
+
+uint32_t *diff_names_label(struct diff_names *names, const struct spots *spots)
+{
+    uint32_t *labels = must_calloc(spots->all.count, sizeof(*labels));
+    for (size_t i = 0; i < spots->all.count; i++)
+        labels[i] = label_of(names, spots, &spots->all.items[i]);
+    return labels;
+}

@@ -1,0 +1,43 @@
+/* A call tree whose nodes bear labels of the caller's choice, and the way of samples into it. */
+#pragma once
+
+#include "host/analysis/spots.h"
+
+enum { PATH_ROOT = 0 };
+#define PATH_NO_LABEL UINT32_MAX
+
+struct path_node {
+    uint32_t parent, label;
+    uint32_t depth; /* the root's is 0 */
+    uint32_t first_child;
+};
+
+struct path_tree {
+    VECTOR(struct path_node) nodes; /* a parent comes before its children */
+    struct table later_children;    /* most nodes have only one, which needs no entry */
+};
+
+void path_tree_init(struct path_tree *tree);
+void path_tree_deinit(struct path_tree *tree);
+
+/* Adds the node if it is new. With PATH_NO_LABEL it is `parent` itself. */
+uint32_t path_tree_child(struct path_tree *tree, uint32_t parent, uint32_t label);
+
+/* Replaces `labels` with those from the root, which has none, down to `node`. */
+void path_tree_labels(const struct path_tree *tree, uint32_t node, spot_path *labels);
+
+/* Puts the stacks of one profile into a tree. Set the first three fields, and zero the rest. */
+struct path_grafter {
+    struct path_tree *tree;
+    const struct spots *spots;
+    const uint32_t *labels; /* of each spot; NULL makes a spot its own label */
+    struct graft {
+        uint32_t root, node;
+    } * latest; /* of each stack */
+    spot_path pending;
+};
+
+void path_grafter_deinit(struct path_grafter *grafter);
+
+/* The node of a stack's leaf, when the stack hangs under `root`. */
+uint32_t path_graft(struct path_grafter *grafter, uint32_t root, uint32_t stack);

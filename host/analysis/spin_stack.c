@@ -1,0 +1,77 @@
+#include "host/analysis/spin_stack.h"
+
+#include "shared/base/affix.h"
+
+/* Each is leaf first, and gives up its root as the stack is followed down. */
+typedef VECTOR(spot_path) spot_paths;
+
+static void spot_paths_deinit(spot_paths *paths)
+{
+    vector_for_each (path, paths)
+        vector_deinit(path);
+    vector_deinit(paths);
+}
+
+/* The scheduler's own tracepoints say where it is, and not where the thread is. */
+static bool shows_code(const struct profile *profile, const struct profile_sample *sample)
+{
+    const char *event = profile->events.items[sample->event].name;
+    return sample->state == STATE_RUNNING && sample->stack != PROFILE_EMPTY_STACK &&
+           !has_prefix(event, "sched:");
+}
+
+static spot_paths paths_in_spin(const struct spots *spots, const struct sched_thread *thread)
+{
+    const struct profile *profile = spots->profile;
+    spot_paths paths = {0};
+    for (size_t i = vector_upper_bound(&profile->samples, time, thread->spins.from);
+         i < profile->samples.count && profile->samples.items[i].time <= thread->spins.to; i++) {
+        const struct profile_sample *sample = &profile->samples.items[i];
+        if (profile->threads.items[sample->thread].tid == thread->task.tid &&
+            shows_code(profile, sample))
+            spots_of_stack(spots, sample->stack, sample_mark(sample),
+                           vector_push(&paths, (spot_path){0}));
+    }
+    return paths;
+}
+
+static struct spin_frame commonest_root(const spot_paths *paths)
+{
+    AUTO(table_deinit) struct table counts = {0};
+    struct spin_frame best = {0};
+    vector_for_each (path, paths) {
+        if (!path->count)
+            continue;
+        uint32_t spot = path->items[path->count - 1];
+        uint64_t count = table_get(&counts, spot) + 1;
+        table_put(&counts, spot, count);
+        if (count > best.samples)
+            best = (struct spin_frame){spot, count};
+    }
+    return best;
+}
+
+void spin_stack_find(const struct spots *spots, struct sched_thread *thread)
+{
+    AUTO(spot_paths_deinit) spot_paths paths = paths_in_spin(spots, thread);
+    thread->spin_samples = paths.count;
+    /* Some stacks may be cut, or have no callers at all. Only those of the commonest root vote. */
+    struct spin_frame frame = commonest_root(&paths);
+    for (uint64_t voters = frame.samples; frame.samples * 2 > voters;
+         frame = commonest_root(&paths)) {
+        vector_push(&thread->spin_stack, frame);
+        vector_for_each (path, &paths)
+            path->count =
+                path->count && path->items[path->count - 1] == frame.spot ? path->count - 1 : 0;
+    }
+}
+
+const char *spin_stack_function(const struct spots *spots, const struct sched_thread *thread)
+{
+    for (size_t i = thread->spin_stack.count; i--;) {
+        const struct spot *spot = &spots->all.items[thread->spin_stack.items[i].spot];
+        if (!spot->inlined && !spot->is_mark)
+            return spot->function;
+    }
+    return NULL;
+}

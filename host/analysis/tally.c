@@ -1,0 +1,181 @@
+#include "host/analysis/tally.h"
+
+struct amount *tally_events(const struct profile *profile)
+{
+    struct amount *amounts = must_calloc(profile->events.count + 1, sizeof(*amounts));
+    vector_for_each (sample, &profile->samples)
+        amount_add(&amounts[sample->event], (struct amount){1, sample->period});
+    return amounts;
+}
+
+/* The selected samples' indexes, group by group. */
+struct grouped_samples {
+    uint32_t *indexes;
+    uint32_t *ends; /* for each group */
+    size_t group_count;
+};
+
+static bool is_selected(const struct selection *selection, const struct profile_sample *sample)
+{
+    return selection->event == ALL_EVENTS || selection->event == sample->event;
+}
+
+static uint32_t group_of(const struct selection *selection, const struct profile_sample *sample)
+{
+    return selection->groups ? selection->groups[sample->thread] : 0;
+}
+
+static struct grouped_samples group_samples(const struct profile *profile,
+                                            const struct selection *selection)
+{
+    size_t group_count = selection->groups ? profile->threads.count : 1;
+    uint32_t *next = must_calloc(group_count + 1, sizeof(*next));
+    vector_for_each (sample, &profile->samples)
+        next[group_of(selection, sample) + 1] += is_selected(selection, sample);
+    for (size_t group = 0; group < group_count; group++)
+        next[group + 1] += next[group];
+    uint32_t *indexes = must_calloc(next[group_count] + 1, sizeof(*indexes));
+    vector_for_each (sample, &profile->samples) {
+        if (is_selected(selection, sample))
+            indexes[next[group_of(selection, sample)]++] = sample - profile->samples.items;
+    }
+    return (struct grouped_samples){indexes, next, group_count};
+}
+
+static void grouped_samples_deinit(struct grouped_samples *grouped)
+{
+    free(grouped->indexes);
+    free(grouped->ends);
+}
+
+stack_sums tally_stacks(const struct profile *profile, const struct selection *selection)
+{
+    AUTO(grouped_samples_deinit) struct grouped_samples grouped = group_samples(profile, selection);
+    /* For each stack and mark, how many sums there were once its latest had been added. */
+    AUTO_FREE uint32_t *latest = must_calloc(profile->stacks.count * MARK_COUNT, sizeof(*latest));
+    stack_sums sums = {0};
+    for (size_t group = 0, i = 0; group < grouped.group_count; group++) {
+        for (size_t earlier_sums = sums.count; i < grouped.ends[group]; i++) {
+            const struct profile_sample *sample = &profile->samples.items[grouped.indexes[i]];
+            enum stack_mark mark = sample_mark(sample);
+            uint32_t *slot = &latest[mark * profile->stacks.count + sample->stack];
+            if (*slot <= earlier_sums) {
+                vector_push(&sums, (struct stack_sum){sample->stack, group, mark, {0}});
+                *slot = sums.count;
+            }
+            amount_add(&sums.items[*slot - 1].amount, (struct amount){1, sample->period});
+        }
+    }
+    return sums;
+}
+
+/*
+ * Walking every sample's stack would cost samples times depth. So the nodes that a group's samples
+ * reach are linked into a tree, and one walk of that carries the weights up to the root.
+ */
+struct tally_node {
+    struct amount amount; /* its own at first, and its subtree's once that has been walked */
+    uint32_t first_child, next_sibling;
+};
+
+struct spot_state {
+    uint32_t open_frames; /* how often it is on the path from the root */
+    uint32_t sum;         /* as `latest` above */
+};
+
+struct tally {
+    const struct spots *spots;
+    const struct profile_stack *stacks;
+    struct tally_node *nodes; /* all zero between groups */
+    struct spot_state *states;
+    spot_sums sums;
+    uint32_t group, earlier_sums;
+};
+
+static struct spot_sum *sum_of(struct tally *tally, uint32_t spot)
+{
+    struct spot_state *state = &tally->states[spot];
+    if (state->sum <= tally->earlier_sums) {
+        vector_push(&tally->sums, (struct spot_sum){.spot = spot, .group = tally->group});
+        state->sum = tally->sums.count;
+    }
+    return &tally->sums.items[state->sum - 1];
+}
+
+static bool is_linked(const struct tally_node *node)
+{
+    return node->amount.samples || node->first_child;
+}
+
+static void add_sample(struct tally *tally, const struct profile_sample *sample)
+{
+    bool linked = is_linked(&tally->nodes[sample->stack]);
+    amount_add(&tally->nodes[sample->stack].amount, (struct amount){1, sample->period});
+    for (uint32_t node = sample->stack; !linked && node != PROFILE_EMPTY_STACK;) {
+        uint32_t parent = tally->stacks[node].parent;
+        linked = is_linked(&tally->nodes[parent]);
+        tally->nodes[node].next_sibling = tally->nodes[parent].first_child;
+        tally->nodes[parent].first_child = node;
+        node = parent;
+    }
+}
+
+static void enter_node(struct tally *tally, uint32_t node)
+{
+    size_t count;
+    const uint32_t *chain = spots_of_node(tally->spots, node, &count);
+    for (size_t i = 0; i < count; i++)
+        tally->states[chain[i]].open_frames++;
+    if (tally->nodes[node].amount.samples)
+        amount_add(&sum_of(tally, chain[count - 1])->self, tally->nodes[node].amount);
+}
+
+static void leave_node(struct tally *tally, uint32_t node)
+{
+    size_t count;
+    const uint32_t *chain = spots_of_node(tally->spots, node, &count);
+    struct amount amount = tally->nodes[node].amount;
+    for (size_t i = 0; i < count; i++) {
+        if (!--tally->states[chain[i]].open_frames)
+            amount_add(&sum_of(tally, chain[i])->total, amount);
+    }
+    amount_add(&tally->nodes[tally->stacks[node].parent].amount, amount);
+    tally->nodes[node] = (struct tally_node){0};
+}
+
+static void walk_tree(struct tally *tally)
+{
+    struct tally_node *nodes = tally->nodes;
+    uint32_t node = nodes[PROFILE_EMPTY_STACK].first_child;
+    if (nodes[PROFILE_EMPTY_STACK].amount.samples) {
+        enter_node(tally, PROFILE_EMPTY_STACK);
+        leave_node(tally, PROFILE_EMPTY_STACK);
+    }
+    while (node) {
+        enter_node(tally, node);
+        uint32_t next = nodes[node].first_child;
+        for (; !next && node; node = tally->stacks[node].parent) {
+            next = nodes[node].next_sibling;
+            leave_node(tally, node);
+        }
+        node = next;
+    }
+    nodes[PROFILE_EMPTY_STACK] = (struct tally_node){0};
+}
+
+spot_sums tally_spots(const struct spots *spots, const struct selection *selection)
+{
+    const struct profile *profile = spots->profile;
+    AUTO(grouped_samples_deinit) struct grouped_samples grouped = group_samples(profile, selection);
+    AUTO_FREE struct tally_node *nodes = must_calloc(profile->stacks.count, sizeof(*nodes));
+    AUTO_FREE struct spot_state *states = must_calloc(spots->all.count, sizeof(*states));
+    struct tally tally = {
+        .spots = spots, .stacks = profile->stacks.items, .nodes = nodes, .states = states};
+    for (size_t i = 0; tally.group < grouped.group_count; tally.group++) {
+        for (; i < grouped.ends[tally.group]; i++)
+            add_sample(&tally, &profile->samples.items[grouped.indexes[i]]);
+        tally.earlier_sums = tally.sums.count;
+        walk_tree(&tally);
+    }
+    return tally.sums;
+}

@@ -1,0 +1,56 @@
+/* Adds up samples: by stack, and into the self and total weight of each spot. */
+#pragma once
+
+#include "host/analysis/spots.h"
+
+/* For counting samples only: the periods of different events cannot be added. */
+#define ALL_EVENTS UINT32_MAX
+
+struct amount {
+    uint64_t samples, weight; /* the weight is the sum of the periods */
+};
+
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+    sum->samples += more.samples;
+    sum->weight += more.weight;
+}
+
+/* Heavier first. */
+static inline int amount_compare(struct amount a, struct amount b)
+{
+    return a.weight != b.weight ? COMPARE(b.weight, a.weight) : COMPARE(b.samples, a.samples);
+}
+
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/* The amount of each event. The caller frees the array. */
+struct amount *tally_events(const struct profile *profile);
+
+/* Which samples count, and which are kept apart. */
+struct selection {
+    uint32_t event;         /* or ALL_EVENTS */
+    const uint32_t *groups; /* for each thread, a thread that stands for it; NULL makes all one */
+};
+
+struct stack_sum {
+    uint32_t stack, group;
+    enum stack_mark mark;
+    struct amount amount;
+};
+typedef VECTOR(struct stack_sum) stack_sums;
+
+/* One sum for each distinct group, stack and mark, in the order of the groups. */
+stack_sums tally_stacks(const struct profile *profile, const struct selection *selection);
+
+struct spot_sum {
+    uint32_t spot, group;
+    struct amount self, total; /* a sample counts once in a total, however often it recurses */
+};
+typedef VECTOR(struct spot_sum) spot_sums;
+
+/* One sum for each group and spot that has samples. */
+spot_sums tally_spots(const struct spots *spots, const struct selection *selection);

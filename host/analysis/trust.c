@@ -1,0 +1,151 @@
+#include "host/analysis/trust.h"
+
+#include "shared/base/affix.h"
+
+static int compare_usage(const void *a, const void *b)
+{
+    const struct file_usage *left = a, *right = b;
+    int order = COMPARE(right->samples, left->samples);
+    order = order ? order : COMPARE(right->self_samples, left->self_samples);
+    order = order ? order : strcmp(left->file->path, right->file->path);
+    return order ? order : COMPARE(left->file, right->file);
+}
+
+struct file_node {
+    uint32_t file;
+    uint32_t other; /* the nearest node toward the root that lies in another file */
+    uint32_t samples;
+};
+
+static bool enters_its_file_first(const struct file_node *nodes, uint32_t node)
+{
+    uint32_t above = nodes[node].other;
+    while (above != PROFILE_EMPTY_STACK && nodes[above].file != nodes[node].file)
+        above = nodes[above].other;
+    return above == PROFILE_EMPTY_STACK;
+}
+
+/* Two passes in the order of the nodes, which is several times faster than a walk of the tree. */
+static void count_samples(struct file_usage *usage, const struct profile *profile)
+{
+    const struct profile_stack *stacks = profile->stacks.items;
+    AUTO_FREE struct file_node *nodes = must_calloc(profile->stacks.count, sizeof(*nodes));
+    for (size_t node = 1; node < profile->stacks.count; node++) {
+        uint32_t file = profile->frames.items[stacks[node].frame].file, up = stacks[node].parent;
+        nodes[node] = (struct file_node){file, nodes[up].file == file ? nodes[up].other : up, 0};
+    }
+    vector_for_each (sample, &profile->samples) {
+        nodes[sample->stack].samples++;
+        usage[nodes[sample->stack].file].self_samples++;
+    }
+    usage[PROFILE_UNKNOWN_FILE].samples = nodes[PROFILE_EMPTY_STACK].samples;
+    for (size_t node = profile->stacks.count; --node;) {
+        uint32_t parent = stacks[node].parent;
+        nodes[parent].samples += nodes[node].samples;
+        if (nodes[node].other == parent && enters_its_file_first(nodes, node))
+            usage[nodes[node].file].samples += nodes[node].samples;
+    }
+}
+
+static void count_files(struct trust *trust, const struct profile *profile)
+{
+    vector_for_each (file, &profile->files)
+        vector_push(&trust->files, (struct file_usage){.file = file});
+    if (!trust->files.count)
+        return;
+    count_samples(trust->files.items, profile);
+    if (!trust->files.items[PROFILE_UNKNOWN_FILE].samples)
+        trust->files.items[PROFILE_UNKNOWN_FILE] = trust->files.items[--trust->files.count];
+    vector_sort(&trust->files, compare_usage);
+}
+
+void trust_init(struct trust *trust, const struct profile *profile)
+{
+    *trust = (struct trust){.samples = profile->samples.count, .lost = trust_lost(profile)};
+    vector_for_each (sample, &profile->samples) {
+        if (sample->repair == REPAIR_JOINED)
+            trust->joined++;
+        else if (sample->repair == REPAIR_FP_CHAIN)
+            trust->continued++;
+        else
+            trust->ends[sample->end]++;
+    }
+    count_files(trust, profile);
+}
+
+void trust_deinit(struct trust *trust)
+{
+    vector_deinit(&trust->files);
+}
+
+uint64_t trust_lost(const struct profile *profile)
+{
+    uint64_t lost = 0;
+    vector_for_each (loss, &profile->recording.losses)
+        lost += loss->count;
+    return lost;
+}
+
+const struct cut_reason *trust_cut_reason(enum stack_end end)
+{
+    static const struct cut_reason reasons[STACK_END_COUNT] = {
+        [STACK_WINDOW_TOO_SMALL] = {"window_too_small", "the stack is deeper than the snapshot",
+                                    "raise --stack-size; past 64K, build with frame pointers"},
+        [STACK_PAGE_UNREADABLE] = {"page_unreadable", "a stack page was not in memory",
+                                   "build with -fstack-clash-protection or frame pointers"},
+        [STACK_WORD_WITHHELD] = {"word_withheld", "the device withheld a word that the walk needs",
+                                 "record with --raw-stacks"},
+        [STACK_NO_UNWIND_INFO] = {"no_unwind_info", "code has no unwind information",
+                                  "build with -fasynchronous-unwind-tables, or pass --symbols"},
+        [STACK_FILE_MISSING] = {"file_missing", "this machine has no copy of a mapped file",
+                                "pass --symbols or --sysroot"},
+        [STACK_BAD_FRAME] = {"bad_frame", "a frame leads outside all known code",
+                             "check the CFI of hand-written assembly"},
+        [STACK_TOO_DEEP] = {"too_deep", "the stack has more frames than a walk takes",
+                            "look for runaway recursion"},
+        [STACK_OTHER_STACK] = {"other_stack", "a signal handler ran on a stack of its own",
+                               "install it without SA_ONSTACK, or build with frame pointers"},
+        [STACK_CHAIN_ENDED] = {"chain_ended", "the device's own walk stops before a known root",
+                               "pass --symbols to show the root, or record stack snapshots"},
+    };
+    return &reasons[end];
+}
+
+const char *trust_loss_remedy(const char *kind)
+{
+    static const char *const remedies[][2] = {
+        {"ring_overflow", "lower -F or --stack-size"},
+        {"agent_backlog", "lower -F, or use a faster link"},
+        {"spe_truncated", "raise -c, or add a filter"},
+        {"spe_partial", "raise -c, or add a filter"},
+        {"spe_collision", "raise -c"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(remedies); i++) {
+        if (!strcmp(kind, remedies[i][0]))
+            return remedies[i][1];
+    }
+    return NULL;
+}
+
+const char *trust_file_kind(enum file_kind kind)
+{
+    static const char *const names[FILE_KIND_COUNT] = {"unknown", "user", "kernel", "module",
+                                                       "jit"};
+    return names[kind];
+}
+
+const char *trust_symbols_remedy(const struct profile_file *file)
+{
+    /* The vDSO is always stripped, and its exports are all that there is to name. */
+    bool is_vdso = file->symbols == SYMBOLS_DYNAMIC && has_prefix(file->path, "[vdso");
+    if (file->symbols == SYMBOLS_FULL || is_vdso)
+        return NULL;
+    static const char *const remedies[FILE_KIND_COUNT] = {
+        [FILE_USER] = "pass unstripped or debug files with --symbols, or use --debuginfod",
+        [FILE_KERNEL] =
+            "run the agent as root with kernel.kptr_restrict below 2, or pass --kallsyms",
+        [FILE_MODULE] = "pass the folder of the .ko files with --symbols",
+        [FILE_JIT] = "have the runtime write a perf map or a jitdump file",
+    };
+    return remedies[file->kind];
+}

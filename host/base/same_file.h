@@ -1,0 +1,10 @@
+/* Catches one file under two names. */
+#pragma once
+
+#include "shared/base/error.h"
+
+/* False if either does not exist. */
+bool paths_are_one_file(const char *a, const char *b);
+
+/* `output` may be NULL. */
+struct error *check_output_is_not(const char *output, const char *input);

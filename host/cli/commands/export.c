@@ -1,0 +1,140 @@
+#include "host/export/export.h"
+#include "host/base/same_file.h"
+#include "host/cli/commands/command_table.h"
+#include "host/cli/steps/selection.h"
+#include "host/output/gzip_stream.h"
+#include "host/output/output_file.h"
+
+enum weight { WEIGHT_SAMPLES, WEIGHT_PERIOD, WEIGHT_USUAL };
+
+struct export_arguments {
+    const struct export_format *format;
+    const char *output;
+    size_t weight; /* enum weight */
+    struct export_options options;
+};
+
+static struct error *option_format(const char *text, void *field)
+{
+    return export_format_find(text, field);
+}
+
+static struct error *option_weight(const char *text, void *field)
+{
+    return parse_choice(text, (const char *const[]){"samples", "period", NULL}, field);
+}
+
+#define FIELD(name) offsetof(struct export_arguments, name)
+static const struct option_spec specs[] = {
+    {"format", 'f', "FORMAT", "folded, perf-script, pprof, speedscope, firefox, trace, svg or html",
+     option_format, FIELD(format)},
+    {"output", 'o', "OUT", "where to write (default: standard output); with .gz, compressed",
+     option_string, FIELD(output)},
+    {"weight", 0, "WHAT",
+     "samples, or period for time or events (default: samples in folded and firefox, period in the "
+     "rest and for time off the CPU)",
+     option_weight, FIELD(weight)},
+    {"lines", 0, NULL, "give each frame's source file and line", option_flag, FIELD(options.lines)},
+    {0},
+};
+static const struct option_group group = {"Options", specs};
+
+static struct error *check_arguments(const struct export_arguments *arguments,
+                                     const struct operands *files)
+{
+    if (!arguments->format)
+        return usage_error(&export_command, "--format is missing");
+    for (size_t i = 0; i < (files->count ?: 1); i++)
+        TRY(check_output_is_not(arguments->output,
+                                files->count ? files->items[i] : DEFAULT_CAPTURE));
+    return NULL;
+}
+
+static bool is_compressed(const struct export_arguments *arguments)
+{
+    const char *suffix = arguments->output ? strrchr(arguments->output, '.') : NULL;
+    return arguments->format->traits & EXPORT_GZIP || (suffix && !strcmp(suffix, ".gz"));
+}
+
+static uint32_t first_event(const struct profile *profile, const struct profile_filter *filter)
+{
+    size_t first = 0, count = 0;
+    for (size_t i = profile->events.count; i--;) {
+        if (filter_passes_event(filter, &profile->events.items[i])) {
+            first = i;
+            count++;
+        }
+    }
+    if (count > 1)
+        warning_emit(&stderr_warnings,
+                     "this format holds one event, so only %s is exported; choose with --event",
+                     profile->events.items[first].name);
+    return first;
+}
+
+static void settle_options(struct export_arguments *arguments, const struct profile *profile,
+                           const struct profile_filter *filter)
+{
+    struct export_options *options = &arguments->options;
+    unsigned traits = arguments->format->traits;
+    if (traits & EXPORT_ONE_EVENT)
+        options->event = first_event(profile, filter);
+    /* A wait is one sample however long it lasts. */
+    bool usually_by_period = traits & EXPORT_BY_PERIOD || export_event(profile, options)->has_waits;
+    options->by_period =
+        arguments->weight == WEIGHT_USUAL ? usually_by_period : arguments->weight == WEIGHT_PERIOD;
+    if (!(traits & EXPORT_ONE_EVENT ? export_amount(profile, options).samples
+                                    : profile->samples.count))
+        warning_emit(&stderr_warnings, "the profile is empty: there are no samples to export");
+}
+
+static struct error *write_profile(const struct export_arguments *arguments,
+                                   const struct profile *profile, FILE *out)
+{
+    if (!is_compressed(arguments))
+        return arguments->format->write(profile, &arguments->options, out);
+    FILE *compressing = gzip_stream_open(out);
+    struct error *error = arguments->format->write(profile, &arguments->options, compressing);
+    fclose(compressing);
+    return error;
+}
+
+static struct error *run(int argc, char **argv, int *status __attribute__((unused)))
+{
+    struct export_arguments arguments = {.weight = WEIGHT_USUAL,
+                                         .options.warnings = stderr_warnings};
+    AUTO(profile_filter_deinit) struct profile_filter filter = {0};
+    AUTO(symbol_options_deinit) struct symbol_options symbols = {0};
+    const struct option_binding bindings[] = {
+        {&group, &arguments}, {&filter_group, &filter}, {&symbol_group, &symbols}, {0}};
+    struct operands files;
+    TRY(options_parse(&export_command, bindings, argc, argv, &files));
+    TRY(check_arguments(&arguments, &files));
+
+    AUTO(selection_deinit) struct sample_selection selection = {0};
+    TRY(selection_load(&files, &symbols, &filter, &selection));
+    arguments.options.no_inline = symbols.no_inline;
+    settle_options(&arguments, &selection.profile, &filter);
+
+    AUTO(output_file_deinit) struct output_file output = {0};
+    TRY(output_file_open(&output, arguments.output));
+    if (is_compressed(&arguments) && isatty(fileno(output.stream)))
+        return error_create("cannot write %s to a terminal: it is binary; give -o FILE, or "
+                            "redirect the output",
+                            arguments.format->name);
+    TRY(write_profile(&arguments, &selection.profile, output.stream));
+    return output_file_commit(&output);
+}
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "write a profile in another tool's format",
+    .usage = "[FILE]... --format FORMAT [OPTION]...",
+    .description = "Writes FILE (default: " DEFAULT_CAPTURE ") for another tool. OUT is replaced "
+                   "only once all is written.\nSeveral files are merged.\n",
+    .examples = "farstack export --format svg -o flame.svg\n"
+                "farstack export --format pprof -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"
+                "farstack export --format folded | flamegraph.pl > flame.svg\n"
+                "farstack export run.fstk --format perf-script --process server -o run.txt\n",
+    .run = run,
+};

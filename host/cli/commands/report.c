@@ -1,0 +1,148 @@
+#include "host/views/report/report.h"
+#include "host/cli/commands/command_table.h"
+#include "host/cli/steps/selection.h"
+
+#define TREE_THRESHOLD 0.5
+enum { TERMINAL_ROWS = 40 };
+
+struct report_arguments {
+    struct report_options options;
+    bool has_limit;
+};
+
+static void report_arguments_deinit(struct report_arguments *arguments)
+{
+    profile_filter_deinit(&arguments->options.rows);
+}
+
+static struct error *option_keys(const char *text, void *field)
+{
+    return report_keys_parse(text, field);
+}
+
+static struct error *option_limit(const char *text, void *field)
+{
+    struct report_arguments *arguments = field;
+    arguments->has_limit = true;
+    return option_uint(text, &arguments->options.limit);
+}
+
+static struct error *choose_tree(struct report_options *options, enum tree_direction direction,
+                                 const char *function)
+{
+    if (options->tree)
+        return error_create("a report shows one tree; give --callers or --callees once");
+    options->tree = direction;
+    return function ? option_string(function, &options->tree_function) : NULL;
+}
+
+static struct error *option_callers(const char *text, void *field)
+{
+    return choose_tree(field, TREE_CALLERS, text);
+}
+
+static struct error *option_callees(const char *text, void *field)
+{
+    return choose_tree(field, TREE_CALLEES, text);
+}
+
+#define FIELD(name) offsetof(struct report_arguments, name)
+static const struct option_spec specs[] = {
+    {"children", 0, NULL, "order by total weight, callees included", option_flag,
+     FIELD(options.children)},
+    {"sort", 's', "KEYS",
+     "what tells rows apart, with commas: file, function, source, line, address, process, "
+     "process-name, thread, state, waker (default: file,function)",
+     option_keys, FIELD(options.keys)},
+    {"callers", 0, "[FUNCTION]", "a tree of what calls FUNCTION, or each leaf", option_callers,
+     FIELD(options)},
+    {"callees", 0, "[FUNCTION]", "a tree of what FUNCTION calls, or each root", option_callees,
+     FIELD(options)},
+    {"threshold", 0, "PERCENT", "leave out what weighs less (default: 0.5 in a tree, else 0)",
+     option_percent, FIELD(options.threshold)},
+    {"limit", 'n', "N",
+     "show N rows, or N roots of a tree; 0 is all (default: 40 rows on a terminal, else all)",
+     option_limit, 0},
+    {"json", 0, NULL, "print JSON", option_flag, FIELD(options.json)},
+    {0},
+};
+static const struct option_group group = {"Options", specs};
+
+static bool is_capture_name(const char *word)
+{
+    const char *dot = strrchr(word, '.');
+    return dot && (strstr(word, ".fstk") || (!strcmp(dot, ".data") && !access(word, F_OK)));
+}
+
+static struct error *check_tree_keys(const struct report_options *options)
+{
+    bool has_function = !options->keys.count;
+    for (size_t i = 0; i < options->keys.count; i++) {
+        const struct report_key *key = options->keys.items[i];
+        has_function |= key->spot_grain == GRAIN_FUNCTION;
+        if (key->thread_grain)
+            return usage_error(&report_command,
+                               "a tree cannot be sorted by %s; filter with --process, --thread, "
+                               "--state or --waker",
+                               key->name);
+    }
+    if (options->tree_function && !has_function)
+        return usage_error(&report_command, "the tree of a function needs 'function' in --sort");
+    return NULL;
+}
+
+static struct error *settle_options(struct report_arguments *arguments, struct operands *files,
+                                    char **lone_file)
+{
+    struct report_options *options = &arguments->options;
+    /* In "--callers FILE", the option has taken the file for its function. */
+    if (!files->count && options->tree_function && is_capture_name(options->tree_function)) {
+        *lone_file = (char *)TAKE(options->tree_function);
+        *files = (struct operands){lone_file, 1};
+    }
+    if (options->threshold < 0)
+        options->threshold = options->tree ? TREE_THRESHOLD : 0;
+    options->terminal = terminal_probe(stdout);
+    if (!arguments->has_limit && !options->json && !options->tree && isatty(STDOUT_FILENO))
+        options->limit = TERMINAL_ROWS;
+    return options->tree ? check_tree_keys(options) : NULL;
+}
+
+static struct error *run(int argc, char **argv, int *status __attribute__((unused)))
+{
+    AUTO(report_arguments_deinit) struct report_arguments arguments = {.options.threshold = -1};
+    AUTO(profile_filter_deinit) struct profile_filter filter = {0};
+    AUTO(symbol_options_deinit) struct symbol_options symbols = {0};
+    const struct option_binding bindings[] = {
+        {&group, &arguments}, {&filter_group, &filter}, {&symbol_group, &symbols}, {0}};
+    struct operands operands;
+    TRY(options_parse(&report_command, bindings, argc, argv, &operands));
+    char *lone_file;
+    TRY(settle_options(&arguments, &operands, &lone_file));
+    report_take_row_filters(&arguments.options, &filter);
+
+    AUTO(selection_deinit) struct sample_selection selection = {0};
+    TRY(selection_load(&operands, &symbols, &filter, &selection));
+    if (report_keys_tell_waits(&arguments.options.keys))
+        profile_split_by_wait(&selection.profile);
+    arguments.options.filter = &filter;
+    arguments.options.filtered_out = selection.filtered_out;
+    arguments.options.no_inline = symbols.no_inline;
+    report_print(&selection.profile, &arguments.options, stdout);
+    return NULL;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "show where the time went, as a table or a call tree",
+    .usage = "[FILE]... [OPTION]...",
+    .description = "Shows each event of FILE (default: " DEFAULT_CAPTURE ") in turn. Self is the "
+                   "weight of the samples\ntaken in a function itself; total adds all that it "
+                   "called. --file, --function and --source\npick the rows of a table that has "
+                   "their column, and otherwise whole stacks. Several files are merged.\n",
+    .examples = "farstack report --children --limit 20\n"
+                "farstack report --callers malloc --thread 'worker*'\n"
+                "farstack report --state blocked --sort function,waker\n"
+                "farstack report run.fstk --sort function,line --time 2,3.5\n",
+    .run = run,
+};

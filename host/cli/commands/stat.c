@@ -1,0 +1,94 @@
+#include "host/cli/commands/command_table.h"
+#include "host/cli/steps/errand.h"
+#include "host/views/device/counts.h"
+#include "shared/base/clock.h"
+
+#define FIELD(name) offsetof(struct record_request, name)
+
+static struct error *option_interval(const char *text, void *field)
+{
+    TRY(option_seconds(text, field));
+    return *(uint64_t *)field < 10 * NS_PER_MS ? error_create("the shortest is 0.01") : NULL;
+}
+
+static const struct option_spec counting_specs[] = {
+    {"event", 'e', "EVENT,...",
+     "what to count, from `farstack list` (default: time, scheduling, page faults, cycles, "
+     "instructions and branches)",
+     option_events, FIELD(events)},
+    {"interval", 'I', "SECONDS", "also print the counts of each interval", option_interval,
+     FIELD(count_interval)},
+    {"per-thread", 0, NULL, "count each thread of -p, -t or --app apart", option_flag,
+     FIELD(count_by_thread)},
+    {"per-cpu", 0, NULL, "count each CPU apart", option_flag, FIELD(count_by_cpu)},
+    {0},
+};
+static const struct option_group counting_group = {"Counting", counting_specs};
+
+static const struct option_spec output_specs[] = {
+    {"json", 0, NULL,
+     "print a line of JSON for each interval, and one for the totals; the command's own output "
+     "goes to standard error",
+     option_flag, offsetof(struct counts_view, json)},
+    {0},
+};
+static const struct option_group output_group = {"Output", output_specs};
+
+static void take(void *context, const struct message *message)
+{
+    counts_view_take(context, message);
+}
+
+static struct error *check(const struct record_request *request)
+{
+    if (request->count_by_thread && request->count_by_cpu)
+        return usage_error(&stat_command, "give only one of --per-thread and --per-cpu");
+    if (request->count_by_thread && !request->pids.count && !request->tids.count && !request->app)
+        return usage_error(&stat_command, "--per-thread needs running threads: -p, -t or --app");
+    return NULL;
+}
+
+static struct error *count(struct errand *errand, struct counts_view *view, int argc, char **argv)
+{
+    const struct option_binding bindings[] = {
+        {&single_device_group, &errand->device},
+        {&target_group, &errand->request},
+        {&counting_group, &errand->request},
+        {&output_group, view},
+        {0},
+    };
+    struct operands operands;
+    TRY(options_parse(&stat_command, bindings, argc, argv, &operands));
+    TRY(record_request_complete(&stat_command, &operands, &errand->request));
+    TRY(check(&errand->request));
+    view->target = record_request_describe(&errand->request);
+    errand->command_output = view->json ? STDERR_FILENO : STDOUT_FILENO;
+    return errand_run(errand);
+}
+
+static struct error *run(int argc, char **argv, int *status)
+{
+    AUTO(counts_view_deinit) struct counts_view view = {.out = stdout};
+    struct errand errand = {.request.count_only = true, .take = take, .context = &view};
+    struct error *error = count(&errand, &view, argc, argv);
+    counts_view_finish(&view);
+    *status = errand.status;
+    error = record_request_failure(&errand.request, argc, argv, error);
+    record_request_deinit(&errand.request);
+    return error;
+}
+
+const struct command stat_command = {
+    .name = "stat",
+    .summary = "count events in a command, a process or a whole device",
+    .usage = "[--device URL] [OPTION]... (-- COMMAND... | -p PID | -t TID | -a | --app NAME)",
+    .description =
+        "Counts until the target ends, the time is up, or you press Ctrl-C. An event that had to\n"
+        "share a counter is scaled up, and marked. With a COMMAND, the exit status is that\n"
+        "command's, or 125, 126 or 127 as env(1) has them.\n",
+    .examples = "farstack stat --device ssh://root@board -- /opt/app\n"
+                "farstack stat --device adb:// --app com.example.game --per-thread --duration 5\n"
+                "farstack stat -a --per-cpu -I 1 -e cycles,sched:sched_switch\n",
+    .takes_command = true,
+    .run = run,
+};

@@ -1,0 +1,102 @@
+#include "host/cli/options/device_list.h"
+
+static struct device_options *latest(struct device_list *list)
+{
+    return list->devices.count ? &list->devices.items[list->devices.count - 1] : &list->early;
+}
+
+static struct error *option_device(const char *text, void *field)
+{
+    struct device_list *list = field;
+    vector_for_each (other, &list->devices) {
+        if (!strcmp(other->device, text))
+            return error_create("it is given twice");
+    }
+    return option_string(text, &vector_push(&list->devices, (struct device_options){0})->device);
+}
+
+static struct error *option_key_file(const char *text, void *field)
+{
+    struct device_options *device = latest(field);
+    return device->key_file ? error_create("a device has one key; put each after its --device")
+                            : option_string(text, &device->key_file);
+}
+
+static struct error *option_agent_dir(const char *text, void *field)
+{
+    return option_string(text, &latest(field)->agent_dir);
+}
+
+static struct error *option_sudo(const char *text, void *field)
+{
+    return option_flag(text, &latest(field)->sudo);
+}
+
+static struct error *option_only_device(const char *text, void *field)
+{
+    return *(const char **)field ? error_create("this command takes one device")
+                                 : option_string(text, field);
+}
+
+#define DEVICE_HELP                                                                                \
+    "ssh://[USER@]HOST[:PORT], adb://[SERIAL], or tcp://HOST:PORT where an agent listens "         \
+    "(default: this machine)"
+#define KEY_HELP "the agent's key, from `farstack keygen`"
+#define SUDO_HELP "start the agent as root, with the device's sudo or su"
+#define FOLDER_HELP "where on the device to put the agent"
+
+#define FIELD(name) offsetof(struct device_options, name)
+static const struct option_spec single_specs[] = {
+    {"device", 0, "URL", DEVICE_HELP, option_only_device, FIELD(device)},
+    {"key-file", 0, "FILE", KEY_HELP, option_string, FIELD(key_file)},
+    {"sudo", 0, NULL, SUDO_HELP, option_flag, FIELD(sudo)},
+    {"agent-dir", 0, "DIR", FOLDER_HELP, option_string, FIELD(agent_dir)},
+    {0},
+};
+const struct option_group single_device_group = {"Device", single_specs};
+
+static const struct option_spec list_specs[] = {
+    {"device", 0, "URL", DEVICE_HELP "; may be repeated", option_device, 0},
+    {"key-file", 0, "FILE", KEY_HELP "; a single one serves all", option_key_file, 0},
+    {"sudo", 0, NULL, SUDO_HELP, option_sudo, 0},
+    {"agent-dir", 0, "DIR", FOLDER_HELP, option_agent_dir, 0},
+    {0},
+};
+const struct option_group device_list_group = {
+    "Devices (an option belongs to the --device before it, or before the first to all)",
+    list_specs};
+
+struct error *device_list_complete(const struct command *command, struct device_list *list)
+{
+    if (!list->devices.count)
+        vector_push(&list->devices, (struct device_options){0});
+    const char *only_key = list->early.key_file;
+    size_t keys = only_key != NULL;
+    vector_for_each (device, &list->devices) {
+        keys += device->key_file != NULL;
+        only_key = device->key_file ?: only_key;
+    }
+    size_t readers_of_input = 0;
+    vector_for_each (device, &list->devices) {
+        device->key_file = device->key_file ?: keys == 1 ? only_key : list->early.key_file;
+        device->agent_dir = device->agent_dir ?: list->early.agent_dir;
+        device->sudo |= list->early.sudo;
+        readers_of_input += device->key_file && !strcmp(device->key_file, "-");
+    }
+    return readers_of_input > 1
+               ? usage_error(command, "only one device can take its key from standard input")
+               : NULL;
+}
+
+struct transport_options device_transport_options(const struct device_options *device,
+                                                  const struct record_request *request,
+                                                  int command_output)
+{
+    return (struct transport_options){.loop = uv_default_loop(),
+                                      .device = device->device,
+                                      .key_file = device->key_file,
+                                      .agent_dir = device->agent_dir,
+                                      .app = request->app,
+                                      .sudo = device->sudo,
+                                      .command_output = command_output};
+}

@@ -1,0 +1,94 @@
+#include "host/cli/options/option_groups.h"
+
+void symbol_options_deinit(struct symbol_options *options)
+{
+    vector_deinit(&options->symbols);
+}
+
+bool symbol_options_need_resolving(const struct symbol_options *options)
+{
+    return options->symbols.count || options->sysroot || options->vmlinux || options->kallsyms ||
+           options->debuginfod || options->unwinder || options->no_join;
+}
+
+struct error *option_label(const char *text, void *field)
+{
+    if (!strchr(text, '=') || *text == '=')
+        return error_create("a label is KEY=VALUE");
+    return option_list(text, field);
+}
+
+static struct error *option_unwinder(const char *text, void *field)
+{
+    size_t index;
+    TRY(parse_choice(text, (const char *const[]){"farstack", "libunwind", NULL}, &index));
+    return option_string(text, field);
+}
+
+#define SYMBOLS(field) offsetof(struct symbol_options, field)
+static const struct option_spec symbol_specs[] = {
+    {"symbols", 0, "DIR|FILE", "unstripped or debug files, found by build ID; may be repeated",
+     option_list, SYMBOLS(symbols)},
+    {"sysroot", 0, "DIR", "a copy of the device's root file system", option_string,
+     SYMBOLS(sysroot)},
+    {"vmlinux", 0, "FILE", "the device's kernel, for its lines and inlined frames", option_string,
+     SYMBOLS(vmlinux)},
+    {"kallsyms", 0, "FILE", "a copy of the device's /proc/kallsyms", option_string,
+     SYMBOLS(kallsyms)},
+    {"debuginfod", 0, "URL", "a debuginfod server (default: $DEBUGINFOD_URLS)", option_string,
+     SYMBOLS(debuginfod)},
+    {"no-inline", 0, NULL, "leave out inlined frames", option_flag, SYMBOLS(no_inline)},
+    {"no-join", 0, NULL, "do not join cut stacks to whole ones", option_flag, SYMBOLS(no_join)},
+    {"unwinder", 0, "NAME", "farstack (default) or libunwind", option_unwinder, SYMBOLS(unwinder)},
+    {0},
+};
+const struct option_group symbol_group = {"Symbols", symbol_specs};
+
+static struct error *option_time_range(const char *text, void *field)
+{
+    const char *comma = strchr(text, ',');
+    if (!comma)
+        return error_create("expected FROM,TO in seconds, such as 1.5,3 or 10, or ,2");
+    struct time_range *range = field;
+    *range = (struct time_range){true, 0, UINT64_MAX};
+    AUTO_FREE char *from = must_strndup(text, comma - text);
+    if (*from)
+        TRY(parse_seconds(from, &range->from));
+    if (comma[1])
+        TRY(parse_seconds(comma + 1, &range->to));
+    return range->from < range->to ? NULL : error_create("FROM must come before TO");
+}
+
+static struct error *option_state(const char *text, void *field)
+{
+    size_t index;
+    TRY(parse_choice(text, time_choice_names, &index));
+    *(enum time_choice *)field = TIME_ON_CPU + index;
+    return NULL;
+}
+
+#define FILTER(field) offsetof(struct profile_filter, field)
+static const struct option_spec filter_specs[] = {
+    {"event", 0, "NAME", "only samples of this event", option_list, FILTER(events)},
+    {"state", 0, "STATE",
+     "which time of a recording with --off-cpu: on-cpu, off-cpu, blocked, runnable, or wall for "
+     "all of it",
+     option_state, FILTER(state)},
+    {"process", 0, "NAME|PID", "only samples of this process", option_list, FILTER(processes)},
+    {"thread", 0, "NAME|TID", "only samples of this thread", option_list, FILTER(threads)},
+    {"waker", 0, "NAME|TID", "only the waits that this thread ended", option_list, FILTER(wakers)},
+    {"time", 0, "FROM,TO", "only these seconds of the recording; either end may be left out",
+     option_time_range, FILTER(time)},
+    {"marker", 0, "NAME[,TO]",
+     "only from each marker of that name to the next one, or to the next TO", option_list,
+     FILTER(markers)},
+    {"file", 0, "NAME", "only what passes through this program or library", option_list,
+     FILTER(files)},
+    {"function", 0, "NAME", "only what passes through this function", option_list,
+     FILTER(functions)},
+    {"source", 0, "FILE[:LINE]", "only what passes through this source file or line", option_list,
+     FILTER(sources)},
+    {0},
+};
+const struct option_group filter_group = {"Filters (names may hold * and ?; repeat one for 'or')",
+                                          filter_specs};

@@ -1,0 +1,23 @@
+/* The options that several commands share. */
+#pragma once
+
+#include "host/cli/options/options.h"
+#include "host/profile/filter.h"
+
+/* Where symbols are, and how to resolve with them. The strings are borrowed; NULL if not given. */
+struct symbol_options {
+    name_list symbols; /* folders and files */
+    const char *sysroot, *vmlinux, *kallsyms, *debuginfod;
+    const char *unwinder; /* "farstack" or "libunwind" */
+    bool no_inline, no_join;
+};
+
+void symbol_options_deinit(struct symbol_options *options);
+
+/* Whether a stored profile has to be resolved again. Views honour `no_inline` without that. */
+bool symbol_options_need_resolving(const struct symbol_options *options);
+
+option_parser option_label; /* name_list; appends KEY=VALUE */
+
+extern const struct option_group symbol_group; /* struct symbol_options */
+extern const struct option_group filter_group; /* struct profile_filter */

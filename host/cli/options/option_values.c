@@ -1,0 +1,131 @@
+/* The value parsers of options.h. */
+#include <inttypes.h>
+
+#include "host/cli/options/options.h"
+#include "host/profile/filter.h"
+#include "shared/base/buffer.h"
+#include "shared/base/clock.h"
+
+/* Steps over digits. False if there are none, or on overflow. */
+static bool take_digits(const char **text, uint64_t *value)
+{
+    const char *start = *text;
+    for (*value = 0; **text >= '0' && **text <= '9'; ++*text) {
+        if (__builtin_mul_overflow(*value, 10, value) ||
+            __builtin_add_overflow(*value, **text - '0', value))
+            return false;
+    }
+    return *text > start;
+}
+
+/* A decimal number in billionths; returns what follows it, or NULL. */
+static const char *take_decimal(const char *text, uint64_t *billionths)
+{
+    uint64_t whole = 0, fraction = 0;
+    if (*text != '.' && !take_digits(&text, &whole))
+        return NULL;
+    if (*text == '.') {
+        const char *start = ++text;
+        if (!take_digits(&text, &fraction) || text - start > 9)
+            return NULL;
+        for (ptrdiff_t digits = text - start; digits < 9; digits++)
+            fraction *= 10;
+    }
+    bool overflow = __builtin_mul_overflow(whole, NS_PER_SECOND, billionths) ||
+                    __builtin_add_overflow(*billionths, fraction, billionths);
+    return overflow ? NULL : text;
+}
+
+struct error *parse_uint(const char *text, uint64_t min, uint64_t max, uint64_t *out)
+{
+    uint64_t value;
+    if (take_digits(&text, &value) && !*text && value >= min && value <= max) {
+        *out = value;
+        return NULL;
+    }
+    if (max == UINT64_MAX)
+        return error_create("expected a whole number, %" PRIu64 " or more", min);
+    return error_create("expected a whole number from %" PRIu64 " to %" PRIu64, min, max);
+}
+
+struct error *parse_seconds(const char *text, uint64_t *nanoseconds)
+{
+    const char *end = take_decimal(text, nanoseconds);
+    return end && !*end ? NULL : error_create("expected seconds, such as 10 or 0.5");
+}
+
+struct error *parse_choice(const char *text, const char *const *names, size_t *index)
+{
+    AUTO_BUFFER struct buffer list = {0};
+    for (size_t i = 0; names[i]; i++) {
+        if (!strcmp(text, names[i])) {
+            *index = i;
+            return NULL;
+        }
+        buffer_printf(&list, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    }
+    return error_create("expected %s", buffer_string(&list));
+}
+
+struct error *option_flag(const char *text __attribute__((unused)), void *field)
+{
+    *(bool *)field = true;
+    return NULL;
+}
+
+struct error *option_string(const char *text, void *field)
+{
+    *(const char **)field = text;
+    return *text ? NULL : error_create("it is empty");
+}
+
+struct error *option_list(const char *text, void *field)
+{
+    /* Each VECTOR() is a type of its own, so the field may not be used through another. */
+    name_list list;
+    memcpy(&list, field, sizeof(list));
+    struct error *error = option_string(text, vector_push(&list, NULL));
+    memcpy(field, &list, sizeof(list));
+    return error;
+}
+
+struct error *option_uint(const char *text, void *field)
+{
+    return parse_uint(text, 0, UINT64_MAX, field);
+}
+
+struct error *option_positive(const char *text, void *field)
+{
+    return parse_uint(text, 1, UINT64_MAX, field);
+}
+
+struct error *option_size(const char *text, void *field)
+{
+    static const char suffixes[] = "kKmMgG";
+    uint64_t value, scale = 1;
+    bool valid = take_digits(&text, &value);
+    const char *suffix = *text ? strchr(suffixes, *text) : NULL;
+    if (suffix) {
+        scale <<= 10 * (1 + (suffix - suffixes) / 2);
+        text++;
+    }
+    if (!valid || *text || __builtin_mul_overflow(value, scale, (uint64_t *)field))
+        return error_create("expected a number of bytes, such as 8192 or 32K");
+    return NULL;
+}
+
+struct error *option_seconds(const char *text, void *field)
+{
+    TRY(parse_seconds(text, field));
+    return *(uint64_t *)field ? NULL : error_create("expected more than 0 seconds");
+}
+
+struct error *option_percent(const char *text, void *field)
+{
+    uint64_t billionths;
+    const char *end = take_decimal(text, &billionths);
+    if (!end || (*end && strcmp(end, "%") != 0) || billionths > 100 * NS_PER_SECOND)
+        return error_create("expected a percentage from 0 to 100, such as 0.5");
+    *(double *)field = billionths / 1e9;
+    return NULL;
+}

@@ -1,0 +1,31 @@
+/* The options that say which device to record, and what. */
+#pragma once
+
+#include "host/cli/options/option_groups.h"
+#include "shared/wire/protocol.h"
+
+enum { DEFAULT_PATIENCE_SECONDS = 60 };
+
+struct device_options {
+    const char *device, *key_file, *agent_dir;
+    bool sudo;
+};
+
+extern const struct option_group target_group;   /* struct record_request */
+extern const struct option_group sampling_group; /* struct record_request */
+extern const struct option_group waiting_group;  /* struct record_request */
+
+/* Appends to a string_list. A comma between slashes belongs to its event. */
+option_parser option_events;
+
+/* Takes the operands as the command, and checks that the request makes sense as a whole. */
+struct error *record_request_complete(const struct command *command,
+                                      const struct operands *operands,
+                                      struct record_request *request);
+
+/* The target as a user would write it. The caller frees it. */
+char *record_request_describe(const struct record_request *request);
+
+/* With a command, whose own status could be 2, makes an error ask for 125. Lets NULL pass. */
+struct error *record_request_failure(const struct record_request *request, int argc, char **argv,
+                                     struct error *error);

@@ -1,0 +1,1 @@
+farstack_library(USES host/cli/options host/export host/session)

@@ -1,0 +1,18 @@
+/* A conversation with one device that leaves no capture: a question, or a count. */
+#pragma once
+
+#include "host/cli/options/device_list.h"
+
+struct errand {
+    struct device_options device;
+    struct record_request request;
+    const char *topic;  /* of a question; NULL to start the request */
+    int command_output; /* where the launched command's standard output goes */
+    /* Takes "answer", or "started" and each fact. */
+    void (*take)(void *context, const struct message *message);
+    void *context;
+    int status; /* on return: the launched command's */
+};
+
+/* Runs it to its end. Ctrl-C ends a count in good order, and a second gives up on the device. */
+struct error *errand_run(struct errand *errand);

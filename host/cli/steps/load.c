@@ -1,0 +1,40 @@
+#include "host/cli/steps/load.h"
+
+#include <signal.h>
+
+#include "host/base/heap.h"
+
+struct resolve_options resolve_options_of(const struct symbol_options *options)
+{
+    return (struct resolve_options){
+        .search = {.symbols = options->symbols.items,
+                   .symbol_count = options->symbols.count,
+                   .sysroot = options->sysroot,
+                   .vmlinux = options->vmlinux,
+                   .debuginfod = options->debuginfod,
+                   .warnings = stderr_warnings},
+        .pipeline = {.kallsyms = options->kallsyms,
+                     .no_inline = options->no_inline,
+                     .no_join = options->no_join,
+                     .libunwind = options->unwinder && !strcmp(options->unwinder, "libunwind"),
+                     .warnings = stderr_warnings},
+    };
+}
+
+static void do_nothing(int number __attribute__((unused)))
+{
+}
+
+struct error *load_profile(const char *path, const struct symbol_options *options,
+                           struct profile *out)
+{
+    struct resolve_options resolving = resolve_options_of(options);
+    /* The first Ctrl-C is for the recorder that feeds the pipe, whose end then ends the input. */
+    if (!strcmp(path, "-"))
+        sigaction(
+            SIGINT,
+            &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESETHAND | SA_RESTART},
+            NULL);
+    heap_use_huge_pages();
+    return resolve_load(path, &resolving, symbol_options_need_resolving(options), out);
+}

@@ -1,0 +1,12 @@
+/* How every command that takes FILE gets its profile. */
+#pragma once
+
+#include "host/cli/options/option_groups.h"
+#include "host/resolve/resolve.h"
+
+/* The result borrows from `options`, and warns on standard error. */
+struct resolve_options resolve_options_of(const struct symbol_options *options);
+
+/* `out` starts zeroed, and the caller releases it whether or not this succeeds. */
+struct error *load_profile(const char *path, const struct symbol_options *options,
+                           struct profile *out);

@@ -1,0 +1,119 @@
+#include "host/cli/steps/record_result.h"
+
+#include "host/cli/steps/open_page.h"
+#include "host/output/json.h"
+#include "host/output/text.h"
+#include "host/profile/merge.h"
+#include "host/views/summary/summary.h"
+
+static int judge(const struct record_result *result)
+{
+    int command = 0, gates = 0;
+    for (size_t i = 0; i < result->count; i++) {
+        const struct recorder *recorder = &result->recorders[i];
+        const struct conversation_totals *totals = &recorder->conversation.totals;
+        if (!command && !totals->timed_out)
+            command = totals->status;
+        int verdict =
+            recorder->has_profile
+                ? gates_check(result->gates, &recorder->follower.profile, recorder->options.output)
+                : 0;
+        if (verdict && gates != STATUS_GATE_FAILED)
+            gates = verdict;
+    }
+    return command ?: gates;
+}
+
+static void print_summary(const struct recorder *recorder)
+{
+    summary_print(&recorder->follower.profile, stderr);
+    text_print_line(stderr, "Wrote %s", recorder->options.output);
+}
+
+/* The capture is safe by now, so trouble with its page leaves the exit status alone. */
+static void offer_page(const struct record_result *result, const struct profile *profile)
+{
+    AUTO_ERROR struct error *error = result->open ? open_page(profile, result->output) : NULL;
+    if (error)
+        warning_emit(&stderr_warnings, "%s", error->message);
+}
+
+static struct error *report_one(const struct record_result *result, int *status)
+{
+    struct recorder *recorder = result->recorders;
+    if (recorder->has_profile && result->json)
+        json_print(info_json(&recorder->follower.profile), true, stdout);
+    else if (recorder->has_profile)
+        print_summary(recorder);
+    if (recorder->has_profile)
+        offer_page(result, &recorder->follower.profile);
+    *status = judge(result);
+    return TAKE(recorder->error);
+}
+
+static struct json_object *device_json(const struct recorder *recorder)
+{
+    struct json_object *object =
+        recorder->has_profile ? info_json(&recorder->follower.profile) : json_object_new_object();
+    json_put_string(object, "url", recorder->options.transport.device);
+    if (recorder->has_profile)
+        json_put_string(object, "capture", recorder->options.output);
+    if (recorder->error)
+        json_put_string(object, "error", recorder->error->message);
+    return object;
+}
+
+/* Into the first profile there is, which `*out` then points to. */
+static struct error *write_merged(const struct record_result *result, struct profile **out)
+{
+    for (size_t i = 0; i < result->count; i++) {
+        struct recorder *recorder = &result->recorders[i];
+        if (recorder->has_profile && *out)
+            TRY(profile_merge(*out, &recorder->follower.profile));
+        else if (recorder->has_profile)
+            *out = &recorder->follower.profile;
+    }
+    if (!*out)
+        return NULL;
+    profile_merge_finish(*out);
+    AUTO(capture_writer_deinit) struct capture_writer writer;
+    TRY(capture_writer_init(&writer, result->output));
+    TRY(resolve_store(*out, 0, &writer));
+    TRY(capture_writer_publish(&writer, true));
+    if (!result->json)
+        text_print_line(stderr, "Wrote %s, with all devices together", result->output);
+    offer_page(result, *out);
+    return NULL;
+}
+
+static struct error *report_several(const struct record_result *result, int *status)
+{
+    struct json_object *devices = json_object_new_array();
+    size_t failures = 0;
+    for (size_t i = 0; i < result->count; i++) {
+        const struct recorder *recorder = &result->recorders[i];
+        json_put(devices, NULL, device_json(recorder));
+        failures += recorder->error != NULL;
+        if (recorder->has_profile && !result->json) {
+            text_print_line(stderr, "%s:", recorder->options.transport.device);
+            print_summary(recorder);
+        }
+    }
+    *status = judge(result);
+
+    struct profile *merged = NULL;
+    struct error *error = write_merged(result, &merged);
+    struct json_object *root = merged ? info_json(merged) : json_object_new_object();
+    json_put(root, "devices", devices);
+    if (result->json)
+        json_print(root, true, stdout);
+    else
+        json_object_put(root);
+    return error || !failures ? error
+                              : error_create("%zu of %zu devices failed", failures, result->count);
+}
+
+struct error *record_result_report(const struct record_result *result, int *status)
+{
+    return result->count == 1 ? report_one(result, status) : report_several(result, status);
+}

@@ -1,0 +1,73 @@
+#include "host/cli/steps/selection.h"
+
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "host/cli/steps/load.h"
+#include "host/profile/markers.h"
+#include "host/profile/merge.h"
+#include "shared/base/file.h"
+
+void selection_deinit(struct sample_selection *selection)
+{
+    profile_deinit(&selection->profile);
+}
+
+static struct error *check_distinct(const struct operands *files)
+{
+    AUTO_FREE struct stat *seen = must_calloc(files->count + 1, sizeof(*seen));
+    for (size_t i = 0; i < files->count; i++) {
+        if (stat(files->items[i], &seen[i]))
+            continue;
+        for (size_t j = 0; j < i; j++) {
+            if (file_is_same(&seen[j], &seen[i]))
+                return error_create("%s is given twice, which would double its samples; name it "
+                                    "once",
+                                    files->items[i]);
+        }
+    }
+    return NULL;
+}
+
+static struct error *check_markers(const struct profile *profile, const name_list *patterns,
+                                   const bool *matched)
+{
+    enum { MOST_LISTED = 200 };
+    AUTO_BUFFER struct buffer names = {0};
+    vector_for_each (marker, &profile->recording.markers) {
+        if (names.size < MOST_LISTED && !strstr(buffer_string(&names), marker->name))
+            buffer_printf(&names, "%s%s", names.size ? ", " : "", marker->name);
+    }
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (!matched[i])
+            return error_create("cannot select the marker '%s': it was not dropped; this profile "
+                                "has %s",
+                                patterns->items[i], names.size ? buffer_string(&names) : "none");
+    }
+    return NULL;
+}
+
+struct error *selection_load(const struct operands *files, const struct symbol_options *symbols,
+                             const struct profile_filter *filter, struct sample_selection *out)
+{
+    TRY(check_distinct(files));
+    AUTO_FREE bool *matched = must_calloc(filter->markers.count + 1, sizeof(*matched));
+    size_t recorded = 0;
+    for (size_t i = 0; i < (files->count ?: 1); i++) {
+        AUTO_PROFILE struct profile later = {0};
+        struct profile *profile = i ? &later : &out->profile;
+        TRY(load_profile(files->count ? files->items[i] : DEFAULT_CAPTURE, symbols, profile));
+        recorded += profile->samples.count;
+        /* Before the merge, since a marker speaks only for its own recording. */
+        if (filter->markers.count)
+            profile_keep_marked(profile, &filter->markers, matched);
+        if (i)
+            TRY(profile_merge(&out->profile, profile));
+    }
+    if (files->count > 1)
+        profile_merge_finish(&out->profile);
+    TRY(check_markers(&out->profile, &filter->markers, matched));
+    TRY(profile_filter_apply(&out->profile, filter, &stderr_warnings));
+    out->filtered_out = recorded - MIN(recorded, out->profile.samples.count);
+    return NULL;
+}

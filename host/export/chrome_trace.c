@@ -1,0 +1,184 @@
+/*
+ * Chrome's trace events, for Perfetto: a flame chart for each thread. The format's own samples are
+ * not widely read, so a frame becomes one slice for as long as successive samples have it.
+ */
+#include <inttypes.h>
+
+#include "host/export/lanes.h"
+#include "host/export/sample_paths.h"
+#include "host/output/markup.h"
+
+/* About 500 MB of JSON, which a browser has to hold. */
+enum { MANY_SLICES = 4000000 };
+
+struct trace {
+    const struct profile *profile;
+    struct sample_paths paths;
+    char **names; /* of each spot, quoted; made when first needed */
+    uint64_t start, interval, slices;
+    const struct warning_sink *warnings;
+    bool is_time;
+    FILE *out;
+};
+
+/* A sample on its thread's track. */
+struct span {
+    uint64_t from, to; /* nanoseconds from the start */
+    uint32_t node;
+    uint32_t shared; /* how many of its outer frames continue those of the span before */
+};
+
+/* Whole ones, because consumers that round fractions can push a slice out of its parent. */
+static uint64_t microseconds(uint64_t nanoseconds)
+{
+    return nanoseconds / 1000;
+}
+
+static uint32_t shared_depth(const struct path_tree *tree, uint32_t a, uint32_t b)
+{
+    const struct path_node *nodes = tree->nodes.items;
+    while (a != b) {
+        uint32_t *deeper = nodes[a].depth > nodes[b].depth ? &a : &b;
+        *deeper = nodes[*deeper].parent;
+    }
+    return nodes[a].depth;
+}
+
+/* An event that is not time has no duration: its sample lasts up to the next one, if that is near.
+ */
+static uint64_t duration_of(const struct trace *trace, const struct lane *lane, size_t index)
+{
+    const struct profile_sample *sample = lane->samples[index];
+    if (trace->is_time)
+        return sample->period;
+    uint64_t gap =
+        index + 1 < lane->count ? lane->samples[index + 1]->time - sample->time : UINT64_MAX;
+    return gap / 2 < trace->interval ? gap : trace->interval;
+}
+
+/* A span lasts exactly its duration, so that totals hold. It moves to absorb the timer's jitter. */
+static struct span *lay_out(struct trace *trace, const struct lane *lane)
+{
+    struct span *spans = must_calloc(lane->count, sizeof(*spans));
+    for (size_t i = 0; i < lane->count; i++) {
+        struct span *span = &spans[i];
+        span->node = sample_paths_place(&trace->paths, PATH_ROOT, lane->samples[i]);
+        span->from = time_since(trace->start, lane->samples[i]->time);
+        if (i && span->from < span[-1].to + trace->interval / 2) {
+            span->from = span[-1].to;
+            span->shared = shared_depth(&trace->paths.tree, span[-1].node, span->node);
+        }
+        span->to = span->from + duration_of(trace, lane, i);
+    }
+    return spans;
+}
+
+static void write_slice(struct trace *trace, const struct lane *lane, uint32_t spot,
+                        const struct span *first, const struct span *last)
+{
+    if (++trace->slices == MANY_SLICES)
+        warning_emit(trace->warnings, "the trace has millions of slices, and may be too large to "
+                                      "open; narrow it with --time, --thread or --no-inline");
+    if (!trace->names[spot]) {
+        AUTO_FREE char *name = sample_paths_name(&trace->paths, spot);
+        trace->names[spot] = json_quote(name);
+    }
+    fprintf(trace->out,
+            ",\n{\"ph\":\"X\",\"name\":%s,\"cat\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64
+            ",\"dur\":%" PRIu64,
+            trace->names[spot], spot_kind_name(sample_paths_kind(&trace->paths, spot)),
+            (int32_t)lane->thread.pid, (int32_t)lane->thread.tid, microseconds(first->from),
+            microseconds(last->to) - microseconds(first->from));
+    if (!trace->is_time)
+        fprintf(trace->out, ",\"args\":{\"samples\":%td}", last - first + 1);
+    putc('}', trace->out);
+}
+
+/* In order of their starts, callers first: that is how consumers nest slices of equal extent. */
+static void write_slices(struct trace *trace, const struct lane *lane)
+{
+    AUTO_FREE struct span *spans = lay_out(trace, lane);
+    AUTO_VECTOR spot_path path = {0};
+    AUTO_VECTOR VECTOR(size_t) lasts = {0}; /* of the slices that open here, the innermost first */
+    for (size_t i = 0; i < lane->count && !ferror(trace->out); i++) {
+        path_tree_labels(&trace->paths.tree, spans[i].node, &path);
+        for (size_t depth = path.count, last = i; depth > spans[i].shared; depth--) {
+            while (last + 1 < lane->count && spans[last + 1].shared >= depth)
+                last++;
+            vector_push(&lasts, last);
+        }
+        for (size_t depth = spans[i].shared; lasts.count; depth++)
+            write_slice(trace, lane, path.items[depth], &spans[i],
+                        &spans[lasts.items[--lasts.count]]);
+    }
+}
+
+static void write_name(FILE *out, const char *kind, const struct profile_thread *thread,
+                       const char *name)
+{
+    fprintf(out, "{\"ph\":\"M\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":0,\"args\":{\"name\":",
+            kind, (int32_t)thread->pid, (int32_t)thread->tid);
+    json_write_string(out, name);
+    fputs("}}", out);
+}
+
+static void write_names(const struct lanes *lanes, FILE *out)
+{
+    if (!lanes->all.count)
+        write_name(out, "process_name", &(struct profile_thread){0}, "This profile is empty");
+    vector_for_each (lane, &lanes->all) {
+        bool is_first = lane == lanes->all.items;
+        if (is_first || lane[-1].thread.pid != lane->thread.pid) {
+            fputs(is_first ? "" : ",\n", out);
+            write_name(out, "process_name", &lane->thread, lane->thread.process);
+        }
+        fputs(",\n", out);
+        write_name(out, "thread_name", &lane->thread, lane->thread.name);
+    }
+}
+
+static void write_markers(const struct trace *trace, const struct profile_thread *thread)
+{
+    vector_for_each (marker, &trace->profile->recording.markers) {
+        fprintf(trace->out,
+                ",\n{\"ph\":\"i\",\"s\":\"g\",\"cat\":\"marker\",\"pid\":%d,\"tid\":%d,"
+                "\"ts\":%" PRIu64 ",\"name\":",
+                (int32_t)thread->pid, (int32_t)thread->tid,
+                microseconds(time_since(trace->start, marker->time)));
+        json_write_string(trace->out, marker->name);
+        putc('}', trace->out);
+    }
+}
+
+struct error *export_trace(const struct profile *profile, const struct export_options *options,
+                           FILE *out)
+{
+    AUTO(lanes_deinit) struct lanes lanes;
+    lanes_init(&lanes, profile, options->event);
+    struct trace trace = {.profile = profile,
+                          .start = profile_start_time(profile),
+                          .interval = lanes_interval(&lanes, profile),
+                          .is_time = export_event(profile, options)->is_time,
+                          .warnings = &options->warnings,
+                          .out = out};
+    sample_paths_init(&trace.paths, profile, options, 0);
+    AUTO_FREE char **names = must_calloc(trace.paths.spots.all.count, sizeof(*names));
+    trace.names = names;
+
+    fputs("{\"traceEvents\":[\n", out);
+    write_names(&lanes, out);
+    vector_for_each (lane, &lanes.all)
+        write_slices(&trace, lane);
+    if (lanes.all.count)
+        write_markers(&trace, &lanes.all.items[0].thread);
+    fputs("\n],\"displayTimeUnit\":\"ms\",\"otherData\":{\"event\":", out);
+    json_write_string(out, export_event(profile, options)->name);
+    fputs(",\"command\":", out);
+    json_write_string(out, profile->recording.command);
+    fputs("}}\n", out);
+
+    for (size_t i = 0; i < trace.paths.spots.all.count; i++)
+        free(names[i]);
+    sample_paths_deinit(&trace.paths);
+    return NULL;
+}

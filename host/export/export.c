@@ -1,0 +1,45 @@
+#include "host/export/export.h"
+
+#include "shared/base/buffer.h"
+
+static const struct export_format formats[] = {
+    {"folded", export_folded, EXPORT_ONE_EVENT},
+    {"perf-script", export_perf_script, 0},
+    {"pprof", export_pprof, EXPORT_ONE_EVENT | EXPORT_BY_PERIOD | EXPORT_GZIP},
+    {"speedscope", export_speedscope, EXPORT_ONE_EVENT | EXPORT_BY_PERIOD},
+    {"firefox", export_firefox, EXPORT_ONE_EVENT},
+    {"trace", export_trace, EXPORT_ONE_EVENT},
+    {"svg", export_svg, EXPORT_ONE_EVENT | EXPORT_BY_PERIOD},
+    {"html", export_html, 0},
+};
+
+struct error *export_format_find(const char *name, const struct export_format **out)
+{
+    AUTO_BUFFER struct buffer names = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (!strcmp(formats[i].name, name)) {
+            *out = &formats[i];
+            return NULL;
+        }
+        buffer_printf(&names, "%s%s", i ? ", " : "", formats[i].name);
+    }
+    return error_create("there is no such format; choose from %s", buffer_string(&names));
+}
+
+const struct profile_event *export_event(const struct profile *profile,
+                                         const struct export_options *options)
+{
+    static const struct profile_event none = {.name = "events", .unit = ""};
+    return options->event < profile->events.count ? &profile->events.items[options->event] : &none;
+}
+
+struct amount export_amount(const struct profile *profile, const struct export_options *options)
+{
+    AUTO_FREE struct amount *amounts = tally_events(profile);
+    return options->event < profile->events.count ? amounts[options->event] : (struct amount){0};
+}
+
+const char *export_title(const struct profile *profile)
+{
+    return *profile->recording.command ? profile->recording.command : "farstack profile";
+}

@@ -1,0 +1,47 @@
+/* Profiles in the formats of other tools. To add one, write its function and list it in export.c.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "host/analysis/tally.h"
+#include "shared/base/error.h"
+
+struct export_options {
+    uint32_t event; /* for a format that holds only one */
+    bool by_period; /* weigh a stack by its periods, not by its samples */
+    bool lines;     /* give each frame's source file and line */
+    bool no_inline;
+    struct warning_sink warnings;
+};
+
+/* The caller checks `out` for write errors. */
+typedef struct error *export_writer(const struct profile *profile,
+                                    const struct export_options *options, FILE *out);
+
+enum export_trait {
+    EXPORT_ONE_EVENT = 1 << 0,
+    EXPORT_BY_PERIOD = 1 << 1, /* unless it is asked to count samples */
+    EXPORT_GZIP = 1 << 2,      /* what it writes is always to be compressed */
+};
+
+struct export_format {
+    const char *name;
+    export_writer *write;
+    unsigned traits;
+};
+
+struct error *export_format_find(const char *name, const struct export_format **out);
+
+export_writer export_folded, export_perf_script, export_pprof, export_speedscope, export_firefox,
+    export_trace, export_svg, export_html;
+
+/* The event of the options, or a stand-in if the profile has none. */
+const struct profile_event *export_event(const struct profile *profile,
+                                         const struct export_options *options);
+
+/* All the samples of that event. */
+struct amount export_amount(const struct profile *profile, const struct export_options *options);
+
+/* What was recorded; never empty. */
+const char *export_title(const struct profile *profile);

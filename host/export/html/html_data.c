@@ -1,0 +1,310 @@
+#include "host/export/html/html_data.h"
+
+#include "host/analysis/numbering.h"
+#include "host/analysis/trust.h"
+#include "host/export/html/html_tree.h"
+#include "host/output/json.h"
+#include "host/output/text.h"
+#include "host/views/summary/summary.h"
+
+/* The page counts in doubles. */
+#define LARGEST_NUMBER (UINT64_C(1) << 51)
+
+/* A JSON array of the items that are in use, and their places in it. */
+struct listing {
+    struct json_object *items;
+    struct table places;
+};
+
+struct encoder {
+    const struct profile *profile;
+    struct html_tree tree;
+    struct listing strings, functions, lines, threads;
+    struct buffer columns;
+};
+
+static uint32_t listing_place(struct listing *listing, uint64_t key, bool *is_new)
+{
+    size_t known = listing->places.count;
+    uint32_t place = number_of(&listing->places, key);
+    *is_new = place == known;
+    return place;
+}
+
+static void put_text(struct encoder *encoder, struct json_object *row, const char *text)
+{
+    bool is_new;
+    json_put_uint(row, NULL, listing_place(&encoder->strings, (uintptr_t)text, &is_new));
+    if (is_new) {
+        AUTO_FREE char *safe = text_safe(text);
+        json_put_string(encoder->strings.items, NULL, safe);
+    }
+}
+
+static const char *kind_of(const struct html_tree *tree, uint32_t number)
+{
+    const struct spot *spot = &tree->lines.all.items[number];
+    const struct profile_file *file = spot_file(&tree->lines, spot);
+    if (number >= tree->first_process)
+        return "process";
+    if (spot->is_mark)
+        return "mark";
+    return profile_file_is_kernel(file) ? "kernel" : trust_file_kind(file->kind);
+}
+
+static uint32_t list_function(struct encoder *encoder, uint32_t number)
+{
+    const struct html_tree *tree = &encoder->tree;
+    const struct spot *spot = &tree->lines.all.items[number];
+    bool is_new;
+    uint32_t place = listing_place(&encoder->functions, tree->spot_functions[number], &is_new);
+    if (is_new) {
+        struct json_object *row = json_put_array(encoder->functions.items, NULL);
+        put_text(encoder, row, spot->function);
+        put_text(encoder, row, spot->file ? spot_file(&tree->lines, spot)->path : "");
+        put_text(encoder, row, kind_of(tree, number));
+        json_put_uint(row, NULL, spot->inlined);
+    }
+    return place;
+}
+
+static uint32_t list_line(struct encoder *encoder, uint32_t number)
+{
+    bool is_new;
+    uint32_t place = listing_place(&encoder->lines, number, &is_new);
+    if (is_new) {
+        const struct spot *spot = &encoder->tree.lines.all.items[number];
+        struct json_object *row = json_put_array(encoder->lines.items, NULL);
+        json_put_uint(row, NULL, list_function(encoder, number));
+        put_text(encoder, row, spot->source);
+        json_put_uint(row, NULL, spot->line);
+    }
+    return place;
+}
+
+static uint32_t list_thread(struct encoder *encoder, uint32_t number)
+{
+    bool is_new;
+    uint32_t place = listing_place(&encoder->threads, number, &is_new);
+    if (is_new) {
+        const struct profile_thread *thread = &encoder->profile->threads.items[number];
+        struct json_object *row = json_put_array(encoder->threads.items, NULL);
+        put_text(encoder, row, thread->process);
+        put_text(encoder, row, thread->name);
+        json_put_uint(row, NULL, thread->pid);
+        json_put_uint(row, NULL, thread->tid);
+    }
+    return place;
+}
+
+/* An edge leads from a node's line to its child's. Callers count from 1, as 0 is the root. */
+struct edge {
+    uint32_t caller, rank, callee;
+};
+typedef VECTOR(struct edge) edge_list;
+
+static int compare_edges(const void *a, const void *b)
+{
+    const struct edge *left = a, *right = b;
+    return COMPARE(left->caller, right->caller) ?: COMPARE(left->rank, right->rank);
+}
+
+/* A line calls few others, so naming a node by its rank among them takes a byte that packs well. */
+static edge_list rank_nodes(struct encoder *encoder, struct buffer *out)
+{
+    const struct html_tree *tree = &encoder->tree;
+    AUTO(table_deinit) struct table numbers = {0};
+    AUTO_FREE uint32_t *callee_counts = must_calloc(tree->lines.all.count + 1, sizeof(uint32_t));
+    AUTO_VECTOR spot_path callers = {0};
+    vector_push(&callers, 0);
+    edge_list edges = {0};
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        callers.count = tree->nodes.items[i].depth;
+        uint32_t caller = callers.items[callers.count - 1], spot = tree->nodes.items[i].spot;
+        uint32_t number = number_of_pair(&numbers, caller, spot);
+        if (number >= edges.count)
+            vector_push(&edges,
+                        (struct edge){caller, callee_counts[caller]++, list_line(encoder, spot)});
+        buffer_put_varint(out, edges.items[number].rank);
+        vector_push(&callers, edges.items[number].callee + 1);
+    }
+    return edges;
+}
+
+static void put_nodes(struct encoder *encoder)
+{
+    struct buffer *out = &encoder->columns;
+    AUTO_BUFFER struct buffer ranks = {0};
+    AUTO_VECTOR edge_list edges = rank_nodes(encoder, &ranks);
+    vector_sort(&edges, compare_edges);
+    buffer_put_varint(out, edges.count);
+    for (size_t caller = 0, end = 0; caller <= encoder->lines.places.count; caller++) {
+        size_t first = end;
+        while (end < edges.count && edges.items[end].caller == caller)
+            end++;
+        buffer_put_varint(out, end - first);
+    }
+    vector_for_each (edge, &edges)
+        buffer_put_varint(out, edge->callee);
+
+    const struct html_node *nodes = encoder->tree.nodes.items;
+    for (size_t i = 1; i < encoder->tree.nodes.count; i++)
+        buffer_put_varint(out, nodes[i - 1].depth + 1 - nodes[i].depth);
+    buffer_put(out, ranks.bytes, ranks.size);
+}
+
+static int compare_series(const struct profile_sample *left, const struct profile_sample *right)
+{
+    int order = COMPARE(left->thread, right->thread);
+    order = order ? order : COMPARE(left->event, right->event);
+    return order ? order : COMPARE(left->state, right->state);
+}
+
+static int compare_samples(const void *a, const void *b)
+{
+    const struct profile_sample *left = *(void *const *)a, *right = *(void *const *)b;
+    int order = compare_series(left, right);
+    order = order ? order : COMPARE(left->time, right->time);
+    return order ? order : COMPARE(left, right);
+}
+
+static uint64_t bounded(uint64_t value)
+{
+    return value < LARGEST_NUMBER ? value : LARGEST_NUMBER;
+}
+
+struct sample_columns {
+    struct buffer times, periods, nodes, wakers;
+};
+
+/* Takes the samples that are of one series with the first, and returns how many they are. */
+static size_t put_series(struct encoder *encoder, const struct profile_sample *const *samples,
+                         size_t limit, uint64_t start, struct sample_columns *columns)
+{
+    uint64_t last_time = 0, last_period = 0;
+    size_t count = 0;
+    for (; count < limit && !compare_series(samples[0], samples[count]); count++) {
+        const struct profile_sample *sample = samples[count];
+        uint64_t time = bounded(sample->time > start ? (sample->time - start) / 1000 : 0);
+        buffer_put_varint(&columns->times, time - last_time);
+        buffer_put_varint(&columns->periods, zigzag_encode(bounded(sample->period) - last_period));
+        buffer_put_varint(&columns->nodes,
+                          encoder->tree.sample_nodes[sample - encoder->profile->samples.items]);
+        if (sample->state == STATE_BLOCKED)
+            buffer_put_varint(&columns->wakers,
+                              sample->waker ? 1 + list_thread(encoder, sample->waker - 1) : 0);
+        last_time = time;
+        last_period = bounded(sample->period);
+    }
+    return count;
+}
+
+static void put_samples(struct encoder *encoder, struct json_object *series)
+{
+    AUTO_VECTOR VECTOR(const struct profile_sample *) order = {0};
+    vector_for_each (sample, &encoder->profile->samples)
+        vector_push(&order, sample);
+    vector_sort(&order, compare_samples);
+
+    struct sample_columns columns = {0};
+    uint64_t start = profile_start_time(encoder->profile);
+    for (size_t done = 0, count; done < order.count; done += count) {
+        count = put_series(encoder, order.items + done, order.count - done, start, &columns);
+        struct json_object *entry = json_put_object(series, NULL);
+        json_put_uint(entry, "event", order.items[done]->event);
+        json_put_uint(entry, "thread", list_thread(encoder, order.items[done]->thread));
+        json_put_string(entry, "state", thread_state_name(order.items[done]->state));
+        json_put_uint(entry, "count", count);
+    }
+    struct buffer *parts[] = {&columns.times, &columns.periods, &columns.nodes, &columns.wakers};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        buffer_put(&encoder->columns, parts[i]->bytes, parts[i]->size);
+        buffer_deinit(parts[i]);
+    }
+}
+
+static void put_events(struct json_object *events, const struct profile *profile)
+{
+    vector_for_each (event, &profile->events) {
+        struct json_object *entry = json_put_object(events, NULL);
+        json_put_string(entry, "name", event->name);
+        json_put_string(entry, "unit", event->unit);
+        json_put_bool(entry, "isTime", event->is_time);
+    }
+}
+
+static void put_remedies(struct json_object *remedies, const struct profile *profile)
+{
+    struct json_object *cuts = json_put_array(remedies, "cuts");
+    for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+        if (!stack_end_is_cut(end))
+            continue;
+        struct json_object *entry = json_put_object(cuts, NULL);
+        json_put_string(entry, "key", trust_cut_reason(end)->key);
+        json_put_string(entry, "cause", trust_cut_reason(end)->cause);
+        json_put_string(entry, "remedy", trust_cut_reason(end)->remedy);
+    }
+    struct json_object *losses = json_put_array(remedies, "losses");
+    vector_for_each (loss, &profile->recording.losses) {
+        struct json_object *entry = json_put_object(losses, NULL);
+        json_put_string(entry, "kind", loss->kind);
+        json_put_uint(entry, "count", loss->count);
+        json_put_string(entry, "remedy", trust_loss_remedy(loss->kind) ?: "");
+    }
+}
+
+/* Drops the files that are in no stack, and gives the others their remedies. */
+static void annotate_files(struct json_object *files, const struct profile *profile)
+{
+    AUTO(trust_deinit) struct trust trust;
+    trust_init(&trust, profile);
+    for (size_t i = trust.files.count; i--;) {
+        if (trust.files.items[i].samples)
+            json_put_string(json_object_array_get_idx(files, i), "remedy",
+                            trust_symbols_remedy(trust.files.items[i].file) ?: "");
+        else
+            json_object_array_del_idx(files, i, 1);
+    }
+}
+
+static struct json_object *describe(const struct profile *profile)
+{
+    struct json_object *root = json_object_new_object();
+    struct json_object *about = json_put_object(root, "about");
+    struct json_object *info = json_put(about, "info", info_json(profile));
+    annotate_files(json_object_object_get(info, "files"), profile);
+    put_events(json_put_array(about, "events"), profile);
+    put_remedies(about, profile);
+    json_put_string(about, "version", FARSTACK_VERSION);
+    return root;
+}
+
+void html_data_encode(const struct profile *profile, bool inlined, struct buffer *out)
+{
+    struct json_object *root = describe(profile);
+    struct encoder encoder = {
+        .profile = profile,
+        .strings.items = json_put_array(root, "strings"),
+        .functions.items = json_put_array(root, "functions"),
+        .lines.items = json_put_array(root, "lines"),
+        .threads.items = json_put_array(root, "threads"),
+    };
+    html_tree_init(&encoder.tree, profile, inlined);
+    json_put_uint(root, "nodes", encoder.tree.nodes.count);
+    put_nodes(&encoder);
+    put_samples(&encoder, json_put_array(root, "series"));
+
+    size_t size;
+    const char *json = json_object_to_json_string_length(root, JSON_C_TO_STRING_PLAIN, &size);
+    buffer_put_u32(out, size);
+    buffer_put(out, json, size);
+    buffer_put(out, encoder.columns.bytes, encoder.columns.size);
+
+    json_object_put(root);
+    html_tree_deinit(&encoder.tree);
+    table_deinit(&encoder.strings.places);
+    table_deinit(&encoder.functions.places);
+    table_deinit(&encoder.lines.places);
+    table_deinit(&encoder.threads.places);
+    buffer_deinit(&encoder.columns);
+}

@@ -1,0 +1,23 @@
+/*
+ * A profile as the HTML page holds it. viewer/profile.js is the reader, and the two always travel
+ * together, so the layout is free to change:
+ *
+ *   u32 size, JSON   the facts of `info --json`, remedies, and the tables that the rest refers to
+ *   varint           the number of edges, which lead from a node's line to its child's
+ *   varints          for the root and for each line: how many edges leave it
+ *   varints          for each of these edges: the line that it leads to
+ *   varints          for each node but the root, in preorder: how many nodes end before it
+ *   varints          for each of them: by which of the edges from its parent's line it is reached
+ *   varints          for each sample, series by series: microseconds since the one before
+ *   varints          the same for the period, as a zigzag difference
+ *   varints          the same for the node
+ *   varints          for each sample of a blocked series: 1 + the waker's thread, or 0
+ *
+ * A series is the samples of one event, thread and state. What no sample uses is left out.
+ */
+#pragma once
+
+#include "host/profile/profile.h"
+#include "shared/base/buffer.h"
+
+void html_data_encode(const struct profile *profile, bool inlined, struct buffer *out);

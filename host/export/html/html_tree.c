@@ -1,0 +1,88 @@
+#include "host/export/html/html_tree.h"
+
+#include "host/analysis/numbering.h"
+#include "host/analysis/path_tree.h"
+
+/* Returns the spot of each thread's process. */
+static uint32_t *add_processes(struct html_tree *tree, const struct profile *profile)
+{
+    AUTO(table_deinit) struct table names = {0};
+    uint32_t *spots = must_calloc(profile->threads.count + 1, sizeof(*spots));
+    tree->first_process = tree->lines.all.count;
+    vector_for_each (sample, &profile->samples) {
+        const char *name = profile->threads.items[sample->thread].process;
+        spots[sample->thread] = tree->first_process + number_of(&names, (uintptr_t)name);
+        if (spots[sample->thread] == tree->lines.all.count)
+            vector_push(&tree->lines.all, (struct spot){.function = name, .source = ""});
+    }
+    return spots;
+}
+
+static void number_functions(struct html_tree *tree, unsigned grain)
+{
+    const struct spots *lines = &tree->lines;
+    AUTO(spots_deinit) struct spots functions;
+    spots_init(&functions, lines->profile, grain);
+    tree->spot_functions = must_calloc(lines->all.count, sizeof(*tree->spot_functions));
+    for (size_t i = 0; i < lines->all.count; i++)
+        tree->spot_functions[i] = functions.all.count + i;
+    for (size_t i = 0; i < lines->of_frames.count; i++)
+        tree->spot_functions[lines->of_frames.items[i]] = functions.of_frames.items[i];
+    tree->spot_functions[lines->unknown] = functions.unknown;
+}
+
+static void put_in_preorder(struct html_tree *tree, const struct path_tree *paths)
+{
+    const struct path_node *nodes = paths->nodes.items;
+    size_t count = paths->nodes.count;
+    /* A node's size, until it has its place; from then on, the place of its next child. */
+    AUTO_FREE uint32_t *next = must_calloc(count, sizeof(*next));
+    AUTO_FREE uint32_t *places = must_calloc(count, sizeof(*places));
+    for (size_t i = count - 1; i > 0; i--)
+        next[nodes[i].parent] += ++next[i];
+    vector_reserve(&tree->nodes, count);
+    tree->nodes.count = count;
+    tree->nodes.items[0] = (struct html_node){0};
+    next[0] = 1;
+    for (size_t i = 1; i < count; i++) {
+        uint32_t parent = nodes[i].parent;
+        places[i] = next[parent];
+        next[parent] += next[i];
+        next[i] = places[i] + 1;
+        tree->nodes.items[places[i]] = (struct html_node){nodes[i].label, nodes[i].depth};
+    }
+    for (size_t i = 0; i < tree->lines.profile->samples.count; i++)
+        tree->sample_nodes[i] = places[tree->sample_nodes[i]];
+}
+
+void html_tree_init(struct html_tree *tree, const struct profile *profile, bool inlined)
+{
+    *tree = (struct html_tree){0};
+    unsigned grain = function_grain(!inlined);
+    spots_init(&tree->lines, profile, grain | GRAIN_LINE);
+    AUTO_FREE uint32_t *processes = add_processes(tree, profile);
+    bool several = tree->lines.all.count - tree->first_process > 1;
+    number_functions(tree, grain);
+
+    AUTO(path_tree_deinit) struct path_tree paths;
+    path_tree_init(&paths);
+    AUTO(path_grafter_deinit) struct path_grafter grafter = {.tree = &paths, .spots = &tree->lines};
+    tree->sample_nodes = must_calloc(profile->samples.count + 1, sizeof(*tree->sample_nodes));
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.items[i];
+        uint32_t base =
+            several ? path_tree_child(&paths, PATH_ROOT, processes[sample->thread]) : PATH_ROOT;
+        if (sample_mark(sample) != MARK_NONE)
+            base = path_tree_child(&paths, base, tree->lines.marks[sample_mark(sample)]);
+        tree->sample_nodes[i] = path_graft(&grafter, base, sample->stack);
+    }
+    put_in_preorder(tree, &paths);
+}
+
+void html_tree_deinit(struct html_tree *tree)
+{
+    spots_deinit(&tree->lines);
+    free(tree->spot_functions);
+    vector_deinit(&tree->nodes);
+    free(tree->sample_nodes);
+}

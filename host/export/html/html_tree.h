@@ -1,0 +1,24 @@
+/* The call tree of the HTML page: every sampled stack, at the grain of source lines. */
+#pragma once
+
+#include "host/analysis/spots.h"
+
+struct html_node {
+    uint32_t spot, depth;
+};
+
+/*
+ * Node 0 is the root, whose spot means nothing. Under it come the processes, if they have more than
+ * one name, then the marks of cut stacks, then the frames.
+ */
+struct html_tree {
+    struct spots lines;
+    uint32_t first_process;   /* the spots from here on are names of processes */
+    uint32_t *spot_functions; /* for each spot, a number that the spots of its function share */
+    VECTOR(struct html_node) nodes; /* in preorder */
+    uint32_t *sample_nodes;
+};
+
+/* The profile must outlive the tree. */
+void html_tree_init(struct html_tree *tree, const struct profile *profile, bool inlined);
+void html_tree_deinit(struct html_tree *tree);

@@ -1,0 +1,99 @@
+/* The text of `perf script -F +pid`, and with lines that of `-F +pid,+srcline --full-source-path`.
+ */
+#include <inttypes.h>
+
+#include "host/export/export.h"
+#include "host/output/text.h"
+#include "shared/base/clock.h"
+
+/* Consumers tell kernel frames by perf's names for the kernel and its modules. */
+static void append_file(struct buffer *out, const struct profile_file *file)
+{
+    if (file->kind == FILE_KERNEL) {
+        buffer_printf(out, "[kernel.kallsyms]");
+    } else if (file->kind == FILE_MODULE && file->path[0] != '[') {
+        AUTO_FREE char *name = text_safe(profile_base_name(file->path));
+        buffer_printf(out, "[%.*s]", (int)strcspn(name, "."), name);
+    } else {
+        text_append_safe(out, *file->path ? file->path : "[unknown]");
+    }
+}
+
+/* The frame's lines, innermost first. */
+static char *format_frame(const struct profile *profile, const struct profile_frame *frame,
+                          const struct export_options *options)
+{
+    const struct profile_location *locations = profile_frame_locations(profile, frame);
+    uint64_t start = profile->functions.items[locations[0].function].start;
+    struct buffer out = {0};
+    for (size_t depth = options->no_inline ? 1 : frame->location_count; depth--;) {
+        const struct profile_location *location = &locations[depth];
+        buffer_printf(&out, "\t%16" PRIx64 " ", frame->runtime_address);
+        text_append_safe(&out, profile->functions.items[location->function].name);
+        if (start && start <= frame->address)
+            buffer_printf(&out, "+0x%" PRIx64, frame->address - start);
+        buffer_printf(&out, " (%s", depth ? "inlined" : "");
+        if (!depth)
+            append_file(&out, &profile->files.items[frame->file]);
+        buffer_printf(&out, ")\n");
+        if (options->lines && *location->source) {
+            AUTO_FREE char *source = text_safe(location->source);
+            buffer_printf(&out, "  %s:%u\n", source, location->line);
+        }
+    }
+    return buffer_string(&out);
+}
+
+static void append_header(struct buffer *out, const struct profile *profile,
+                          const struct profile_sample *sample)
+{
+    const struct profile_thread *thread = &profile->threads.items[sample->thread];
+    /* Consumers skip a line that opens with #, and take one that opens with a space for a frame. */
+    if (thread->name[0] == '#' || thread->name[0] == ' ')
+        buffer_put_u8(out, '_');
+    if (*thread->name)
+        text_append_safe(out, thread->name);
+    else
+        buffer_printf(out, ":%d", (int32_t)thread->tid);
+    buffer_printf(out, " %5d/%-5d ", (int32_t)thread->pid, (int32_t)thread->tid);
+    if (sample->cpu != PROFILE_NO_CPU)
+        buffer_printf(out, "[%03u] ", sample->cpu);
+    buffer_printf(out, "%5" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " ", sample->time / NS_PER_SECOND,
+                  sample->time % NS_PER_SECOND / 1000, sample->period);
+    text_append_safe(out, profile->events.items[sample->event].name);
+    buffer_printf(out, ": \n");
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    const struct profile_sample *left = *(const void *const *)a, *right = *(const void *const *)b;
+    return left->time != right->time ? COMPARE(left->time, right->time) : COMPARE(left, right);
+}
+
+struct error *export_perf_script(const struct profile *profile,
+                                 const struct export_options *options, FILE *out)
+{
+    AUTO_VECTOR VECTOR(const struct profile_sample *) order = {0};
+    vector_for_each (sample, &profile->samples)
+        vector_push(&order, sample);
+    vector_sort(&order, compare_times);
+
+    AUTO_FREE char **frame_texts = must_calloc(profile->frames.count + 1, sizeof(*frame_texts));
+    AUTO_BUFFER struct buffer text = {0};
+    for (size_t i = 0; i < order.count && !ferror(out); i++) {
+        text.size = 0;
+        append_header(&text, profile, order.items[i]);
+        for (uint32_t node = order.items[i]->stack; node != PROFILE_EMPTY_STACK;
+             node = profile->stacks.items[node].parent) {
+            uint32_t frame = profile->stacks.items[node].frame;
+            if (!frame_texts[frame])
+                frame_texts[frame] = format_frame(profile, &profile->frames.items[frame], options);
+            buffer_put(&text, frame_texts[frame], strlen(frame_texts[frame]));
+        }
+        buffer_put_u8(&text, '\n');
+        fwrite(text.bytes, 1, text.size, out);
+    }
+    for (size_t i = 0; i < profile->frames.count; i++)
+        free(frame_texts[i]);
+    return NULL;
+}

@@ -1,0 +1,302 @@
+/*
+ * pprof's protocol buffer, before compression. Messages that follow each other merge, so the
+ * profile is written as many small ones, each item when it is first needed.
+ */
+#include "host/analysis/numbering.h"
+#include "host/analysis/tally.h"
+#include "host/export/export.h"
+#include "host/output/text.h"
+#include "pprof.pb-c.h"
+
+struct pprof {
+    const struct profile *profile;
+    const struct export_options *options;
+    FILE *out;
+    struct buffer packed;
+    struct string_pool strings;
+    struct table functions; /* numbers, by the strings of the name and the source */
+    bool *has_mapping, *has_location, *file_has_lines;
+    VECTOR(uint64_t) stack;
+    VECTOR(Pprof__Label) labels;
+    VECTOR(Pprof__Label *) label_pointers;
+};
+
+static void emit(struct pprof *pprof, const Pprof__Profile *part)
+{
+    uint8_t *bytes = buffer_reserve(&pprof->packed, pprof__profile__get_packed_size(part));
+    fwrite(bytes, 1, pprof__profile__pack(part, bytes), pprof->out);
+}
+
+/* Writes one item of a repeated field of the profile. */
+#define EMIT(pprof, field, item)                                                                   \
+    do {                                                                                           \
+        __auto_type item_ = (item);                                                                \
+        Pprof__Profile part_ = PPROF__PROFILE__INIT;                                               \
+        part_.n_##field = 1;                                                                       \
+        part_.field = &item_;                                                                      \
+        emit(pprof, &part_);                                                                       \
+    } while (0)
+
+static int64_t string_of(struct pprof *pprof, const char *text)
+{
+    AUTO_FREE char *safe = text_safe(text);
+    size_t known = pprof->strings.strings.count;
+    uint32_t number = string_pool_intern(&pprof->strings, safe);
+    if (number > known)
+        EMIT(pprof, string_table, safe);
+    return number;
+}
+
+static uint64_t mapping_of(struct pprof *pprof, uint32_t index)
+{
+    if (index == PROFILE_UNKNOWN_FILE)
+        return 0;
+    if (pprof->has_mapping[index])
+        return index;
+    pprof->has_mapping[index] = true;
+    const struct profile_file *file = &pprof->profile->files.items[index];
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    mapping.id = index;
+    /* pprof takes the addresses in a mapping that spans all memory for link-time ones. */
+    mapping.memory_limit = UINT64_MAX;
+    mapping.filename =
+        string_of(pprof, file->kind == FILE_KERNEL ? "[kernel.kallsyms]" : file->path);
+    if (file->identity.kind == IDENTITY_BUILD_ID)
+        mapping.build_id = string_of(pprof, identity_format(&file->identity).text);
+    mapping.has_functions = true;
+    mapping.has_filenames = mapping.has_line_numbers = pprof->file_has_lines[index];
+    mapping.has_inline_frames = pprof->file_has_lines[index] && !pprof->options->no_inline;
+    EMIT(pprof, mapping, &mapping);
+    return index;
+}
+
+/* A line has no source of its own, so a function is one item for each source that it has lines in.
+ */
+static uint64_t function_of(struct pprof *pprof, const char *name, const char *source)
+{
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.name = string_of(pprof, name);
+    function.filename = string_of(pprof, source);
+    size_t known = pprof->functions.count;
+    function.id = 1 + number_of_pair(&pprof->functions, function.name, function.filename);
+    if (function.id > known)
+        EMIT(pprof, function, &function);
+    return function.id;
+}
+
+static void emit_frame(struct pprof *pprof, uint32_t index)
+{
+    const struct profile *profile = pprof->profile;
+    const struct profile_frame *frame = &profile->frames.items[index];
+    size_t count = pprof->options->no_inline ? 1 : frame->location_count;
+    AUTO_FREE Pprof__Line *lines = must_calloc(count, sizeof(*lines));
+    AUTO_FREE Pprof__Line **innermost_first = must_calloc(count, sizeof(*innermost_first));
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_location *place = &profile_frame_locations(profile, frame)[i];
+        pprof__line__init(innermost_first[count - 1 - i] = &lines[i]);
+        lines[i].function_id =
+            function_of(pprof, profile->functions.items[place->function].name, place->source);
+        lines[i].line = place->line;
+    }
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = 1 + (uint64_t)index;
+    location.mapping_id = mapping_of(pprof, frame->file);
+    location.address = frame->address - (frame->is_return && frame->address);
+    location.n_line = count;
+    location.line = innermost_first;
+    EMIT(pprof, location, &location);
+}
+
+/* The locations after the frames' are those of the marks. MARK_NONE's stands for an empty stack. */
+static void push_mark(struct pprof *pprof, enum stack_mark mark)
+{
+    size_t index = pprof->profile->frames.count + mark;
+    vector_push(&pprof->stack, 1 + index);
+    if (pprof->has_location[index])
+        return;
+    pprof->has_location[index] = true;
+    Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
+    line.function_id = function_of(pprof, stack_mark_name(mark), "");
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = 1 + index;
+    location.n_line = 1;
+    location.line = &lines;
+    EMIT(pprof, location, &location);
+}
+
+static void set_stack(struct pprof *pprof, const struct profile_sample *sample)
+{
+    const struct profile_stack *nodes = pprof->profile->stacks.items;
+    pprof->stack.count = 0;
+    if (sample->stack == PROFILE_EMPTY_STACK)
+        push_mark(pprof, MARK_NONE);
+    for (uint32_t node = sample->stack; node != PROFILE_EMPTY_STACK; node = nodes[node].parent) {
+        uint32_t frame = nodes[node].frame;
+        if (!pprof->has_location[frame])
+            emit_frame(pprof, frame);
+        pprof->has_location[frame] = true;
+        vector_push(&pprof->stack, 1 + (uint64_t)frame);
+    }
+    if (sample_mark(sample) != MARK_NONE)
+        push_mark(pprof, sample_mark(sample));
+}
+
+/* A second label of one key, or one with an empty value, would be refused by some stores. */
+static void add_label(struct pprof *pprof, const char *key, const char *text, int64_t number)
+{
+    Pprof__Label label = PPROF__LABEL__INIT;
+    label.key = string_of(pprof, key);
+    label.str = string_of(pprof, text);
+    label.num = number;
+    vector_for_each (other, &pprof->labels) {
+        if (other->key == label.key)
+            return;
+    }
+    if (label.key && (label.str || label.num))
+        vector_push(&pprof->labels, label);
+}
+
+static void set_labels(struct pprof *pprof, const struct profile_sample *sample)
+{
+    const struct profile *profile = pprof->profile;
+    const struct profile_thread *thread = &profile->threads.items[sample->thread];
+    pprof->labels.count = pprof->label_pointers.count = 0;
+    add_label(pprof, "process", thread->process, 0);
+    add_label(pprof, "thread", thread->name, 0);
+    add_label(pprof, "pid", "", (int32_t)thread->pid);
+    add_label(pprof, "tid", "", (int32_t)thread->tid);
+    if (profile->events.items[sample->event].has_waits)
+        add_label(pprof, "state", thread_state_name(sample->state), 0);
+    vector_for_each (pair, &profile->recording.labels)
+        add_label(pprof, pair->key, pair->value, 0);
+    vector_for_each (label, &pprof->labels)
+        vector_push(&pprof->label_pointers, label);
+}
+
+static int compare_labels(const struct profile_sample *left, const struct profile_sample *right)
+{
+    return COMPARE(left->thread, right->thread) ?: COMPARE(left->state, right->state);
+}
+
+static int compare_samples(const void *a, const void *b)
+{
+    const struct profile_sample *left = *(void *const *)a, *right = *(void *const *)b;
+    return compare_labels(left, right)
+               ?: COMPARE(left->stack, right->stack) ?: COMPARE(sample_mark(left), sample_mark(right));
+}
+
+static void emit_samples(struct pprof *pprof)
+{
+    AUTO_VECTOR VECTOR(const struct profile_sample *) order = {0};
+    vector_for_each (sample, &pprof->profile->samples) {
+        if (sample->event == pprof->options->event)
+            vector_push(&order, sample);
+    }
+    vector_sort(&order, compare_samples);
+    for (size_t first = 0, end = 0; first < order.count && !ferror(pprof->out); first = end) {
+        uint64_t weight = 0;
+        while (end < order.count && !compare_samples(&order.items[first], &order.items[end]))
+            weight += order.items[end++]->period;
+        if (!first || compare_labels(order.items[first - 1], order.items[first]))
+            set_labels(pprof, order.items[first]);
+        set_stack(pprof, order.items[first]);
+        Pprof__Sample sample = PPROF__SAMPLE__INIT;
+        sample.n_location_id = pprof->stack.count;
+        sample.location_id = pprof->stack.items;
+        sample.n_value = 2;
+        sample.value = (int64_t[]){(int64_t)(end - first), (int64_t)weight};
+        sample.n_label = pprof->label_pointers.count;
+        sample.label = pprof->label_pointers.items;
+        EMIT(pprof, sample, &sample);
+    }
+}
+
+/* Consumers take the first mapping for the program. It is the one at the root of most samples. */
+static uint32_t main_file(const struct profile *profile)
+{
+    AUTO_FREE uint32_t *outermost = must_calloc(profile->stacks.count, sizeof(*outermost));
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct profile_stack *node = &profile->stacks.items[i];
+        uint32_t index = profile->frames.items[node->frame].file;
+        const struct profile_file *file = &profile->files.items[index];
+        outermost[i] = outermost[node->parent];
+        if (!outermost[i] && file->kind == FILE_USER &&
+            !strstr(profile_base_name(file->path), ".so"))
+            outermost[i] = index;
+    }
+    AUTO_FREE uint64_t *votes = must_calloc(profile->files.count, sizeof(*votes));
+    uint32_t best = PROFILE_UNKNOWN_FILE;
+    vector_for_each (sample, &profile->samples) {
+        uint32_t file = outermost[sample->stack];
+        if (file && ++votes[file] > votes[best])
+            best = file;
+    }
+    return best;
+}
+
+static void emit_comment(struct pprof *pprof, const char *key, const char *value)
+{
+    AUTO_FREE char *text = must_format("%s: %s", key, value);
+    if (*value)
+        EMIT(pprof, comment, string_of(pprof, text));
+}
+
+/* "cpu" is the name by which stores know a CPU profile. */
+static const char *type_name(const struct profile_event *event)
+{
+    return event->is_time && !event->has_waits ? "cpu" : event->name;
+}
+
+static void emit_header(struct pprof *pprof)
+{
+    const struct profile *profile = pprof->profile;
+    const struct profile_event *event = export_event(profile, pprof->options);
+    struct amount whole = export_amount(profile, pprof->options);
+    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
+    count.type = string_of(pprof, "samples");
+    count.unit = string_of(pprof, "count");
+    weight.type = string_of(pprof, type_name(event));
+    weight.unit = string_of(pprof, event->is_time ? "nanoseconds" : "count");
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    header.n_sample_type = 2;
+    header.sample_type = (Pprof__ValueType *[]){&count, &weight};
+    header.default_sample_type = pprof->options->by_period ? weight.type : count.type;
+    header.period_type = &weight;
+    header.period = (int64_t)(whole.weight / (whole.samples ?: 1));
+    header.time_nanos = (int64_t)profile->recording.start_wall_time;
+    header.duration_nanos = (int64_t)profile_duration(profile);
+    emit(pprof, &header);
+
+    emit_comment(pprof, "event", event->name);
+    emit_comment(pprof, "command", profile->recording.command);
+    vector_for_each (pair, &profile->recording.device)
+        emit_comment(pprof, pair->key, pair->value);
+}
+
+struct error *export_pprof(const struct profile *profile, const struct export_options *options,
+                           FILE *out)
+{
+    AUTO_FREE bool *has_mapping = must_calloc(profile->files.count, sizeof(bool));
+    AUTO_FREE bool *file_has_lines = must_calloc(profile->files.count, sizeof(bool));
+    AUTO_FREE bool *has_location = must_calloc(profile->frames.count + MARK_COUNT, sizeof(bool));
+    vector_for_each (frame, &profile->frames)
+        file_has_lines[frame->file] |= profile_frame_locations(profile, frame)->line != 0;
+    struct pprof pprof = {.profile = profile,
+                          .options = options,
+                          .out = out,
+                          .has_mapping = has_mapping,
+                          .has_location = has_location,
+                          .file_has_lines = file_has_lines};
+    EMIT(&pprof, string_table, (char *)"");
+    emit_header(&pprof);
+    mapping_of(&pprof, main_file(profile));
+    emit_samples(&pprof);
+
+    buffer_deinit(&pprof.packed);
+    string_pool_deinit(&pprof.strings);
+    table_deinit(&pprof.functions);
+    vector_deinit(&pprof.stack);
+    vector_deinit(&pprof.labels);
+    vector_deinit(&pprof.label_pointers);
+    return NULL;
+}

@@ -1,0 +1,131 @@
+/* speedscope's own JSON: a sampled profile for each thread, in order of time. */
+#include <inttypes.h>
+
+#include "host/export/lanes.h"
+#include "host/export/sample_paths.h"
+#include "host/output/markup.h"
+
+struct speedscope {
+    const struct profile *profile;
+    const struct export_options *options;
+    struct sample_paths paths;
+    FILE *out;
+    uint32_t *frame_of; /* for each spot, 1 + its place in `frames`, or 0 */
+    spot_path frames;
+};
+
+static void write_stack(struct speedscope *scope, const spot_path *path)
+{
+
+    putc_unlocked('[', scope->out);
+    for (size_t i = 0; i < path->count; i++) {
+        uint32_t *frame = &scope->frame_of[path->items[i]];
+        if (!*frame) {
+            vector_push(&scope->frames, path->items[i]);
+            *frame = scope->frames.count;
+        }
+        json_write_uint(scope->out, *frame - 1);
+        putc_unlocked(i + 1 < path->count ? ',' : ']', scope->out);
+    }
+}
+
+static uint64_t weight_of(const struct speedscope *scope, const struct profile_sample *sample)
+{
+    return scope->options->by_period ? sample->period : 1;
+}
+
+/* Returns its weight. Successive samples of one stack become one. */
+static uint64_t write_lane(struct speedscope *scope, const char *name, const struct lane *lane)
+{
+    FILE *out = scope->out;
+    bool is_time =
+        scope->options->by_period && export_event(scope->profile, scope->options)->is_time;
+    fprintf(out,
+            "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", is_time ? "nanoseconds" : "none");
+    json_write_string(out, name);
+    fputs(",\"samples\":[", out);
+    AUTO_VECTOR VECTOR(uint64_t) weights = {0};
+    AUTO_VECTOR spot_path path = {0};
+    uint32_t previous = PATH_ROOT;
+    for (size_t i = 0; i < lane->count && !ferror(out); i++) {
+        uint32_t node = sample_paths_place(&scope->paths, PATH_ROOT, lane->samples[i]);
+        if (!weights.count || node != previous) {
+            fputs(weights.count ? "," : "", out);
+            path_tree_labels(&scope->paths.tree, previous = node, &path);
+            write_stack(scope, &path);
+            vector_push(&weights, 0);
+        }
+        weights.items[weights.count - 1] += weight_of(scope, lane->samples[i]);
+    }
+    fputs("],\"weights\":[", out);
+    uint64_t total = 0;
+    for (size_t i = 0; i < weights.count; total += weights.items[i++])
+        fprintf(out, "%s%" PRIu64, i ? "," : "", weights.items[i]);
+    fprintf(out, "],\"startValue\":0,\"endValue\":%" PRIu64 "}", total);
+    return total;
+}
+
+/* Returns the index of the heaviest. */
+static size_t write_lanes(struct speedscope *scope)
+{
+    AUTO(lanes_deinit) struct lanes lanes;
+    lanes_init(&lanes, scope->profile, scope->options->event);
+    /* speedscope refuses a file that has no profile. */
+    if (!lanes.all.count)
+        write_lane(scope, "This profile is empty", &(struct lane){0});
+    size_t heaviest = 0;
+    uint64_t most = 0;
+    for (size_t i = 0; i < lanes.all.count; i++) {
+        const struct profile_thread *thread = &lanes.all.items[i].thread;
+        AUTO_FREE char *name = must_format("%s/%s (%d/%d)", thread->process, thread->name,
+                                           (int32_t)thread->pid, (int32_t)thread->tid);
+        fputs(i ? ",\n" : "", scope->out);
+        uint64_t weight = write_lane(scope, name, &lanes.all.items[i]);
+        if (weight > most) {
+            most = weight;
+            heaviest = i;
+        }
+    }
+    return heaviest;
+}
+
+static void write_frame(const struct speedscope *scope, uint32_t index)
+{
+    const struct spot *spot = &scope->paths.spots.all.items[index];
+    const char *file = *spot->source ? spot->source : spot_file(&scope->paths.spots, spot)->path;
+    fputs("{\"name\":", scope->out);
+    json_write_string(scope->out, spot->function);
+    if (*file && !spot->is_mark) {
+        fputs(",\"file\":", scope->out);
+        json_write_string(scope->out, file);
+    }
+    if (spot->line)
+        fprintf(scope->out, ",\"line\":%u", spot->line);
+    putc('}', scope->out);
+}
+
+struct error *export_speedscope(const struct profile *profile, const struct export_options *options,
+                                FILE *out)
+{
+    struct speedscope scope = {.profile = profile, .options = options, .out = out};
+    sample_paths_init(&scope.paths, profile, options, 0);
+    AUTO_FREE uint32_t *frame_of = must_calloc(scope.paths.spots.all.count, sizeof(*frame_of));
+    scope.frame_of = frame_of;
+
+    fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
+          "\"exporter\":\"farstack@" FARSTACK_VERSION "\",\"name\":",
+          out);
+    json_write_string(out, export_title(profile));
+    fputs(",\"profiles\":[\n", out);
+    size_t heaviest = write_lanes(&scope);
+    fprintf(out, "\n],\"activeProfileIndex\":%zu,\"shared\":{\"frames\":[\n", heaviest);
+    for (size_t i = 0; i < scope.frames.count; i++) {
+        fputs(i ? ",\n" : "", out);
+        write_frame(&scope, scope.frames.items[i]);
+    }
+    fputs("\n]}}\n", out);
+
+    vector_deinit(&scope.frames);
+    sample_paths_deinit(&scope.paths);
+    return NULL;
+}

@@ -1,0 +1,313 @@
+#include "host/lab/lab.h"
+
+#include <errno.h>
+
+#include "shared/base/clock.h"
+#include "shared/link/endpoint.h"
+
+enum { TICK_MS = 250, MAX_STRANGERS = 256 };
+static const uint64_t rest_after_failure = 10 * NS_PER_SECOND;
+
+/* A link that no recording has taken over. */
+struct caller {
+    struct lab *lab;
+    struct link *link;
+    char *address;
+    struct buffer hello; /* once it has come, and its device is not due yet */
+};
+
+struct device {
+    struct lab_recording *recording; /* the latest, until it is done */
+    struct caller *waiting;
+    uint64_t started_at, not_before;
+};
+
+struct lab {
+    struct lab_options options;
+    struct archive archive;
+    uv_tcp_t listener;
+    uv_timer_t timer;
+    struct device *devices;                /* one for each key */
+    VECTOR(struct caller *) strangers;     /* those yet to greet, oldest first */
+    VECTOR(struct lab_recording *) living; /* older ones of a device too */
+    VECTOR(struct lab_recording *) done;
+    size_t failures;
+    bool stopping;
+};
+
+#define LOG(lab, ...) LAB_LOG(&(lab)->options.setting.log, __VA_ARGS__)
+
+static const char *name_of(const struct lab *lab, const struct device *device)
+{
+    return lab->options.keys[device - lab->devices].identity;
+}
+
+static void forget_stranger(struct caller *caller)
+{
+    struct lab *lab = caller->lab;
+    for (size_t i = lab->strangers.count; i--;) {
+        if (lab->strangers.items[i] == caller)
+            vector_splice(&lab->strangers, i, 1, 0);
+    }
+}
+
+/* Closes its link, unless that has been taken. */
+static void caller_destroy(struct caller *caller)
+{
+    if (!caller)
+        return;
+    forget_stranger(caller);
+    for (size_t i = 0; caller->hello.size && i < caller->lab->options.key_count; i++) {
+        if (caller->lab->devices[i].waiting == caller)
+            caller->lab->devices[i].waiting = NULL;
+    }
+    if (caller->link)
+        link_close(caller->link);
+    buffer_deinit(&caller->hello);
+    free(caller->address);
+    free(caller);
+}
+
+static bool is_due(const struct lab *lab, const struct device *device)
+{
+    return !device->started_at || (!lab->options.once && clock_now() >= device->not_before);
+}
+
+static void forget_if_done(struct device *device)
+{
+    if (!device->recording || lab_recording_state(device->recording) != LAB_RECORDING_DONE)
+        return;
+    /* One that cannot start would otherwise be tried again every second. */
+    uint64_t rested = device->started_at + rest_after_failure;
+    if (lab_recording_has_failed(device->recording) && device->not_before < rested)
+        device->not_before = rested;
+    device->recording = NULL;
+}
+
+static void begin_recording(struct lab *lab, struct device *device, struct caller *caller,
+                            const struct message *hello)
+{
+    device->started_at = clock_now();
+    device->not_before = device->started_at + lab->options.interval;
+    device->recording = lab_recording_create(&lab->options.setting, name_of(lab, device),
+                                             TAKE(caller->link), hello);
+    vector_push(&lab->living, device->recording);
+    caller_destroy(caller);
+}
+
+static void log_arrival(const struct caller *caller, const char *device,
+                        const struct message *hello)
+{
+    AUTO(string_list_deinit) string_list labels = {0};
+    message_get_strings(hello->root, "labels", &labels);
+    vector_push(&labels, NULL);
+    LOG(caller->lab, "connected", .device = device, .address = caller->address,
+        .labels = (const char *const *)labels.items);
+}
+
+static struct error *on_hello(struct caller *caller, const struct message *hello)
+{
+    struct lab *lab = caller->lab;
+    struct device *device = &lab->devices[link_peer_key(caller->link) - lab->options.keys];
+    forget_if_done(device);
+    struct lab_recording *recording = device->recording;
+    enum lab_recording_state state =
+        recording ? lab_recording_state(recording) : LAB_RECORDING_DONE;
+    if (state <= LAB_RECORDING_CUT && lab_recording_knows(recording, hello)) {
+        lab_recording_resume(recording, TAKE(caller->link), hello);
+        caller_destroy(caller);
+        return NULL;
+    }
+    /* If the device has just rebooted, its old link falls silent, and a later call gets through. */
+    if (state == LAB_RECORDING_LINKED)
+        return error_create("another agent is connected with the key %s; give each device its own",
+                            name_of(lab, device));
+    if (state == LAB_RECORDING_CUT)
+        lab_recording_abandon(recording, "the device has rebooted, or its agent was restarted");
+
+    log_arrival(caller, name_of(lab, device), hello);
+    caller_destroy(device->waiting);
+    if (is_due(lab, device)) {
+        begin_recording(lab, device, caller, hello);
+    } else {
+        forget_stranger(caller);
+        buffer_put(&caller->hello, hello->bytes, hello->size);
+        device->waiting = caller;
+    }
+    return NULL;
+}
+
+static struct error *on_received(void *context, struct link *link __attribute__((unused)),
+                                 uint64_t sequence __attribute__((unused)),
+                                 const struct message *message)
+{
+    struct caller *caller = context;
+    return !caller->hello.size && message_is(message, "hello") ? on_hello(caller, message) : NULL;
+}
+
+static void on_closed(void *context, struct link *link __attribute__((unused)), struct error *error)
+{
+    struct caller *caller = context;
+    if (!caller->hello.size)
+        LOG(caller->lab, "refused", .address = caller->address, .message = error->message);
+    error_destroy(error);
+    caller->link = NULL;
+    caller_destroy(caller);
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    static const struct link_handler handler = {NULL, on_received, NULL, on_closed};
+    struct lab *lab = listener->data;
+    if (status < 0)
+        return;
+    if (lab->strangers.count >= MAX_STRANGERS + lab->options.key_count)
+        caller_destroy(lab->strangers.items[0]);
+    struct caller *caller = must_calloc(1, sizeof(*caller));
+    caller->lab = lab;
+    caller->link =
+        link_accept(&lab->listener, &(struct link_options){&handler, caller, lab->options.keys,
+                                                           lab->options.key_count});
+    caller->address = link_peer_address(caller->link);
+    vector_push(&lab->strangers, caller);
+}
+
+static void tend_device(struct lab *lab, struct device *device)
+{
+    forget_if_done(device);
+    if (!device->waiting || !is_due(lab, device))
+        return;
+    AUTO_BUFFER struct buffer bytes = {0};
+    buffer_put(&bytes, device->waiting->hello.bytes, device->waiting->hello.size);
+    AUTO_MESSAGE struct message hello;
+    AUTO_ERROR struct error *error = message_parse(&hello, bytes.bytes, bytes.size);
+    if (!error)
+        begin_recording(lab, device, device->waiting, &hello);
+}
+
+static void free_done(struct lab *lab)
+{
+    vector_for_each (recording, &lab->done)
+        lab_recording_destroy(*recording);
+    lab->done.count = 0;
+}
+
+static void tend_recordings(struct lab *lab)
+{
+    free_done(lab);
+    for (size_t i = lab->living.count; i--;) {
+        struct lab_recording *recording = lab->living.items[i];
+        if (lab_recording_state(recording) != LAB_RECORDING_DONE) {
+            lab_recording_tick(recording);
+            continue;
+        }
+        lab->failures += lab_recording_has_failed(recording);
+        vector_splice(&lab->living, i, 1, 0);
+        vector_push(&lab->done, recording);
+    }
+}
+
+static void close_handles(struct lab *lab)
+{
+    uv_close((uv_handle_t *)&lab->timer, NULL);
+    if (lab->options.setting.resolvers)
+        resolvers_close(lab->options.setting.resolvers);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct lab *lab = timer->data;
+    tend_recordings(lab);
+    bool all_recorded = true;
+    for (struct device *each = lab->devices; each < lab->devices + lab->options.key_count; each++) {
+        tend_device(lab, each);
+        all_recorded &= each->started_at != 0;
+    }
+    if (lab->living.count || !(lab->stopping || (lab->options.once && all_recorded)))
+        return;
+    lab_stop(lab, 0);
+    close_handles(lab);
+    LOG(lab, "stopped");
+    lab->options.on_stopped(lab->options.context);
+}
+
+static void on_removed(void *context, const char *path, uint64_t size)
+{
+    LOG((struct lab *)context, "removed", .path = path, .counts = {{"bytes", size}});
+}
+
+static struct error *start(struct lab *lab)
+{
+    struct lab_options *options = &lab->options;
+    struct sockaddr_storage address;
+    TRY(endpoint_parse_numeric(options->listen, &address));
+    TRY(resolvers_create(options->setting.loop, options->resolve, options->threads,
+                         &options->setting.resolvers));
+    TRY(archive_init(&lab->archive));
+    int status = uv_tcp_bind(&lab->listener, (struct sockaddr *)&address, 0)
+                     ?: uv_listen((uv_stream_t *)&lab->listener, SOMAXCONN, on_connection);
+    if (status)
+        return error_remedy(error_errno(-status, "cannot listen on %s", options->listen),
+                            "choose another address or port");
+    uv_tcp_getsockname(&lab->listener, (struct sockaddr *)&address, &(int){sizeof(address)});
+    AUTO_FREE char *bound = endpoint_format(&address);
+    LOG(lab, "listening", .address = bound, .counts = {{"devices", options->key_count}});
+    uv_timer_start(&lab->timer, on_tick, TICK_MS, TICK_MS);
+    return NULL;
+}
+
+struct error *lab_start(const struct lab_options *options, struct lab **out)
+{
+    struct lab *lab = *out = must_malloc(sizeof(*lab));
+    *lab = (struct lab){.options = *options,
+                        .archive = {.root = options->folder,
+                                    .quota = options->quota,
+                                    .on_removed = on_removed,
+                                    .context = lab,
+                                    .lock = -1},
+                        .listener.data = lab,
+                        .timer.data = lab,
+                        .devices = must_calloc(options->key_count, sizeof(*lab->devices))};
+    lab->options.setting.archive = &lab->archive;
+    uv_tcp_init(options->setting.loop, &lab->listener);
+    uv_timer_init(options->setting.loop, &lab->timer);
+    struct error *error = start(lab);
+    if (error) {
+        lab_stop(lab, 0);
+        close_handles(lab);
+    }
+    return error;
+}
+
+void lab_stop(struct lab *lab, int signal)
+{
+    if (lab->stopping)
+        return;
+    lab->stopping = true;
+    uv_close((uv_handle_t *)&lab->listener, NULL);
+    while (lab->strangers.count)
+        caller_destroy(lab->strangers.items[0]);
+    for (size_t i = 0; i < lab->options.key_count; i++)
+        caller_destroy(lab->devices[i].waiting);
+    vector_for_each (recording, &lab->living)
+        lab_recording_stop(*recording, signal);
+}
+
+void lab_abandon(struct lab *lab)
+{
+    vector_for_each (recording, &lab->living)
+        lab_recording_abandon(*recording, "the server was stopped");
+}
+
+size_t lab_destroy(struct lab *lab)
+{
+    size_t failures = lab->failures;
+    free_done(lab);
+    vector_deinit(&lab->done);
+    vector_deinit(&lab->living);
+    vector_deinit(&lab->strangers);
+    archive_deinit(&lab->archive);
+    free(lab->devices);
+    free(lab);
+    return failures;
+}

@@ -1,0 +1,35 @@
+/*
+ * Takes the agents that dial in, and records each as the device that its key names. All links and
+ * files are served on the loop's thread; only resolving has threads of its own.
+ */
+#pragma once
+
+#include "host/lab/lab_recording.h"
+
+struct lab_options {
+    struct lab_setting setting; /* the lab fills in `archive` and `resolvers` */
+    const char *listen, *folder;
+    uint64_t quota;
+    const struct key *keys;
+    size_t key_count;
+    const struct resolve_options *resolve;
+    unsigned threads;
+    uint64_t interval; /* the least time from one start of a device to its next */
+    bool once;         /* stop when each device has been recorded */
+    void (*on_stopped)(void *context);
+    void *context;
+};
+
+struct lab;
+
+/* What the options point to must outlive the lab. Run the loop even if this fails. */
+struct error *lab_start(const struct lab_options *options, struct lab **out);
+
+/* Takes no more calls, and ends every recording. Commands get `signal`. */
+void lab_stop(struct lab *lab, int signal);
+
+/* After lab_stop(): waits for the devices no longer. */
+void lab_abandon(struct lab *lab);
+
+/* Once the loop has ended. Returns how many recordings failed. */
+size_t lab_destroy(struct lab *lab);

@@ -1,0 +1,254 @@
+#include "host/lab/lab_recording.h"
+
+#include "host/device/conversation.h"
+#include "host/lab/capture_series.h"
+#include "host/tasks/kernel_cache.h"
+
+struct lab_recording {
+    const struct lab_setting *setting;
+    struct transport transport;
+    struct record_request request; /* it owns only `cached_kallsyms` */
+    struct conversation conversation;
+    struct capture_series series;
+    struct kernel_cache *kallsyms; /* until they are in the capture */
+    size_t jobs;
+    bool failed, done;
+};
+
+struct job {
+    struct resolver_job base;
+    struct lab_recording *recording;
+    struct series_part *part; /* NULL for a glance */
+};
+
+#define LOG(recording, event, ...)                                                                 \
+    LAB_LOG(&(recording)->setting->log, event, .device = (recording)->transport.name, __VA_ARGS__)
+
+/* The link stays until the last profile is stored, since files are fetched over it. */
+static void close_if_done(struct lab_recording *recording)
+{
+    if (!recording->conversation.ended || recording->jobs)
+        return;
+    recording->done = true;
+    conversation_close(&recording->conversation);
+}
+
+static void store_profile(struct job *job)
+{
+    struct series_part *part = job->part;
+    const struct buffer *profile = &job->base.profile;
+    if (!job->base.error)
+        job->base.error = series_part_add(part, BLOCK_PROFILE, profile->bytes, profile->size);
+    job->recording->failed |= job->base.error != NULL;
+    LOG(job->recording, "capture", .path = part->writer.path,
+        .message = job->base.error ? job->base.error->message : NULL,
+        .counts = {{"samples", part->samples},
+                   {"lost", part->lost},
+                   {"unwound", job->base.samples},
+                   {"complete", job->base.complete},
+                   {"bytes", part->writer.size}});
+    series_part_destroy(part);
+}
+
+static void on_job_done(struct resolver_job *base)
+{
+    AUTO_FREE struct job *job = (struct job *)base;
+    if (job->part)
+        store_profile(job);
+    error_destroy(base->error);
+    buffer_deinit(&base->profile);
+    job->recording->jobs--;
+    close_if_done(job->recording);
+}
+
+static void submit(struct lab_recording *recording, struct job job,
+                   const struct capture_writer *capture)
+{
+    job.base.fetcher = &recording->conversation.fetcher;
+    job.base.on_done = on_job_done;
+    job.recording = recording;
+    recording->jobs++;
+    resolvers_submit(recording->setting->resolvers, must_memdup(&job, sizeof(job)), capture);
+}
+
+static void on_part(void *context, struct series_part *part)
+{
+    struct lab_recording *recording = context;
+    bool has_new_kallsyms = part->is_first && !recording->request.cached_kallsyms;
+    submit(recording, (struct job){.base.cache_kallsyms = has_new_kallsyms, .part = part},
+           &part->writer);
+}
+
+static struct error *add_fact(struct lab_recording *recording, const void *bytes, size_t size)
+{
+    AUTO_MESSAGE struct message fact;
+    TRY(message_parse(&fact, bytes, size));
+    return capture_series_add(&recording->series, BLOCK_FACT, &fact);
+}
+
+static struct error *add_own_fact(struct lab_recording *recording, struct message_writer *fact)
+{
+    const struct buffer *bytes = message_finish(fact);
+    return add_fact(recording, bytes->bytes, bytes->size);
+}
+
+static struct error *add_request(struct lab_recording *recording)
+{
+    struct recording_description description = recording->setting->description;
+    AUTO_FREE char *url = must_format("lab:%s", recording->transport.name);
+    description.url = url;
+    MESSAGE_WRITER(request, "request");
+    recording_facts_describe(&description, &request);
+    return add_own_fact(recording, &request);
+}
+
+static struct error *store(void *context, enum block_kind kind, const struct message *message)
+{
+    struct lab_recording *recording = context;
+    const struct series_part *before = recording->series.current;
+    if (!before)
+        TRY(add_request(recording));
+    TRY(capture_series_add(&recording->series, kind, message));
+    /* Clocks drift apart, so each capture is tied to the host's afresh. */
+    if (before && before != recording->series.current)
+        clock_probe_begin(&recording->conversation.clock, recording->conversation.link);
+    if (message_is(message, "reconnected"))
+        LOG(recording, "resumed", .message = NULL);
+    return NULL;
+}
+
+static void on_greeted(void *context, const struct message *hello)
+{
+    struct lab_recording *recording = context;
+    recording->kallsyms = kernel_cache_greet(hello, &recording->request.cached_kallsyms);
+}
+
+static struct error *on_started(void *context, const struct message *started)
+{
+    struct lab_recording *recording = context;
+    LOG(recording, "started", .path = recording->series.current->writer.path);
+    conversation_tell_notices(started, &recording->conversation.options.warnings);
+    for (struct cursor fact; kernel_cache_next(recording->kallsyms, &fact);)
+        TRY(add_fact(recording, fact.at, cursor_left(&fact)));
+    kernel_cache_destroy(TAKE(recording->kallsyms));
+    return NULL;
+}
+
+static void on_output(void *context, int stream, const void *bytes, size_t size)
+{
+    AUTO_FREE char *text = must_strndup(bytes, size);
+    LOG((struct lab_recording *)context, "output", .message = text, .counts = {{"stream", stream}});
+}
+
+static void on_warning(void *context, const char *message)
+{
+    LOG((struct lab_recording *)context, "warning", .message = message);
+}
+
+static void on_ended(void *context, struct error *error)
+{
+    struct lab_recording *recording = context;
+    const struct conversation_totals *totals = &recording->conversation.totals;
+    if (error && recording->conversation.started) {
+        MESSAGE_WRITER(notice, "notice");
+        recording_facts_ended_early(error, &notice);
+        error_destroy(add_own_fact(recording, &notice));
+    }
+    recording->failed |= error != NULL;
+    LOG(recording, error ? "failed" : "finished", .message = error ? error->message : NULL,
+        .counts = {{"samples", totals->samples},
+                   {"lost", totals->lost},
+                   {totals->has_status ? "exit_status" : NULL, totals->status}});
+    error_destroy(error);
+    capture_series_finish(&recording->series);
+    close_if_done(recording);
+}
+
+struct lab_recording *lab_recording_create(const struct lab_setting *setting, const char *device,
+                                           struct link *link, const struct message *hello)
+{
+    static const struct conversation_handler handler = {on_greeted, on_started, NULL, on_output,
+                                                        on_ended};
+    struct lab_recording *recording = must_malloc(sizeof(*recording));
+    *recording = (struct lab_recording){
+        .setting = setting,
+        .transport = {.loop = setting->loop, .name = device, .can_reconnect = true},
+        .request = *setting->request,
+        .series = {.archive = setting->archive,
+                   .device = device,
+                   .rotate_time = setting->rotate_time,
+                   .segment_time = setting->request->segment_time,
+                   .rotate_size = setting->rotate_size,
+                   .on_part = on_part,
+                   .context = recording}};
+    conversation_begin(&recording->conversation,
+                       &(struct conversation_options){.transport = &recording->transport,
+                                                      .request = &recording->request,
+                                                      .warnings = {on_warning, recording},
+                                                      .handler = &handler,
+                                                      .context = recording,
+                                                      .store = store});
+    /* A device that is away must not hold up the captures of the others. */
+    recording->conversation.fetcher.impatient = true;
+    fetcher_set_patience(&recording->conversation.fetcher, FETCH_PATIENCE_MS);
+    conversation_adopt(&recording->conversation, link, hello);
+    return recording;
+}
+
+enum lab_recording_state lab_recording_state(const struct lab_recording *recording)
+{
+    if (recording->done)
+        return LAB_RECORDING_DONE;
+    if (recording->conversation.fetcher.given_up)
+        return LAB_RECORDING_RESOLVING;
+    return recording->conversation.link ? LAB_RECORDING_LINKED : LAB_RECORDING_CUT;
+}
+
+bool lab_recording_has_failed(const struct lab_recording *recording)
+{
+    return recording->failed;
+}
+
+bool lab_recording_knows(const struct lab_recording *recording, const struct message *hello)
+{
+    return message_get_uint(hello->root, "instance") == recording->conversation.instance;
+}
+
+void lab_recording_resume(struct lab_recording *recording, struct link *link,
+                          const struct message *hello)
+{
+    conversation_adopt(&recording->conversation, link, hello);
+}
+
+void lab_recording_tick(struct lab_recording *recording)
+{
+    struct capture_series *series = &recording->series;
+    capture_series_tick(series);
+    if (!series->current || !series->segment_offset || recording->jobs ||
+        !recording->conversation.connected)
+        return;
+    submit(recording, (struct job){.base.glance_offset = series->segment_offset},
+           &series->current->writer);
+    series->segment_offset = 0;
+}
+
+void lab_recording_stop(struct lab_recording *recording, int signal)
+{
+    if (lab_recording_state(recording) == LAB_RECORDING_LINKED)
+        conversation_stop(&recording->conversation, signal);
+    else
+        lab_recording_abandon(recording, "the server stopped while the link was down");
+}
+
+void lab_recording_abandon(struct lab_recording *recording, const char *why)
+{
+    if (!recording->done)
+        conversation_abandon(&recording->conversation, error_create("%s", why));
+}
+
+void lab_recording_destroy(struct lab_recording *recording)
+{
+    kernel_cache_destroy(recording->kallsyms);
+    free(recording->request.cached_kallsyms);
+    free(recording);
+}

@@ -1,0 +1,50 @@
+/* One recording of an agent that has dialled in, from its greeting to its last stored profile. */
+#pragma once
+
+#include "host/lab/archive.h"
+#include "host/lab/lab_log.h"
+#include "host/lab/resolvers.h"
+#include "host/pipeline/recording_facts.h"
+#include "shared/wire/protocol.h"
+
+/* What all recordings of a lab share. It must outlive them. */
+struct lab_setting {
+    uv_loop_t *loop;
+    const struct record_request *request;
+    struct recording_description description;
+    uint64_t rotate_time, rotate_size;
+    struct archive *archive;
+    struct resolvers *resolvers;
+    struct lab_log log;
+};
+
+struct lab_recording;
+
+/* Takes over `link`, on which `hello` has just arrived. `device` must outlive the recording. */
+struct lab_recording *lab_recording_create(const struct lab_setting *setting, const char *device,
+                                           struct link *link, const struct message *hello);
+
+enum lab_recording_state {
+    LAB_RECORDING_LINKED,
+    LAB_RECORDING_CUT,       /* it waits for its agent to dial in again */
+    LAB_RECORDING_RESOLVING, /* it has let go of its agent */
+    LAB_RECORDING_DONE,
+};
+enum lab_recording_state lab_recording_state(const struct lab_recording *recording);
+bool lab_recording_has_failed(const struct lab_recording *recording);
+
+/* Whether the same run of the agent sent this greeting. */
+bool lab_recording_knows(const struct lab_recording *recording, const struct message *hello);
+void lab_recording_resume(struct lab_recording *recording, struct link *link,
+                          const struct message *hello);
+
+/* To be called at least once a second. */
+void lab_recording_tick(struct lab_recording *recording);
+
+void lab_recording_stop(struct lab_recording *recording, int signal);
+
+/* Waits for the device no longer. */
+void lab_recording_abandon(struct lab_recording *recording, const char *why);
+
+/* Once it is done, and the loop has turned since. */
+void lab_recording_destroy(struct lab_recording *recording);

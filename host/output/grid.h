@@ -1,0 +1,39 @@
+/* Aligned columns of text, fitted to a terminal. Cells are made safe as they are added. */
+#pragma once
+
+#include "host/output/terminal.h"
+#include "shared/base/vector.h"
+
+struct grid_column {
+    const char *title;
+    bool numeric; /* aligned to the right, and never shortened */
+    size_t width;
+};
+
+struct grid_cell {
+    char *lead, *text; /* `lead` is dim, and gives way only after `text` has */
+    const char *tag;   /* dim, after the text, and never shortened */
+    enum style style;
+};
+
+/* A zeroed grid is empty. Add all columns, then the cells row by row. */
+struct grid {
+    VECTOR(struct grid_column) columns;
+    VECTOR(struct grid_cell) cells;
+};
+
+void grid_add_column(struct grid *grid, const char *title, bool numeric);
+void grid_add(struct grid *grid, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* With `heat`, the larger it is the more it stands out. */
+void grid_add_percent(struct grid *grid, double percent, bool heat);
+
+/* Decorates the last cell. `tag` must outlive the grid. */
+void grid_decorate(struct grid *grid, const char *lead, const char *tag);
+void grid_print(struct grid *grid, const struct terminal *terminal, FILE *out);
+void grid_deinit(struct grid *grid);
+
+/* grid_print() in steps. Line 0 has the titles, and no line has a newline. */
+void grid_fit(struct grid *grid, const struct terminal *terminal);
+void grid_print_line(const struct grid *grid, size_t line, const struct terminal *terminal,
+                     FILE *out);

@@ -1,0 +1,174 @@
+#include "host/output/text.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <unistr.h>
+#include <uniwidth.h>
+
+/* The length of the well-formed character at `text`, or 0. */
+static size_t decode_utf8(const char *text, uint32_t *character)
+{
+    *character = (unsigned char)*text;
+    int length = *character < 0x80 ? 1 : u8_strmbtouc(character, (const uint8_t *)text);
+    return length < 0 ? 0 : length;
+}
+
+static bool is_control(uint32_t c)
+{
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x200e || c == 0x200f ||
+           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+void text_append_safe(struct buffer *out, const char *text)
+{
+    while (*text) {
+        uint32_t character;
+        size_t length = decode_utf8(text, &character);
+        if (length && !is_control(character)) {
+            buffer_put(out, text, length);
+            text += length;
+        } else {
+            buffer_printf(out, "\\x%02x", (unsigned char)*text++);
+        }
+    }
+}
+
+char *text_safe(const char *text)
+{
+    struct buffer out = {0};
+    text_append_safe(&out, text);
+    return buffer_string(&out);
+}
+
+void text_print_line(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *raw = must_vformat(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *safe = text_safe(raw);
+    fprintf(out, "%s\n", safe);
+}
+
+void text_print_json(const char *json, FILE *out)
+{
+    const char *printed = json;
+    while (*json) {
+        uint32_t character;
+        size_t length = decode_utf8(json, &character) ?: 1;
+        if (character >= ' ' && is_control(character)) {
+            fwrite(printed, 1, json - printed, out);
+            fprintf(out, "\\u%04" PRIx32, character);
+            printed = json + length;
+        }
+        json += length;
+    }
+    fputs(printed, out);
+}
+
+char *text_valid_utf8(const char *text)
+{
+    struct buffer out = {0};
+    while (*text) {
+        uint32_t character;
+        size_t length = decode_utf8(text, &character);
+        if (length)
+            buffer_put(&out, text, length);
+        else
+            buffer_printf(&out, "\uFFFD");
+        text += length ? length : 1;
+    }
+    return buffer_string(&out);
+}
+
+/* wcwidth() would make the layout depend on the locale. */
+static size_t character_width(uint32_t c)
+{
+    int width = c < 0x80 ? 1 : uc_width(c, "UTF-8");
+    return width < 0 ? 1 : width;
+}
+
+/* Steps over as many characters as fit in `*width`, and leaves what is left of it. */
+static const char *skip_columns(const char *text, size_t *width)
+{
+    while (*text) {
+        uint32_t character;
+        size_t length = decode_utf8(text, &character), columns = character_width(character);
+        if (columns > *width)
+            break;
+        *width -= columns;
+        text += length ? length : 1;
+    }
+    return text;
+}
+
+size_t text_width(const char *text)
+{
+    size_t left = SIZE_MAX;
+    skip_columns(text, &left);
+    return SIZE_MAX - left;
+}
+
+char *text_shorten(const char *text, size_t width, const char *mark)
+{
+    size_t whole = text_width(text);
+    if (whole <= width)
+        return must_strdup(text);
+    if (!width)
+        return must_strdup("");
+    size_t tail_width = (width - 1) / 3, head_width = width - 1 - tail_width;
+    const char *head_end = skip_columns(text, &head_width);
+    size_t before_tail = whole - tail_width;
+    const char *tail = skip_columns(text, &before_tail);
+    if (before_tail) { /* the cut fell inside a wide character */
+        before_tail = 2;
+        tail = skip_columns(tail, &before_tail);
+    }
+    return must_format("%.*s%s%s", (int)(head_end - text), text, mark, tail);
+}
+
+struct short_text text_count(uint64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+    struct short_text out = {0};
+    char *at = out.text;
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *at++ = ',';
+        *at++ = digits[i];
+    }
+    return out;
+}
+
+static struct short_text scaled(uint64_t amount, const char *const units[4])
+{
+    double value = amount;
+    size_t unit = 0;
+    for (; unit < 3 && value >= 999.5; unit++)
+        value /= 1000;
+    struct short_text out;
+    int decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    snprintf(out.text, sizeof(out.text), "%.*f %s", decimals, value, units[unit]);
+    return out;
+}
+
+struct short_text text_duration(uint64_t nanoseconds)
+{
+    return scaled(nanoseconds, (const char *const[]){"ns", "us", "ms", "s"});
+}
+
+struct short_text text_size(uint64_t bytes)
+{
+    return scaled(bytes, (const char *const[]){"bytes", "kB", "MB", "GB"});
+}
+
+struct short_text text_share(uint64_t part, uint64_t whole)
+{
+    double percent = whole ? 100.0 * part / whole : 0;
+    if (part && percent < 0.05)
+        return (struct short_text){"<0.1%"};
+    struct short_text out;
+    snprintf(out.text, sizeof(out.text), "%.1f%%", part < whole && percent > 99.9 ? 99.9 : percent);
+    return out;
+}

@@ -1,0 +1,46 @@
+/* Text that came from a device or a file, made fit for a terminal, a line format or JSON. */
+#pragma once
+
+#include <stdio.h>
+
+#include "shared/base/buffer.h"
+
+/*
+ * Appends `text` as valid UTF-8 with no control characters: each offending byte becomes \xNN.
+ * Characters that reorder or break lines count as controls.
+ */
+void text_append_safe(struct buffer *out, const char *text);
+
+/* The same as a string, which the caller frees. */
+char *text_safe(const char *text);
+
+/* Prints the formatted text safely, then a newline. */
+void text_print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Prints JSON, escaping the controls that it may hold as they are and that terminals obey. */
+void text_print_json(const char *json, FILE *out);
+
+/* Only mends the encoding, with U+FFFD for each bad byte. The caller frees it. */
+char *text_valid_utf8(const char *text);
+
+/* How many columns safe text takes. */
+size_t text_width(const char *text);
+
+/* Safe text in at most `width` columns, with one of `mark` for its middle. The caller frees it. */
+char *text_shorten(const char *text, size_t width, const char *mark);
+
+struct short_text {
+    char text[40];
+};
+
+struct short_text text_count(uint64_t count);          /* 1,234,567 */
+struct short_text text_duration(uint64_t nanoseconds); /* 12.3 ms */
+struct short_text text_size(uint64_t bytes);           /* 1.2 MB */
+
+/* With one decimal. Only all is "100.0%", and only none is "0.0%". */
+struct short_text text_share(uint64_t part, uint64_t whole);
+
+static inline const char *text_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

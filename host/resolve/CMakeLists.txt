@@ -1,0 +1,1 @@
+farstack_library(USES host/import host/pipeline)

@@ -1,0 +1,60 @@
+/* One device's recording, from the first connection to the stored profile, on a libuv loop. */
+#pragma once
+
+#include "host/device/conversation.h"
+#include "host/session/follower.h"
+
+struct recorder_options {
+    struct transport_options transport;
+    const struct record_request *request;
+    const char *output;
+    const char *target;        /* in words, for the profile */
+    const char *const *labels; /* KEY=VALUE */
+    size_t label_count;
+    struct resolve_options resolve;
+
+    struct warning_sink notices; /* on the loop's thread; the warnings of `resolve` on any */
+    void (*on_output)(void *context, int stream, const void *bytes, size_t size);
+    void (*on_change)(void *context); /* of phase */
+    void *context;
+};
+
+enum recorder_phase { RECORDER_STARTING, RECORDER_SAMPLING, RECORDER_RESOLVING, RECORDER_DONE };
+
+struct recorder {
+    struct recorder_options options;
+    struct record_request request; /* it owns only `cached_kallsyms` */
+    enum recorder_phase phase;
+    uint64_t start_time; /* of sampling, on this machine's clock */
+    struct conversation conversation;
+    struct follower follower;
+
+    /* Once it is done. A recording that failed half-way has both an error and a profile. */
+    struct error *error;
+    bool has_profile;
+    bool error_is_told; /* for the owner's use */
+
+    struct transport *transport;
+    struct capture_writer capture;
+    struct kernel_cache *kallsyms;
+    uv_async_t resolved;
+};
+
+/*
+ * Checks all that can be checked without the device. Call recorder_deinit() whether or not this
+ * succeeds, once the loop has ended.
+ */
+struct error *recorder_init(struct recorder *recorder, const struct recorder_options *options);
+void recorder_deinit(struct recorder *recorder);
+
+/* Logs in to the device, which may block. No file has been made yet. */
+void recorder_reach(struct recorder *recorder);
+
+/* Sets to work, or is done at once with an error. Once done it leaves the loop nothing to do. */
+void recorder_begin(struct recorder *recorder);
+
+/* Ends the sampling. A launched command gets `signal`, if that is not 0. */
+void recorder_stop(struct recorder *recorder, int signal);
+
+/* Waits for the device no longer, and makes the most of what has arrived. */
+void recorder_abandon(struct recorder *recorder);

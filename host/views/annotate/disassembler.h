@@ -1,0 +1,30 @@
+/*
+ * Machine code as text, by Capstone. The library is loaded on demand: linked, its 77,000
+ * relocations would slow the start of every other command.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "shared/base/error.h"
+
+enum code_mode { CODE_ARM64, CODE_ARM, CODE_THUMB, CODE_X86_64, CODE_X86, CODE_DATA };
+
+struct decoded {
+    size_t size;
+    char text[200];
+    bool is_call, has_target; /* a direct branch or call has a target */
+    uint64_t target;
+};
+
+struct disassembler;
+
+struct error *disassembler_create(struct disassembler **out);
+void disassembler_destroy(struct disassembler *disassembler);
+
+/*
+ * One instruction of at most `size` bytes, which is not 0. What is none comes out as a directive
+ * with its bytes. Call it in the order of addresses, so that Thumb's IT blocks are followed.
+ */
+struct decoded disassembler_decode(struct disassembler *disassembler, enum code_mode mode,
+                                   const uint8_t *bytes, size_t size, uint64_t address);

@@ -1,0 +1,261 @@
+#include "host/views/device/counts.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "host/output/grid.h"
+#include "host/output/json.h"
+#include "host/output/text.h"
+#include "shared/base/clock.h"
+
+struct count {
+    const struct counted_event *event;
+    const msgpack_object *row;
+    uint64_t place; /* a thread or a CPU */
+    uint64_t value, enabled, running;
+    double scale; /* or 0 */
+};
+
+struct sheet {
+    VECTOR(struct count) counts; /* those of one place lie together */
+    uint64_t from, to;
+    bool total, by_thread, by_cpu;
+};
+
+/* A part of a whole that is worth a remark, if both were counted in the same modes. */
+static const struct {
+    const char *part, *whole, *remark;
+    double factor;
+} ratios[] = {
+    {"instructions", "cycles", " per cycle", 1},
+    {"branch-misses", "branches", "% of branches", 100},
+    {"cache-misses", "cache-references", "% of references", 100},
+    {"L1-dcache-load-misses", "L1-dcache-loads", "% of loads", 100},
+    {"stalled-cycles-frontend", "cycles", "% of cycles", 100},
+    {"stalled-cycles-backend", "cycles", "% of cycles", 100},
+    {"cycles", "task-clock", " GHz", 1},
+};
+
+static void read_sheet(const struct counts_view *view, const struct message *message,
+                       struct sheet *sheet)
+{
+    sheet->total = message_get_bool(message->root, "total");
+    sheet->from = sheet->total ? 0 : view->interval_start;
+    sheet->to = message_get_uint(message->root, "elapsed");
+    msgpack_object_array rows = message_get_array(message->root, "rows");
+    for (const msgpack_object *row = rows.ptr; rows.size--; row++) {
+        uint64_t event = message_get_uint(row, "event");
+        if (event >= view->events.count)
+            continue;
+        sheet->by_thread = message_get(row, "tid");
+        sheet->by_cpu = message_get(row, "cpu");
+        AUTO_FREE char *text = message_dup_string(row, "scale");
+        double scale = strtod(text, NULL);
+        vector_push(&sheet->counts,
+                    (struct count){.event = &view->events.items[event],
+                                   .row = row,
+                                   .place = message_get_uint(row, sheet->by_thread ? "tid" : "cpu"),
+                                   .value = message_get_uint(row, "value"),
+                                   .enabled = message_get_uint(row, "enabled"),
+                                   .running = message_get_uint(row, "running"),
+                                   .scale = isnormal(scale) && fabs(scale) < 1e18 ? scale : 0});
+    }
+}
+
+static bool never_counted(const struct count *count)
+{
+    return count->enabled && !count->running;
+}
+
+static double seconds(uint64_t nanoseconds)
+{
+    return (double)nanoseconds / NS_PER_SECOND;
+}
+
+static void put_count(const struct sheet *sheet, const struct count *count,
+                      struct json_object *item)
+{
+    json_put_string(item, "event", count->event->name);
+    if (sheet->by_thread || sheet->by_cpu)
+        json_put_uint(item, sheet->by_thread ? "tid" : "cpu", count->place);
+    AUTO_FREE char *thread = message_dup_string(count->row, "thread");
+    if (sheet->by_thread)
+        json_put_string(item, "thread", thread);
+    if (never_counted(count))
+        json_object_object_add(item, "value", NULL);
+    else if (count->scale)
+        json_put_decimal(item, "value", count->value * count->scale, 6);
+    else
+        json_put_uint(item, "value", count->value);
+    AUTO_FREE char *unit = message_dup_string(count->row, "unit");
+    if (*unit || count->event->is_clock)
+        json_put_string(item, "unit", *unit ? unit : "ns");
+    json_put_uint(item, "raw", message_get_uint(count->row, "raw"));
+    json_put_uint(item, "enabled_ns", count->enabled);
+    json_put_uint(item, "running_ns", count->running);
+}
+
+static void print_json(const struct counts_view *view, const struct sheet *sheet)
+{
+    struct json_object *root = json_object_new_object();
+    json_put_bool(root, "total", sheet->total);
+    json_put_decimal(root, "from", seconds(sheet->from), 6);
+    json_put_decimal(root, "to", seconds(sheet->to), 6);
+    struct json_object *counts = json_put_array(root, "counts");
+    vector_for_each (count, &sheet->counts)
+        put_count(sheet, count, json_put_object(counts, NULL));
+    json_print(root, false, view->out);
+}
+
+static uint64_t value_beside(const struct sheet *sheet, const struct count *count, const char *name)
+{
+    const struct count *first = sheet->counts.items, *end = first + sheet->counts.count;
+    const struct count *other = count;
+    while (other > first && other[-1].place == count->place)
+        other--;
+    for (; other < end && other->place == count->place; other++) {
+        if (!strcmp(other->event->name, name))
+            return other->value;
+    }
+    return 0;
+}
+
+static void add_remark(const struct sheet *sheet, const struct count *count, struct grid *grid)
+{
+    const char *name = count->event->name;
+    size_t length = strcspn(name, ":");
+    for (size_t i = 0; i < ARRAY_SIZE(ratios) && !never_counted(count); i++) {
+        if (strlen(ratios[i].part) != length || strncmp(name, ratios[i].part, length) != 0)
+            continue;
+        AUTO_FREE char *whole_name = must_format("%s%s", ratios[i].whole, name + length);
+        uint64_t whole = value_beside(sheet, count, whole_name);
+        if (whole) {
+            grid_add(grid, STYLE_DIM, "%.2f%s", ratios[i].factor * count->value / whole,
+                     ratios[i].remark);
+            return;
+        }
+    }
+    double span = sheet->to > sheet->from ? sheet->to - sheet->from : 0;
+    if (!span || count->scale || never_counted(count))
+        grid_add(grid, STYLE_DIM, "%s", "");
+    else if (count->event->is_clock)
+        grid_add(grid, STYLE_DIM, "%.2f CPUs", count->value / span);
+    else
+        grid_add(grid, STYLE_DIM, "%s a second",
+                 text_count(MIN(count->value / span * NS_PER_SECOND + 0.5, 1e19)).text);
+}
+
+static void add_count(const struct sheet *sheet, const struct count *count, struct grid *grid)
+{
+    AUTO_FREE char *thread = message_dup_string(count->row, "thread");
+    AUTO_FREE char *unit = message_dup_string(count->row, "unit");
+    if (sheet->by_thread || sheet->by_cpu)
+        grid_add(grid, STYLE_PLAIN, "%" PRIu64, count->place);
+    if (sheet->by_thread)
+        grid_add(grid, STYLE_PLAIN, "%s", thread);
+    if (never_counted(count))
+        grid_add(grid, STYLE_WARM, "not counted");
+    else if (count->event->is_clock)
+        grid_add(grid, STYLE_BOLD, "%s", text_duration(count->value).text);
+    else if (count->scale)
+        grid_add(grid, STYLE_BOLD, "%.2f %s", count->value * count->scale, unit);
+    else
+        grid_add(grid, STYLE_BOLD, "%s%s%s", text_count(count->value).text, *unit ? " " : "", unit);
+    grid_add(grid, STYLE_PLAIN, "%s", count->event->name);
+    add_remark(sheet, count, grid);
+}
+
+/* Readings of one moment are some microseconds apart. */
+static bool was_shared(const struct count *count)
+{
+    return count->running < count->enabled - count->enabled / 1000;
+}
+
+/* Most threads of a large program sleep through a count. */
+static bool is_left_out(const struct sheet *sheet, const struct count *count)
+{
+    return sheet->by_thread && !count->enabled && !count->value;
+}
+
+static void print_text(const struct counts_view *view, const struct sheet *sheet)
+{
+    bool shared = false;
+    vector_for_each (count, &sheet->counts)
+        shared |= was_shared(count);
+    AUTO(grid_deinit) struct grid grid = {0};
+    if (sheet->by_thread || sheet->by_cpu)
+        grid_add_column(&grid, sheet->by_thread ? "TID" : "CPU", true);
+    if (sheet->by_thread)
+        grid_add_column(&grid, "Thread", false);
+    grid_add_column(&grid, "Count", true);
+    grid_add_column(&grid, "Event", false);
+    grid_add_column(&grid, "Rate", false);
+    if (shared)
+        grid_add_column(&grid, "Scaled from", true);
+    vector_for_each (count, &sheet->counts) {
+        if (is_left_out(sheet, count))
+            continue;
+        add_count(sheet, count, &grid);
+        if (shared)
+            grid_add(&grid, STYLE_WARM, "%s",
+                     was_shared(count) ? text_share(count->running, count->enabled).text : "");
+    }
+    if (sheet->total)
+        text_print_line(view->out, "Counts for %s, over %s", view->target,
+                        text_duration(sheet->to).text);
+    else
+        text_print_line(view->out, "From %.3f to %.3f s", seconds(sheet->from), seconds(sheet->to));
+    struct terminal terminal = terminal_probe(view->out);
+    if (grid.cells.count)
+        grid_print(&grid, &terminal, view->out);
+    else
+        fputs("No thread ran.\n", view->out);
+    if (!sheet->total)
+        fputc('\n', view->out);
+}
+
+static void print(struct counts_view *view, const struct message *message)
+{
+    struct sheet sheet = {0};
+    read_sheet(view, message, &sheet);
+    (view->json ? print_json : print_text)(view, &sheet);
+    fflush(view->out);
+    view->interval_start = sheet.to;
+    vector_deinit(&sheet.counts);
+}
+
+void counts_view_take(struct counts_view *view, const struct message *message)
+{
+    if (message_is(message, "started")) {
+        msgpack_object_array events = message_get_array(message->root, "events");
+        for (uint32_t i = 0; i < events.size; i++)
+            vector_push(&view->events,
+                        (struct counted_event){message_dup_string(&events.ptr[i], "name"),
+                                               message_get_bool(&events.ptr[i], "is_clock")});
+    } else if (message_is(message, "counts") && message_get_bool(message->root, "total")) {
+        view->totals.size = 0;
+        buffer_put(&view->totals, message->bytes, message->size);
+    } else if (message_is(message, "counts")) {
+        print(view, message);
+    }
+}
+
+void counts_view_finish(struct counts_view *view)
+{
+    if (!view->totals.size)
+        return;
+    AUTO_MESSAGE struct message totals;
+    AUTO_ERROR struct error *error = message_parse(&totals, view->totals.bytes, view->totals.size);
+    if (!error)
+        print(view, &totals);
+}
+
+void counts_view_deinit(struct counts_view *view)
+{
+    vector_for_each (event, &view->events)
+        free(event->name);
+    vector_deinit(&view->events);
+    buffer_deinit(&view->totals);
+    free(TAKE(view->target));
+}

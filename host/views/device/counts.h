@@ -1,0 +1,30 @@
+/* Shows what a device counted: each interval as it arrives, and then the totals. */
+#pragma once
+
+#include <stdio.h>
+
+#include "shared/base/vector.h"
+#include "shared/wire/message.h"
+
+struct counted_event {
+    char *name;
+    bool is_clock;
+};
+
+/* Set the first three, and zero the rest. */
+struct counts_view {
+    FILE *out;
+    bool json;
+    char *target; /* the view frees it */
+
+    VECTOR(struct counted_event) events;
+    uint64_t interval_start;
+    struct buffer totals; /* that message, kept until the command has had its say */
+};
+
+/* Takes "started" and "counts", and ignores other messages. */
+void counts_view_take(struct counts_view *view, const struct message *message);
+
+/* Prints the totals, if they have arrived. */
+void counts_view_finish(struct counts_view *view);
+void counts_view_deinit(struct counts_view *view);

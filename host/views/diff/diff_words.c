@@ -1,0 +1,146 @@
+#include "host/views/diff/diff_words.h"
+
+#include <math.h>
+
+#include "host/views/summary/event_totals.h"
+
+const char *diff_verdict_name(enum diff_verdict verdict)
+{
+    static const char *const names[] = {
+        [VERDICT_REGRESSED] = "regressed", [VERDICT_INHERITED] = "inherited",
+        [VERDICT_SUSPECT] = "suspect",     [VERDICT_GREW] = "grew",
+        [VERDICT_SHRANK] = "shrank",       [VERDICT_UNCHANGED] = "unchanged",
+        [VERDICT_UNTESTED] = "untested",
+    };
+    return names[verdict];
+}
+
+const char *diff_deciding_name(const struct diff_function *function)
+{
+    return diff_deciding(function) == &function->self ? "self" : "total";
+}
+
+struct short_text diff_value_text(const struct diff *diff, enum diff_side side, double value)
+{
+    if (diff->options.absolute) {
+        uint64_t rounded = value < 0x1p64 ? (uint64_t)round(value) : UINT64_MAX;
+        return diff->sides[side].event->is_time ? text_duration(rounded) : text_count(rounded);
+    }
+    struct short_text share;
+    snprintf(share.text, sizeof(share.text), "%.2f%%", 100 * value);
+    return share;
+}
+
+struct short_text diff_growth_text(const double values[DIFF_SIDES])
+{
+    double growth = diff_growth(values[DIFF_BASE], values[DIFF_NEW]);
+    if (isinf(growth))
+        return (struct short_text){"new"};
+    if (growth <= -1)
+        return (struct short_text){"gone"};
+    struct short_text text;
+    snprintf(text.text, sizeof(text.text), "%+.1f%%", 100 * growth);
+    return text;
+}
+
+char *diff_describe_side(const struct diff *diff, enum diff_side side)
+{
+    const struct diff_totals *totals = &diff->sides[side];
+    AUTO_FREE char *amount = event_describe(totals->event, totals->amount);
+    if (totals->captures > 1)
+        return must_format("%s: %s, in %zu captures", totals->event->name, amount,
+                           totals->captures);
+    return must_format("%s: %s, in %s", totals->event->name, amount,
+                       diff->captures.items[side == DIFF_BASE ? 0 : diff->captures.count - 1].path);
+}
+
+static const char *quantity(const struct diff *diff)
+{
+    return !diff->options.absolute                ? "share"
+           : diff->sides[DIFF_NEW].event->is_time ? "time"
+                                                  : "count";
+}
+
+char *diff_describe_growth(const struct diff *diff, const struct diff_function *function)
+{
+    const struct diff_measure *measure = diff_deciding(function);
+    return must_format("%s %s grew from %s to %s (%s)%s", diff_deciding_name(function),
+                       quantity(diff),
+                       diff_value_text(diff, DIFF_BASE, measure->values[DIFF_BASE]).text,
+                       diff_value_text(diff, DIFF_NEW, measure->values[DIFF_NEW]).text,
+                       diff_growth_text(measure->values).text,
+                       measure->verdict == VERDICT_INHERITED ? ", through its callees" : "");
+}
+
+static size_t count_down_to(const struct diff *diff, enum diff_verdict verdict)
+{
+    size_t count = 0;
+    while (count < diff->ranking.count &&
+           diff_deciding(diff->ranking.items[count])->verdict <= verdict)
+        count++;
+    return count;
+}
+
+size_t diff_accused(const struct diff *diff)
+{
+    return count_down_to(diff, VERDICT_REGRESSED)
+               ?: count_down_to(diff, VERDICT_INHERITED) ?: count_down_to(diff, VERDICT_SUSPECT);
+}
+
+size_t diff_shown(const struct diff *diff, const struct diff_layout *layout, bool all)
+{
+    size_t count = count_down_to(diff, all ? VERDICT_UNTESTED : VERDICT_UNCHANGED);
+    size_t accused = diff_accused(diff);
+    if (layout->limit && layout->limit < count)
+        return layout->limit > accused ? layout->limit : accused;
+    return count;
+}
+
+static void append_reach(const struct diff *diff, struct buffer *text)
+{
+    if (isinf(diff->detectable))
+        buffer_printf(text, "No growth of a function with a 10%% share would be sure to show.");
+    else
+        buffer_printf(text,
+                      "A function with a 10%% share has to grow by %.0f%% to be sure to show.",
+                      ceil(100 * diff->detectable));
+}
+
+static void append_undecided(const struct diff *diff, struct buffer *text)
+{
+    bool base = diff->sides[DIFF_BASE].amount.samples, now = diff->sides[DIFF_NEW].amount.samples;
+    buffer_printf(text, "%s few samples to tell", diff->options.gated ? "Undecided: too" : "Too");
+    if (!base || !now) {
+        buffer_printf(text, ": %s empty. Check the recording and the filters.",
+                      base  ? "the new side is"
+                      : now ? "the base is"
+                            : "both sides are");
+        return;
+    }
+    bool repeated = comparison_repeats(&diff->comparisons[BY_CAPTURE]);
+    buffer_printf(text, "%s. ", repeated ? ", or captures that vary too much" : "");
+    append_reach(diff, text);
+    buffer_printf(text, " Record for longer, at a higher rate or more often.");
+}
+
+char *diff_describe_outcome(const struct diff *diff)
+{
+    struct buffer text = {0};
+    size_t accused = diff_accused(diff);
+    if (diff->outcome == OUTCOME_UNDECIDED) {
+        append_undecided(diff, &text);
+    } else if (diff->outcome == OUTCOME_FAILED) {
+        buffer_printf(&text, "Failed: %zu function%s grew significantly, by more than %g%%.",
+                      accused, text_plural(accused), diff->options.fail_above);
+    } else if (diff->options.gated) {
+        buffer_printf(&text, "Passed: no function grew significantly by more than %g%%. ",
+                      diff->options.fail_above);
+        append_reach(diff, &text);
+    } else {
+        size_t changed = count_down_to(diff, VERDICT_SHRANK);
+        buffer_printf(&text, "%zu function%s changed significantly. ", changed,
+                      text_plural(changed));
+        append_reach(diff, &text);
+    }
+    return buffer_string(&text);
+}

@@ -1,0 +1,30 @@
+/* What every format of a diff says alike. The caller frees each string, and makes it safe. */
+#pragma once
+
+#include "host/analysis/diff.h"
+#include "host/output/text.h"
+
+const char *diff_verdict_name(enum diff_verdict verdict);
+
+/* "self" or "total": which measure gives the function its verdict. */
+const char *diff_deciding_name(const struct diff_function *function);
+
+struct short_text diff_value_text(const struct diff *diff, enum diff_side side, double value);
+
+/* "+26.2%", "new" or "gone". */
+struct short_text diff_growth_text(const double values[DIFF_SIDES]);
+
+/* "cpu-clock: 20,000 samples, 20.0 s, in 3 captures". */
+char *diff_describe_side(const struct diff *diff, enum diff_side side);
+
+/* "self share grew from 10.00% to 12.62% (+26.2%)". */
+char *diff_describe_growth(const struct diff *diff, const struct diff_function *function);
+
+/* A sentence or two that opens with the outcome. */
+char *diff_describe_outcome(const struct diff *diff);
+
+/* How many of the ranking's first functions the outcome rests on. */
+size_t diff_accused(const struct diff *diff);
+
+/* How many of them a layout shows. Untested ones count only if `all`. */
+size_t diff_shown(const struct diff *diff, const struct diff_layout *layout, bool all);

@@ -1,8 +1,0 @@
-/* Prints facts and events as JSON, one object on each line. */
-#pragma once
-
-#include <stdio.h>
-
-#include "shared/source.h"
-
-struct source_sink dump_sink(FILE *out);

@@ -1,0 +1,179 @@
+#include "host/views/report/report.h"
+
+#include <math.h>
+
+#include "host/analysis/trust.h"
+#include "host/output/text.h"
+#include "host/views/report/report_section.h"
+
+static struct amount ranking_amount(const struct report_section *section,
+                                    const struct spot_sum *row)
+{
+    return section->options->children ? row->total : row->self;
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+    const struct report_section *section = context;
+    const struct spot_sum *left = a, *right = b;
+    int order = amount_compare(ranking_amount(section, left), ranking_amount(section, right));
+    order = order ? order : amount_compare(left->total, right->total);
+    order = order ? order : amount_compare(left->self, right->self);
+    order = order ? order : spots_compare(section->spots, left->spot, right->spot);
+    return order ? order : COMPARE(left->group, right->group);
+}
+
+static uint64_t min_weight(const struct report_section *section)
+{
+    /* The allowance keeps a share that is exactly the threshold from being rounded out. */
+    double weight = ceil(section->whole.weight * section->options->threshold / 100 * (1 - 1e-12));
+    return weight < (double)section->whole.weight ? (uint64_t)weight : section->whole.weight;
+}
+
+#define ANY_MATCHES(pattern, list, condition)                                                      \
+    ({                                                                                             \
+        bool any_ = !(list)->count;                                                                \
+        vector_for_each (pattern, list)                                                            \
+            any_ = any_ || (condition);                                                            \
+        any_;                                                                                      \
+    })
+
+static bool row_is_wanted(const struct report_section *section, const struct spot_sum *row)
+{
+    const struct profile_filter *rows = &section->options->rows;
+    const struct spot *spot = &section->spots->all.items[row->spot];
+    const char *path = spot_file(section->spots, spot)->path;
+    /* A function that is asked for by name is listed even if all its weight is in its callees. */
+    return (ranking_amount(section, row).samples || rows->functions.count) &&
+           ANY_MATCHES(file, &rows->files, path_matches(*file, path)) &&
+           ANY_MATCHES(name, &rows->functions, function_matches(*name, spot->function)) &&
+           ANY_MATCHES(source, &rows->sources, source_matches(*source, spot->source, spot->line));
+}
+
+static void fill_table(struct report_section *section, uint32_t event)
+{
+    const struct report_options *options = section->options;
+    AUTO_FREE uint32_t *groups = report_keys_group_threads(&options->keys, section->spots->profile);
+    spot_sums rows = tally_spots(section->spots, &(struct selection){event, groups});
+    uint64_t least = min_weight(section);
+    size_t candidates = 0, kept = 0;
+    vector_for_each (row, &rows) {
+        if (!row_is_wanted(section, row))
+            continue;
+        candidates++;
+        if (ranking_amount(section, row).weight >= least)
+            rows.items[kept++] = *row;
+    }
+    if (kept)
+        qsort_r(rows.items, kept, sizeof(*rows.items), compare_rows, section);
+    rows.count = options->limit && options->limit < kept ? options->limit : kept;
+    section->table = rows;
+    section->hidden_rows = candidates - rows.count;
+}
+
+static void section_init(struct report_section *section, const struct spots *spots,
+                         const struct report_options *options, uint32_t event)
+{
+    const struct profile *profile = spots->profile;
+    *section = (struct report_section){
+        .spots = spots, .options = options, .event = &profile->events.items[event]};
+    vector_for_each (sample, &profile->samples) {
+        if (sample->event == event) {
+            amount_add(&section->whole, (struct amount){1, sample->period});
+            section->by_state[sample->state] += sample->period;
+            section->cut += sample_mark(sample) == MARK_TRUNCATED;
+        }
+    }
+    if (!section->whole.samples)
+        return;
+    struct tree_request request = {options->tree, options->tree_function, min_weight(section),
+                                   options->limit};
+    if (options->tree)
+        section->tree = call_tree_build(spots, event, &request);
+    else
+        fill_table(section, event);
+}
+
+static void section_deinit(struct report_section *section)
+{
+    vector_deinit(&section->table);
+    vector_deinit(&section->tree);
+}
+
+static unsigned spot_grain(const struct report_options *options)
+{
+    unsigned grain = options->no_inline ? 0 : GRAIN_INLINED;
+    for (size_t i = 0; i < options->keys.count; i++)
+        grain |= options->keys.items[i]->spot_grain;
+    return grain;
+}
+
+static void move_list(name_list *to, name_list *from)
+{
+    *to = *from;
+    *from = (name_list){0};
+}
+
+void report_take_row_filters(struct report_options *options, struct profile_filter *filter)
+{
+    if (options->tree)
+        return;
+    unsigned grain = options->keys.count ? spot_grain(options) : GRAIN_FUNCTION;
+    if (grain & (GRAIN_FILE | GRAIN_FUNCTION))
+        move_list(&options->rows.files, &filter->files);
+    if (grain & GRAIN_FUNCTION)
+        move_list(&options->rows.functions, &filter->functions);
+    if (grain & (GRAIN_SOURCE | GRAIN_LINE))
+        move_list(&options->rows.sources, &filter->sources);
+}
+
+static void print_caveats(const struct profile *profile, const struct report_options *options,
+                          FILE *out)
+{
+    uint64_t kept = profile->samples.count, lost = trust_lost(profile);
+    if (options->filtered_out)
+        fprintf(out, "Filtered to %s of %s samples; shares are of what is left.\n",
+                text_count(kept).text, text_count(kept + options->filtered_out).text);
+    if (lost)
+        fprintf(out, "The recording lost %s sample%s; see 'farstack info'.\n",
+                text_count(lost).text, text_plural(lost));
+    if (!profile->events.count)
+        fputs("No samples.\n", out);
+    else if (!kept && !options->filtered_out)
+        fputs("The profile is empty: the target was idle, or its threads ended too soon.\n", out);
+}
+
+void report_print(const struct profile *profile, const struct report_options *options, FILE *out)
+{
+    struct report_options keyed = *options;
+    if (!keyed.keys.count)
+        keyed.keys = report_keys_default();
+    options = &keyed;
+    AUTO(spots_deinit) struct spots spots;
+    spots_init(&spots, profile, spot_grain(options));
+
+    struct json_object *root = NULL, *events = NULL;
+    if (options->json) {
+        root = json_object_new_object();
+        json_put_uint(root, "samples", profile->samples.count);
+        json_put_uint(root, "filtered_out", options->filtered_out);
+        json_put_uint(root, "lost", trust_lost(profile));
+        events = json_put_array(root, "events");
+    } else {
+        print_caveats(profile, options, out);
+    }
+    for (size_t event = 0, shown = 0; event < profile->events.count; event++) {
+        if (options->filter && !filter_passes_event(options->filter, &profile->events.items[event]))
+            continue;
+        AUTO(section_deinit) struct report_section section;
+        section_init(&section, &spots, options, event);
+        if (root) {
+            section_put_json(&section, events);
+        } else {
+            fputs(shown++ ? "\n" : "", out);
+            section_print(&section, out);
+        }
+    }
+    if (root)
+        json_print(root, true, out);
+}

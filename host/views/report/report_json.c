@@ -1,0 +1,38 @@
+/* A report's section as JSON. */
+#include "host/views/report/report_section.h"
+#include "host/views/summary/event_totals.h"
+
+static struct json_object *put_row(const struct report_section *section, struct json_object *rows,
+                                   const struct spot_sum *sum)
+{
+    struct json_object *row = json_put_object(rows, NULL);
+    struct report_subject subject = section_subject(section, sum->spot, sum->group);
+    const struct report_keys *keys = &section->options->keys;
+    for (size_t i = 0; i < keys->count; i++)
+        keys->items[i]->put_json(row, &subject);
+    amount_put_json(row, "self", sum->self, section->whole);
+    amount_put_json(row, "total", sum->total, section->whole);
+    return row;
+}
+
+void section_put_json(const struct report_section *section, struct json_object *events)
+{
+    static const char *const list_names[] = {
+        [TREE_NONE] = "rows", [TREE_CALLERS] = "callers", [TREE_CALLEES] = "callees"};
+    struct json_object *event = event_put_json(events, section->event, section->whole);
+    json_put_uint(event, "cut", section->cut);
+    struct json_object *states =
+        section->event->has_waits ? json_put_object(event, "states") : NULL;
+    for (enum thread_state state = 0; states && state < STATE_COUNT; state++)
+        json_put_uint(states, thread_state_name(state), section->by_state[state]);
+    struct json_object *rows = json_put_array(event, list_names[section->options->tree]);
+    vector_for_each (sum, &section->table)
+        put_row(section, rows, sum);
+    /* A flat list, because parsers limit nesting to less than a stack's depth. */
+    vector_for_each (node, &section->tree) {
+        struct json_object *row =
+            put_row(section, rows, &(struct spot_sum){node->spot, 0, node->self, node->total});
+        json_put_uint(row, "depth", node->depth);
+        json_put_bool(row, "recursive", node->recursive);
+    }
+}

@@ -1,0 +1,232 @@
+#include "host/views/report/report_keys.h"
+
+#include <inttypes.h>
+
+#include "host/analysis/numbering.h"
+#include "shared/base/buffer.h"
+
+static const char *or_unknown(const char *name)
+{
+    return *name ? name : "[unknown]";
+}
+
+static void process_name_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s", or_unknown(subject->thread->process));
+}
+
+static void process_name_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "process", subject->thread->process);
+}
+
+static void process_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s (%d)", or_unknown(subject->thread->process),
+             (int32_t)subject->thread->pid);
+}
+
+static void process_json(struct json_object *row, const struct report_subject *subject)
+{
+    process_name_json(row, subject);
+    json_put_uint(row, "pid", subject->thread->pid);
+}
+
+static void thread_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s (%d)", or_unknown(subject->thread->name),
+             (int32_t)subject->thread->tid);
+}
+
+static void thread_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "thread", subject->thread->name);
+    json_put_uint(row, "tid", subject->thread->tid);
+}
+
+static void state_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s", thread_state_name(subject->thread->wait.state));
+}
+
+static void state_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "state", thread_state_name(subject->thread->wait.state));
+}
+
+static void waker_cell(struct grid *grid, const struct report_subject *subject)
+{
+    const struct profile_wait *wait = &subject->thread->wait;
+    if (wait->waker_tid)
+        grid_add(grid, STYLE_PLAIN, "%s (%d)", or_unknown(wait->waker), (int32_t)wait->waker_tid);
+    else
+        grid_add(grid, STYLE_DIM, "%s", wait->waker ?: "-");
+}
+
+static void waker_json(struct json_object *row, const struct report_subject *subject)
+{
+    const struct profile_wait *wait = &subject->thread->wait;
+    json_put_string(row, "waker", wait->waker ?: "");
+    json_put_uint(row, "waker_tid", wait->waker_tid);
+}
+
+static enum style code_style(const struct report_subject *subject)
+{
+    if (profile_file_is_kernel(subject->file))
+        return STYLE_KERNEL;
+    return subject->file->kind == FILE_JIT ? STYLE_JIT : STYLE_PLAIN;
+}
+
+static void file_cell(struct grid *grid, const struct report_subject *subject)
+{
+    const char *name = subject->spot->is_mark ? "" : profile_base_name(subject->file->path);
+    grid_add(grid, code_style(subject), "%s", name);
+    if (subject->file->unverified)
+        grid_decorate(grid, "", " (unverified)");
+}
+
+static void file_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "file", subject->spot->is_mark ? "" : subject->file->path);
+    json_put_bool(row, "kernel", profile_file_is_kernel(subject->file));
+}
+
+static void function_cell(struct grid *grid, const struct report_subject *subject)
+{
+    const struct spot *spot = subject->spot;
+    grid_add(grid, spot->is_mark ? STYLE_WARM : code_style(subject), "%s", spot->function);
+    if (spot->inlined)
+        grid_decorate(grid, "", " (inlined)");
+}
+
+static void function_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "function", subject->spot->function);
+    json_put_bool(row, "inlined", subject->spot->inlined);
+}
+
+static void source_cell(struct grid *grid, const struct report_subject *subject)
+{
+    grid_add(grid, STYLE_PLAIN, "%s",
+             subject->spot->is_mark ? "" : or_unknown(subject->spot->source));
+}
+
+static void source_json(struct json_object *row, const struct report_subject *subject)
+{
+    json_put_string(row, "source", subject->spot->source);
+}
+
+static void line_cell(struct grid *grid, const struct report_subject *subject)
+{
+    const struct spot *spot = subject->spot;
+    if (spot->line)
+        grid_add(grid, STYLE_PLAIN, "%s:%u", or_unknown(spot->source), spot->line);
+    else
+        source_cell(grid, subject);
+}
+
+static void line_json(struct json_object *row, const struct report_subject *subject)
+{
+    source_json(row, subject);
+    json_put_uint(row, "line", subject->spot->line);
+}
+
+static void address_cell(struct grid *grid, const struct report_subject *subject)
+{
+    if (subject->spot->address)
+        grid_add(grid, code_style(subject), "%s+0x%" PRIx64,
+                 or_unknown(profile_base_name(subject->file->path)), subject->spot->address);
+    else
+        file_cell(grid, subject);
+}
+
+static void address_json(struct json_object *row, const struct report_subject *subject)
+{
+    file_json(row, subject);
+    json_put_address(row, "address", subject->spot->address);
+}
+
+static const struct report_key all_keys[REPORT_KEY_COUNT] = {
+    {"file", "File", GRAIN_FILE, 0, file_cell, file_json},
+    {"function", "Function", GRAIN_FUNCTION, 0, function_cell, function_json},
+    {"source", "Source", GRAIN_SOURCE, 0, source_cell, source_json},
+    {"line", "Line", GRAIN_LINE, 0, line_cell, line_json},
+    {"address", "Address", GRAIN_ADDRESS, 0, address_cell, address_json},
+    {"process", "Process", 0, GRAIN_PROCESS_NAME | GRAIN_PID, process_cell, process_json},
+    {"process-name", "Process", 0, GRAIN_PROCESS_NAME, process_name_cell, process_name_json},
+    {"thread", "Thread", 0, GRAIN_THREAD, thread_cell, thread_json},
+    {"state", "State", 0, GRAIN_STATE, state_cell, state_json},
+    {"waker", "Waker", 0, GRAIN_WAKER, waker_cell, waker_json},
+};
+
+struct report_keys report_keys_default(void)
+{
+    return (struct report_keys){{&all_keys[0], &all_keys[1]}, 2};
+}
+
+static struct error *add_key(struct report_keys *keys, const char *name)
+{
+    for (size_t i = 0; i < keys->count; i++) {
+        if (!strcmp(keys->items[i]->name, name))
+            return error_create("'%s' is given twice", name);
+    }
+    AUTO_BUFFER struct buffer known = {0};
+    for (size_t i = 0; i < REPORT_KEY_COUNT; i++) {
+        if (!strcmp(all_keys[i].name, name)) {
+            keys->items[keys->count++] = &all_keys[i];
+            return NULL;
+        }
+        buffer_printf(&known, "%s%s", i ? ", " : "", all_keys[i].name);
+    }
+    return error_create("there is no key '%s'; choose from %s", name, buffer_string(&known));
+}
+
+struct error *report_keys_parse(const char *text, struct report_keys *out)
+{
+    AUTO_FREE char *copy = must_strdup(text);
+    out->count = 0;
+    for (char *rest = copy; rest;)
+        TRY(add_key(out, strsep(&rest, ",")));
+    return NULL;
+}
+
+static unsigned thread_grain(const struct report_keys *keys)
+{
+    unsigned grain = 0;
+    for (size_t i = 0; i < keys->count; i++)
+        grain |= keys->items[i]->thread_grain;
+    return grain;
+}
+
+bool report_keys_tell_waits(const struct report_keys *keys)
+{
+    return thread_grain(keys) & (GRAIN_STATE | GRAIN_WAKER);
+}
+
+uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct profile *profile)
+{
+    unsigned grain = thread_grain(keys);
+    if (!grain)
+        return NULL;
+    uint32_t *groups = must_calloc(profile->threads.count + 1, sizeof(*groups));
+    AUTO(table_deinit) struct table names = {0}, prefixes = {0}, firsts = {0};
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        const struct profile_thread *thread = &profile->threads.items[i];
+        uint32_t parts[] = {
+            grain & GRAIN_PROCESS_NAME ? number_of(&names, (uintptr_t)thread->process) : 0,
+            grain & GRAIN_PID ? thread->pid : 0,
+            grain & GRAIN_THREAD ? number_of(&names, (uintptr_t)thread->name) : 0,
+            grain & GRAIN_THREAD ? thread->tid : 0,
+            grain & GRAIN_STATE ? thread->wait.state : 0,
+            grain & GRAIN_WAKER ? number_of(&names, (uintptr_t)thread->wait.waker) : 0,
+            grain & GRAIN_WAKER ? thread->wait.waker_tid : 0,
+        };
+        uint32_t key = UINT32_MAX;
+        for (size_t part = 0; part < ARRAY_SIZE(parts); part++)
+            key = number_of_pair(&prefixes, key, parts[part]);
+        if (!table_get(&firsts, key))
+            table_put(&firsts, key, i + 1);
+        groups[i] = table_get(&firsts, key) - 1;
+    }
+    return groups;
+}

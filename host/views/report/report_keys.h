@@ -1,0 +1,47 @@
+/* What a report's rows can be told apart by, and how each key is shown. */
+#pragma once
+
+#include "host/analysis/spots.h"
+#include "host/output/grid.h"
+#include "host/output/json.h"
+#include "shared/base/error.h"
+
+enum thread_grain {
+    GRAIN_PROCESS_NAME = 1 << 0,
+    GRAIN_PID = 1 << 1,
+    GRAIN_THREAD = 1 << 2,
+    GRAIN_STATE = 1 << 3,
+    GRAIN_WAKER = 1 << 4,
+};
+
+struct report_subject {
+    const struct spot *spot;
+    const struct profile_file *file;
+    const struct profile_thread *thread;
+};
+
+struct report_key {
+    const char *name, *title;
+    unsigned spot_grain, thread_grain;
+    void (*add_cell)(struct grid *grid, const struct report_subject *subject);
+    void (*put_json)(struct json_object *row, const struct report_subject *subject);
+};
+
+enum { REPORT_KEY_COUNT = 10 };
+
+struct report_keys {
+    const struct report_key *items[REPORT_KEY_COUNT];
+    size_t count;
+};
+
+/* From names with commas between them. */
+struct error *report_keys_parse(const char *text, struct report_keys *out);
+
+/* The file, then the function. */
+struct report_keys report_keys_default(void);
+
+/* Whether a profile has to go through profile_split_by_wait() before it is shown with them. */
+bool report_keys_tell_waits(const struct report_keys *keys);
+
+/* For struct selection: threads that the keys do not tell apart share a group. The caller frees. */
+uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct profile *profile);

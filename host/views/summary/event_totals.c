@@ -1,0 +1,37 @@
+#include "host/views/summary/event_totals.h"
+
+#include "host/output/text.h"
+
+char *event_describe(const struct profile_event *event, struct amount amount)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%s sample%s", text_count(amount.samples).text,
+                  text_plural(amount.samples));
+    if (amount.samples && event->is_time)
+        buffer_printf(&text, ", %s", text_duration(amount.weight).text);
+    else if (amount.samples)
+        buffer_printf(&text, ", %s %s", text_count(amount.weight).text,
+                      *event->unit ? event->unit : "events");
+    return buffer_string(&text);
+}
+
+struct json_object *event_put_json(struct json_object *events, const struct profile_event *event,
+                                   struct amount amount)
+{
+    struct json_object *object = json_put_object(events, NULL);
+    json_put_string(object, "name", event->name);
+    json_put_string(object, "unit", event->unit);
+    json_put_uint(object, "samples", amount.samples);
+    json_put_uint(object, "weight", amount.weight);
+    return object;
+}
+
+void amount_put_json(struct json_object *row, const char *key, struct amount amount,
+                     struct amount whole)
+{
+    AUTO_FREE char *samples = must_format("%s_samples", key);
+    AUTO_FREE char *percent = must_format("%s_percent", key);
+    json_put_uint(row, key, amount.weight);
+    json_put_uint(row, samples, amount.samples);
+    json_put_decimal(row, percent, percent_of(amount.weight, whole.weight), 4);
+}

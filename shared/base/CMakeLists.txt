@@ -1,0 +1,1 @@
+farstack_library(LINKS Threads::Threads)

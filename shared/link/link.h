@@ -1,0 +1,59 @@
+/*
+ * A secure connection that carries messages, on a libuv loop and its thread. Nothing is delivered
+ * before the peer has proved that it has the key. Each side sends heartbeats, and gives up on a
+ * peer that is silent.
+ */
+#pragma once
+
+#include <uv.h>
+
+#include "shared/link/key.h"
+#include "shared/wire/message.h"
+
+/* Past either the link closes with EPROTO, as on a malformed message. Trying again is no use. */
+enum { LINK_MAX_MESSAGE = 8 << 20, LINK_MAX_QUEUE = 64 << 20 };
+
+struct link;
+
+struct link_handler {
+    /* May be NULL. */
+    void (*opened)(void *context, struct link *link);
+    /* `sequence` is 0 for a message that is not numbered. An error closes the link. */
+    struct error *(*received)(void *context, struct link *link, uint64_t sequence,
+                              const struct message *message);
+    /* The backlog has shrunk. May be NULL. */
+    void (*drained)(void *context, struct link *link);
+    /* The last call: the link is gone when it returns. The callee owns the error. */
+    void (*closed)(void *context, struct link *link, struct error *error);
+};
+
+struct link_options {
+    const struct link_handler *handler;
+    void *context;
+    const struct key *keys; /* they must outlive the link */
+    size_t key_count;
+};
+
+/* Every failure of these is reported through `closed`, and never before they return. */
+struct link *link_connect(uv_loop_t *loop, const struct sockaddr *address,
+                          const struct link_options *options);
+struct link *link_accept(uv_tcp_t *listener, const struct link_options *options);
+struct link *link_adopt(uv_loop_t *loop, int socket, bool server,
+                        const struct link_options *options);
+
+/* Another handler hears all that follows. Only `handler` and `context` are used. */
+void link_hand_over(struct link *link, const struct link_options *options);
+
+/* "ADDRESS:PORT" of the other end, or "". The caller frees it. */
+char *link_peer_address(const struct link *link);
+
+void link_send(struct link *link, uint64_t sequence, const void *bytes, size_t size);
+void link_send_message(struct link *link, struct message_writer *message);
+
+/* Bytes that the socket has not taken yet. Whoever has much to send checks this. */
+size_t link_backlog(const struct link *link);
+
+const struct key *link_peer_key(const struct link *link);
+
+/* Sends what is queued, then closes. The handler hears nothing more. */
+void link_close(struct link *link);

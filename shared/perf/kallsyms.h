@@ -1,0 +1,54 @@
+/* Kernel symbols: the lines of /proc/kallsyms, and the facts that carry them in pieces. */
+#pragma once
+
+#include "shared/wire/fact.h"
+
+struct kallsyms_symbol {
+    uint64_t address;
+    char type; /* as nm prints it */
+    const char *name;
+    const char *module; /* NULL in the core kernel, and in a piece */
+};
+
+/* Splits the line in place. False if it is not "ADDRESS TYPE NAME [MODULE]". */
+bool kallsyms_parse_line(char *line, struct kallsyms_symbol *symbol);
+
+/* Whether it can name code, or bounds the kernel's. */
+bool kallsyms_is_text(const struct kallsyms_symbol *symbol);
+
+enum { KALLSYMS_OWNER_CORE };
+
+/* Part of the symbols of the core kernel or of one module. A zeroed piece is the core's first. */
+struct kallsyms_piece {
+    uint64_t owner; /* KALLSYMS_OWNER_CORE, or kernel_code_fact_owner() */
+    uint64_t index;
+    bool last;
+    struct buffer addresses, names; /* apart, since they compress better so */
+    uint64_t previous_address;
+};
+
+void kallsyms_piece_deinit(struct kallsyms_piece *piece);
+void kallsyms_piece_add(struct kallsyms_piece *piece, const struct kallsyms_symbol *symbol);
+
+static inline bool kallsyms_piece_is_full(const struct kallsyms_piece *piece)
+{
+    return piece->addresses.size + piece->names.size >= FACT_PIECE_SIZE;
+}
+
+/* Sends it, and leaves the next piece of the same owner. */
+void kallsyms_piece_emit(struct kallsyms_piece *piece, const struct fact_sink *sink);
+
+/* Fills a zeroed piece. False for a fact of another type or a damaged one. */
+bool kallsyms_piece_read(const struct message *fact, struct kallsyms_piece *piece);
+
+/* Calls `visit` for each symbol. False if the piece is damaged. */
+bool kallsyms_piece_visit(const struct kallsyms_piece *piece,
+                          void (*visit)(void *context, const struct kallsyms_symbol *symbol),
+                          void *context);
+
+/* Says that the `pieces` sent so far are all that `key` stands for, so they can be cached. */
+void kallsyms_seal_emit(const char *key, uint64_t pieces, const struct fact_sink *sink);
+bool kallsyms_seal_matches(const struct message *fact, const char *key, uint64_t pieces);
+
+/* A piece or a seal. */
+bool kallsyms_is_fact(const struct message *fact);

@@ -1,0 +1,39 @@
+#include "shared/stream/sieve.h"
+
+enum { CODE_RANGES = WORD_FILTER_RANGES - 1 };
+
+/* The mapping of (first, after) with the widest gap before it, and that gap's width. */
+static uint64_t widest_gap(const struct mapping *first, const struct mapping *after,
+                           const struct mapping **found)
+{
+    uint64_t widest = 0;
+    *found = first;
+    for (const struct mapping *mapping = first + 1; mapping < after; mapping++) {
+        if (mapping->start - mapping[-1].end > widest) {
+            widest = mapping->start - mapping[-1].end;
+            *found = mapping;
+        }
+    }
+    return widest;
+}
+
+void sieve_make_filter(const struct sieve *sieve, struct word_filter *filter)
+{
+    _Static_assert(CODE_RANGES == 3, "the code is cut twice");
+    word_filter_init(filter, sieve->address_mask);
+    for (unsigned range = 0; range < WORD_FILTER_RANGES; range++)
+        word_filter_set(filter, range, sieve->stack_start, sieve->stack_end);
+    if (!sieve->code->mappings.count)
+        return;
+
+    const struct mapping *first = sieve->code->mappings.items;
+    const struct mapping *after = first + sieve->code->mappings.count, *middle, *below, *above;
+    widest_gap(first, after, &middle);
+    bool cut_below = widest_gap(first, middle, &below) > widest_gap(middle, after, &above);
+    const struct mapping *bounds[] = {first, cut_below ? below : middle, cut_below ? middle : above,
+                                      after};
+    for (unsigned range = 0; range < CODE_RANGES; range++) {
+        if (bounds[range] < bounds[range + 1])
+            word_filter_set(filter, range, bounds[range]->start, bounds[range + 1][-1].end);
+    }
+}

@@ -1,0 +1,275 @@
+#include "shared/stream/stream_decoder.h"
+
+#include <sys/param.h>
+
+#include "shared/base/cursor.h"
+
+enum { MAX_ADDRESSES = 1 << 24 };
+
+void stream_decoder_deinit(struct stream_decoder *decoder)
+{
+    for (size_t i = 0; i < STREAM_MAX_SLOTS; i++)
+        free(decoder->slots[i].image.buffer);
+    vector_deinit(&decoder->addresses);
+}
+
+void stream_decoder_reset(struct stream_decoder *decoder)
+{
+    for (size_t i = 0; i < STREAM_MAX_SLOTS; i++)
+        stream_slot_bind(&decoder->slots[i], 0, 0, 0);
+    decoder->addresses.count = 0;
+    decoder->time = decoder->last_new_address = 0;
+}
+
+/* A varint. Nearly all have one byte or two. */
+static inline uint64_t read_code(struct cursor *cursor)
+{
+    const uint8_t *at = cursor->at;
+    if (__builtin_expect(cursor_left(cursor) >= 2, true)) {
+        if (at[0] < 0x80) {
+            cursor->at++;
+            return at[0];
+        }
+        if (__builtin_expect(at[1] < 0x80, true)) {
+            cursor->at += 2;
+            return (at[0] & 0x7f) | at[1] << 7;
+        }
+    }
+    /* Through a copy, so that the caller's cursor can stay in registers. */
+    struct cursor copy = *cursor;
+    uint64_t code = cursor_long_varint(&copy);
+    *cursor = copy;
+    return code;
+}
+
+__attribute__((always_inline)) static inline uint64_t
+read_value(struct stream_decoder *decoder, struct cursor *cursor, bool raw, uint64_t place)
+{
+    uint64_t code = read_code(cursor);
+    if (raw)
+        return code;
+    if (code & 1)
+        return place + zigzag_decode(code >> 1);
+    uint64_t index = (code >> 1) - CODE_FIRST_INDEX;
+    if (index < decoder->addresses.count)
+        return decoder->addresses.items[index];
+    if (code != CODE_NEW_ADDRESS || decoder->addresses.count == MAX_ADDRESSES) {
+        cursor_fail(cursor);
+        return 0;
+    }
+    decoder->last_new_address += zigzag_decode(read_code(cursor));
+    return *vector_push(&decoder->addresses, decoder->last_new_address);
+}
+
+static struct chain read_chain(struct stream_decoder *decoder, struct cursor *cursor,
+                               uint64_t *addresses)
+{
+    uint64_t length = cursor_varint(cursor);
+    if (length > CHAIN_MAX_LENGTH) {
+        cursor_fail(cursor);
+        length = 0;
+    }
+    for (uint64_t i = 0; i < length; i++)
+        addresses[i] = read_value(decoder, cursor, false, 0);
+    return (struct chain){addresses, length};
+}
+
+static void read_registers(struct stream_decoder *decoder, struct cursor *cursor,
+                           struct snapshot *snapshot, uint64_t sp)
+{
+    for (unsigned number; (number = cursor_u8(cursor));) {
+        uint64_t value = read_value(decoder, cursor, !snapshot->sieved, sp);
+        if (number <= REGISTER_COUNT)
+            registers_set(&snapshot->registers, number - 1, value);
+    }
+}
+
+static void read_words(struct stream_decoder *decoder, struct cursor *input,
+                       const struct snapshot *snapshot, struct stack_image *image, uint64_t start,
+                       uint64_t end)
+{
+    unsigned word_size = arch_word_size(snapshot->arch);
+    bool raw = !snapshot->sieved;
+    uint8_t *words = memset(stack_image_at(image, start), 0, end - start);
+    struct cursor cursor = *input;
+    for (uint64_t offset = end - start, step; (step = read_code(&cursor));) {
+        if (step > SNAPSHOT_MAX_SIZE || step * word_size > offset) {
+            cursor_fail(&cursor);
+            break;
+        }
+        offset -= step * word_size;
+        uint64_t value = read_value(decoder, &cursor, raw, start + offset);
+        if (word_size == sizeof(value))
+            memcpy(words + offset, &value, sizeof(value));
+        else
+            memcpy(words + offset, &value, sizeof(uint32_t));
+    }
+    *input = cursor;
+}
+
+static void read_snapshot(struct stream_decoder *decoder, struct cursor *cursor,
+                          struct stack_image *image, struct snapshot *snapshot)
+{
+    uint8_t form = cursor_u8(cursor);
+    unsigned arch = form & FORM_ARCH_MASK, word_size = arch_word_size(arch);
+    uint64_t end = image->end + zigzag_decode(cursor_varint(cursor));
+    uint64_t pc = read_value(decoder, cursor, false, 0);
+    uint64_t words = read_code(cursor);
+    if (!arch || arch >= ARCH_COUNT || words > MIN(SNAPSHOT_MAX_SIZE, end) / word_size) {
+        cursor_fail(cursor);
+        return;
+    }
+    uint64_t sp = end - words * word_size;
+    snapshot->arch = arch;
+    snapshot->sieved = !(form & FORM_RAW);
+    snapshot->end = MIN(form >> FORM_END_SHIFT & FORM_END_MASK, SNAPSHOT_AT_UNREADABLE);
+    read_registers(decoder, cursor, snapshot, sp);
+    registers_set(&snapshot->registers, registers_pc(arch), pc);
+    registers_set(&snapshot->registers, registers_sp(arch), sp);
+
+    uint64_t kept_words = read_code(cursor), overlap_start = MAX(sp, image->start);
+    uint64_t keep_end = kept_words ? MIN(end, image->end) : end;
+    if (kept_words &&
+        (keep_end < overlap_start || kept_words > (keep_end - overlap_start) / word_size)) {
+        cursor_fail(cursor);
+        return;
+    }
+    uint64_t keep_start = keep_end - kept_words * word_size;
+    stack_image_move(image, sp, end, keep_start, keep_end);
+    if (keep_end < end)
+        read_words(decoder, cursor, snapshot, image, keep_end, end);
+    read_words(decoder, cursor, snapshot, image, sp, keep_start);
+    snapshot->stack = stack_image_at(image, sp);
+    snapshot->stack_size = end - sp;
+}
+
+static void read_sample(struct stream_decoder *decoder, struct cursor *cursor, struct event *event)
+{
+    struct sample_event *sample = &event->sample;
+    struct stream_slot *slot = &decoder->slots[cursor_u8(cursor)];
+    unsigned flags = cursor_u8(cursor);
+    slot->interval += zigzag_decode(read_code(cursor));
+    slot->time += slot->interval;
+    if (flags & SAMPLE_NEW_CPU)
+        slot->cpu = cursor_varint(cursor);
+    if (flags & SAMPLE_NEW_PERIOD)
+        slot->period += zigzag_decode(cursor_varint(cursor));
+    if (flags & SAMPLE_NEW_EVENT)
+        slot->event = cursor_varint(cursor);
+    if (flags & SAMPLE_KERNEL_CHAIN)
+        sample->kernel = read_chain(decoder, cursor, decoder->kernel_chain);
+    if (flags & SAMPLE_USER_CHAIN)
+        sample->user = read_chain(decoder, cursor, decoder->user_chain);
+    if (flags & SAMPLE_SNAPSHOT)
+        read_snapshot(decoder, cursor, &slot->image, &sample->snapshot);
+    if (flags & SAMPLE_EXTENSION)
+        cursor_take(cursor, cursor_varint(cursor));
+
+    event->type = EVENT_SAMPLE;
+    event->pid = slot->pid;
+    event->tid = slot->tid;
+    event->time = slot->time;
+    sample->event = slot->event;
+    sample->cpu = slot->cpu;
+    sample->period = slot->period;
+}
+
+static void read_map(struct cursor *body, struct map_event *map)
+{
+    uint8_t kind = cursor_u8(body);
+    map->kind = MIN(kind, MAP_DATA);
+    map->start = cursor_varint(body);
+    map->size = cursor_varint(body);
+    map->offset = cursor_varint(body);
+    map->file = cursor_varint(body);
+    uint8_t identity_kind = cursor_u8(body);
+    struct cursor identity = cursor_slice(body, cursor_u8(body));
+    map->identity = identity_make(identity_kind, identity.at, cursor_left(&identity));
+    map->path = cursor_string(body);
+}
+
+static void read_aux(struct cursor *body, struct aux_event *aux)
+{
+    aux->event = cursor_varint(body);
+    aux->cpu = cursor_varint(body);
+    aux->period = cursor_varint(body);
+    aux->ticks = cursor_varint(body);
+    aux->frequency = cursor_varint(body);
+    aux->stale = cursor_u8(body) & 1;
+    aux->records = cursor_varint(body);
+    aux->size = cursor_count(body, 1);
+    aux->bytes = cursor_take(body, aux->size);
+}
+
+/* A record of an unknown kind, and fields after the known ones, are skipped. */
+static void read_record(struct stream_decoder *decoder, uint8_t tag, struct cursor *body,
+                        struct event *event)
+{
+    event->time = decoder->time += zigzag_decode(cursor_varint(body));
+    event->pid = cursor_varint(body);
+    event->tid = cursor_varint(body);
+    switch (tag) {
+    case TAG_THREAD:
+        stream_slot_bind(&decoder->slots[cursor_u8(body)], event->pid, event->tid, event->time);
+        break;
+    case TAG_MAP:
+        event->type = EVENT_MAP;
+        read_map(body, &event->map);
+        break;
+    case TAG_FORK:
+        event->type = EVENT_FORK;
+        event->parent.pid = cursor_varint(body);
+        event->parent.tid = cursor_varint(body);
+        break;
+    case TAG_NAME:
+    case TAG_EXEC:
+        event->type = tag == TAG_NAME ? EVENT_NAME : EVENT_EXEC;
+        event->name = cursor_string(body);
+        break;
+    case TAG_EXIT:
+        event->type = EVENT_EXIT;
+        break;
+    case TAG_LOSS:
+        event->type = EVENT_LOSS;
+        event->loss.kind = cursor_u8(body);
+        event->loss.count = cursor_varint(body);
+        break;
+    case TAG_MAPS_RESET:
+        event->type = EVENT_MAPS_RESET;
+        break;
+    case TAG_AUX:
+        event->type = EVENT_AUX;
+        read_aux(body, &event->aux);
+        break;
+    case TAG_SCHED:
+        event->sched.kind = cursor_u8(body);
+        event->sched.cpu = cursor_varint(body);
+        event->sched.value = cursor_varint(body);
+        event->type = event->sched.kind < SCHED_KIND_COUNT ? EVENT_SCHED : EVENT_NONE;
+        break;
+    default:
+        break;
+    }
+}
+
+struct error *stream_decode(struct stream_decoder *decoder, const void *bytes, size_t size,
+                            const struct event_sink *sink)
+{
+    struct cursor cursor = cursor_over(bytes, size);
+    while (cursor_left(&cursor)) {
+        struct event event;
+        memset(&event, 0, sizeof(event));
+        uint8_t tag = cursor_u8(&cursor);
+        if (tag == TAG_SAMPLE) {
+            read_sample(decoder, &cursor, &event);
+        } else {
+            struct cursor body = cursor_slice(&cursor, cursor_varint(&cursor));
+            read_record(decoder, tag, &body, &event);
+            if (body.failed)
+                cursor_fail(&cursor);
+        }
+        if (!cursor.failed && event.type != EVENT_NONE)
+            sink->deliver(sink->context, &event);
+    }
+    return cursor_check(&cursor, "the record stream");
+}

@@ -1,0 +1,334 @@
+#include "shared/stream/stream_encoder.h"
+
+#include <sys/param.h>
+
+/* An image that is kept stays as large as the deepest stack that it has held. */
+static void empty_slots(struct stream_encoder *encoder)
+{
+    for (size_t i = 0; i < ENCODER_SLOTS; i++) {
+        free(encoder->slots[i].common.image.buffer);
+        encoder->slots[i] = (struct encoder_slot){0};
+    }
+}
+
+void stream_encoder_deinit(struct stream_encoder *encoder)
+{
+    empty_slots(encoder);
+    buffer_deinit(&encoder->out);
+    buffer_deinit(&encoder->body);
+    table_deinit(&encoder->slot_by_tid);
+    table_deinit(&encoder->index_by_address);
+}
+
+void stream_encoder_reset(struct stream_encoder *encoder)
+{
+    empty_slots(encoder);
+    table_clear(&encoder->slot_by_tid);
+    table_clear(&encoder->index_by_address);
+    encoder->time = encoder->last_new_address = encoder->new_addresses = 0;
+}
+
+static struct buffer *begin_record(struct stream_encoder *encoder, const struct event *event)
+{
+    struct buffer *body = &encoder->body;
+    body->size = 0;
+    buffer_put_varint(body, zigzag_encode(event->time - encoder->time));
+    buffer_put_varint(body, event->pid);
+    buffer_put_varint(body, event->tid);
+    encoder->time = event->time;
+    return body;
+}
+
+static void end_record(struct stream_encoder *encoder, enum stream_tag tag)
+{
+    buffer_put_u8(&encoder->out, tag);
+    buffer_put_varint(&encoder->out, encoder->body.size);
+    buffer_put(&encoder->out, encoder->body.bytes, encoder->body.size);
+}
+
+static void put_map(struct buffer *body, const struct map_event *map)
+{
+    buffer_put_u8(body, map->kind);
+    buffer_put_varint(body, map->start);
+    buffer_put_varint(body, map->size);
+    buffer_put_varint(body, map->offset);
+    buffer_put_varint(body, map->file);
+    buffer_put_u8(body, map->identity.kind);
+    buffer_put_u8(body, map->identity.size);
+    buffer_put(body, map->identity.bytes, map->identity.size);
+    buffer_put_string(body, map->path);
+}
+
+static void put_aux(struct buffer *body, const struct aux_event *aux)
+{
+    buffer_put_varint(body, aux->event);
+    buffer_put_varint(body, aux->cpu);
+    buffer_put_varint(body, aux->period);
+    buffer_put_varint(body, aux->ticks);
+    buffer_put_varint(body, aux->frequency);
+    buffer_put_u8(body, aux->stale);
+    buffer_put_varint(body, aux->records);
+    buffer_put_varint(body, aux->size);
+    buffer_put(body, aux->bytes, aux->size);
+}
+
+void stream_encode_event(struct stream_encoder *encoder, const struct event *event)
+{
+    static const uint8_t tags[] = {
+        [EVENT_MAP] = TAG_MAP,
+        [EVENT_FORK] = TAG_FORK,
+        [EVENT_NAME] = TAG_NAME,
+        [EVENT_EXEC] = TAG_EXEC,
+        [EVENT_EXIT] = TAG_EXIT,
+        [EVENT_LOSS] = TAG_LOSS,
+        [EVENT_MAPS_RESET] = TAG_MAPS_RESET,
+        [EVENT_AUX] = TAG_AUX,
+        [EVENT_SCHED] = TAG_SCHED,
+    };
+    if (event->type >= ARRAY_SIZE(tags) || !tags[event->type])
+        return;
+    struct buffer *body = begin_record(encoder, event);
+    if (event->type == EVENT_MAP) {
+        put_map(body, &event->map);
+    } else if (event->type == EVENT_FORK) {
+        buffer_put_varint(body, event->parent.pid);
+        buffer_put_varint(body, event->parent.tid);
+    } else if (event->type == EVENT_NAME || event->type == EVENT_EXEC) {
+        buffer_put_string(body, event->name);
+    } else if (event->type == EVENT_LOSS) {
+        buffer_put_u8(body, event->loss.kind);
+        buffer_put_varint(body, event->loss.count);
+    } else if (event->type == EVENT_AUX) {
+        put_aux(body, &event->aux);
+    } else if (event->type == EVENT_SCHED) {
+        buffer_put_u8(body, event->sched.kind);
+        buffer_put_varint(body, event->sched.cpu);
+        buffer_put_varint(body, event->sched.value);
+    }
+    end_record(encoder, tags[event->type]);
+}
+
+static struct encoder_slot *find_slot(struct stream_encoder *encoder, const struct event *event)
+{
+    struct encoder_slot *slot = table_get_pointer(&encoder->slot_by_tid, event->tid);
+    if (slot && slot->common.pid == event->pid)
+        return slot;
+    if (!slot) {
+        slot = encoder->slots;
+        for (size_t i = 1; i < ENCODER_SLOTS; i++) {
+            if (encoder->slots[i].last_use < slot->last_use)
+                slot = &encoder->slots[i];
+        }
+        if (slot->last_use)
+            table_remove(&encoder->slot_by_tid, slot->common.tid);
+        table_put_pointer(&encoder->slot_by_tid, event->tid, slot);
+    }
+    stream_slot_bind(&slot->common, event->pid, event->tid, event->time);
+    buffer_put_u8(begin_record(encoder, event), slot - encoder->slots);
+    end_record(encoder, TAG_THREAD);
+    return slot;
+}
+
+static void put_new_address(struct stream_encoder *encoder, uint64_t address)
+{
+    buffer_put_varint(&encoder->out, CODE_NEW_ADDRESS);
+    buffer_put_varint(&encoder->out, zigzag_encode(address - encoder->last_new_address));
+    encoder->last_new_address = address;
+    /* Each new process brings new addresses. One that is forgotten is spelled out again. */
+    if (encoder->index_by_address.count == ENCODER_ADDRESSES)
+        table_clear(&encoder->index_by_address);
+    table_put(&encoder->index_by_address, address, CODE_FIRST_INDEX + encoder->new_addresses++);
+}
+
+/* An address is spelled out when it is new to the segment, and is an index from then on. */
+static inline void put_address(struct stream_encoder *encoder, uint64_t address)
+{
+    uint64_t code = table_get(&encoder->index_by_address, address);
+    if (code == CODE_NEW_ADDRESS)
+        put_new_address(encoder, address);
+    else
+        buffer_put_varint(&encoder->out, code << 1);
+}
+
+static void put_chain(struct stream_encoder *encoder, const struct chain *chain)
+{
+    buffer_put_varint(&encoder->out, chain->length);
+    for (uint32_t i = 0; i < chain->length; i++)
+        put_address(encoder, chain->addresses[i]);
+}
+
+/* A stack address goes as its distance from `place`, so a frame looks alike at any depth. */
+static inline void put_value(struct stream_encoder *encoder, const struct sieve *sieve,
+                             uint64_t value, uint64_t place)
+{
+    uint64_t distance = zigzag_encode(value - place);
+    if (!sieve)
+        buffer_put_varint(&encoder->out, value);
+    else if (sieve_is_stack(sieve, value) && distance <= UINT32_MAX)
+        buffer_put_varint(&encoder->out, distance << 1 | 1);
+    else
+        put_address(encoder, value);
+}
+
+static void put_registers(struct stream_encoder *encoder, const struct snapshot *snapshot,
+                          const struct sieve *sieve, const struct word_filter *filter)
+{
+    const struct registers *registers = &snapshot->registers;
+    uint64_t wanted = registers->known & ~(UINT64_C(1) << registers_sp(snapshot->arch)) &
+                      ~(UINT64_C(1) << registers_pc(snapshot->arch)) &
+                      word_scan_filter(filter, (const uint8_t *)registers->values, REGISTER_COUNT,
+                                       sizeof(*registers->values));
+    for (; wanted; wanted &= wanted - 1) {
+        unsigned number = __builtin_ctzll(wanted);
+        uint64_t value = registers->values[number];
+        if (sieve && !(value = sieve_word(sieve, value)))
+            continue;
+        buffer_put_u8(&encoder->out, number + 1);
+        put_value(encoder, sieve, value, snapshot_sp(snapshot));
+    }
+    buffer_put_u8(&encoder->out, 0);
+}
+
+/* The words of [start, end) that are kept and not zero, from the top down. */
+static void put_words(struct stream_encoder *encoder, const struct snapshot *snapshot,
+                      const struct sieve *sieve, const struct word_filter *filter, uint64_t start,
+                      uint64_t end)
+{
+    unsigned word_size = arch_word_size(snapshot->arch);
+    size_t left = (end - start) / word_size, last = left;
+    struct mapping recent = {0};
+    while (left) {
+        const uint8_t *words = snapshot->stack + (start - snapshot_sp(snapshot));
+        size_t count = MIN(left, WORD_SCAN_MAX);
+        left -= count;
+        for (uint64_t passed = word_scan_filter(filter, words + left * word_size, count, word_size);
+             passed;) {
+            unsigned highest = WORD_SCAN_MAX - 1 - __builtin_clzll(passed);
+            passed ^= UINT64_C(1) << highest;
+            size_t index = left + highest;
+            uint64_t value = word_load(words + index * word_size, word_size);
+            if (sieve)
+                value = sieve_word_near(sieve, value, &recent);
+            if (!value)
+                continue;
+            buffer_put_varint(&encoder->out, last - index);
+            put_value(encoder, sieve, value, start + index * word_size);
+            last = index;
+        }
+    }
+    buffer_put_u8(&encoder->out, 0);
+}
+
+/* How many of the `size` bytes, from the top down, the host would see as equal. */
+static size_t unchanged_tail(const uint8_t *now, uint8_t *before, size_t size, unsigned word_size,
+                             const struct sieve *sieve)
+{
+    size_t left = size;
+    while ((left -= word_scan_equal_tail(now, before, left, word_size))) {
+        size_t at = left - word_size;
+        if (!sieve || sieve_word(sieve, word_load(now + at, word_size)) !=
+                          sieve_word(sieve, word_load(before + at, word_size)))
+            break;
+        memcpy(before + at, now + at, word_size);
+        left = at;
+    }
+    return size - left;
+}
+
+/* Returns whether the slot's last snapshot was coded in the same way. */
+static bool adopt_form(struct encoder_slot *slot, uint8_t form, const struct sieve *sieve)
+{
+    if (form == slot->form && (!sieve || sieve_equal(sieve, &slot->sieve)))
+        return true;
+    slot->form = form;
+    if (sieve) {
+        slot->sieve = *sieve;
+        sieve_make_filter(sieve, &slot->filter);
+    } else {
+        word_filter_init(&slot->filter, 0);
+    }
+    return false;
+}
+
+static void remember(struct stack_image *image, const struct snapshot *snapshot, uint64_t start,
+                     uint64_t end)
+{
+    if (start < end)
+        memcpy(stack_image_at(image, start), snapshot->stack + (start - snapshot_sp(snapshot)),
+               end - start);
+}
+
+static void put_snapshot(struct stream_encoder *encoder, struct encoder_slot *slot,
+                         const struct snapshot *snapshot, const struct sieve *sieve)
+{
+    struct stack_image *image = &slot->common.image;
+    unsigned word_size = arch_word_size(snapshot->arch);
+    uint64_t sp = snapshot_sp(snapshot);
+    uint64_t size = MIN(snapshot->stack_size, UINT64_MAX - sp) / word_size * word_size;
+    uint64_t end = sp + size, keep_end = MIN(end, image->end),
+             overlap_start = MAX(sp, image->start);
+
+    uint8_t form = snapshot->arch | (sieve ? 0 : FORM_RAW);
+    size_t kept = 0;
+    if (adopt_form(slot, form, sieve) && overlap_start < keep_end &&
+        (image->end - end) % word_size == 0)
+        kept = unchanged_tail(snapshot->stack + (overlap_start - sp),
+                              stack_image_at(image, overlap_start), keep_end - overlap_start,
+                              word_size, sieve);
+    if (!kept)
+        keep_end = end;
+    uint64_t keep_start = keep_end - kept;
+
+    buffer_put_u8(&encoder->out, form | snapshot->end << FORM_END_SHIFT);
+    buffer_put_varint(&encoder->out, zigzag_encode(end - image->end));
+    put_address(encoder, snapshot_pc(snapshot));
+    buffer_put_varint(&encoder->out, size / word_size);
+    put_registers(encoder, snapshot, sieve, &slot->filter);
+    buffer_put_varint(&encoder->out, kept / word_size);
+    if (keep_end < end)
+        put_words(encoder, snapshot, sieve, &slot->filter, keep_end, end);
+    put_words(encoder, snapshot, sieve, &slot->filter, sp, keep_start);
+
+    stack_image_move(image, sp, end, keep_start, keep_end);
+    remember(image, snapshot, keep_end, end);
+    remember(image, snapshot, sp, keep_start);
+}
+
+void stream_encode_sample(struct stream_encoder *encoder, const struct event *event,
+                          const struct sieve *sieve)
+{
+    const struct sample_event *sample = &event->sample;
+    struct encoder_slot *slot = find_slot(encoder, event);
+    struct stream_slot *last = &slot->common;
+    struct buffer *out = &encoder->out;
+    slot->last_use = ++encoder->uses;
+
+    unsigned flags = (sample->snapshot.arch ? SAMPLE_SNAPSHOT : 0) |
+                     (sample->kernel.length ? SAMPLE_KERNEL_CHAIN : 0) |
+                     (sample->user.length ? SAMPLE_USER_CHAIN : 0) |
+                     (sample->cpu != last->cpu ? SAMPLE_NEW_CPU : 0) |
+                     (sample->period != last->period ? SAMPLE_NEW_PERIOD : 0) |
+                     (sample->event != last->event ? SAMPLE_NEW_EVENT : 0);
+    buffer_put_u8(out, TAG_SAMPLE);
+    buffer_put_u8(out, slot - encoder->slots);
+    buffer_put_u8(out, flags);
+    buffer_put_varint(out, zigzag_encode(event->time - last->time - last->interval));
+    if (flags & SAMPLE_NEW_CPU)
+        buffer_put_varint(out, sample->cpu);
+    if (flags & SAMPLE_NEW_PERIOD)
+        buffer_put_varint(out, zigzag_encode(sample->period - last->period));
+    if (flags & SAMPLE_NEW_EVENT)
+        buffer_put_varint(out, sample->event);
+    if (flags & SAMPLE_KERNEL_CHAIN)
+        put_chain(encoder, &sample->kernel);
+    if (flags & SAMPLE_USER_CHAIN)
+        put_chain(encoder, &sample->user);
+    if (flags & SAMPLE_SNAPSHOT)
+        put_snapshot(encoder, slot, &sample->snapshot, sieve);
+
+    last->interval = event->time - last->time;
+    last->time = event->time;
+    last->cpu = sample->cpu;
+    last->period = sample->period;
+    last->event = sample->event;
+}

@@ -1,0 +1,143 @@
+#include "shared/stream/word_scan.h"
+
+#include <stdbool.h>
+#include <sys/param.h>
+
+enum { KEY_SHIFT = 16, LANES = 4, VECTOR_SIZE = 16, LINE_SIZE = 64 };
+
+void word_filter_init(struct word_filter *filter, uint64_t address_mask)
+{
+    *filter = (struct word_filter){.mask = address_mask >> KEY_SHIFT};
+}
+
+void word_filter_set(struct word_filter *filter, unsigned range, uint64_t first, uint64_t last)
+{
+    filter->first[range] = first >> KEY_SHIFT;
+    filter->span[range] = MIN((last >> KEY_SHIFT) - (first >> KEY_SHIFT), UINT32_MAX);
+}
+
+uint64_t word_scan_filter_scalar(const struct word_filter *filter, const uint8_t *words,
+                                 size_t count, unsigned word_size)
+{
+    uint64_t passed = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t key = word_load(words + i * word_size, word_size) >> KEY_SHIFT & filter->mask;
+        bool inside = false;
+        for (unsigned range = 0; range < WORD_FILTER_RANGES; range++)
+            inside |= key - filter->first[range] <= filter->span[range];
+        passed |= (uint64_t)inside << i;
+    }
+    return passed;
+}
+
+size_t word_scan_equal_tail_scalar(const uint8_t *a, const uint8_t *b, size_t size,
+                                   unsigned word_size)
+{
+    size_t left = size;
+    while (left &&
+           word_load(a + left - word_size, word_size) == word_load(b + left - word_size, word_size))
+        left -= word_size;
+    return size - left;
+}
+
+#if defined(__SSE2__) || defined(__aarch64__)
+
+/* The compiler turns this type's operators into either instruction set. The rest needs its own. */
+typedef uint32_t lanes __attribute__((vector_size(VECTOR_SIZE)));
+
+static inline lanes load_lanes(const uint8_t *bytes)
+{
+    lanes loaded;
+    memcpy(&loaded, bytes, sizeof(loaded));
+    return loaded;
+}
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+
+static inline lanes keys_of_wide_words(lanes low, lanes high)
+{
+    return (lanes)_mm_shuffle_ps((__m128)_mm_srli_epi64((__m128i)low, KEY_SHIFT),
+                                 (__m128)_mm_srli_epi64((__m128i)high, KEY_SHIFT),
+                                 _MM_SHUFFLE(2, 0, 2, 0));
+}
+
+static inline unsigned bits_of(lanes truths)
+{
+    return _mm_movemask_ps((__m128)truths);
+}
+#else
+#include <arm_neon.h>
+
+static inline lanes keys_of_wide_words(lanes low, lanes high)
+{
+    return (lanes)vshrn_high_n_u64(vshrn_n_u64((uint64x2_t)low, KEY_SHIFT), (uint64x2_t)high,
+                                   KEY_SHIFT);
+}
+
+static inline unsigned bits_of(lanes truths)
+{
+    return vaddvq_u32((uint32x4_t)(truths & (lanes){1, 2, 4, 8}));
+}
+#endif
+
+static inline lanes load_keys(const uint8_t *words, unsigned word_size)
+{
+    if (word_size == sizeof(uint32_t))
+        return load_lanes(words) >> KEY_SHIFT;
+    return keys_of_wide_words(load_lanes(words), load_lanes(words + VECTOR_SIZE));
+}
+
+static inline lanes is_outside(const struct word_filter *filter, unsigned range, lanes keys)
+{
+    return (lanes)(keys - filter->first[range] > filter->span[range]);
+}
+
+uint64_t word_scan_filter(const struct word_filter *filter, const uint8_t *words, size_t count,
+                          unsigned word_size)
+{
+    _Static_assert(WORD_FILTER_RANGES == 4, "each is named below");
+    size_t left = count / LANES * LANES;
+    uint64_t passed =
+        word_scan_filter_scalar(filter, words + left * word_size, count - left, word_size);
+    while (left) {
+        left -= LANES;
+        lanes keys = load_keys(words + left * word_size, word_size) & filter->mask;
+        passed =
+            passed << LANES | bits_of(~(is_outside(filter, 0, keys) & is_outside(filter, 1, keys) &
+                                        is_outside(filter, 2, keys) & is_outside(filter, 3, keys)));
+    }
+    return passed;
+}
+
+static inline bool lines_differ(const uint8_t *a, const uint8_t *b)
+{
+    lanes difference = {0};
+#pragma GCC unroll 4
+    for (size_t offset = 0; offset < LINE_SIZE; offset += VECTOR_SIZE)
+        difference |= load_lanes(a + offset) ^ load_lanes(b + offset);
+    return bits_of((lanes)(difference != 0));
+}
+
+size_t word_scan_equal_tail(const uint8_t *a, const uint8_t *b, size_t size, unsigned word_size)
+{
+    size_t left = size;
+    while (left >= LINE_SIZE && !lines_differ(a + left - LINE_SIZE, b + left - LINE_SIZE))
+        left -= LINE_SIZE;
+    return size - left + word_scan_equal_tail_scalar(a, b, left, word_size);
+}
+
+#else
+
+uint64_t word_scan_filter(const struct word_filter *filter, const uint8_t *words, size_t count,
+                          unsigned word_size)
+{
+    return word_scan_filter_scalar(filter, words, count, word_size);
+}
+
+size_t word_scan_equal_tail(const uint8_t *a, const uint8_t *b, size_t size, unsigned word_size)
+{
+    return word_scan_equal_tail_scalar(a, b, size, word_size);
+}
+
+#endif

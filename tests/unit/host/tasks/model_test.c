@@ -1,0 +1,118 @@
+/* What lay at an address, against naive models: a cell for each address, and a list of spans. */
+#include "host/tasks/code_timeline.h"
+#include "shared/model/address_space.h"
+#include "tests/unit/unit.h"
+
+enum { CELLS = 48, SPACES = 3 };
+
+struct modelled_space {
+    struct address_space space;
+    struct {
+        void *file;
+        uint64_t offset;
+    } cells[CELLS];
+};
+
+static void assert_agrees(const struct modelled_space *each, uint64_t base)
+{
+    uint64_t previous_end = 0, next_mapped = 0;
+    vector_for_each (mapping, &each->space.mappings) {
+        assert_true(previous_end <= mapping->start && mapping->start < mapping->end);
+        previous_end = mapping->end;
+    }
+    for (size_t i = CELLS; i--;) {
+        const struct mapping *found = address_space_find(&each->space, base + i);
+        const struct mapping *next = address_space_next(&each->space, base + i);
+        assert_ptr_equal(found ? found->file : NULL, each->cells[i].file);
+        if (found) {
+            assert_int_equal(found->offset + (base + i - found->start), each->cells[i].offset);
+            next_mapped = base + i;
+        } else {
+            assert_int_equal(next ? next->start : 0, next_mapped);
+        }
+    }
+}
+
+/* The range may be empty or reversed. */
+static void change(struct modelled_space *each, uint64_t base, uint64_t *seed)
+{
+    static char files[4];
+    uint64_t start = next_random(seed) % CELLS, end = next_random(seed) % (CELLS + 1);
+    uint64_t offset = next_random(seed);
+    void *file = offset % 4 ? &files[offset % 4] : NULL;
+    if (file)
+        address_space_map(&each->space, &(struct mapping){base + start, base + end, offset, file});
+    else
+        address_space_unmap(&each->space, base + start, base + end);
+    for (uint64_t i = start; i < end; i++) {
+        each->cells[i].file = file;
+        each->cells[i].offset = offset + i - start;
+    }
+}
+
+TEST(copied_spaces_stay_apart_and_in_order_at_either_end_of_memory)
+{
+    const uint64_t bases[] = {0, INT64_MAX - CELLS / 2, UINT64_MAX - CELLS};
+    for (uint64_t seed = 1, b = 0; b < ARRAY_SIZE(bases); b++) {
+        struct modelled_space spaces[SPACES] = {0};
+        for (int round = 0; round < 1000; round++) {
+            struct modelled_space *each = &spaces[round % SPACES];
+            const struct modelled_space *other = &spaces[(round + 1) % SPACES];
+            if (next_random(&seed) % 16) {
+                change(each, bases[b], &seed);
+            } else {
+                address_space_copy(&each->space, &other->space);
+                memcpy(each->cells, other->cells, sizeof(each->cells));
+            }
+            assert_agrees(each, bases[b]);
+            assert_agrees(other, bases[b]);
+        }
+        for (size_t i = 0; i < SPACES; i++)
+            address_space_deinit(&spaces[i].space);
+    }
+}
+
+/* With exact times, which here grow with the index, the youngest span that is there wins. */
+static uint32_t youngest_at(const struct code_span *spans, size_t count, uint64_t address,
+                            uint64_t time)
+{
+    for (const struct code_span *span = spans + count; span-- > spans;) {
+        if (address - span->start < span->size && span->came.by <= time && time < span->went.by)
+            return span->value;
+    }
+    return 0;
+}
+
+TEST(a_timeline_finds_spans_of_every_size_at_their_edges)
+{
+    enum { SPANS = 400 };
+    struct code_span spans[SPANS];
+    AUTO(code_timeline_deinit) struct code_timeline timeline = {0};
+    uint64_t seed = 1;
+    for (uint32_t i = 0; i < SPANS; i++) {
+        uint64_t went = i + next_random(&seed) % 50;
+        spans[i] = (struct code_span){.start = next_random(&seed) >> (1 + i % 56),
+                                      .came = {i, i},
+                                      .went = {went, went},
+                                      .value = i + 1};
+        spans[i].size = next_random(&seed) >> (1 + i % 63);
+        code_timeline_end(&timeline, code_timeline_add(&timeline, spans[i]), spans[i].went);
+    }
+    for (const struct code_span *span = spans; span < spans + SPANS; span++) {
+        for (unsigned edge = 0; edge < 16; edge++) {
+            uint64_t address = span->start + (edge & 1 ? span->size : 0) - (edge >> 1 & 1);
+            uint64_t time = (edge & 4 ? span->went.by : span->came.by + 1) - (edge >> 3);
+            assert_int_equal(code_timeline_find(&timeline, address, time).value,
+                             youngest_at(spans, SPANS, address, time));
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(copied_spaces_stay_apart_and_in_order_at_either_end_of_memory),
+        cmocka_unit_test(a_timeline_finds_spans_of_every_size_at_their_edges),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
