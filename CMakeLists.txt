@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(farstack VERSION 0.1.0 LANGUAGES C)
+project(farstack VERSION 0.2.0 LANGUAGES C)
 
 option(FARSTACK_AGENT "Build farstack-agent" ON)
 string(COMPARE NOTEQUAL "${CMAKE_CROSSCOMPILING}" TRUE for_this_machine)
