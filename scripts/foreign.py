@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Unpacks Debian 12 packages for ARM into folders, leaving the system's own packages alone.
+"""Unpacks Debian's packages for ARM, and newer tools, into folders, leaving the system alone.
 
     scripts/foreign.py NAME...     prints the folder of each tree, fetching it if need be
 
@@ -28,12 +28,19 @@ class Recipe(NamedTuple):
     # If given, only the files that match one of these patterns are kept.
     keep: tuple[str, ...] = ()
 
+    @property
+    def suite(self) -> str:
+        """Debian 12, unless the first package is written NAME/SUITE."""
+        return self.packages.split()[0].partition("/")[2] or "bookworm"
+
 
 AGENT_LIBRARIES = "libc6-dev libuv1-dev libmsgpack-dev libzstd-dev libmbedtls-dev libxxhash-dev"
 HOST_LIBRARIES = (
     "libelf-dev libdw-dev liblzma-dev zlib1g-dev libiberty-dev libjson-c-dev libdebuginfod-dev "
-    "libdeflate-dev libunwind-dev libcapstone-dev libunistring-dev libprotobuf-c-dev"
+    "libdeflate-dev libunwind-dev libcapstone-dev libunistring-dev libprotobuf-c-dev "
+    "libc++abi-22-dev"
 )
+NATIVE = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
 KERNEL_FILES = ("./boot/*", "*/kernel/crypto/*", "*/virtio*.ko*", "*failover.ko*")
 
 RECIPES = {
@@ -54,6 +61,10 @@ RECIPES = {
     "musl-arm64": Recipe("arm64", "musl musl-dev", dependencies=False),
     "libc-dbg-arm64": Recipe("arm64", "libc6-dbg", dependencies=False),
     "c++-dbg-arm64": Recipe("arm64", "ns2 ns2-dbg libcupt4-2 cupt-dbg", dependencies=False),
+    # Installing this would make apt remove any other version of libc++.
+    "c++abi": Recipe(NATIVE, "libc++abi-22-dev", dependencies=False),
+    "go-1.26": Recipe(NATIVE, "golang-1.26-go/trixie-backports golang-1.26-src", False),
+    "perf-sid": Recipe(NATIVE, "linux-perf/sid"),
     "vmlinux": Recipe(
         "arm64", "linux-image-cloud-arm64-dbg", True, "linux-image-[0-9]*", ("*/boot/vmlinux-*",)
     ),
@@ -68,17 +79,19 @@ SECURITY_MIRROR = os.environ.get("FARSTACK_DEBIAN_SECURITY_MIRROR", f"{MIRROR}-s
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 INDEX_LIFETIME_SECONDS = 3600
 # Boost comes with msgpack's C++ headers.
-UNWANTED = "share/doc share/man share/info share/locale share/lintian include/boost".split()
+UNWANTED = "share/doc/*.gz share/man share/info share/locale share/lintian include/boost".split()
 
 
-def private_apt(architecture: str) -> list[str]:
+def private_apt(architecture: str, suite: str) -> list[str]:
     """Returns an apt-get command with a fresh index of its own, and nothing installed."""
-    state = CACHE / f"apt-{architecture}"
+    state = CACHE / f"apt-{suite}-{architecture}"
     (state / "lists/partial").mkdir(parents=True, exist_ok=True)
     (state / "status").touch()
+    sources = [f"{MIRROR} {suite}"]
+    if suite == "bookworm":
+        sources.append(f"{SECURITY_MIRROR} {suite}-security")
     (state / "sources.list").write_text(
-        f"deb [signed-by={KEYRING}] {MIRROR} bookworm main\n"
-        f"deb [signed-by={KEYRING}] {SECURITY_MIRROR} bookworm-security main\n"
+        "".join(f"deb [signed-by={KEYRING}] {source} main\n" for source in sources)
     )
     # The system's configuration is read first, for its proxies. Its hooks must not run.
     (state / "apt.conf").write_text(f"""
@@ -113,7 +126,8 @@ def private_apt(architecture: str) -> list[str]:
 def download(recipe: Recipe, folder: Path) -> list[Path]:
     (folder / "partial").mkdir(parents=True)
     verb = ["install", "--download-only", "--yes"] if recipe.dependencies else ["download"]
-    command = [*private_apt(recipe.architecture), "-o", f"Dir::Cache::archives={folder}", *verb]
+    apt = private_apt(recipe.architecture, recipe.suite)
+    command = [*apt, "-o", f"Dir::Cache::archives={folder}", *verb]
     subprocess.run(command + recipe.packages.split(), check=True, cwd=folder, stdout=sys.stderr)
     return sorted(folder.glob(recipe.unpack))
 
