@@ -123,7 +123,7 @@ struct error *session_start(const struct session_options *options, struct kernel
     session->options = *options;
     session->kernel = kernel;
     record_request_read(message, &session->request);
-    message_writer_init(&session->started, "started");
+    message_writer_init(&session->started, MESSAGE_STARTED);
     session->files = mapped_files_create();
     session->replay = replay_create(session->request.replay_size, notify_news, session);
     session->open_handles = 2;

@@ -6,12 +6,7 @@ enum { COMPRESSION_LEVEL = 3 };
 
 bool fact_is_bulk(const struct message_writer *fact)
 {
-    /* The type is the first entry, after the map's five-byte header. */
-    static const char kallsyms[] = "\xa4type\xa8kallsyms";
-    struct cursor bytes = cursor_over(fact->buffer.bytes, fact->buffer.size);
-    cursor_take(&bytes, 5);
-    const uint8_t *entry = cursor_take(&bytes, strlen(kallsyms));
-    return entry && !memcmp(entry, kallsyms, strlen(kallsyms));
+    return fact->type == MESSAGE_KALLSYMS;
 }
 
 void fact_emit(const struct fact_sink *sink, struct message_writer *fact)

@@ -53,9 +53,14 @@ void message_close(struct message_writer *writer)
     memcpy(writer->buffer.bytes + writer->open[writer->depth].header + 1, &count, sizeof(count));
 }
 
-void message_writer_init(struct message_writer *writer, const char *type)
+void message_writer_init(struct message_writer *writer, enum message_type type)
 {
-    *writer = (struct message_writer){0};
+    message_writer_init_named(writer, message_declaration(type)->name);
+}
+
+void message_writer_init_named(struct message_writer *writer, const char *type)
+{
+    *writer = (struct message_writer){.type = message_type_named(type, strlen(type))};
     msgpack_packer_init(&writer->packer, &writer->buffer, append);
     message_open_map(writer, NULL);
     message_put_string(writer, "type", type);
@@ -173,6 +178,9 @@ struct error *message_parse(struct message *message, const void *bytes, size_t s
         return error_create("a message is nested more than 32 deep");
     if (result != MSGPACK_UNPACK_SUCCESS || message->root->type != MSGPACK_OBJECT_MAP)
         return error_create("a message is not a msgpack map");
+    const msgpack_object *type = message_get(message->root, "type");
+    if (type && type->type == MSGPACK_OBJECT_STR)
+        message->type = message_type_named(type->via.str.ptr, type->via.str.size);
     return NULL;
 }
 

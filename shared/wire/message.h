@@ -11,12 +11,14 @@
 #include "shared/base/buffer.h"
 #include "shared/base/cursor.h"
 #include "shared/model/identity.h"
+#include "shared/wire/message_type.h"
 
 enum { MESSAGE_MAX_DEPTH = 8, MESSAGE_MAX_VALUES = 1 << 20 };
 
 /* Writing. `key` is NULL for an element of an array. */
 
 struct message_writer {
+    enum message_type type;
     struct buffer buffer;
     msgpack_packer packer;
     struct {
@@ -26,13 +28,14 @@ struct message_writer {
     unsigned depth;
 };
 
-void message_writer_init(struct message_writer *writer, const char *type);
+void message_writer_init(struct message_writer *writer, enum message_type type);
+void message_writer_init_named(struct message_writer *writer, const char *type);
 void message_writer_deinit(struct message_writer *writer);
 
 /* Declares a writer that is released with its scope. */
 #define MESSAGE_WRITER(name, type)                                                                 \
     AUTO(message_writer_deinit) struct message_writer name;                                        \
-    message_writer_init(&(name), (type))
+    _Generic((type), char *: message_writer_init_named, const char *: message_writer_init_named, default: message_writer_init)(&(name), (type))
 
 void message_put_uint(struct message_writer *writer, const char *key, uint64_t value);
 void message_put_bool(struct message_writer *writer, const char *key, bool value);
@@ -51,6 +54,7 @@ struct buffer *message_finish(struct message_writer *writer);
 /* Reading. Values point into the message and its input. With a NULL key, `map` is the value. */
 
 struct message {
+    enum message_type type;
     msgpack_unpacked unpacked;
     const msgpack_object *root;
     const uint8_t *bytes; /* the input */
