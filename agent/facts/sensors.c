@@ -25,7 +25,7 @@ static size_t put_readings(struct message_writer *fact, const char *key, const c
 
 void sensors_read(const struct fact_sink *sink)
 {
-    MESSAGE_WRITER(fact, "sensors");
+    MESSAGE_WRITER(fact, MESSAGE_SENSORS);
     message_put_uint(&fact, "time", clock_now());
     size_t count =
         put_readings(&fact, "khz", "/sys/devices/system/cpu/cpufreq", "policy", "scaling_cur_freq");

@@ -19,7 +19,7 @@ static bool pass_on(struct output_relay *relay)
         relay->ended = !size || errno != EAGAIN;
         return false;
     }
-    MESSAGE_WRITER(message, "output");
+    MESSAGE_WRITER(message, MESSAGE_OUTPUT);
     message_put_uint(&message, "stream", relay->stream);
     message_put_bytes(&message, "data", bytes, size);
     replay_add(relay->replay, &message, PRIORITY_SAMPLES);

@@ -57,7 +57,7 @@ static void tell_of_start(const struct flight_buffer *flight, uint64_t now, stru
     uint64_t start = flight->segments.count ? flight->segments.items[0].start : now;
     if (!flight->crowded && now - start < flight->span)
         start = now - flight->span; /* the target was idle at first */
-    MESSAGE_WRITER(span, "span");
+    MESSAGE_WRITER(span, MESSAGE_SPAN);
     message_put_uint(&span, "from", start);
     replay_add(replay, &span, PRIORITY_SAMPLES);
     if (!flight->crowded || now - start >= flight->span)
@@ -66,7 +66,7 @@ static void tell_of_start(const struct flight_buffer *flight, uint64_t now, stru
         must_format("only the last %.1f seconds fitted in the agent's memory; raise "
                     "--replay-buffer",
                     (double)(now - start) / NS_PER_SECOND);
-    MESSAGE_WRITER(notice, "notice");
+    MESSAGE_WRITER(notice, MESSAGE_NOTICE);
     message_put_string(&notice, "text", text);
     replay_add(replay, &notice, PRIORITY_SAMPLES);
 }

@@ -31,7 +31,7 @@ void chunker_deinit(struct chunker *chunker)
 static void pass_on(struct chunker *chunker)
 {
     const struct chunk *chunk = &chunker->next;
-    MESSAGE_WRITER(message, "chunk");
+    MESSAGE_WRITER(message, MESSAGE_CHUNK);
     chunk_write(chunk, &message);
     if (!chunk->index)
         message_put_uint(&message, "time", chunker->segment_start);

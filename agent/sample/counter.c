@@ -154,7 +154,7 @@ static void report(struct counter *counter, uint64_t now, bool total)
     add_up_rows(&rows);
     if (counter->request->count_by_thread)
         refresh_names(counter);
-    MESSAGE_WRITER(counts, "counts");
+    MESSAGE_WRITER(counts, MESSAGE_COUNTS);
     message_put_uint(&counts, "elapsed", now - counter->start);
     message_put_bool(&counts, "total", total);
     message_open_array(&counts, "rows");

@@ -49,7 +49,7 @@ struct app_wait *app_wait_begin(uv_loop_t *loop, struct link *link, const struct
     buffer_put(&wait->start, start->bytes, start->size);
     uv_timer_init(loop, &wait->timer);
     uv_timer_start(&wait->timer, look, LEAST_PAUSE_MS, 0);
-    MESSAGE_WRITER(waiting, "waiting");
+    MESSAGE_WRITER(waiting, MESSAGE_WAITING);
     link_send_message(link, &waiting);
     return wait;
 }

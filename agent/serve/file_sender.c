@@ -7,7 +7,7 @@
 
 static void refuse(struct link *link, uint64_t id, const char *reason)
 {
-    MESSAGE_WRITER(message, "file");
+    MESSAGE_WRITER(message, MESSAGE_FILE);
     message_put_uint(&message, "id", id);
     message_put_string(&message, "error", reason);
     link_send_message(link, &message);
@@ -49,7 +49,7 @@ bool file_sender_send_piece(struct file_sender *sender, struct link *link)
         file_sender_cancel(sender);
         return true;
     }
-    MESSAGE_WRITER(message, "file");
+    MESSAGE_WRITER(message, MESSAGE_FILE);
     message_put_uint(&message, "id", sender->id);
     message_put_uint(&message, "size", sender->span.size);
     message_put_bytes(&message, "data", bytes + size, packed);

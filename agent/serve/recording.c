@@ -49,7 +49,7 @@ static void finish_if_done(struct recording *recording)
     recording->finished = true;
     uv_timer_stop(&recording->timer);
 
-    MESSAGE_WRITER(message, "finished");
+    MESSAGE_WRITER(message, MESSAGE_FINISHED);
     message_put_uint(&message, "time", recording->end_time);
     message_put_bool(&message, "timed_out", recording->timed_out);
     struct sample_counts totals = replay_totals(recording->parts.replay);
@@ -105,7 +105,7 @@ void recording_control(struct recording *recording, const struct message *contro
     bool pause = !strcmp(action, "pause");
     if (recording->parts.request->pausable && (pause || !strcmp(action, "resume")))
         perf_events_pause(&recording->events, pause);
-    MESSAGE_WRITER(fact, "control");
+    MESSAGE_WRITER(fact, MESSAGE_CONTROL);
     message_put_uint(&fact, "id", message_get_uint(control->root, "id"));
     message_put_string(&fact, "action", action);
     message_put_string(&fact, "name", name);

@@ -154,8 +154,8 @@ struct error *session_resume(struct session *session, struct link *link,
     uv_timer_stop(&session->patience);
     file_sender_cancel(&session->sender);
     session->link = link;
-    MESSAGE_WRITER(resumed, "resumed");
-    link_send_message(link, message_is(resume, "start") ? &session->started : &resumed);
+    MESSAGE_WRITER(resumed, MESSAGE_RESUMED);
+    link_send_message(link, resume->type == MESSAGE_START ? &session->started : &resumed);
     recording_resume_output(session->recording);
     return NULL;
 }
@@ -169,22 +169,22 @@ void session_receive(struct session *session, const struct message *message)
 {
     if (session->ending)
         return;
-    if (message_is(message, "ack")) {
+    if (message->type == MESSAGE_ACK) {
         replay_acknowledge(session->replay, message_get_uint(message->root, "sequence"));
         recording_resume_output(session->recording);
-    } else if (message_is(message, "stop")) {
+    } else if (message->type == MESSAGE_STOP) {
         session_stop(session, message_get_uint(message->root, "signal"));
-    } else if (message_is(message, "control")) {
+    } else if (message->type == MESSAGE_CONTROL) {
         /* After a cut the host repeats those that it has no answer to. */
         uint64_t id = message_get_uint(message->root, "id");
         if (id == session->last_control + 1) {
             session->last_control = id;
             recording_control(session->recording, message);
         }
-    } else if (message_is(message, "fetch")) {
+    } else if (message->type == MESSAGE_FETCH) {
         file_sender_begin(&session->sender, session->files, session->link, message);
         session_pump(session);
-    } else if (message_is(message, "bye")) {
+    } else if (message->type == MESSAGE_BYE) {
         end(session);
     }
 }

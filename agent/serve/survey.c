@@ -103,7 +103,7 @@ static void describe_limits(struct message_writer *answer)
 struct error *survey_answer(struct link *link, const struct message *ask)
 {
     AUTO_FREE char *topic = message_dup_string(ask->root, "topic");
-    MESSAGE_WRITER(answer, "answer");
+    MESSAGE_WRITER(answer, MESSAGE_ANSWER);
     if (!strcmp(topic, "events"))
         event_list_describe("", &answer);
     else if (!strcmp(topic, "limits"))

@@ -50,7 +50,7 @@ static void describe_file(struct fact_thread *thread, const struct mapped_file *
 {
     if (file->needs_hash) {
         struct identity identity = mapped_files_hash(thread->files, file);
-        MESSAGE_WRITER(fact, "identity");
+        MESSAGE_WRITER(fact, MESSAGE_IDENTITY);
         message_put_uint(&fact, "file", file->number);
         message_put_identity(&fact, "identity", &identity);
         replay_add(thread->replay, &fact, PRIORITY_SAMPLES);
@@ -63,7 +63,7 @@ static void describe_file(struct fact_thread *thread, const struct mapped_file *
     AUTO_FREE void *bytes = must_malloc(span.size);
     if (error || !file_read_at(fd, 0, bytes, span.size))
         return;
-    MESSAGE_WRITER(fact, "image");
+    MESSAGE_WRITER(fact, MESSAGE_IMAGE);
     message_put_string(&fact, "path", file->path);
     message_put_bytes(&fact, "data", bytes, span.size);
     replay_add(thread->replay, &fact, PRIORITY_SAMPLES);

@@ -7,7 +7,7 @@ enum { ROUNDS = 8 };
 static void ask(struct clock_probe *probe, struct link *link)
 {
     probe->asked = clock_now();
-    MESSAGE_WRITER(question, "time");
+    MESSAGE_WRITER(question, MESSAGE_TIME);
     message_put_uint(&question, "asked", probe->asked);
     link_send_message(link, &question);
 }

@@ -4,7 +4,7 @@ static void transmit(const struct controls *controls, const struct control *cont
 {
     if (!controls->link)
         return;
-    MESSAGE_WRITER(message, "control");
+    MESSAGE_WRITER(message, MESSAGE_CONTROL);
     message_put_uint(&message, "id", control->id);
     message_put_string(&message, "action", control->action);
     message_put_string(&message, "name", control->name);
@@ -41,7 +41,7 @@ static void settle_oldest(struct controls *controls, bool done)
 
 void controls_receive(struct controls *controls, const struct message *fact)
 {
-    if (message_is(fact, "control") && controls->pending.count &&
+    if (fact->type == MESSAGE_CONTROL && controls->pending.count &&
         controls->pending.items[0].id == message_get_uint(fact->root, "id"))
         settle_oldest(controls, true);
 }

@@ -60,7 +60,7 @@ static void ask(struct fetcher *fetcher)
         fetch->received = 0;
         watch_for_silence(fetcher);
         lseek(fetch->fd, 0, SEEK_SET);
-        MESSAGE_WRITER(request, "fetch");
+        MESSAGE_WRITER(request, MESSAGE_FETCH);
         message_put_uint(&request, "id", fetch->id);
         message_put_identity(&request, "identity", fetch->identity);
         link_send_message(fetcher->link, &request);

@@ -29,7 +29,7 @@ static void send_hello(const struct perf_header *header, const struct fact_sink 
     struct cursor cpus = perf_header_feature(header, FEATURE_CPUS);
     cursor_u32(&cpus);
 
-    MESSAGE_WRITER(hello, "hello");
+    MESSAGE_WRITER(hello, MESSAGE_HELLO);
     message_put_string(&hello, "agent", tool);
     message_put_uint(&hello, "arch", header->arch);
     message_put_string(&hello, "hostname", perf_header_text(header, FEATURE_HOSTNAME));
@@ -52,7 +52,7 @@ static void send_request(const struct perf_header *header, const struct fact_sin
     uint32_t count = header->tool == TOOL_HIPERF ? 1 : cursor_u32(&words);
     for (; count && cursor_left(&words); count--)
         buffer_printf(&command, "%s%s", command.size ? " " : "", perf_header_string(&words));
-    MESSAGE_WRITER(request, "request");
+    MESSAGE_WRITER(request, MESSAGE_REQUEST);
     message_put_string(&request, "target", buffer_string(&command));
     fact_emit(sink, &request);
 }
@@ -77,7 +77,7 @@ static char *name_of(const struct recorded_event *event)
 static void send_started(const struct perf_header *header, const struct fact_sink *sink)
 {
     bool has_stacks = false;
-    MESSAGE_WRITER(started, "started");
+    MESSAGE_WRITER(started, MESSAGE_STARTED);
     message_put_uint(&started, "wall_time",
                      strtoull(perf_header_meta(header, "timestamp"), NULL, 10) * NS_PER_SECOND);
     message_open_array(&started, "events");
@@ -115,7 +115,7 @@ static struct identity send_own_vdso(const struct fact_sink *sink)
     AUTO_FREE void *bytes = must_malloc(MAX_SIZE);
     if (!file_span_read(&image, 0, bytes, size))
         return (struct identity){0};
-    MESSAGE_WRITER(fact, "image");
+    MESSAGE_WRITER(fact, MESSAGE_IMAGE);
     message_put_string(&fact, "path", "[vdso]");
     message_put_bytes(&fact, "data", bytes, size);
     fact_emit(sink, &fact);

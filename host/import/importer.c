@@ -198,7 +198,7 @@ static void PRINTF_LIKE(2, 3) notice(const struct importer *importer, const char
     va_start(arguments, format);
     AUTO_FREE char *text = must_vformat(format, arguments);
     va_end(arguments);
-    MESSAGE_WRITER(fact, "notice");
+    MESSAGE_WRITER(fact, MESSAGE_NOTICE);
     message_put_string(&fact, "text", text);
     fact_emit(&importer->translator.facts, &fact);
 }

@@ -242,7 +242,7 @@ static bool trust_vmlinux(struct kernel_import *kernel)
 static void send_layout(const struct kernel_import *kernel, bool unverified)
 {
     kernel_fact_emit(&(struct kernel_fact){.build_id = kernel->identity}, kernel->facts);
-    MESSAGE_WRITER(fact, "kernel_text");
+    MESSAGE_WRITER(fact, MESSAGE_KERNEL_TEXT);
     message_put_uint(&fact, "start", kernel->start);
     message_put_uint(&fact, "end", kernel->end ?: UINT64_MAX);
     message_put_bool(&fact, "unverified", unverified);

@@ -17,7 +17,7 @@ static void put_field(struct message_writer *fact, const struct tracepoint_field
 static void send_format(const char *name, const char *format, const struct recorded_event *event,
                         const struct fact_sink *sink)
 {
-    MESSAGE_WRITER(fact, "tracepoint");
+    MESSAGE_WRITER(fact, MESSAGE_TRACEPOINT);
     message_put_uint(&fact, "event", event->index);
     message_put_string(&fact, "name", name);
     message_put_uint(&fact, "id", event->attr.config);

@@ -4,9 +4,9 @@
 
 static void learn_of_scheduler(struct translator *translator, const struct message *fact)
 {
-    if (message_is(fact, "tracepoint"))
+    if (fact->type == MESSAGE_TRACEPOINT)
         tracepoints_teach(&translator->sched, translator->header, fact);
-    if (!message_is(fact, "started"))
+    if (fact->type != MESSAGE_STARTED)
         return;
     vector_for_each (event, &translator->header->events)
         translator->sched.has_switch_records |= event->attr.context_switch;

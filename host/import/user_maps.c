@@ -23,7 +23,7 @@ static void widen_addresses(struct user_maps *maps, uint64_t address)
         if (address >> widths[i])
             continue;
         maps->address_bits = widths[i];
-        MESSAGE_WRITER(fact, "address_mask");
+        MESSAGE_WRITER(fact, MESSAGE_ADDRESS_MASK);
         message_put_uint(&fact, "address_mask", (UINT64_C(1) << widths[i]) - 1);
         fact_emit(maps->facts, &fact);
         return;

@@ -79,7 +79,7 @@ static struct error *repeat_facts(const struct series_part *from, struct series_
 
 static struct error *add_span(struct series_part *part, const char *end, uint64_t time)
 {
-    MESSAGE_WRITER(span, "span");
+    MESSAGE_WRITER(span, MESSAGE_SPAN);
     message_put_uint(&span, end, time);
     const struct buffer *bytes = message_finish(&span);
     return series_part_add(part, BLOCK_FACT, bytes->bytes, bytes->size);
@@ -145,10 +145,10 @@ static struct error *add_fact(struct capture_series *series, const struct messag
     TRY(series_part_add(part, BLOCK_FACT, fact->bytes, fact->size));
     if (series->previous && is_lasting(fact))
         TRY(series_part_add(series->previous, BLOCK_FACT, fact->bytes, fact->size));
-    if (message_is(fact, "clock")) {
+    if (fact->type == MESSAGE_CLOCK) {
         series->clock.size = 0;
         buffer_put(&series->clock, fact->bytes, fact->size);
-    } else if (message_is(fact, "started") && !part->writer.is_published) {
+    } else if (fact->type == MESSAGE_STARTED && !part->writer.is_published) {
         part->start = message_get_uint(fact->root, "time");
         return capture_writer_publish(&part->writer, false);
     }

@@ -142,7 +142,7 @@ static struct error *on_received(void *context, struct link *link __attribute__(
                                  const struct message *message)
 {
     struct caller *caller = context;
-    return !caller->hello.size && message_is(message, "hello") ? on_hello(caller, message) : NULL;
+    return !caller->hello.size && message->type == MESSAGE_HELLO ? on_hello(caller, message) : NULL;
 }
 
 static void on_closed(void *context, struct link *link __attribute__((unused)), struct error *error)

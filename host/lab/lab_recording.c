@@ -97,7 +97,7 @@ static struct error *add_request(struct lab_recording *recording)
     struct recording_description description = recording->setting->description;
     AUTO_FREE char *url = must_format("lab:%s", recording->transport.name);
     description.url = url;
-    MESSAGE_WRITER(request, "request");
+    MESSAGE_WRITER(request, MESSAGE_REQUEST);
     recording_facts_describe(&description, &request);
     return add_own_fact(recording, &request);
 }
@@ -112,7 +112,7 @@ static struct error *store(void *context, enum block_kind kind, const struct mes
     /* Clocks drift apart, so each capture is tied to the host's afresh. */
     if (before && before != recording->series.current)
         clock_probe_begin(&recording->conversation.clock, recording->conversation.link);
-    if (message_is(message, "reconnected"))
+    if (message->type == MESSAGE_RECONNECTED)
         LOG(recording, "resumed", .message = NULL);
     return NULL;
 }
@@ -150,7 +150,7 @@ static void on_ended(void *context, struct error *error)
     struct lab_recording *recording = context;
     const struct conversation_totals *totals = &recording->conversation.totals;
     if (error && recording->conversation.started) {
-        MESSAGE_WRITER(notice, "notice");
+        MESSAGE_WRITER(notice, MESSAGE_NOTICE);
         recording_facts_ended_early(error, &notice);
         error_destroy(add_own_fact(recording, &notice));
     }

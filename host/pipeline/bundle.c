@@ -6,12 +6,12 @@ enum { BUNDLE_LEVEL = 3 };
 
 bool bundle_is_bundled(const struct message *fact)
 {
-    return message_is(fact, "image") && message_get(fact->root, "zstd");
+    return fact->type == MESSAGE_IMAGE && message_get(fact->root, "zstd");
 }
 
 void bundle_add_fact(struct object_store *store, const struct message *fact)
 {
-    if (!message_is(fact, "image"))
+    if (fact->type != MESSAGE_IMAGE)
         return;
     AUTO_FREE char *path = message_dup_string(fact->root, "path");
     struct cursor bytes = message_get_bytes(fact->root, bundle_is_bundled(fact) ? "zstd" : "data");
@@ -31,7 +31,7 @@ static struct error *write_image(Elf *file, const char *path, struct capture_wri
     size_t packed_size = ZSTD_compress(packed, ZSTD_compressBound(size), bytes, size, BUNDLE_LEVEL);
     if (ZSTD_isError(packed_size))
         return error_create("cannot compress %s: %s", path, ZSTD_getErrorName(packed_size));
-    MESSAGE_WRITER(fact, "image");
+    MESSAGE_WRITER(fact, MESSAGE_IMAGE);
     message_put_string(&fact, "path", path);
     message_put_bytes(&fact, "zstd", packed, packed_size);
     return capture_writer_add_fact(writer, &fact);

@@ -27,7 +27,7 @@ void frames_add_fact(struct frames *frames, const struct message *fact)
 {
     listed_names_add_fact(&frames->listed, fact);
     frames->last_code = NULL;
-    if (message_is(fact, "kernel_text"))
+    if (fact->type == MESSAGE_KERNEL_TEXT)
         frames->kernel_is_unverified = message_get_bool(fact->root, "unverified");
 }
 

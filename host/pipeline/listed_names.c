@@ -24,7 +24,7 @@ struct name_list *listed_names_of(struct listed_names *names, const char *path)
 void listed_names_add_fact(struct listed_names *names, const struct message *fact)
 {
     AUTO_BUFFER struct buffer bytes = {0};
-    if (!message_is(fact, "symbols") || !fact_get_packed(fact, "symbols", &bytes))
+    if (fact->type != MESSAGE_SYMBOLS || !fact_get_packed(fact, "symbols", &bytes))
         return;
     AUTO_FREE char *path = message_dup_string(fact->root, "path");
     struct name_list *list = listed_names_of(names, path);

@@ -164,26 +164,26 @@ void recording_facts_ended_early(const struct error *error, struct message_write
 
 void recording_facts_apply(struct profile *profile, const struct message *fact)
 {
-    if (message_is(fact, "hello")) {
+    if (fact->type == MESSAGE_HELLO) {
         apply_hello(profile, fact->root);
-    } else if (message_is(fact, "request")) {
+    } else if (fact->type == MESSAGE_REQUEST) {
         apply_request(profile, fact->root);
-    } else if (message_is(fact, "started")) {
+    } else if (fact->type == MESSAGE_STARTED) {
         apply_started(profile, fact->root);
-    } else if (message_is(fact, "finished")) {
+    } else if (fact->type == MESSAGE_FINISHED) {
         apply_finished(profile, fact->root);
-    } else if (message_is(fact, "clock")) {
+    } else if (fact->type == MESSAGE_CLOCK) {
         apply_clock(&profile->recording, fact->root);
-    } else if (message_is(fact, "span")) {
+    } else if (fact->type == MESSAGE_SPAN) {
         apply_span(&profile->recording, fact->root);
-    } else if (message_is(fact, "control")) {
+    } else if (fact->type == MESSAGE_CONTROL) {
         apply_control(profile, fact->root);
-    } else if (message_is(fact, "reconnected")) {
+    } else if (fact->type == MESSAGE_RECONNECTED) {
         profile->recording.reconnects++;
-    } else if (message_is(fact, "notice")) {
+    } else if (fact->type == MESSAGE_NOTICE) {
         AUTO_FREE char *text = message_dup_string(fact->root, "text");
         profile_add_notice(profile, text);
-    } else if (message_is(fact, "sensors")) {
+    } else if (fact->type == MESSAGE_SENSORS) {
         add_readings(profile, message_get_array(fact->root, "khz"), "cluster", "kHz");
         add_readings(profile, message_get_array(fact->root, "millicelsius"), "zone",
                      "millicelsius");

@@ -30,11 +30,11 @@ void walker_destroy(struct walker *walker)
 void walker_add_fact(struct walker *walker, const struct message *fact)
 {
     struct walk_input *input = &walker->input;
-    if (message_is(fact, "hello") || message_is(fact, "address_mask"))
+    if (fact->type == MESSAGE_HELLO || fact->type == MESSAGE_ADDRESS_MASK)
         input->target.address_mask = message_get_uint(fact->root, "address_mask") ?: UINT64_MAX;
-    if (message_is(fact, "hello"))
+    if (fact->type == MESSAGE_HELLO)
         input->target.sve_vector_length = message_get_uint(fact->root, "sve_vector_length");
-    else if (message_is(fact, "started"))
+    else if (fact->type == MESSAGE_STARTED)
         input->trust_chain = message_get_bool(fact->root, "frame_pointers");
     tasks_add_fact(&walker->tasks, fact);
 }

@@ -226,7 +226,7 @@ static struct error *get_tables(const msgpack_object *root, struct profile *prof
 
 struct error *profile_encode(const struct profile *profile, size_t threads, struct buffer *out)
 {
-    MESSAGE_WRITER(writer, "profile");
+    MESSAGE_WRITER(writer, MESSAGE_PROFILE);
     message_put_uint(&writer, "version", FORMAT_VERSION);
     message_put_string(&writer, "release", FARSTACK_VERSION);
     put_recording(&writer, &profile->recording);
@@ -246,7 +246,7 @@ static struct error *parse_message(const void *bytes, size_t size, struct messag
     if (!body || cursor_u64(&cursor) != XXH64(body, size - sizeof(uint64_t), 0))
         return error_create("its checksum is wrong");
     TRY(message_parse(message, body, size - sizeof(uint64_t)));
-    return message_is(message, "profile") ? NULL : error_create("it is some other message");
+    return message->type == MESSAGE_PROFILE ? NULL : error_create("it is some other message");
 }
 
 struct error *profile_decode(const void *bytes, size_t size, struct profile *out)

@@ -15,7 +15,7 @@ static void take_fact(void *context, const struct message *fact)
 {
     struct visit *visit = context;
     AUTO_FREE char *path = message_dup_string(fact->root, "path");
-    if (message_is(fact, "request"))
+    if (fact->type == MESSAGE_REQUEST)
         visit->is_remote = !message_get_bool(fact->root, "local");
     else if (visit->store && !strcmp(path, visit->wanted))
         bundle_add_fact(visit->store, fact);

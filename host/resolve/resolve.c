@@ -103,7 +103,7 @@ static void decode_stored(void *context)
 
 static void note_if_local(void *context, const struct message *fact)
 {
-    if (message_is(fact, "request"))
+    if (fact->type == MESSAGE_REQUEST)
         ((struct job *)context)->is_local = message_get_bool(fact->root, "local");
 }
 
@@ -217,7 +217,7 @@ static struct error *copy_blocks(struct capture_reader *reader, bool bundle,
 /* What is damaged is not copied, so the copy has to say that something is missing. */
 static struct error *note_damage(const char *damage, struct capture_writer *writer)
 {
-    MESSAGE_WRITER(notice, "notice");
+    MESSAGE_WRITER(notice, MESSAGE_NOTICE);
     message_put_string(&notice, "text", damage);
     return capture_writer_add_fact(writer, &notice);
 }

@@ -76,7 +76,7 @@ static void on_ended(void *context, struct error *error)
         return;
     }
     if (error) {
-        MESSAGE_WRITER(notice, "notice");
+        MESSAGE_WRITER(notice, MESSAGE_NOTICE);
         recording_facts_ended_early(error, &notice);
         error_destroy(capture_writer_add_fact(&recorder->capture, &notice));
         error_remedy(error, "what had arrived is in %s", recorder->options.output);
@@ -90,7 +90,7 @@ static struct error *open_capture(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
     TRY(capture_writer_init(&recorder->capture, options->output));
-    MESSAGE_WRITER(fact, "request");
+    MESSAGE_WRITER(fact, MESSAGE_REQUEST);
     recording_facts_describe(&(struct recording_description){options->target,
                                                              options->transport.device,
                                                              recorder->transport->is_local,

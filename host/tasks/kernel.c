@@ -209,13 +209,13 @@ void kernel_add_fact(struct kernel *kernel, const struct message *fact)
         core->fact.build_id = kernel->fact.build_id;
         if (core->fact.build_id.kind)
             core->object = object_store_get(kernel->store, &core->fact.build_id, core->name);
-    } else if (message_is(fact, "kernel_text")) {
+    } else if (fact->type == MESSAGE_KERNEL_TEXT) {
         kernel->text_start = message_get_uint(fact->root, "start");
         kernel->text_end = message_get_uint(fact->root, "end");
         kernel->warned = true; /* the importer knows better why names are missing */
     } else if (kernel_gone_fact_read(fact, &gone)) {
         end_code(kernel, &gone);
-    } else if (kallsyms_is_fact(fact)) {
+    } else if (fact->type == MESSAGE_KALLSYMS) {
         add_symbols(kernel, fact);
     } else {
         add_code(kernel, fact);

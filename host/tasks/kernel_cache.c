@@ -72,7 +72,7 @@ bool kernel_cache_next(struct kernel_cache *cache, struct cursor *fact)
 
 void kernel_cache_add_fact(struct kernel_cache *cache, const struct message *fact)
 {
-    if (cache->hit || cache->stored || !kallsyms_is_fact(fact) ||
+    if (cache->hit || cache->stored || fact->type != MESSAGE_KALLSYMS ||
         cache->entry.size > MAX_CACHED_SIZE)
         return;
     if (!kallsyms_seal_matches(fact, cache->key, cache->pieces)) {

@@ -69,9 +69,9 @@ static void add_origin(struct tasks *tasks, const msgpack_object *hello)
 
 void tasks_add_fact(struct tasks *tasks, const struct message *fact)
 {
-    if (message_is(fact, "hello"))
+    if (fact->type == MESSAGE_HELLO)
         add_origin(tasks, fact->root);
-    if (!message_is(fact, "identity"))
+    if (fact->type != MESSAGE_IDENTITY)
         return;
     vector_push(&tasks->late_identities, message_get_identity(fact->root, "identity"));
     table_put(&tasks->identity_by_number, message_get_uint(fact->root, "file"),

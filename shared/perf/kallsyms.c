@@ -55,7 +55,7 @@ void kallsyms_piece_add(struct kallsyms_piece *piece, const struct kallsyms_symb
 
 void kallsyms_piece_emit(struct kallsyms_piece *piece, const struct fact_sink *sink)
 {
-    MESSAGE_WRITER(fact, "kallsyms");
+    MESSAGE_WRITER(fact, MESSAGE_KALLSYMS);
     message_put_uint(&fact, "owner", piece->owner);
     message_put_uint(&fact, "index", piece->index++);
     message_put_bool(&fact, "last", piece->last);
@@ -70,7 +70,8 @@ bool kallsyms_piece_read(const struct message *fact, struct kallsyms_piece *piec
     piece->owner = message_get_uint(fact->root, "owner");
     piece->index = message_get_uint(fact->root, "index");
     piece->last = message_get_bool(fact->root, "last");
-    return kallsyms_is_fact(fact) && fact_get_packed(fact, "addresses", &piece->addresses) &&
+    return fact->type == MESSAGE_KALLSYMS &&
+           fact_get_packed(fact, "addresses", &piece->addresses) &&
            fact_get_packed(fact, "names", &piece->names);
 }
 
@@ -94,7 +95,7 @@ bool kallsyms_piece_visit(const struct kallsyms_piece *piece,
 
 void kallsyms_seal_emit(const char *key, uint64_t pieces, const struct fact_sink *sink)
 {
-    MESSAGE_WRITER(fact, "kallsyms");
+    MESSAGE_WRITER(fact, MESSAGE_KALLSYMS);
     message_put_string(&fact, "key", key);
     message_put_uint(&fact, "pieces", pieces);
     fact_emit(sink, &fact);
@@ -103,11 +104,11 @@ void kallsyms_seal_emit(const char *key, uint64_t pieces, const struct fact_sink
 bool kallsyms_seal_matches(const struct message *fact, const char *key, uint64_t pieces)
 {
     AUTO_FREE char *sealed = message_dup_string(fact->root, "key");
-    return kallsyms_is_fact(fact) && *key && !strcmp(sealed, key) &&
+    return fact->type == MESSAGE_KALLSYMS && *key && !strcmp(sealed, key) &&
            message_get_uint(fact->root, "pieces") == pieces;
 }
 
 bool kallsyms_is_fact(const struct message *fact)
 {
-    return message_is(fact, "kallsyms");
+    return fact->type == MESSAGE_KALLSYMS;
 }

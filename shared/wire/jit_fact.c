@@ -13,7 +13,7 @@ uint64_t jit_fact_process(const struct message *fact)
 
 void jit_process_fact_emit(const struct jit_process_fact *process, const struct fact_sink *sink)
 {
-    JIT_FACT(fact, "jit_start", process->process);
+    JIT_FACT(fact, MESSAGE_JIT_START, process->process);
     message_put_uint(&fact, "pid", process->pid);
     message_put_uint(&fact, "parent", process->parent);
     message_put_uint(&fact, "forked_at", process->forked_at);
@@ -25,12 +25,12 @@ bool jit_process_fact_read(const struct message *fact, struct jit_process_fact *
     *process = (struct jit_process_fact){
         jit_fact_process(fact), message_get_uint(fact->root, "pid"),
         message_get_uint(fact->root, "parent"), message_get_uint(fact->root, "forked_at")};
-    return message_is(fact, "jit_start") && process->process;
+    return fact->type == MESSAGE_JIT_START && process->process;
 }
 
 void jit_end_fact_emit(uint64_t process, uint64_t time, const struct fact_sink *sink)
 {
-    JIT_FACT(fact, "jit_end", process);
+    JIT_FACT(fact, MESSAGE_JIT_END, process);
     message_put_uint(&fact, "time", time);
     fact_emit(sink, &fact);
 }
@@ -38,19 +38,19 @@ void jit_end_fact_emit(uint64_t process, uint64_t time, const struct fact_sink *
 bool jit_end_fact_read(const struct message *fact, uint64_t *time)
 {
     *time = message_get_uint(fact->root, "time");
-    return message_is(fact, "jit_end");
+    return fact->type == MESSAGE_JIT_END;
 }
 
 void jit_trouble_fact_emit(uint64_t process, const char *text, const struct fact_sink *sink)
 {
-    JIT_FACT(fact, "jit_trouble", process);
+    JIT_FACT(fact, MESSAGE_JIT_TROUBLE, process);
     message_put_string(&fact, "text", text);
     fact_emit(sink, &fact);
 }
 
 bool jit_trouble_fact_read(const struct message *fact, char **text)
 {
-    if (!message_is(fact, "jit_trouble"))
+    if (fact->type != MESSAGE_JIT_TROUBLE)
         return false;
     *text = message_dup_string(fact->root, "text");
     return true;
@@ -106,7 +106,7 @@ bool jit_function_next(struct cursor *functions, struct jit_function *function)
 void jit_functions_fact_emit(uint64_t process, enum jit_source source,
                              const struct buffer *functions, const struct fact_sink *sink)
 {
-    JIT_FACT(fact, "jit_functions", process);
+    JIT_FACT(fact, MESSAGE_JIT_FUNCTIONS, process);
     message_put_uint(&fact, "source", source);
     fact_put_packed(&fact, "functions", functions->bytes, functions->size);
     fact_emit(sink, &fact);
@@ -117,7 +117,7 @@ bool jit_functions_fact_read(const struct message *fact, enum jit_source *source
 {
     uint64_t number = message_get_uint(fact->root, "source");
     *source = number;
-    return message_is(fact, "jit_functions") && number < JIT_SOURCE_COUNT &&
+    return fact->type == MESSAGE_JIT_FUNCTIONS && number < JIT_SOURCE_COUNT &&
            fact_get_packed(fact, "functions", functions);
 }
 
@@ -126,7 +126,7 @@ void jit_image_fact_emit(uint64_t process, const struct jit_image *image,
 {
     for (size_t offset = 0; offset < image->bytes.size; offset += FACT_PIECE_SIZE) {
         size_t left = image->bytes.size - offset;
-        JIT_FACT(fact, "jit_image", process);
+        JIT_FACT(fact, MESSAGE_JIT_IMAGE, process);
         message_put_uint(&fact, "id", image->id);
         fact_put_window(&fact, image->window);
         message_put_uint(&fact, "size", image->bytes.size);
@@ -139,7 +139,7 @@ void jit_image_fact_emit(uint64_t process, const struct jit_image *image,
 
 bool jit_image_fact_read(const struct message *fact, struct jit_image *image)
 {
-    if (!message_is(fact, "jit_image"))
+    if (fact->type != MESSAGE_JIT_IMAGE)
         return false;
     uint64_t id = message_get_uint(fact->root, "id"), size = message_get_uint(fact->root, "size");
     uint64_t offset = message_get_uint(fact->root, "offset");
@@ -156,7 +156,7 @@ bool jit_image_fact_read(const struct message *fact, struct jit_image *image)
 void jit_image_gone_fact_emit(uint64_t process, const struct jit_image *image,
                               const struct fact_sink *sink)
 {
-    JIT_FACT(fact, "jit_image_gone", process);
+    JIT_FACT(fact, MESSAGE_JIT_IMAGE_GONE, process);
     message_put_uint(&fact, "id", image->id);
     fact_put_window(&fact, image->window);
     fact_emit(sink, &fact);
@@ -166,5 +166,5 @@ bool jit_image_gone_fact_read(const struct message *fact, struct jit_image *imag
 {
     image->id = message_get_uint(fact->root, "id");
     image->window = fact_get_window(fact);
-    return message_is(fact, "jit_image_gone");
+    return fact->type == MESSAGE_JIT_IMAGE_GONE;
 }

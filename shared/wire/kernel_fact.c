@@ -4,7 +4,7 @@
 
 void kernel_fact_emit(const struct kernel_fact *kernel, const struct fact_sink *sink)
 {
-    MESSAGE_WRITER(fact, "kernel");
+    MESSAGE_WRITER(fact, MESSAGE_KERNEL);
     message_put_identity(&fact, "build_id", &kernel->build_id);
     message_put_uint(&fact, "kallsyms", kernel->access);
     message_put_uint(&fact, "kptr_restrict", kernel->kptr_restrict);
@@ -13,7 +13,7 @@ void kernel_fact_emit(const struct kernel_fact *kernel, const struct fact_sink *
 
 bool kernel_fact_read(const struct message *fact, struct kernel_fact *kernel)
 {
-    if (!message_is(fact, "kernel"))
+    if (fact->type != MESSAGE_KERNEL)
         return false;
     kernel->build_id = message_get_identity(fact->root, "build_id");
     kernel->access = message_get_uint(fact->root, "kallsyms");
@@ -23,7 +23,7 @@ bool kernel_fact_read(const struct message *fact, struct kernel_fact *kernel)
 
 void kernel_code_fact_emit(const struct kernel_code_fact *code, const struct fact_sink *sink)
 {
-    MESSAGE_WRITER(fact, "kernel_code");
+    MESSAGE_WRITER(fact, MESSAGE_KERNEL_CODE);
     message_put_uint(&fact, "id", code->id);
     message_put_string(&fact, "name", code->name);
     message_put_uint(&fact, "base", code->base);
@@ -44,7 +44,7 @@ void kernel_code_fact_emit(const struct kernel_code_fact *code, const struct fac
 
 bool kernel_code_fact_read(const struct message *fact, struct kernel_code_fact *code)
 {
-    if (!message_is(fact, "kernel_code"))
+    if (fact->type != MESSAGE_KERNEL_CODE)
         return false;
     *code = (struct kernel_code_fact){
         .id = message_get_uint(fact->root, "id"),
@@ -81,7 +81,7 @@ uint64_t kernel_code_fact_owner(const struct kernel_code_fact *module)
 
 void kernel_gone_fact_emit(const struct kernel_gone_fact *gone, const struct fact_sink *sink)
 {
-    MESSAGE_WRITER(fact, "kernel_gone");
+    MESSAGE_WRITER(fact, MESSAGE_KERNEL_GONE);
     message_put_uint(&fact, "id", gone->id);
     fact_put_window(&fact, gone->went);
     fact_emit(sink, &fact);
@@ -89,7 +89,7 @@ void kernel_gone_fact_emit(const struct kernel_gone_fact *gone, const struct fac
 
 bool kernel_gone_fact_read(const struct message *fact, struct kernel_gone_fact *gone)
 {
-    if (!message_is(fact, "kernel_gone"))
+    if (fact->type != MESSAGE_KERNEL_GONE)
         return false;
     *gone = (struct kernel_gone_fact){message_get_uint(fact->root, "id"), fact_get_window(fact)};
     return true;

@@ -4,7 +4,7 @@ enum { MAX_NAME_LENGTH = 1 << 16 };
 
 static void emit(struct symbols_fact *list, const struct fact_sink *sink)
 {
-    MESSAGE_WRITER(fact, "symbols");
+    MESSAGE_WRITER(fact, MESSAGE_SYMBOLS);
     message_put_string(&fact, "path", list->path);
     message_put_bool(&fact, "absolute", list->absolute);
     message_put_bool(&fact, "generated", list->generated);

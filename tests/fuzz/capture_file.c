@@ -18,7 +18,7 @@ static bool is_chunk(struct cursor bytes)
 {
     AUTO_MESSAGE struct message message;
     return succeeded(message_parse(&message, bytes.at, cursor_left(&bytes))) &&
-           message_is(&message, "chunk");
+           message.type == MESSAGE_CHUNK;
 }
 
 void capture_file_seal_profile(struct cursor unsealed, struct buffer *out)
@@ -37,7 +37,7 @@ static void put_part(struct buffer *file, struct chunk_counter *counter, struct 
         capture_file_seal_profile(part, &sealed);
         put_block(file, BLOCK_PROFILE, sealed.bytes, sealed.size);
     } else if (letter == PART_SEGMENT || letter == PART_RECORDS) {
-        MESSAGE_WRITER(chunk, "chunk");
+        MESSAGE_WRITER(chunk, MESSAGE_CHUNK);
         example_write_chunk(counter, letter, part, &chunk);
         const struct buffer *bytes = message_finish(&chunk);
         put_block(file, BLOCK_CHUNK, bytes->bytes, bytes->size);

@@ -100,10 +100,10 @@ static uint64_t play(struct device *device, struct cursor records)
 
 static void write_opening(struct capture_writer *writer)
 {
-    MESSAGE_WRITER(hello, "hello");
+    MESSAGE_WRITER(hello, MESSAGE_HELLO);
     message_put_uint(&hello, "arch", ARCH_ARM64);
     check(capture_writer_add_fact(writer, &hello));
-    MESSAGE_WRITER(started, "started");
+    MESSAGE_WRITER(started, MESSAGE_STARTED);
     message_open_array(&started, "events");
     message_open_map(&started, NULL);
     message_put_string(&started, "name", "arm_spe");
@@ -119,7 +119,7 @@ static void write_capture(const char *path, struct replay *replay)
     for (const struct buffer *bytes; (bytes = replay_next(replay, &sequence));) {
         AUTO_MESSAGE struct message message;
         check(message_parse(&message, bytes->bytes, bytes->size));
-        if (message_is(&message, "chunk"))
+        if (message.type == MESSAGE_CHUNK)
             check(capture_writer_add(&writer, BLOCK_CHUNK, bytes->bytes, bytes->size));
     }
     check(capture_writer_publish(&writer, false));

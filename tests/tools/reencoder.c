@@ -7,7 +7,7 @@ enum { CHUNK_SIZE = 128 << 10 };
 static void copy_fact(void *context, const struct message *fact)
 {
     struct reencoder *reencoder = context;
-    if (message_is(fact, "hello"))
+    if (fact->type == MESSAGE_HELLO)
         reencoder->address_mask = message_get_uint(fact->root, "address_mask");
     tool_check(capture_writer_add(&reencoder->writer, BLOCK_FACT, fact->bytes, fact->size));
 }
@@ -38,7 +38,7 @@ static void end_chunk(struct reencoder *reencoder)
                              &(ZSTD_inBuffer){records->bytes, records->size, 0}, ZSTD_e_flush))
         tool_check(error_create("cannot compress a chunk"));
     reencoder->chunk.data = cursor_over(packed, out.pos);
-    MESSAGE_WRITER(message, "chunk");
+    MESSAGE_WRITER(message, MESSAGE_CHUNK);
     chunk_write(&reencoder->chunk, &message);
     const struct buffer *bytes = message_finish(&message);
     tool_check(capture_writer_add(&reencoder->writer, BLOCK_CHUNK, bytes->bytes, bytes->size));

@@ -71,14 +71,14 @@ static void on_tick(uv_timer_t *timer)
             chunk_read(&replay->chunks.items[device->next_chunk % replay->chunks.count]->message);
         if (device->samples + chunk.samples > due)
             return;
-        MESSAGE_WRITER(message, "chunk");
+        MESSAGE_WRITER(message, MESSAGE_CHUNK);
         chunk_write(&chunk, &message);
         message_put_uint(&message, "time", device_time(device));
         send_numbered(device, message_finish(&message));
         device->next_chunk++;
         device->samples += chunk.samples;
     }
-    MESSAGE_WRITER(finished, "finished");
+    MESSAGE_WRITER(finished, MESSAGE_FINISHED);
     message_put_uint(&finished, "time", device_time(device));
     message_put_uint(&finished, "samples", device->samples);
     send_numbered(device, message_finish(&finished));
@@ -91,7 +91,7 @@ static void start(struct device *device)
 {
     send_fact(device, "started");
     vector_for_each (fact, &device->replay->facts) {
-        if (!message_is(&(*fact)->message, "hello") && !message_is(&(*fact)->message, "started"))
+        if ((*fact)->message.type != MESSAGE_HELLO && (*fact)->message.type != MESSAGE_STARTED)
             send_numbered(device, &(*fact)->bytes);
     }
     device->started_at = clock_now();
@@ -109,13 +109,13 @@ static struct error *on_received(void *context, struct link *link,
 {
     struct device *device = context;
     uint64_t acknowledged = message_get_uint(message->root, "sequence");
-    if (message_is(message, "start")) {
+    if (message->type == MESSAGE_START) {
         start(device);
-    } else if (message_is(message, "ack") && acknowledged - 1 < device->sent_at.count) {
+    } else if (message->type == MESSAGE_ACK && acknowledged - 1 < device->sent_at.count) {
         uint64_t wait = clock_now() - device->sent_at.items[acknowledged - 1];
         device->replay->longest_wait = MAX(device->replay->longest_wait, wait);
-    } else if (message_is(message, "fetch")) {
-        MESSAGE_WRITER(refusal, "file");
+    } else if (message->type == MESSAGE_FETCH) {
+        MESSAGE_WRITER(refusal, MESSAGE_FILE);
         message_put_uint(&refusal, "id", message_get_uint(message->root, "id"));
         message_put_string(&refusal, "error", "a replayed device has no files");
         link_send_message(link, &refusal);
@@ -161,7 +161,8 @@ static void block_destroy(struct block *block)
 
 static bool is_made_anew(const struct message *fact)
 {
-    return message_is(fact, "request") || message_is(fact, "clock") || message_is(fact, "finished");
+    return fact->type == MESSAGE_REQUEST || fact->type == MESSAGE_CLOCK ||
+           fact->type == MESSAGE_FINISHED;
 }
 
 static struct error *load(struct replay *replay, const char *path)
@@ -178,7 +179,7 @@ static struct error *load(struct replay *replay, const char *path)
         TRY(message_parse(&block->message, block->bytes.bytes, block->bytes.size));
         if (list == &replay->chunks)
             samples += chunk_read(&block->message).samples;
-        if (message_is(&block->message, "started"))
+        if (block->message.type == MESSAGE_STARTED)
             replay->start_time = message_get_uint(block->message.root, "time");
         if (is_made_anew(&block->message))
             block_destroy(list->items[--list->count]);

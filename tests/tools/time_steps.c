@@ -22,7 +22,7 @@ struct timing {
 static void on_fact(void *context, const struct message *fact)
 {
     struct timing *timing = context;
-    if (message_is(fact, "hello"))
+    if (fact->type == MESSAGE_HELLO)
         timing->input.target.address_mask = message_get_uint(fact->root, "address_mask");
     tasks_add_fact(&timing->tasks, fact);
 }

@@ -77,7 +77,7 @@ struct error *errand_run(struct errand *errand)
         uv_signal_init(loop, &run.signals[i]);
         uv_signal_start(&run.signals[i], on_signal, stop_signals[i]);
     }
-    MESSAGE_WRITER(ask, "ask");
+    MESSAGE_WRITER(ask, MESSAGE_ASK);
     message_put_string(&ask, "topic", errand->topic);
     conversation_begin(&run.conversation,
                        &(struct conversation_options){.transport = transport,

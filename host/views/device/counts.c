@@ -227,16 +227,16 @@ static void print(struct counts_view *view, const struct message *message)
 
 void counts_view_take(struct counts_view *view, const struct message *message)
 {
-    if (message_is(message, "started")) {
+    if (message->type == MESSAGE_STARTED) {
         msgpack_object_array events = message_get_array(message->root, "events");
         for (uint32_t i = 0; i < events.size; i++)
             vector_push(&view->events,
                         (struct counted_event){message_dup_string(&events.ptr[i], "name"),
                                                message_get_bool(&events.ptr[i], "is_clock")});
-    } else if (message_is(message, "counts") && message_get_bool(message->root, "total")) {
+    } else if (message->type == MESSAGE_COUNTS && message_get_bool(message->root, "total")) {
         view->totals.size = 0;
         buffer_put(&view->totals, message->bytes, message->size);
-    } else if (message_is(message, "counts")) {
+    } else if (message->type == MESSAGE_COUNTS) {
         print(view, message);
     }
 }

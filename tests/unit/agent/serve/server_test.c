@@ -29,7 +29,7 @@ static void ask_for_file(struct host *host, struct link *link)
 {
     uint64_t size;
     struct identity identity = identity_of(host->wanted, &size);
-    MESSAGE_WRITER(fetch, "fetch");
+    MESSAGE_WRITER(fetch, MESSAGE_FETCH);
     message_put_uint(&fetch, "id", 1);
     message_put_string(&fetch, "path", host->wanted);
     message_put_identity(&fetch, "identity", &identity);
@@ -41,19 +41,19 @@ static struct error *on_received(void *context, struct link *link,
                                  const struct message *message)
 {
     struct host *host = context;
-    if (message_is(message, "error"))
+    if (message->type == MESSAGE_ERROR)
         return protocol_read_error(message);
-    if (message_is(message, "hello")) {
-        MESSAGE_WRITER(start, "start");
+    if (message->type == MESSAGE_HELLO) {
+        MESSAGE_WRITER(start, MESSAGE_START);
         record_request_write(
             &(struct record_request){.command = {(char *[]){"/bin/sleep", "0.1"}, 2, 2}}, &start);
         link_send_message(link, &start);
-    } else if (message_is(message, "finished")) {
+    } else if (message->type == MESSAGE_FINISHED) {
         ask_for_file(host, link);
-    } else if (message_is(message, "file")) {
+    } else if (message->type == MESSAGE_FILE) {
         host->refusal = message_dup_string(message->root, "error");
         host->size = message_get_uint(message->root, "size");
-        MESSAGE_WRITER(bye, "bye");
+        MESSAGE_WRITER(bye, MESSAGE_BYE);
         link_send_message(link, &bye);
         link_close(link);
     }

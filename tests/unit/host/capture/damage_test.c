@@ -78,7 +78,7 @@ static void add_segment(struct specimen *specimen, unsigned segment)
         ZSTD_outBuffer out = {packed, sizeof(packed), 0};
         ZSTD_inBuffer in = {encoder.out.bytes, encoder.out.size, 0};
         assert_int_equal(ZSTD_compressStream2(zstd, &out, &in, ZSTD_e_flush), 0);
-        MESSAGE_WRITER(message, "chunk");
+        MESSAGE_WRITER(message, MESSAGE_CHUNK);
         chunk_write(&(struct chunk){.segment = segment,
                                     .index = index,
                                     .samples = SAMPLES,
@@ -136,7 +136,7 @@ static void note_event(void *context, const struct event *event)
 static void note_fact(void *context, const struct message *fact)
 {
     struct reading *reading = context;
-    if (message_is(fact, "notice"))
+    if (fact->type == MESSAGE_NOTICE)
         reading->notices++;
     else
         reading->found.facts |= UINT64_C(1) << message_get_uint(fact->root, "number");

@@ -35,7 +35,7 @@ static struct error *on_received(void *context, struct link *link __attribute__(
                                  uint64_t sequence __attribute__((unused)),
                                  const struct message *message)
 {
-    ((struct bench *)context)->requests += message_is(message, "fetch");
+    ((struct bench *)context)->requests += message->type == MESSAGE_FETCH;
     return NULL;
 }
 
