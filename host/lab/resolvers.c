@@ -75,8 +75,7 @@ static struct error *glance(struct worker *worker, struct capture_source *source
     AUTO_PROFILE struct profile scratch;
     profile_init(&scratch);
     AUTO(pipeline_destroy_at) struct pipeline *pipeline = NULL;
-    TRY(pipeline_create(&(struct pipeline_options){.no_join = true}, worker->store, &scratch,
-                        &pipeline));
+    TRY(pipeline_create(&(struct pipeline_options){0}, worker->store, &scratch, &pipeline));
     struct source_sink sink = pipeline_sink(pipeline);
     read_facts(source, pass_if_about_files, &sink);
     source->reader.offset = worker->job->glance_offset;

@@ -4,30 +4,34 @@
 #include <xxhash.h>
 
 #define AMBIGUOUS UINT64_MAX
-#define NOT_FOUND (UINT64_MAX - 1)
+
+static void life_deinit(struct joiner_life *life)
+{
+    table_deinit(&life->stack_by_place);
+    table_deinit(&life->is_seen);
+    vector_deinit(&life->seen);
+    vector_deinit(&life->cut);
+    *life = (struct joiner_life){0};
+}
 
 void joiner_deinit(struct joiner *joiner)
 {
-    vector_deinit(&joiner->first_place_by_stack);
-    vector_for_each (life, &joiner->lives) {
-        table_deinit(&life->stack_by_place);
-        vector_deinit(&life->cut);
-    }
+    vector_for_each (life, &joiner->lives)
+        life_deinit(life);
     vector_deinit(&joiner->lives);
-    vector_deinit(&joiner->cut);
 }
 
-uint64_t joiner_place(uint32_t life, uint32_t frame, uint64_t sp)
+uint64_t joiner_place(uint32_t frame, uint64_t sp)
 {
-    uint64_t fields[] = {sp, (uint64_t)life << 32 | frame};
-    return XXH3_64bits(fields, sizeof(fields)) ?: 1;
+    uint64_t fields[] = {sp, frame};
+    return XXH3_64bits(fields, sizeof(fields));
 }
 
-static void note_stack(struct table *stack_by_place, uint64_t place, uint64_t stack)
+static void note_value(struct table *table, uint64_t key, uint64_t value)
 {
-    uint64_t known = table_get(stack_by_place, place);
-    if (known != stack)
-        table_put(stack_by_place, place, known && known != NOT_FOUND ? AMBIGUOUS : stack);
+    uint64_t known = table_get(table, key);
+    if (known != value)
+        table_put(table, key, known ? AMBIGUOUS : value);
 }
 
 static struct joiner_life *life_of(struct joiner *joiner, uint32_t life)
@@ -37,60 +41,64 @@ static struct joiner_life *life_of(struct joiner *joiner, uint32_t life)
     return &joiner->lives.items[life];
 }
 
-void joiner_learn(struct joiner *joiner, uint32_t life, uint64_t place, uint32_t stack)
+void joiner_learn(struct joiner *joiner, uint32_t life, uint32_t frame, uint64_t sp, uint32_t stack)
 {
-    while (joiner->first_place_by_stack.count <= stack)
-        vector_push(&joiner->first_place_by_stack, 0);
-    uint64_t *first = &joiner->first_place_by_stack.items[stack];
-    if (!*first)
-        *first = place;
-    else if (*first != place)
-        note_stack(&life_of(joiner, life)->stack_by_place, place, stack);
+    struct joiner_life *own = life_of(joiner, life);
+    if (sp)
+        note_value(&own->stack_by_place, joiner_place(frame, sp), stack);
+    if (!table_get(&own->is_seen, stack)) {
+        table_put(&own->is_seen, stack, true);
+        vector_push(&own->seen, stack);
+    }
 }
 
 void joiner_add_cut(struct joiner *joiner, uint32_t life, struct cut_sample cut)
 {
-    struct joiner_life *own = life_of(joiner, life);
-    if (own->has_ended)
-        return;
-    vector_push(&own->cut, joiner->cut.count);
-    vector_push(&joiner->cut, cut);
+    vector_push(&life_of(joiner, life)->cut, cut);
 }
 
 void joiner_end_life(struct joiner *joiner, uint32_t life)
 {
-    struct joiner_life *own = life_of(joiner, life);
-    vector_for_each (index, &own->cut) {
-        struct cut_sample *cut = &joiner->cut.items[*index];
-        cut->root = table_get(&own->stack_by_place, cut->place);
-    }
-    table_deinit(&own->stack_by_place);
-    vector_deinit(&own->cut);
-    own->has_ended = true;
+    if (life < joiner->lives.count && !joiner->lives.items[life].cut.count)
+        life_deinit(&joiner->lives.items[life]);
 }
 
-static void find_roots(const struct joiner *joiner, struct table *stack_by_place)
+static uint32_t function_of(const struct profile *profile, uint32_t stack)
 {
-    vector_for_each (cut, &joiner->cut)
-        table_put(stack_by_place, cut->place, cut->root ?: NOT_FOUND);
-    for (size_t stack = 0; joiner->cut.count && stack < joiner->first_place_by_stack.count;
-         stack++) {
-        uint64_t place = joiner->first_place_by_stack.items[stack];
-        if (table_get(stack_by_place, place))
-            note_stack(stack_by_place, place, stack);
-    }
+    const struct profile_frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
+    return profile_frame_locations(profile, frame)->function;
 }
 
-void joiner_repair(struct joiner *joiner, struct profile *profile)
+static bool is_recursive_call(const struct profile *profile, uint32_t stack)
 {
-    for (size_t life = 0; life < joiner->lives.count; life++)
-        joiner_end_life(joiner, life);
-    AUTO(table_deinit) struct table stack_by_place = {0};
-    find_roots(joiner, &stack_by_place);
+    uint32_t function = function_of(profile, stack);
+    while ((stack = profile->stacks.items[stack].parent) != PROFILE_EMPTY_STACK) {
+        if (function_of(profile, stack) == function)
+            return true;
+    }
+    return false;
+}
+
+/* For each function, 1 + the stack through which the thread entered it, or AMBIGUOUS. */
+static struct table find_roots(const struct joiner_life *life, const struct profile *profile)
+{
+    struct table roots = {0};
+    vector_for_each (stack, &life->seen) {
+        if (!is_recursive_call(profile, *stack))
+            note_value(&roots, function_of(profile, *stack),
+                       1 + (uint64_t)profile->stacks.items[*stack].parent);
+    }
+    return roots;
+}
+
+static void repair_life(const struct joiner_life *life, struct profile *profile)
+{
+    AUTO(table_deinit) struct table roots = find_roots(life, profile);
     AUTO_VECTOR VECTOR(uint32_t) frames = {0};
-    vector_for_each (cut, &joiner->cut) {
-        uint64_t stack = table_get(&stack_by_place, cut->place);
-        if (stack == NOT_FOUND || stack == AMBIGUOUS)
+    vector_for_each (cut, &life->cut) {
+        uint64_t stack = table_get(&life->stack_by_place, cut->place);
+        if (!stack || stack == AMBIGUOUS ||
+            table_get(&roots, function_of(profile, stack)) == AMBIGUOUS)
             continue;
         struct profile_sample *sample = &profile->samples.items[cut->sample];
         for (uint32_t node = sample->stack; node != PROFILE_EMPTY_STACK;
@@ -101,5 +109,13 @@ void joiner_repair(struct joiner *joiner, struct profile *profile)
         frames.count = 0;
         sample->stack = stack;
         sample->repair = REPAIR_JOINED;
+    }
+}
+
+void joiner_repair(struct joiner *joiner, struct profile *profile)
+{
+    vector_for_each (life, &joiner->lives) {
+        if (life->cut.count)
+            repair_life(life, profile);
     }
 }

@@ -114,7 +114,7 @@ static void on_sample(struct pipeline *pipeline, const struct event *event,
     struct thread *thread = tasks_thread(&pipeline->walker->tasks, event->pid, event->tid);
     struct walked walk = given ? *given : walk_here(pipeline, thread, event);
     uint32_t stack = user_stacks_add(&pipeline->stacks, &pipeline->frames, thread->life, &walk,
-                                     !sample->pc_only && !pipeline->options.no_join);
+                                     !sample->pc_only && pipeline->options.join);
     uint32_t thread_index = intern_thread(profile, thread);
     stack = chains_add_kernel(&pipeline->frames, &pipeline->walker->tasks,
                               pipeline->walker->input.sites, event, stack);
@@ -248,8 +248,8 @@ struct error *pipeline_finish(struct pipeline *pipeline)
 {
     TRY(TAKE(pipeline->error));
     TRY(tasks_check(&pipeline->walker->tasks, &pipeline->options.warnings));
-    joiner_repair(&pipeline->stacks.joiner, pipeline->profile);
     frames_name_all(&pipeline->frames, !pipeline->options.no_inline);
+    joiner_repair(&pipeline->stacks.joiner, pipeline->profile);
     off_cpu_weigh(pipeline->profile);
     return object_store_check(pipeline->walker->tasks.store);
 }

@@ -9,7 +9,7 @@
 
 struct pipeline_options {
     const char *kallsyms; /* the user's file, or NULL */
-    bool no_inline, no_join;
+    bool no_inline, join;
     bool libunwind;
     size_t jobs; /* the most threads to use; 0 leaves it to the machine */
     struct warning_sink warnings;

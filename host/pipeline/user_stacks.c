@@ -24,7 +24,7 @@ static void enter(struct stack_lane *lane, struct frames *frames, uint32_t life,
     lane->life = life;
     lane->frames.count = walk->count;
 
-    /* Apart from the next loop, whose every load waits for the one before. */
+    /* A separate loop, so that these loads overlap; in the next one each depends on the last. */
     for (size_t i = depth; i < walk->count; i++) {
         const struct walk_frame *frame = root - i;
         last[i] =
@@ -41,18 +41,15 @@ static void tell_joiner(struct joiner *joiner, struct stack_lane *lane, const st
     if (walk->end == STACK_COMPLETE || walk->continued) {
         for (; lane->learned < walk->count; lane->learned++) {
             const struct lane_frame *frame = &lane->frames.items[lane->learned];
-            if (frame->sp)
-                joiner_learn(joiner, lane->life, joiner_place(lane->life, frame->frame, frame->sp),
-                             frame->stack);
+            joiner_learn(joiner, lane->life, frame->frame, frame->sp, frame->stack);
         }
         return;
     }
     const struct lane_frame *outermost = &lane->frames.items[walk->chained];
     if (outermost->sp && walk->end != STACK_BAD_FRAME && walk->end != STACK_TOO_DEEP)
-        joiner_add_cut(
-            joiner, lane->life,
-            (struct cut_sample){sample, joiner_place(lane->life, outermost->frame, outermost->sp),
-                                walk->chained + 1, 0});
+        joiner_add_cut(joiner, lane->life,
+                       (struct cut_sample){sample, joiner_place(outermost->frame, outermost->sp),
+                                           walk->chained + 1});
 }
 
 uint32_t user_stacks_add(struct user_stacks *stacks, struct frames *frames, uint32_t life,

@@ -2,148 +2,326 @@
 
 #include <sys/param.h>
 
+/* How the host's copies of a file compare with those that the stored profile was made with. */
+enum standing {
+    AT_HAND,
+    POORER, /* it has the code, but fewer symbols or no lines */
+    LOST,   /* it has no code, so the new frames hold file offsets; or it is another build */
+};
+
+/* The most that a profile knows about any frame of a file. */
+enum knowledge { KNOWS_NOTHING, KNOWS_STARTS, KNOWS_NAMES, KNOWS_LINES };
+
 struct merger {
     struct profile *fresh;
     const struct profile *old;
-    bool lines;
-    struct table imported_frames, imported_stacks; /* old index to 1 + fresh index */
-    VECTOR(uint32_t) path;
+    const struct pipeline_options *options;
+    uint32_t *files;      /* by old index, the fresh one */
+    uint8_t *standings;   /* by fresh index */
+    uint32_t *twins;      /* by old frame, 1 + the fresh frame of the same address, or 0 */
+    struct table stacks;  /* by old stack, its copy */
+    struct table spliced; /* by fresh and old stack, 1 + the result */
+    VECTOR(uint32_t) path, inner;
 };
 
-static unsigned name_quality(const struct profile *profile, const struct profile_frame *frame,
-                             bool lines)
+static void merger_deinit(struct merger *merger)
 {
-    const struct profile_location *location = profile_frame_locations(profile, frame);
-    const struct profile_function *function = &profile->functions.items[location->function];
+    free(merger->files);
+    free(merger->standings);
+    free(merger->twins);
+    table_deinit(&merger->stacks);
+    table_deinit(&merger->spliced);
+    vector_deinit(&merger->path);
+    vector_deinit(&merger->inner);
+}
+
+static const struct profile_function *function_of(const struct profile *profile,
+                                                  const struct profile_frame *frame)
+{
+    return &profile->functions.items[profile_frame_locations(profile, frame)->function];
+}
+
+static const struct profile_frame *leaf_of(const struct profile *profile, uint32_t stack)
+{
+    return &profile->frames.items[profile->stacks.items[stack].frame];
+}
+
+static enum knowledge knowledge_of(const struct profile *profile, const struct profile_frame *frame,
+                                   bool lines)
+{
+    const struct profile_function *function = function_of(profile, frame);
     if (profile_function_is_nameless(profile, function))
-        return function->start != 0;
-    return 2 + (lines && location[frame->location_count - 1].line);
+        return function->start ? KNOWS_STARTS : KNOWS_NOTHING;
+    bool has_line = profile_frame_locations(profile, frame)[frame->location_count - 1].line;
+    return lines && has_line ? KNOWS_LINES : KNOWS_NAMES;
+}
+
+static uint8_t *knowledge_by_file(const struct profile *profile, bool lines)
+{
+    uint8_t *most = must_calloc(profile->files.count, sizeof(*most));
+    vector_for_each (frame, &profile->frames) {
+        if (most[frame->file] < KNOWS_NAMES + lines)
+            most[frame->file] = MAX(most[frame->file], knowledge_of(profile, frame, lines));
+    }
+    return most;
+}
+
+static void compare_files(struct merger *merger)
+{
+    const struct profile *old = merger->old;
+    struct profile *fresh = merger->fresh;
+    merger->files = must_calloc(old->files.count, sizeof(*merger->files));
+    for (size_t i = 0; i < old->files.count; i++) {
+        const struct profile_file *file = &old->files.items[i];
+        merger->files[i] = profile_intern_file(fresh, file->kind, file->path, &file->identity);
+    }
+    AUTO_FREE uint8_t *then = knowledge_by_file(old, !merger->options->no_inline);
+    AUTO_FREE uint8_t *now = knowledge_by_file(fresh, !merger->options->no_inline);
+    merger->standings = must_calloc(fresh->files.count, sizeof(*merger->standings));
+    for (size_t i = 0; i < old->files.count; i++) {
+        const struct profile_file *file = &old->files.items[i];
+        uint32_t ours = merger->files[i];
+        enum file_symbols symbols = fresh->files.items[ours].symbols;
+        /* The names of generated code are in the capture. */
+        if (file->kind == FILE_JIT)
+            continue;
+        if (file->kind == FILE_USER && then[i] && !now[ours] && symbols == SYMBOLS_NONE)
+            merger->standings[ours] = LOST;
+        else if (symbols < file->symbols || (then[i] == KNOWS_LINES && now[ours] < KNOWS_LINES))
+            merger->standings[ours] = POORER;
+    }
+}
+
+static uint64_t frame_key(const struct profile_frame *frame, uint32_t file)
+{
+    return table_hash(frame->address << 1 | frame->is_return) ^ file;
+}
+
+static bool is_same_place(const struct merger *merger, const struct profile_frame *fresh,
+                          const struct profile_frame *old)
+{
+    return fresh->file == merger->files[old->file] && fresh->address == old->address;
+}
+
+static void find_twins(struct merger *merger)
+{
+    const struct profile *fresh = merger->fresh, *old = merger->old;
+    AUTO(table_deinit) struct table by_key = {0};
+    for (size_t i = 0; i < fresh->frames.count; i++)
+        table_put(&by_key, frame_key(&fresh->frames.items[i], fresh->frames.items[i].file), i + 1);
+    merger->twins = must_calloc(old->frames.count + 1, sizeof(*merger->twins));
+    for (size_t i = 0; i < old->frames.count; i++) {
+        const struct profile_frame *frame = &old->frames.items[i];
+        uint32_t twin = table_get(&by_key, frame_key(frame, merger->files[frame->file]));
+        /* An address does not tell generated code apart. */
+        if (twin && old->files.items[frame->file].kind != FILE_JIT &&
+            is_same_place(merger, &fresh->frames.items[twin - 1], frame))
+            merger->twins[i] = twin;
+    }
+}
+
+/* A build ID alone does not show that a file was rebuilt, but functions that have moved do. */
+static void find_other_builds(struct merger *merger)
+{
+    const struct profile *fresh = merger->fresh, *old = merger->old;
+    for (size_t i = 0; i < old->frames.count; i++) {
+        if (!merger->twins[i])
+            continue;
+        const struct profile_frame *frame = &fresh->frames.items[merger->twins[i] - 1];
+        const struct profile_function *ours = function_of(fresh, frame),
+                                      *theirs = function_of(old, &old->frames.items[i]);
+        const struct profile_file *file = &fresh->files.items[frame->file];
+        if (ours->start == theirs->start || !ours->start || !theirs->start ||
+            file->kind != FILE_USER || merger->standings[frame->file] == LOST ||
+            profile_function_is_nameless(fresh, ours) || profile_function_is_nameless(old, theirs))
+            continue;
+        merger->standings[frame->file] = LOST;
+        warning_emit(&merger->options->warnings,
+                     "the copy of %s that is at hand has its functions elsewhere, so it is another "
+                     "build; the stored names are kept",
+                     file->path);
+    }
 }
 
 static void copy_names(struct merger *merger, const struct profile_frame *from, uint32_t to)
 {
     const struct profile *old = merger->old;
     const struct profile_location *locations = profile_frame_locations(old, from);
-    size_t count = merger->lines ? from->location_count : 1;
+    bool lines = !merger->options->no_inline;
+    size_t count = lines ? from->location_count : 1;
     AUTO_FREE struct profile_name *names = must_calloc(count, sizeof(*names));
     for (size_t i = 0; i < count; i++) {
         names[i].function = old->functions.items[locations[i].function].name;
-        names[i].source = merger->lines ? locations[i].source : NULL;
-        names[i].line = merger->lines ? locations[i].line : 0;
+        names[i].source = lines ? locations[i].source : NULL;
+        names[i].line = lines ? locations[i].line : 0;
     }
-    profile_name_frame(merger->fresh, to, old->functions.items[locations[0].function].start, names,
-                       count);
+    profile_name_frame(merger->fresh, to, function_of(old, from)->start, names, count);
+    struct profile_file *file = &merger->fresh->files.items[merger->files[from->file]];
+    file->symbols = MAX(file->symbols, old->files.items[from->file].symbols);
 }
 
-/* The fresh profile's frame for the same place, with the better of the two names. */
-static uint32_t import_frame(struct merger *merger, uint32_t index)
+static void keep_names(struct merger *merger)
 {
-    uint32_t known = table_get(&merger->imported_frames, index);
-    if (known)
-        return known - 1;
-    struct profile *fresh = merger->fresh;
+    bool lines = !merger->options->no_inline;
+    for (size_t i = 0; i < merger->old->frames.count; i++) {
+        const struct profile_frame *from = &merger->old->frames.items[i];
+        enum standing standing = merger->standings[merger->files[from->file]];
+        if (standing == LOST)
+            merger->twins[i] = 0;
+        uint32_t twin = merger->twins[i];
+        if (twin && standing == POORER &&
+            knowledge_of(merger->old, from, lines) >
+                knowledge_of(merger->fresh, &merger->fresh->frames.items[twin - 1], lines))
+            copy_names(merger, from, twin - 1);
+    }
+}
+
+static uint32_t copy_frame(struct merger *merger, uint32_t index)
+{
     const struct profile_frame *from = &merger->old->frames.items[index];
-    const struct profile_file *old_file = &merger->old->files.items[from->file];
-    uint32_t file = profile_intern_file(fresh, old_file->kind, old_file->path, &old_file->identity);
-    /* An address does not tell generated code apart, and its names are in the capture anyway. */
-    uint32_t to = (old_file->kind == FILE_JIT ? profile_add_frame : profile_intern_frame)(
-        fresh, file, from->address, from->runtime_address, from->is_return);
-    if (name_quality(merger->old, from, merger->lines) >
-        name_quality(fresh, &fresh->frames.items[to], merger->lines)) {
+    if (!merger->twins[index]) {
+        uint32_t to = profile_add_frame(merger->fresh, merger->files[from->file], from->address,
+                                        from->runtime_address, from->is_return);
         copy_names(merger, from, to);
-        fresh->files.items[file].symbols = MAX(fresh->files.items[file].symbols, old_file->symbols);
+        merger->twins[index] = to + 1;
     }
-    table_put(&merger->imported_frames, index, to + 1);
-    return to;
+    return merger->twins[index] - 1;
 }
 
-/* The usual case: the same frame at the same index, under the same name. */
-static bool is_repeated(const struct merger *merger, uint32_t index)
-{
-    const struct profile *fresh = merger->fresh, *old = merger->old;
-    if (index >= fresh->frames.count)
-        return false;
-    const struct profile_frame *a = &fresh->frames.items[index], *b = &old->frames.items[index];
-    const struct profile_location *ours = profile_frame_locations(fresh, a),
-                                  *theirs = profile_frame_locations(old, b);
-    const struct profile_file *file = &fresh->files.items[a->file];
-    return a->address == b->address && a->is_return == b->is_return && file->identity.kind &&
-           identity_equal(&file->identity, &old->files.items[b->file].identity) &&
-           (!merger->lines || ours[a->location_count - 1].line ||
-            !theirs[b->location_count - 1].line) &&
-           !strcmp(fresh->functions.items[ours->function].name,
-                   old->functions.items[theirs->function].name);
-}
-
-static uint32_t import_stack(struct merger *merger, uint32_t node)
+static uint32_t copy_stack(struct merger *merger, uint32_t node)
 {
     const struct profile_stack *nodes = merger->old->stacks.items;
-    for (; node != PROFILE_EMPTY_STACK && !table_get(&merger->imported_stacks, node);
+    for (; node != PROFILE_EMPTY_STACK && !table_get(&merger->stacks, node);
          node = nodes[node].parent)
         vector_push(&merger->path, node);
-    uint32_t stack = table_get(&merger->imported_stacks, node);
+    uint32_t stack = table_get(&merger->stacks, node);
     while (merger->path.count) {
         node = merger->path.items[--merger->path.count];
-        stack = profile_intern_stack(merger->fresh, stack, import_frame(merger, nodes[node].frame));
-        table_put(&merger->imported_stacks, node, stack);
+        stack = profile_intern_stack(merger->fresh, stack, copy_frame(merger, nodes[node].frame));
+        table_put(&merger->stacks, node, stack);
     }
     return stack;
 }
 
-static size_t depth_of(const struct profile *profile, uint32_t node)
+/* Whether the new walk lacked something at this frame that the old one had. */
+static bool is_handicapped(const struct merger *merger, const struct profile_sample *fresh,
+                           uint32_t node, uint32_t old_node)
 {
-    size_t depth = 0;
-    for (; node != PROFILE_EMPTY_STACK; node = profile->stacks.items[node].parent)
-        depth++;
-    return depth;
+    enum standing standing = merger->standings[leaf_of(merger->fresh, node)->file];
+    bool stops_sooner = stack_end_is_cut(fresh->end) &&
+                        merger->fresh->stacks.items[node].parent == PROFILE_EMPTY_STACK &&
+                        merger->old->stacks.items[old_node].parent != PROFILE_EMPTY_STACK;
+    return standing == LOST ||
+           (stops_sooner && (standing == POORER || fresh->end == STACK_FILE_MISSING));
 }
 
-static unsigned wholeness(const struct profile_sample *sample)
+/*
+ * Follows both stacks from the leaf, and returns the old node from which the old one takes over.
+ * The new frames before it are left in `inner`. The empty stack if there is no such node, or if the
+ * two disagree before it.
+ */
+static uint32_t find_takeover(struct merger *merger, const struct profile_sample *fresh,
+                              uint32_t old_node)
 {
-    return sample->end == STACK_COMPLETE ? 2 : sample->repair != REPAIR_NONE;
-}
-
-static bool old_is_better(const struct merger *merger, const struct profile_sample *fresh,
-                          const struct profile_sample *old)
-{
-    if (wholeness(old) != wholeness(fresh) || wholeness(old))
-        return wholeness(old) > wholeness(fresh);
-    size_t old_depth = depth_of(merger->old, old->stack);
-    size_t fresh_depth = depth_of(merger->fresh, fresh->stack);
-    return old_depth > fresh_depth ||
-           (old_depth == fresh_depth && fresh->end == STACK_FILE_MISSING && old->end != fresh->end);
-}
-
-/* A joined stack cannot be cut back, so with --no-join it is no candidate. */
-static void keep_best_stacks(struct merger *merger, bool no_join)
-{
-    for (size_t i = 0; i < merger->fresh->samples.count; i++) {
-        struct profile_sample *sample = &merger->fresh->samples.items[i];
-        const struct profile_sample *old = &merger->old->samples.items[i];
-        if ((no_join && old->repair == REPAIR_JOINED) || !old_is_better(merger, sample, old))
-            continue;
-        sample->stack = import_stack(merger, old->stack);
-        sample->end = old->end;
-        sample->repair = old->repair;
+    merger->inner.count = 0;
+    for (uint32_t node = fresh->stack;
+         node != PROFILE_EMPTY_STACK && old_node != PROFILE_EMPTY_STACK;
+         node = merger->fresh->stacks.items[node].parent,
+                  old_node = merger->old->stacks.items[old_node].parent) {
+        const struct profile_frame *ours = leaf_of(merger->fresh, node),
+                                   *theirs = leaf_of(merger->old, old_node);
+        if (ours->file == merger->files[theirs->file] &&
+            is_handicapped(merger, fresh, node, old_node))
+            return old_node;
+        if (!is_same_place(merger, ours, theirs))
+            break;
+        vector_push(&merger->inner, merger->fresh->stacks.items[node].frame);
     }
+    return PROFILE_EMPTY_STACK;
+}
+
+/* The empty stack if the new one stands. Without `outer`, only one old frame is taken. */
+static uint32_t splice_stacks(struct merger *merger, const struct profile_sample *fresh,
+                              uint32_t old_stack, bool outer)
+{
+    uint32_t node = find_takeover(merger, fresh, old_stack);
+    if (node == PROFILE_EMPTY_STACK)
+        return node;
+    uint32_t stack =
+        outer ? copy_stack(merger, node)
+              : profile_intern_stack(merger->fresh, PROFILE_EMPTY_STACK,
+                                     copy_frame(merger, merger->old->stacks.items[node].frame));
+    while (merger->inner.count)
+        stack =
+            profile_intern_stack(merger->fresh, stack, merger->inner.items[--merger->inner.count]);
+    return stack;
+}
+
+static void keep_stack(struct merger *merger, struct profile_sample *fresh,
+                       const struct profile_sample *old)
+{
+    /* Nothing says where a joined stack's own frames end, so it cannot be cut back to them. */
+    bool outer = old->repair != REPAIR_JOINED || merger->options->join;
+    uint64_t key = ((uint64_t)fresh->stack << 28 | old->stack) << 8 | fresh->end << 1 | outer;
+    uint64_t known = table_get(&merger->spliced, key);
+    if (!known) {
+        known = 1 + (uint64_t)splice_stacks(merger, fresh, old->stack, outer);
+        table_put(&merger->spliced, key, known);
+    }
+    if (known - 1 == PROFILE_EMPTY_STACK)
+        return;
+    fresh->stack = known - 1;
+    fresh->end = outer ? old->end : STACK_FILE_MISSING;
+    fresh->repair = outer ? old->repair : REPAIR_NONE;
+}
+
+static bool is_same_sample(const struct merger *merger, const struct profile_sample *fresh,
+                           const struct profile_sample *old)
+{
+    return fresh->time == old->time && fresh->event == old->event &&
+           merger->fresh->threads.items[fresh->thread].tid ==
+               merger->old->threads.items[old->thread].tid;
+}
+
+/* Another release may have divided the waits differently, so either side can have more samples. */
+static void keep_stacks(struct merger *merger)
+{
+    bool all_at_hand = true;
+    for (size_t i = 0; i < merger->fresh->files.count; i++)
+        all_at_hand &= merger->standings[i] == AT_HAND;
+    const struct profile_sample *old = merger->old->samples.items,
+                                *end = old + merger->old->samples.count;
+    vector_for_each (sample, &merger->fresh->samples) {
+        while (old != end && old->time < sample->time)
+            old++;
+        if (old == end || !is_same_sample(merger, sample, old))
+            continue;
+        if (!all_at_hand || sample->end == STACK_FILE_MISSING)
+            keep_stack(merger, sample, old);
+        old++;
+    }
+}
+
+static size_t count_taken(const struct profile *profile)
+{
+    size_t count = 0;
+    vector_for_each (sample, &profile->samples)
+        count += sample->state == STATE_RUNNING;
+    return count;
 }
 
 bool keep_best(struct profile *fresh, const struct profile *old,
                const struct pipeline_options *options)
 {
-    if (fresh->samples.count != old->samples.count)
+    if (count_taken(fresh) < count_taken(old))
         return false;
-    struct merger merger = {.fresh = fresh, .old = old, .lines = !options->no_inline};
-    for (uint32_t i = 0; i < old->frames.count; i++) {
-        if (old->files.items[old->frames.items[i].file].kind != FILE_JIT &&
-            !is_repeated(&merger, i))
-            import_frame(&merger, i);
-    }
+    AUTO(merger_deinit) struct merger merger = {.fresh = fresh, .old = old, .options = options};
+    compare_files(&merger);
+    find_twins(&merger);
+    find_other_builds(&merger);
+    keep_names(&merger);
     /* Whoever asks for another engine wants to see that engine's stacks. */
     if (!options->libunwind)
-        keep_best_stacks(&merger, options->no_join);
-    table_deinit(&merger.imported_frames);
-    table_deinit(&merger.imported_stacks);
-    vector_deinit(&merger.path);
+        keep_stacks(&merger);
     return true;
 }

@@ -1,14 +1,15 @@
 /*
  * A capture may be resolved again on a machine that lacks some of the files that its stored profile
- * was made with. This keeps the new profile from being worse than the old one anywhere.
+ * was made with. What came from those files is carried over. Wherever the files are at hand, the
+ * new result stands, even if it is a shorter stack or no name: the stored one may have been wrong.
  */
 #pragma once
 
 #include "host/pipeline/pipeline.h"
 
 /*
- * Gives `fresh` every stack and name that `old` has better, except for what `options` turned off.
- * Both must come from one capture. False, and nothing changes, if their samples differ.
+ * Both profiles must come from one capture. What `options` turn off is not carried over. False, and
+ * nothing changes, if `old` has samples that could not be read again.
  */
 bool keep_best(struct profile *fresh, const struct profile *old,
                const struct pipeline_options *options);

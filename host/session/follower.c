@@ -19,8 +19,7 @@ static struct error *follow(struct follower *follower)
     AUTO_PROFILE struct profile provisional;
     profile_init(&provisional);
     AUTO(pipeline_destroy_at) struct pipeline *pipeline = NULL;
-    TRY(pipeline_create(&(struct pipeline_options){.no_join = true}, follower->store, &provisional,
-                        &pipeline));
+    TRY(pipeline_create(&(struct pipeline_options){0}, follower->store, &provisional, &pipeline));
     struct source_sink sink = pipeline_sink(pipeline);
     while (!follower->capture_is_whole) {
         if (capture_source_step(&follower->source, &sink))

@@ -72,7 +72,7 @@ static struct error *begin_generation(struct live_profile *live)
     struct generation *generation = &live->current;
     generation_deinit(generation);
     struct pipeline_options stages = live->options->pipeline;
-    stages.no_join = true; /* joining needs the whole recording */
+    stages.join = false; /* joining needs the whole recording */
     generation->birth = clock_now();
     generation->symbolizer = symbolizer_create(!stages.no_inline);
     profile_init(&generation->profile);

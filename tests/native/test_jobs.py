@@ -25,7 +25,8 @@ def long_capture(tmp_path_factory):
 
 def resolve_with(farstack, path, symbols, jobs):
     output = farstack.folder / f"{jobs}.fstk"
-    result = farstack.run("resolve", path, "--symbols", symbols, "--jobs", str(jobs), "-o", output)
+    result = farstack.run("resolve", path, "--symbols", symbols, "--join", "--jobs", str(jobs),
+                          "-o", output)
     return output.read_bytes(), result.stderr
 
 

@@ -106,7 +106,8 @@ SHAPES = [
     Shape("untouched", f"{MAIN} shape_untouched large_buffer middle spin",
           marks=CUT + REPAIRED, reasons="page_unreadable"),
     Shape("join_whole", f"{MAIN} shape_join large_buffer middle spin", "join"),
-    Shape("join_cut", f"{MAIN} shape_join large_buffer middle spin", "join", marks=("[joined]",)),
+    Shape("join_cut", f"{MAIN} shape_join large_buffer middle spin", "join",
+          marks=CUT + ("[fp-chain]",), reasons="page_unreadable"),
 
     Shape("thread", "<clone> thread_main spin"),
     Shape("renamed", "<clone> thread_main second_job spin", "thread"),

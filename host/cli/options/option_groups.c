@@ -8,7 +8,7 @@ void symbol_options_deinit(struct symbol_options *options)
 bool symbol_options_need_resolving(const struct symbol_options *options)
 {
     return options->symbols.count || options->sysroot || options->vmlinux || options->kallsyms ||
-           options->debuginfod || options->unwinder || options->no_join;
+           options->debuginfod || options->unwinder || options->join || options->no_join;
 }
 
 struct error *option_label(const char *text, void *field)
@@ -38,7 +38,10 @@ static const struct option_spec symbol_specs[] = {
     {"debuginfod", 0, "URL", "a debuginfod server (default: $DEBUGINFOD_URLS)", option_string,
      SYMBOLS(debuginfod)},
     {"no-inline", 0, NULL, "leave out inlined frames", option_flag, SYMBOLS(no_inline)},
-    {"no-join", 0, NULL, "do not join cut stacks to whole ones", option_flag, SYMBOLS(no_join)},
+    {"join", 0, NULL, "infer the callers of a cut stack from the thread's whole stacks",
+     option_flag, SYMBOLS(join)},
+    {"no-join", 0, NULL, "leave cut stacks cut, even if the capture was made with --join",
+     option_flag, SYMBOLS(no_join)},
     {"unwinder", 0, "NAME", "farstack (default) or libunwind", option_unwinder, SYMBOLS(unwinder)},
     {0},
 };

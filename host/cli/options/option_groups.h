@@ -9,7 +9,7 @@ struct symbol_options {
     name_list symbols; /* folders and files */
     const char *sysroot, *vmlinux, *kallsyms, *debuginfod;
     const char *unwinder; /* "farstack" or "libunwind" */
-    bool no_inline, no_join;
+    bool no_inline, join, no_join;
 };
 
 void symbol_options_deinit(struct symbol_options *options);

@@ -15,7 +15,7 @@ struct resolve_options resolve_options_of(const struct symbol_options *options)
                    .warnings = stderr_warnings},
         .pipeline = {.kallsyms = options->kallsyms,
                      .no_inline = options->no_inline,
-                     .no_join = options->no_join,
+                     .join = options->join && !options->no_join,
                      .libunwind = options->unwinder && !strcmp(options->unwinder, "libunwind"),
                      .warnings = stderr_warnings},
     };

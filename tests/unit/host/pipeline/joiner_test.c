@@ -12,8 +12,11 @@ static struct bench *bench_create(void)
 {
     struct bench *bench = must_calloc(1, sizeof(*bench));
     profile_init(&bench->profile);
-    for (size_t i = 0; i < ARRAY_SIZE(bench->sites); i++)
-        bench->sites[i].frame = 1 + profile_add_frame(&bench->profile, 0, 'a' + i, 0, true);
+    for (size_t i = 0; i < ARRAY_SIZE(bench->sites); i++) {
+        uint32_t frame = profile_add_frame(&bench->profile, 0, 'a' + i, 0, true);
+        profile_name_frame(&bench->profile, frame, 'a' + i, NULL, 0);
+        bench->sites[i].frame = 1 + frame;
+    }
     return bench;
 }
 
@@ -89,6 +92,19 @@ TEST(an_ambiguous_match_is_not_joined)
     assert_sample(bench, 1, "cx", REPAIR_NONE);
 }
 
+TEST(a_function_that_the_thread_entered_from_two_roots_is_not_joined)
+{
+    AUTO(bench_destroy) struct bench *bench = bench_create();
+    add(bench, 1, "abcccd", 1000, STACK_COMPLETE);
+    add(bench, 1, "cx", 936, STACK_WINDOW_TOO_SMALL);
+    add(bench, 1, "azcy", 1000, STACK_COMPLETE); /* too shallow to disagree at that sp */
+    add(bench, 2, "abcccd", 1000, STACK_COMPLETE);
+    add(bench, 2, "cx", 936, STACK_WINDOW_TOO_SMALL);
+    joiner_repair(&bench->stacks.joiner, &bench->profile);
+    assert_sample(bench, 1, "cx", REPAIR_NONE);
+    assert_sample(bench, 4, "abcccx", REPAIR_JOINED);
+}
+
 TEST(a_stack_that_two_threads_share_serves_each_at_its_own_sp)
 {
     AUTO(bench_destroy) struct bench *bench = bench_create();
@@ -104,17 +120,15 @@ TEST(a_stack_that_two_threads_share_serves_each_at_its_own_sp)
     assert_sample(bench, 5, "cy", REPAIR_NONE);
 }
 
-TEST(a_thread_that_has_ended_keeps_its_joins_and_gets_no_more)
+TEST(a_thread_that_has_ended_keeps_its_joins)
 {
     AUTO(bench_destroy) struct bench *bench = bench_create();
     add(bench, 1, "abcd", 1000, STACK_COMPLETE);
     add(bench, 2, "cx", 1968, STACK_WINDOW_TOO_SMALL);
     add(bench, 2, "abcd", 2000, STACK_COMPLETE);
     joiner_end_life(&bench->stacks.joiner, 2);
-    add(bench, 2, "cy", 1968, STACK_WINDOW_TOO_SMALL);
     joiner_repair(&bench->stacks.joiner, &bench->profile);
     assert_sample(bench, 1, "abcx", REPAIR_JOINED);
-    assert_sample(bench, 3, "cy", REPAIR_NONE);
 }
 
 int main(void)
@@ -123,8 +137,9 @@ int main(void)
         cmocka_unit_test(a_cut_stack_is_joined_to_an_earlier_or_a_later_whole_one),
         cmocka_unit_test(another_sp_return_address_or_thread_is_no_match),
         cmocka_unit_test(an_ambiguous_match_is_not_joined),
+        cmocka_unit_test(a_function_that_the_thread_entered_from_two_roots_is_not_joined),
         cmocka_unit_test(a_stack_that_two_threads_share_serves_each_at_its_own_sp),
-        cmocka_unit_test(a_thread_that_has_ended_keeps_its_joins_and_gets_no_more),
+        cmocka_unit_test(a_thread_that_has_ended_keeps_its_joins),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
