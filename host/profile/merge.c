@@ -101,11 +101,13 @@ static uint32_t merge_frame(struct merge *merge, const struct profile_frame *fra
     uint32_t file = merge->files[frame->file];
     uint32_t index =
         profile_intern_frame(to, file, frame->address, frame->runtime_address, frame->is_return);
-    if (index < known && has_names(to, index, names, frame->location_count))
+    if (index < known && to->frames.items[index].gap == frame->gap &&
+        has_names(to, index, names, frame->location_count))
         return index;
     if (index < known)
         index =
             profile_add_frame(to, file, frame->address, frame->runtime_address, frame->is_return);
+    to->frames.items[index].gap = frame->gap;
     if (locations->function != PROFILE_UNKNOWN_FUNCTION)
         profile_name_frame(to, index, functions[locations->function].start, names,
                            frame->location_count);

@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 
+#include "host/base/name_gap.h"
 #include "host/base/stack_end.h"
 #include "host/base/string_pool.h"
 #include "shared/model/identity.h"
@@ -85,6 +86,7 @@ struct profile_frame {
     uint64_t runtime_address; /* in the first process that it was seen in */
     uint32_t file;
     bool is_return;
+    uint8_t gap; /* enum name_gap */
     /* At least one: the real function, then those inlined into it. Set by profile_name_frame(). */
     uint32_t first_location, location_count;
 };

@@ -50,7 +50,8 @@ LAYOUT(locations, profile_location, VERY_MANY, FIELD(profile_location, function,
        FIELD(profile_location, source, STRING), FIELD(profile_location, line, UINT));
 LAYOUT(frames, profile_frame, MANY, FIELD(profile_frame, address, DELTA),
        FIELD(profile_frame, runtime_address, DELTA), FIELD(profile_frame, file, UINT),
-       FLAG(profile_frame, is_return), FIELD(profile_frame, first_location, DELTA),
+       FLAG(profile_frame, is_return), BOUNDED(profile_frame, gap, UINT, NAME_GAP_COUNT - 1),
+       FIELD(profile_frame, first_location, DELTA),
        BOUNDED(profile_frame, location_count, UINT, PROFILE_MAX_LOCATIONS));
 LAYOUT(stacks, profile_stack, VERY_MANY, FIELD(profile_stack, parent, BACK),
        FIELD(profile_stack, frame, UINT));
