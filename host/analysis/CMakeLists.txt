@@ -1,1 +1,1 @@
-farstack_library(USES host/output host/profile)
+farstack_library(USES host/profile)

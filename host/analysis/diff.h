@@ -1,10 +1,9 @@
-/* Compares two sets of captures function by function, and judges the result. See docs/diff.md. */
+/* Two sets of captures, compared function by function and judged. See docs/diff.md. */
 #pragma once
 
 #include "host/analysis/path_tree.h"
 #include "host/analysis/significance.h"
 #include "host/analysis/tally.h"
-#include "host/output/grid.h"
 #include "shared/base/error.h"
 
 struct diff_capture {
@@ -78,12 +77,6 @@ struct diff {
     enum diff_outcome outcome;
 };
 
-/*
- * Takes over `captures`, of which each side has at least one. Their paths and profiles must outlive
- * the diff. Call diff_deinit() whether or not this succeeds.
- */
-struct error *diff_init(struct diff *diff, diff_captures *captures,
-                        const struct diff_options *options);
 void diff_deinit(struct diff *diff);
 
 /* The measure that gives a function its verdict. */
@@ -96,19 +89,3 @@ static inline const struct diff_measure *diff_deciding(const struct diff_functio
 double diff_growth(double base, double now);
 
 void diff_warn(struct diff *diff, const char *format, ...) PRINTF_LIKE(2, 3);
-
-/* The steps of diff_init() that have files of their own. */
-void diff_check_conditions(struct diff *diff);
-void diff_judge(struct diff *diff);
-
-struct diff_layout {
-    struct terminal terminal;
-    size_t limit; /* of rows, or 0. Those that fail the gate are always shown */
-};
-
-typedef void diff_writer(const struct diff *diff, const struct diff_layout *layout, FILE *out);
-diff_writer diff_write_table, diff_write_markdown, diff_write_json, diff_write_junit,
-    diff_write_svg;
-
-/* Only the outcome, and the functions behind it. */
-void diff_write_outcome(const struct diff *diff, FILE *out);

@@ -1,7 +1,6 @@
-/* Gives each function of a diff its verdict, and the diff its outcome. */
-#include <math.h>
+#include "host/analysis/diff_judge.h"
 
-#include "host/analysis/diff.h"
+#include <math.h>
 
 /* The chance that any of the functions of two equal sides is found to have grown. */
 #define FALSE_ALARM_CHANCE 0.001

@@ -1,10 +1,11 @@
-#include "host/analysis/diff.h"
-
+#include "host/analysis/diff_build.h"
 #include "host/base/same_file.h"
 #include "host/cli/commands/command_table.h"
 #include "host/cli/steps/diff_sides.h"
 #include "host/cli/steps/gates.h"
 #include "host/output/output_file.h"
+#include "host/views/diff/diff_conditions.h"
+#include "host/views/diff/diff_view.h"
 
 enum { DEFAULT_THRESHOLD = 1, DEFAULT_ROWS = 40 };
 enum diff_format { FORMAT_TABLE, FORMAT_MARKDOWN, FORMAT_JSON, FORMAT_JUNIT, FORMAT_SVG };
@@ -108,7 +109,8 @@ static struct error *run(int argc, char **argv, int *status)
 
     arguments.options.no_inline = symbols.no_inline;
     AUTO(diff_deinit) struct diff diff = {0};
-    TRY(diff_init(&diff, &captures, &arguments.options));
+    TRY(diff_build(&diff, &captures, &arguments.options));
+    diff_check_conditions(&diff);
     vector_for_each (warning, &diff.warnings)
         warning_emit(&stderr_warnings, "%s", *warning);
     if (diff.options.gated && diff.outcome != OUTCOME_PASSED)

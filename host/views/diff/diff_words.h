@@ -1,7 +1,7 @@
 /* What every format of a diff says alike. The caller frees each string, and makes it safe. */
 #pragma once
 
-#include "host/analysis/diff.h"
+#include "host/views/diff/diff_view.h"
 #include "host/output/text.h"
 
 const char *diff_verdict_name(enum diff_verdict verdict);

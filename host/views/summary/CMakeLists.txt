@@ -1,1 +1,1 @@
-farstack_library(USES host/analysis)
+farstack_library(USES host/analysis host/output)

@@ -1,9 +1,10 @@
-#include "host/analysis/diff.h"
+#include "host/analysis/diff_build.h"
 
 #include <math.h>
 
 #include "host/views/diff/diff_words.h"
 #include "tests/unit/host/views/printed.h"
+#include "host/views/diff/diff_conditions.h"
 
 enum { MOST_CAPTURES = 6 };
 
@@ -40,7 +41,9 @@ static struct error *compare(struct bench *bench, bool absolute)
 {
     struct diff_options options = {
         .gated = true, .absolute = absolute, .fail_above = 10, .threshold = 1};
-    return diff_init(&bench->diff, &bench->captures, &options);
+    TRY(diff_build(&bench->diff, &bench->captures, &options));
+    diff_check_conditions(&bench->diff);
+    return NULL;
 }
 
 static enum diff_outcome gate(struct bench *bench)

@@ -1,8 +1,8 @@
-/* Warns of what, other than the code, may make the sides of a diff differ. */
+#include "host/views/diff/diff_conditions.h"
+
 #include <math.h>
 #include <signal.h>
 
-#include "host/analysis/diff.h"
 #include "host/analysis/trust.h"
 #include "host/output/text.h"
 #include "shared/base/sort.h"

@@ -1,0 +1,232 @@
+#include "host/analysis/diff_build.h"
+
+#include <math.h>
+
+#include "host/analysis/diff_judge.h"
+#include "host/analysis/diff_names.h"
+
+enum { SLICES = 20 };
+
+struct sum {
+    struct amount amount;
+    double squares;
+};
+
+/* Of a capture, or a slice of one. */
+struct function_sums {
+    struct sum *selves, *totals, whole;
+};
+
+typedef VECTOR(struct placed_sample {
+    uint64_t period;
+    uint32_t node;
+}) placed_samples;
+
+static void sum_add(struct sum *sum, struct sum more)
+{
+    amount_add(&sum->amount, more.amount);
+    sum->squares += more.squares;
+}
+
+static bool is_recursive(const struct path_tree *tree, uint32_t node)
+{
+    const struct path_node *nodes = tree->nodes.items;
+    for (uint32_t above = nodes[node].parent; above != PATH_ROOT; above = nodes[above].parent) {
+        if (nodes[above].label == nodes[node].label)
+            return true;
+    }
+    return false;
+}
+
+static void describe_new_nodes(struct diff *diff)
+{
+    for (uint32_t node = diff->nodes.count; node < diff->tree.nodes.count; node++)
+        vector_push(&diff->nodes, (struct diff_node){.recursive = is_recursive(&diff->tree, node)});
+}
+
+/* Gives each of the capture's samples its node of the tree, which grows to hold them. */
+static placed_samples place_samples(struct diff *diff, struct diff_names *names,
+                                    const struct diff_capture *capture)
+{
+    AUTO(spots_deinit) struct spots spots;
+    spots_init(&spots, capture->profile, function_grain(diff->options.no_inline));
+    AUTO_FREE uint32_t *labels = diff_names_label(names, &spots);
+    AUTO(path_grafter_deinit)
+    struct path_grafter grafter = {.tree = &diff->tree, .spots = &spots, .labels = labels};
+    placed_samples placed = {0};
+    vector_for_each (sample, &capture->profile->samples) {
+        if (sample->event != capture->event)
+            continue;
+        uint32_t root = PATH_ROOT;
+        if (sample_mark(sample) == MARK_TRUNCATED) {
+            root = path_tree_child(&diff->tree, root, labels[spots.marks[MARK_TRUNCATED]]);
+            amount_add(&diff->sides[capture->side].cut, (struct amount){1, sample->period});
+        }
+        vector_push(&placed, (struct placed_sample){sample->period,
+                                                    path_graft(&grafter, root, sample->stack)});
+    }
+    describe_new_nodes(diff);
+    return placed;
+}
+
+static void function_sums_deinit(struct function_sums *sums)
+{
+    free(sums->selves);
+    free(sums->totals);
+}
+
+/* `subtrees` has a zeroed sum for each node, and is left so. */
+static struct function_sums sum_functions(const struct diff *diff, const placed_samples *placed,
+                                          size_t first, size_t end, struct sum *subtrees)
+{
+    const struct path_node *nodes = diff->tree.nodes.items;
+    struct sum *selves = must_calloc(diff->functions.count, sizeof(*selves));
+    struct sum *totals = must_calloc(diff->functions.count, sizeof(*totals));
+
+    for (size_t i = first; i < end; i++) {
+        struct placed_sample sample = placed->items[i];
+        struct sum one = {{1, sample.period}, (double)sample.period * (double)sample.period};
+        sum_add(&subtrees[sample.node], one);
+        sum_add(&selves[nodes[sample.node].label], one);
+    }
+    for (uint32_t node = diff->nodes.count; --node;) {
+        if (!subtrees[node].amount.samples)
+            continue;
+        sum_add(&subtrees[nodes[node].parent], subtrees[node]);
+        if (!diff->nodes.items[node].recursive)
+            sum_add(&totals[nodes[node].label], subtrees[node]);
+        subtrees[node] = (struct sum){0};
+    }
+    struct function_sums sums = {selves, totals, subtrees[PATH_ROOT]};
+    subtrees[PATH_ROOT] = (struct sum){0};
+    return sums;
+}
+
+static void add_evidence(struct evidence *evidence, const struct comparison *comparison,
+                         struct sum sum, struct sum whole)
+{
+    evidence_add_capture(evidence, comparison, (double)sum.amount.weight, sum.squares,
+                         (double)whole.amount.weight);
+}
+
+static void add_part(struct diff *diff, enum diff_scale scale, enum diff_side side,
+                     const struct function_sums *sums)
+{
+    struct comparison *comparison = &diff->comparisons[scale];
+    comparison_add_capture(comparison, side, (double)sums->whole.amount.weight,
+                           sums->whole.squares);
+    for (size_t i = 0; i < diff->functions.count; i++) {
+        struct diff_function *function = &diff->functions.items[i];
+        add_evidence(&function->self.evidence[scale][side], comparison, sums->selves[i],
+                     sums->whole);
+        add_evidence(&function->total.evidence[scale][side], comparison, sums->totals[i],
+                     sums->whole);
+    }
+}
+
+static void add_capture(struct diff *diff, struct diff_names *names,
+                        const struct diff_capture *capture)
+{
+    enum diff_side side = capture->side;
+    AUTO_VECTOR placed_samples placed = place_samples(diff, names, capture);
+    vector_for_each (sample, &placed)
+        amount_add(&diff->nodes.items[sample->node].self[side], (struct amount){1, sample->period});
+
+    AUTO_FREE struct sum *subtrees = must_calloc(diff->nodes.count, sizeof(*subtrees));
+    AUTO(function_sums_deinit)
+    struct function_sums all = sum_functions(diff, &placed, 0, placed.count, subtrees);
+    amount_add(&diff->sides[side].amount, all.whole.amount);
+    for (size_t i = 0; i < diff->functions.count; i++) {
+        amount_add(&diff->functions.items[i].self.amounts[side], all.selves[i].amount);
+        amount_add(&diff->functions.items[i].total.amounts[side], all.totals[i].amount);
+    }
+    add_part(diff, BY_CAPTURE, side, &all);
+    for (size_t i = 0; i < SLICES; i++) {
+        AUTO(function_sums_deinit)
+        struct function_sums slice = sum_functions(diff, &placed, placed.count * i / SLICES,
+                                                   placed.count * (i + 1) / SLICES, subtrees);
+        add_part(diff, BY_SLICE, side, &slice);
+    }
+}
+
+static bool have_one_unit(const struct profile_event *a, const struct profile_event *b)
+{
+    return a->is_time == b->is_time && (a->is_time || !strcmp(a->unit, b->unit));
+}
+
+static struct error *settle_events(struct diff *diff)
+{
+    static const struct profile_event none = {.name = "no event", .unit = ""};
+    diff->sides[DIFF_BASE].event = diff->sides[DIFF_NEW].event = &none;
+    vector_for_each (capture, &diff->captures) {
+        struct diff_totals *side = &diff->sides[capture->side];
+        side->captures++;
+        if (capture->event >= capture->profile->events.count)
+            continue;
+        const struct profile_event *event = &capture->profile->events.items[capture->event];
+        if (side->event == &none)
+            side->event = event;
+        else if (strcmp(side->event->name, event->name) != 0)
+            return error_create("cannot add %s to its side: it has %s, and the others %s; record "
+                                "all with one event",
+                                capture->path, event->name, side->event->name);
+    }
+    const struct profile_event *base = diff->sides[DIFF_BASE].event;
+    const struct profile_event *now = diff->sides[DIFF_NEW].event;
+    if (base == &none || now == &none || !strcmp(base->name, now->name))
+        return NULL;
+    if (diff->options.absolute && !have_one_unit(base, now))
+        return error_create("cannot compare %s with %s: their units differ; record both sides with "
+                            "one event, or leave out --absolute",
+                            base->name, now->name);
+    diff_warn(diff, "the sides differ in event: %s against %s", base->name, now->name);
+    return NULL;
+}
+
+static double size_of_change(const struct diff_measure *measure)
+{
+    return fabs(measure->values[DIFF_NEW] - measure->values[DIFF_BASE]);
+}
+
+/* Growth and shrinking rank alike, but a function's own change goes before its callers'. */
+static int rank_of(const struct diff_function *function)
+{
+    const struct diff_measure *measure = diff_deciding(function);
+    if (measure->verdict == VERDICT_GREW || measure->verdict == VERDICT_SHRANK)
+        return measure == &function->self ? VERDICT_GREW : VERDICT_SHRANK;
+    return measure->verdict;
+}
+
+static int compare_functions(const void *a, const void *b)
+{
+    const struct diff_function *left = *(void *const *)a, *right = *(void *const *)b;
+    int order = COMPARE(rank_of(left), rank_of(right));
+    order =
+        order ?: COMPARE(size_of_change(diff_deciding(right)), size_of_change(diff_deciding(left)));
+    order = order ?: COMPARE(right->self.values[DIFF_NEW], left->self.values[DIFF_NEW]);
+    return order ?: strcmp(left->name, right->name) ?: COMPARE(left->kernel, right->kernel);
+}
+
+struct error *diff_build(struct diff *diff, diff_captures *captures,
+                        const struct diff_options *options)
+{
+    *diff = (struct diff){.options = *options,
+                          .captures = *captures,
+                          .comparisons[BY_CAPTURE].absolute = options->absolute};
+    *captures = (diff_captures){0};
+    path_tree_init(&diff->tree);
+    TRY(settle_events(diff));
+
+    AUTO(diff_names_deinit) struct diff_names names;
+    diff_names_init(&names, diff);
+    vector_for_each (capture, &diff->captures)
+        add_capture(diff, &names, capture);
+    vector_for_each (function, &diff->functions) {
+        const struct amount *amounts = function->total.amounts;
+        if (!function->is_mark && (amounts[DIFF_BASE].samples || amounts[DIFF_NEW].samples))
+            vector_push(&diff->ranking, function);
+    }
+    diff_judge(diff);
+    vector_sort(&diff->ranking, compare_functions);
+    return NULL;
+}
