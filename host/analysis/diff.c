@@ -1,6 +1,7 @@
 #include "host/analysis/diff.h"
 
 #include <math.h>
+#include <signal.h>
 
 void diff_deinit(struct diff *diff)
 {
@@ -16,6 +17,12 @@ void diff_deinit(struct diff *diff)
 double diff_growth(double base, double now)
 {
     return base > 0 ? now / base - 1 : now > 0 ? INFINITY : 0;
+}
+
+bool diff_was_stopped(const struct profile_recording *recording)
+{
+    uint32_t status = recording->exit_status;
+    return status == 128 + SIGTERM || status == 128 + SIGKILL || status == 128 + SIGINT;
 }
 
 void diff_warn(struct diff *diff, const char *format, ...)

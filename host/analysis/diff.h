@@ -1,6 +1,7 @@
 /* Two sets of captures, compared function by function and judged. See docs/diff.md. */
 #pragma once
 
+#include "host/analysis/omissions.h"
 #include "host/analysis/path_tree.h"
 #include "host/analysis/significance.h"
 #include "host/analysis/tally.h"
@@ -10,7 +11,8 @@ struct diff_capture {
     const char *path;
     const struct profile *profile;
     enum diff_side side;
-    uint32_t event; /* the one to compare; it need not exist if there are no samples */
+    uint32_t event;             /* the one to compare; it need not exist if there are no samples */
+    struct omissions omissions; /* set by diff_build() */
 };
 typedef VECTOR(struct diff_capture) diff_captures;
 
@@ -25,6 +27,7 @@ enum diff_verdict {
     VERDICT_REGRESSED,
     VERDICT_INHERITED, /* it fails the gate, but mostly through callees that do */
     VERDICT_SUSPECT,   /* it might fail with more samples */
+    VERDICT_UNDECIDED, /* of every tested function, if the captures cannot be compared */
     VERDICT_GREW,
     VERDICT_SHRANK,
     VERDICT_UNCHANGED,
@@ -75,6 +78,8 @@ struct diff {
     double critical;   /* the score above which a change is significant */
     double detectable; /* see detectable_growth() */
     enum diff_outcome outcome;
+    /* A capture that ended early, or whose command ended unlike the first one's; or NULL. */
+    const struct diff_capture *incomparable;
 };
 
 void diff_deinit(struct diff *diff);
@@ -87,5 +92,8 @@ static inline const struct diff_measure *diff_deciding(const struct diff_functio
 
 /* Relative to the base value, so INFINITY for a new function. */
 double diff_growth(double base, double now);
+
+/* Whether its command ended by one of the signals that --duration and Ctrl-C send. */
+bool diff_was_stopped(const struct profile_recording *recording);
 
 void diff_warn(struct diff *diff, const char *format, ...) PRINTF_LIKE(2, 3);

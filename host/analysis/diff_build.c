@@ -208,7 +208,7 @@ static int compare_functions(const void *a, const void *b)
 }
 
 struct error *diff_build(struct diff *diff, diff_captures *captures,
-                        const struct diff_options *options)
+                         const struct diff_options *options)
 {
     *diff = (struct diff){.options = *options,
                           .captures = *captures,
@@ -216,6 +216,8 @@ struct error *diff_build(struct diff *diff, diff_captures *captures,
     *captures = (diff_captures){0};
     path_tree_init(&diff->tree);
     TRY(settle_events(diff));
+    vector_for_each (capture, &diff->captures)
+        capture->omissions = omissions_of(capture->profile);
 
     AUTO(diff_names_deinit) struct diff_names names;
     diff_names_init(&names, diff);

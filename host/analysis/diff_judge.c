@@ -124,6 +124,8 @@ static enum diff_verdict verdict_of(const struct diff *diff, const struct diff_m
     bool too_much = diff->options.gated && growth > limit + 1e-9;
     if (!is_tested(diff, measure))
         return VERDICT_UNTESTED;
+    if (diff->incomparable)
+        return VERDICT_UNDECIDED;
     if (measure->score > diff->critical)
         return too_much ? VERDICT_REGRESSED : VERDICT_GREW;
     if (too_much && is_suspect(diff, measure, inflation))
@@ -189,6 +191,8 @@ static void spare_callers(struct diff *diff)
 
 static enum diff_outcome outcome_of(const struct diff *diff)
 {
+    if (diff->incomparable)
+        return OUTCOME_UNDECIDED;
     enum diff_verdict gravest = VERDICT_UNTESTED;
     vector_for_each (function, &diff->ranking) {
         enum diff_verdict verdict = diff_deciding(*function)->verdict;
@@ -202,8 +206,29 @@ static enum diff_outcome outcome_of(const struct diff *diff)
     return is_blind || gravest == VERDICT_SUSPECT ? OUTCOME_UNDECIDED : OUTCOME_PASSED;
 }
 
+static bool ended_alike(const struct profile_recording *a, const struct profile_recording *b)
+{
+    return !a->has_exit_status || !b->has_exit_status || a->exit_status == b->exit_status ||
+           (diff_was_stopped(a) && diff_was_stopped(b));
+}
+
+/* A run that did only part of the work has less of everything, and none of its last phases. */
+static const struct diff_capture *find_incomparable(const struct diff *diff)
+{
+    vector_for_each (capture, &diff->captures) {
+        if (capture->omissions.early_end)
+            return capture;
+    }
+    vector_for_each (capture, &diff->captures) {
+        if (!ended_alike(&capture->profile->recording, &diff->captures.items->profile->recording))
+            return capture;
+    }
+    return NULL;
+}
+
 void diff_judge(struct diff *diff)
 {
+    diff->incomparable = find_incomparable(diff);
     const struct amount cuts[] = {diff->sides[DIFF_BASE].cut, diff->sides[DIFF_NEW].cut};
     struct judge judge = {.diff = diff, .cut_change = -change_of(diff, cuts)};
     vector_for_each (function, &diff->ranking)

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "host/base/notice.h"
 #include "shared/base/file.h"
 #include "shared/base/version.h"
 
@@ -156,10 +157,10 @@ void capture_reader_verify(struct capture_reader *reader)
 char *capture_reader_describe_damage(const struct capture_reader *reader)
 {
     if (reader->damaged)
-        return must_strdup("the capture is damaged; all that could be read is used, and the rest "
-                           "of each damaged segment is lost");
+        return must_strdup(NOTICE_DAMAGED "; all that could be read is used, and the rest "
+                                          "of each damaged segment is lost");
     if (capture_reader_leftover(reader))
-        return must_format("the capture is cut short; all but its last %" PRIu64 " bytes is used",
+        return must_format(NOTICE_CUT_SHORT "; all but its last %" PRIu64 " bytes is used",
                            capture_reader_leftover(reader));
     return NULL;
 }

@@ -1,5 +1,6 @@
 #include "host/capture/capture_source.h"
 
+#include "host/base/notice.h"
 #include "shared/wire/protocol.h"
 
 void capture_source_init(struct capture_source *source, struct capture_reader *reader)
@@ -123,13 +124,21 @@ struct noting_sink {
     struct capture_extent extent;
 };
 
+static bool explains_early_end(const struct message *fact)
+{
+    AUTO_FREE char *text =
+        message_is(fact, "notice") ? message_dup_string(fact->root, "text") : NULL;
+    enum notice_kind kind = text ? notice_kind_of(text) : NOTICE_KIND_OTHER;
+    return kind != NOTICE_KIND_OTHER && kind != NOTICE_KIND_SKIPPED;
+}
+
 static void note_and_deliver(void *context, const struct message *fact)
 {
     struct noting_sink *sink = context;
     struct capture_extent *extent = &sink->extent;
     bool is_span = message_is(fact, "span");
-    extent->has_start |= message_is(fact, "started");
-    extent->has_end |= message_is(fact, "finished") || message_is(fact, "notice") ||
+    extent->has_start |= message_is(fact, "request") || message_is(fact, "started");
+    extent->has_end |= message_is(fact, "finished") || explains_early_end(fact) ||
                        (is_span && message_get(fact->root, "to"));
     extent->is_part |= is_span;
     if (message_is(fact, "finished"))
@@ -170,7 +179,7 @@ void capture_source_conclude(struct capture_source *source, const struct capture
         warning_emit(warnings, "%s", damage);
         deliver_notice(sink, damage);
     } else if (extent->has_start && !extent->has_end) {
-        deliver_notice(sink, "the capture stops before the end of its recording");
+        deliver_notice(sink, NOTICE_NO_END);
     }
 }
 

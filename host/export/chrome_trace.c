@@ -7,6 +7,7 @@
 #include "host/export/lanes.h"
 #include "host/export/sample_paths.h"
 #include "host/output/markup.h"
+#include "host/views/summary/caveats.h"
 
 /* About 500 MB of JSON, which a browser has to hold. */
 enum { MANY_SLICES = 4000000 };
@@ -171,11 +172,14 @@ struct error *export_trace(const struct profile *profile, const struct export_op
         write_slices(&trace, lane);
     if (lanes.all.count)
         write_markers(&trace, &lanes.all.items[0].thread);
-    fputs("\n],\"displayTimeUnit\":\"ms\",\"otherData\":{\"event\":", out);
-    json_write_string(out, export_event(profile, options)->name);
-    fputs(",\"command\":", out);
-    json_write_string(out, profile->recording.command);
-    fputs("}}\n", out);
+    fputs("\n],\"displayTimeUnit\":\"ms\",\"otherData\":", out);
+    struct json_object *other = json_object_new_object();
+    json_put_string(other, "event", export_event(profile, options)->name);
+    json_put_string(other, "command", profile->recording.command);
+    struct omissions omissions = omissions_of(profile);
+    caveats_put_json(&omissions, other);
+    json_print(other, false, out);
+    fputs("}\n", out);
 
     for (size_t i = 0; i < trace.paths.spots.all.count; i++)
         free(names[i]);

@@ -1,5 +1,6 @@
 #include "host/export/export.h"
 
+#include "host/views/summary/caveats.h"
 #include "shared/base/buffer.h"
 
 static const struct export_format formats[] = {
@@ -39,7 +40,9 @@ struct amount export_amount(const struct profile *profile, const struct export_o
     return options->event < profile->events.count ? amounts[options->event] : (struct amount){0};
 }
 
-const char *export_title(const struct profile *profile)
+char *export_title(const struct profile *profile)
 {
-    return *profile->recording.command ? profile->recording.command : "farstack profile";
+    const char *command = profile->recording.command;
+    struct omissions omissions = omissions_of(profile);
+    return caveats_tag_title(&omissions, *command ? command : "farstack profile");
 }

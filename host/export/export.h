@@ -43,5 +43,5 @@ const struct profile_event *export_event(const struct profile *profile,
 /* All the samples of that event. */
 struct amount export_amount(const struct profile *profile, const struct export_options *options);
 
-/* What was recorded; never empty. */
-const char *export_title(const struct profile *profile);
+/* What was recorded, after a tag if it ended early or has joined stacks. The caller frees it. */
+char *export_title(const struct profile *profile);

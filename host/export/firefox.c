@@ -310,7 +310,8 @@ static void write_meta(const struct firefox *firefox)
             "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"},"
             "\"markerSchema\":[],\"importedFrom\":\"farstack\",\"product\":",
             FORMAT_VERSION, GECKO_VERSION);
-    json_write_string(out, export_title(firefox->profile));
+    AUTO_FREE char *title = export_title(firefox->profile);
+    json_write_string(out, title);
     fputs(",\"interval\":", out);
     write_milliseconds(out, firefox->interval);
     fputs(",\"profilingStartTime\":0,\"profilingEndTime\":", out);

@@ -4,6 +4,7 @@
 
 #include "host/export/export.h"
 #include "host/output/text.h"
+#include "host/views/summary/caveats.h"
 #include "shared/base/clock.h"
 
 /* Consumers tell kernel frames by perf's names for the kernel and its modules. */
@@ -70,9 +71,21 @@ static int compare_times(const void *a, const void *b)
     return left->time != right->time ? COMPARE(left->time, right->time) : COMPARE(left, right);
 }
 
+/* In the frame of `perf script --header`, by which some consumers recognize the format. */
+static void write_caveats(const struct profile *profile, FILE *out)
+{
+    struct omissions omissions = omissions_of(profile);
+    if (!caveats_are_grave(&omissions))
+        return;
+    fputs("# ========\n", out);
+    caveats_print(&omissions, "# ", out);
+    fputs("# ========\n#\n", out);
+}
+
 struct error *export_perf_script(const struct profile *profile,
                                  const struct export_options *options, FILE *out)
 {
+    write_caveats(profile, out);
     AUTO_VECTOR VECTOR(const struct profile_sample *) order = {0};
     vector_for_each (sample, &profile->samples)
         vector_push(&order, sample);

@@ -6,6 +6,7 @@
 #include "host/analysis/tally.h"
 #include "host/export/export.h"
 #include "host/output/text.h"
+#include "host/views/summary/caveats.h"
 #include "pprof.pb-c.h"
 
 struct pprof {
@@ -247,6 +248,11 @@ static const char *type_name(const struct profile_event *event)
     return event->is_time && !event->has_waits ? "cpu" : event->name;
 }
 
+static void emit_caveat(void *pprof, const char *clause)
+{
+    emit_comment(pprof, "warning", clause);
+}
+
 static void emit_header(struct pprof *pprof)
 {
     const struct profile *profile = pprof->profile;
@@ -267,6 +273,8 @@ static void emit_header(struct pprof *pprof)
     header.duration_nanos = (int64_t)profile_duration(profile);
     emit(pprof, &header);
 
+    struct omissions omissions = omissions_of(profile);
+    caveats_emit(&omissions, &(struct warning_sink){emit_caveat, pprof});
     emit_comment(pprof, "event", event->name);
     emit_comment(pprof, "command", profile->recording.command);
     vector_for_each (pair, &profile->recording.device)

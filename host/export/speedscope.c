@@ -115,7 +115,8 @@ struct error *export_speedscope(const struct profile *profile, const struct expo
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
           "\"exporter\":\"farstack@" FARSTACK_VERSION "\",\"name\":",
           out);
-    json_write_string(out, export_title(profile));
+    AUTO_FREE char *title = export_title(profile);
+    json_write_string(out, title);
     fputs(",\"profiles\":[\n", out);
     size_t heaviest = write_lanes(&scope);
     fprintf(out, "\n],\"activeProfileIndex\":%zu,\"shared\":{\"frames\":[\n", heaviest);

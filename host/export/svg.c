@@ -93,7 +93,8 @@ struct error *export_svg(const struct profile *profile, const struct export_opti
         legend[kind] = (struct flame_key){spot_kind_name(kind), colors[kind]};
     AUTO_FREE char *amount = event_describe(drawing.event, drawing.amounts.items[PATH_ROOT]);
     AUTO_FREE char *subtitle = must_format("%s: %s", drawing.event->name, amount);
-    flame_graph_write(&(struct flame_graph){.title = export_title(profile),
+    AUTO_FREE char *title = export_title(profile);
+    flame_graph_write(&(struct flame_graph){.title = title,
                                             .subtitle = subtitle,
                                             .legend = legend,
                                             .tree = &drawing.paths.tree,

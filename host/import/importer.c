@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "host/base/notice.h"
 #include "host/import/description.h"
 #include "host/import/record_order.h"
 #include "host/import/spe_import.h"
@@ -216,6 +217,9 @@ static void report_trouble(const struct importer *importer, const struct warning
                      header->unfinished || header->lost_features
                          ? ", but build IDs and symbols that it would have ended with are missing"
                          : "");
+    if (damage)
+        notice(importer, "%s: its perf.data %s",
+               strstr(damage, "damaged") ? NOTICE_DAMAGED : NOTICE_CUT_SHORT, damage);
     if (importer->unknown)
         notice(importer, "records of unknown types were skipped: %" PRIu64, importer->unknown);
     if (importer->translator.malformed)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "host/base/notice.h"
 #include "shared/model/arch.h"
 
 static void copy_pair(struct profile *profile, const msgpack_object *map, const char *key)
@@ -158,7 +159,7 @@ void recording_facts_describe(const struct recording_description *description,
 
 void recording_facts_ended_early(const struct error *error, struct message_writer *notice)
 {
-    AUTO_FREE char *text = must_format("the recording ended early: %s", error->message);
+    AUTO_FREE char *text = must_format(NOTICE_ENDED_EARLY ": %s", error->message);
     message_put_string(notice, "text", text);
 }
 

@@ -64,7 +64,7 @@ def test_every_command_and_option_that_is_shown_is_in_the_help():
 
 def test_every_message_that_troubleshooting_quotes_is_in_the_source():
     source = "".join(path.read_text() for folder in ("agent", "host", "shared")
-                     for path in (ROOT / folder).rglob("*.c"))
+                     for path in (ROOT / folder).rglob("*.[ch]"))
     source = re.sub(r'"\s*\n\s*"', "", source).replace('\\"', '"')
     strings = re.findall(r'"(.*)"', source)
     cells = re.findall(r"^\| (`.*?`) \|", prose(ROOT / "docs/troubleshooting.md"), re.MULTILINE)

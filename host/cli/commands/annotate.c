@@ -5,6 +5,7 @@
 #include "host/output/text.h"
 #include "host/resolve/code_finder.h"
 #include "host/views/annotate/annotation_view.h"
+#include "host/views/summary/caveats.h"
 
 enum { DEFAULT_CONTEXT = 8, MOST_CANDIDATES = 20, BUILD_ID_DIGITS = 12 };
 
@@ -73,7 +74,9 @@ static void run_deinit(struct run *run)
 static struct error *refuse_unknown(const struct run *run, const char *name)
 {
     const struct profile *profile = &run->selection.profile;
-    if (!profile->samples.count)
+    struct omissions omissions = omissions_of(profile);
+    caveats_emit(&omissions, &stderr_warnings);
+    if (!omissions.samples)
         return error_create("cannot annotate '%s': %s", name,
                             run->selection.filtered_out ? "the filters leave no sample"
                                                         : "the profile is empty");

@@ -47,7 +47,7 @@ static struct error *option_gate(const char *text, void *field)
 static const struct option_spec specs[] = {
     {"fail-above", 0, "PERCENT",
      "exit with 1 if a function grew significantly, by more than this percentage of its base "
-     "value, and with 3 if there are too few samples to tell",
+     "value, and with 3 if the captures cannot tell",
      option_gate, FIELD(options)},
     {"absolute", 0, NULL, "compare time or events for each capture, in place of shares",
      option_flag, FIELD(options.absolute)},

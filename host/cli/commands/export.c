@@ -4,6 +4,7 @@
 #include "host/cli/steps/selection.h"
 #include "host/output/gzip_stream.h"
 #include "host/output/output_file.h"
+#include "host/views/summary/caveats.h"
 
 enum weight { WEIGHT_SAMPLES, WEIGHT_PERIOD, WEIGHT_USUAL };
 
@@ -83,6 +84,8 @@ static void settle_options(struct export_arguments *arguments, const struct prof
     bool usually_by_period = traits & EXPORT_BY_PERIOD || export_event(profile, options)->has_waits;
     options->by_period =
         arguments->weight == WEIGHT_USUAL ? usually_by_period : arguments->weight == WEIGHT_PERIOD;
+    struct omissions omissions = omissions_of(profile);
+    caveats_emit(&omissions, &stderr_warnings);
     if (!(traits & EXPORT_ONE_EVENT ? export_amount(profile, options).samples
                                     : profile->samples.count))
         warning_emit(&stderr_warnings, "the profile is empty: there are no samples to export");

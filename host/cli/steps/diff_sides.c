@@ -133,8 +133,10 @@ struct error *diff_sides_load(struct diff_sides *sides, const struct symbol_opti
     const char *event = common_event(sides, filter);
     vector_for_each (file, &sides->files) {
         const struct profile *profile = &file->selection.profile;
-        vector_push(out, (struct diff_capture){file->path, profile, file->side,
-                                               find_event(profile, filter, event)});
+        vector_push(out, (struct diff_capture){.path = file->path,
+                                               .profile = profile,
+                                               .side = file->side,
+                                               .event = find_event(profile, filter, event)});
     }
     return NULL;
 }

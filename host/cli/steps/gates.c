@@ -1,5 +1,6 @@
 #include "host/cli/steps/gates.h"
 
+#include "host/analysis/omissions.h"
 #include "host/analysis/trust.h"
 #include "host/output/text.h"
 
@@ -19,7 +20,8 @@ static const struct option_spec specs[] = {
      offsetof(struct gates, max_lost)},
     {0},
 };
-const struct option_group gate_group = {"Gates (status 1, or 3 without any sample)", specs};
+const struct option_group gate_group = {
+    "Gates (status 1, or 3 if the recording is empty or ended early)", specs};
 
 static bool passes_losses(const struct loss_limit *limit, const struct trust *trust,
                           const char *subject)
@@ -52,6 +54,11 @@ int gates_check(const struct gates *gates, const struct profile *profile, const 
     bool passes = passes_losses(&gates->max_lost, &trust, subject);
     if (!passes_completeness(gates->min_complete, &trust, subject) || !passes)
         return STATUS_GATE_FAILED;
+    if (omissions_of(profile).early_end) {
+        text_print_line(stderr, "farstack: %s cannot be judged, since it ended early; record again",
+                        subject);
+        return STATUS_GATE_UNDECIDED;
+    }
     if (trust.samples)
         return 0;
     text_print_line(stderr, "farstack: %s has no samples to judge; record for longer", subject);

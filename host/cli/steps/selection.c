@@ -34,9 +34,16 @@ static struct error *check_markers(const struct profile *profile, const name_lis
 {
     enum { MOST_LISTED = 200 };
     AUTO_BUFFER struct buffer names = {0};
+    AUTO(table_deinit) struct table listed = {0};
     vector_for_each (marker, &profile->recording.markers) {
-        if (names.size < MOST_LISTED && !strstr(buffer_string(&names), marker->name))
-            buffer_printf(&names, "%s%s", names.size ? ", " : "", marker->name);
+        if (table_get(&listed, (uintptr_t)marker->name))
+            continue;
+        table_put(&listed, (uintptr_t)marker->name, true);
+        if (names.size >= MOST_LISTED) {
+            buffer_printf(&names, " and more, which 'farstack info' lists");
+            break;
+        }
+        buffer_printf(&names, "%s%s", names.size ? ", " : "", marker->name);
     }
     for (size_t i = 0; i < patterns->count; i++) {
         if (!matched[i])

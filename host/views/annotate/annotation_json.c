@@ -1,6 +1,7 @@
 /* An annotation as JSON. */
 
 #include "host/views/annotate/annotation_view.h"
+#include "host/views/summary/caveats.h"
 #include "host/views/summary/event_totals.h"
 #include "shared/base/hex.h"
 
@@ -92,6 +93,8 @@ void annotation_print_json(const struct annotation *annotation, const struct ann
     json_put_string(root, "function", annotation->function.name);
     json_put_string(root, "file", file->path);
     json_put_bool(root, "unverified", file->unverified);
+    struct omissions omissions = omissions_of(profile);
+    caveats_put_json(&omissions, root);
     struct json_object *events = json_object_new_array();
     json_put(root, "event",
              json_object_get(event_put_json(events, &profile->events.items[annotation->event],

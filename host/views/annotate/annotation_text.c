@@ -4,6 +4,7 @@
 
 #include "host/output/text.h"
 #include "host/views/annotate/annotation_view.h"
+#include "host/views/summary/caveats.h"
 
 enum { MOST_CALLEES = 3, USUAL_CONTEXT = 8 };
 
@@ -260,6 +261,8 @@ void annotation_print(const struct annotation *annotation, const struct annotati
                       FILE *out)
 {
     struct printer printer = {.annotation = annotation, .view = view, .out = out};
+    struct omissions omissions = omissions_of(annotation->profile);
+    caveats_print(&omissions, "", out);
     print_heading(&printer);
     if (view->lines)
         print_lines(&printer);

@@ -1,10 +1,9 @@
 #include "host/views/diff/diff_conditions.h"
 
 #include <math.h>
-#include <signal.h>
 
-#include "host/analysis/trust.h"
 #include "host/output/text.h"
+#include "host/views/summary/caveats.h"
 #include "shared/base/sort.h"
 
 #define FREQUENCY_TOLERANCE 0.03
@@ -120,19 +119,28 @@ static void check_cuts(struct diff *diff)
                   text_share(now->cut.samples, now->amount.samples).text);
 }
 
+struct capture_warnings {
+    struct diff *diff;
+    const char *path;
+};
+
+static void warn_of_capture(void *context, const char *clause)
+{
+    const struct capture_warnings *warnings = context;
+    diff_warn(warnings->diff, "%s: %s", warnings->path, clause);
+}
+
 static void check_capture(struct diff *diff, const struct diff_capture *capture)
 {
-    const struct profile *profile = capture->profile;
-    uint64_t lost = trust_lost(profile);
-    if ((double)lost > LOSS_TOLERANCE * (double)profile->samples.count)
-        diff_warn(diff, "%s lost %s sample%s; 'farstack info' gives the remedy", capture->path,
-                  text_count(lost).text, text_plural(lost));
-    /* --duration and Ctrl-C end a command with these signals. */
-    uint32_t status = profile->recording.exit_status;
-    if (profile->recording.has_exit_status && status && status != 128 + SIGTERM &&
-        status != 128 + SIGKILL && status != 128 + SIGINT)
+    struct omissions notable = capture->omissions;
+    if ((double)notable.lost <= LOSS_TOLERANCE * (double)notable.samples)
+        notable.lost = 0;
+    caveats_emit(&notable, &(struct warning_sink){warn_of_capture,
+                                                  &(struct capture_warnings){diff, capture->path}});
+    const struct profile_recording *recording = &capture->profile->recording;
+    if (recording->has_exit_status && recording->exit_status && !diff_was_stopped(recording))
         diff_warn(diff, "the command of %s ended with status %u, so it may not have done its work",
-                  capture->path, status);
+                  capture->path, recording->exit_status);
 }
 
 void diff_check_conditions(struct diff *diff)

@@ -3,6 +3,7 @@
 
 #include "host/output/json.h"
 #include "host/views/diff/diff_words.h"
+#include "host/views/summary/caveats.h"
 
 static const char *const side_keys[DIFF_SIDES] = {"base", "new"};
 
@@ -28,6 +29,8 @@ static void put_side(const struct diff *diff, enum diff_side side, struct json_o
     json_put_uint(object, "samples", totals->amount.samples);
     json_put_uint(object, "weight", totals->amount.weight);
     json_put_uint(object, "cut", totals->cut.samples);
+    struct omissions omissions = diff_side_omissions(diff, side);
+    caveats_put_json(&omissions, object);
 }
 
 static void put_measure(const struct diff *diff, const struct diff_measure *measure,

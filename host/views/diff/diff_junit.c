@@ -28,7 +28,9 @@ static void write_function(const struct diff *diff, const struct diff_function *
 
 static void write_notes(const struct diff *diff, const char *outcome, FILE *out)
 {
-    fprintf(out, "    <system-out>%s\n", outcome);
+    fputs("    <system-out>", out);
+    xml_write(out, outcome);
+    putc('\n', out);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         AUTO_FREE char *description = diff_describe_side(diff, side);
         fputs(side == DIFF_BASE ? "Base: " : "New: ", out);

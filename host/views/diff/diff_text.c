@@ -98,7 +98,9 @@ static void write_markdown_item(const char *title, const char *text, FILE *out)
 void diff_write_markdown(const struct diff *diff, const struct diff_layout *layout, FILE *out)
 {
     AUTO_FREE char *outcome = diff_describe_outcome(diff);
-    fprintf(out, "### farstack diff\n\n%s\n\n", outcome);
+    fputs("### farstack diff\n\n", out);
+    markdown_write(out, outcome);
+    fputs("\n\n", out);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         AUTO_FREE char *description = diff_describe_side(diff, side);
         write_markdown_item(side_titles[side], description, out);

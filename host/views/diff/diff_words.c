@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "host/views/summary/caveats.h"
 #include "host/views/summary/event_totals.h"
 
 const char *diff_verdict_name(enum diff_verdict verdict)
@@ -10,7 +11,7 @@ const char *diff_verdict_name(enum diff_verdict verdict)
         [VERDICT_REGRESSED] = "regressed", [VERDICT_INHERITED] = "inherited",
         [VERDICT_SUSPECT] = "suspect",     [VERDICT_GREW] = "grew",
         [VERDICT_SHRANK] = "shrank",       [VERDICT_UNCHANGED] = "unchanged",
-        [VERDICT_UNTESTED] = "untested",
+        [VERDICT_UNTESTED] = "untested",   [VERDICT_UNDECIDED] = "undecided",
     };
     return names[verdict];
 }
@@ -47,11 +48,13 @@ char *diff_describe_side(const struct diff *diff, enum diff_side side)
 {
     const struct diff_totals *totals = &diff->sides[side];
     AUTO_FREE char *amount = event_describe(totals->event, totals->amount);
-    if (totals->captures > 1)
-        return must_format("%s: %s, in %zu captures", totals->event->name, amount,
-                           totals->captures);
-    return must_format("%s: %s, in %s", totals->event->name, amount,
-                       diff->captures.items[side == DIFF_BASE ? 0 : diff->captures.count - 1].path);
+    const char *path = diff->captures.items[side == DIFF_BASE ? 0 : diff->captures.count - 1].path;
+    AUTO_FREE char *text =
+        totals->captures > 1
+            ? must_format("%s: %s, in %zu captures", totals->event->name, amount, totals->captures)
+            : must_format("%s: %s, in %s", totals->event->name, amount, path);
+    struct omissions omissions = diff_side_omissions(diff, side);
+    return caveats_tag_title(&omissions, text);
 }
 
 static const char *quantity(const struct diff *diff)
@@ -123,11 +126,42 @@ static void append_undecided(const struct diff *diff, struct buffer *text)
     buffer_printf(text, " Record for longer, at a higher rate or more often.");
 }
 
+static void append_incomparable(const struct diff *diff, struct buffer *text)
+{
+    const struct diff_capture *capture = diff->incomparable, *first = diff->captures.items;
+    if (capture->omissions.early_end)
+        buffer_printf(text, "Undecided: %s ended early, or is damaged. Record it again.",
+                      capture->path);
+    else
+        buffer_printf(text,
+                      "Undecided: the command ended with status %u in %s and with %u in %s, so the "
+                      "runs may have done different work. Record runs that end alike.",
+                      first->profile->recording.exit_status, first->path,
+                      capture->profile->recording.exit_status, capture->path);
+}
+
+struct omissions diff_side_omissions(const struct diff *diff, enum diff_side side)
+{
+    struct omissions sum = {0};
+    vector_for_each (capture, &diff->captures) {
+        if (capture->side != side)
+            continue;
+        sum.early_end = sum.early_end ?: capture->omissions.early_end;
+        sum.skipped = sum.skipped ?: capture->omissions.skipped;
+        sum.samples += capture->omissions.samples;
+        sum.lost += capture->omissions.lost;
+        sum.joined += capture->omissions.joined;
+    }
+    return sum;
+}
+
 char *diff_describe_outcome(const struct diff *diff)
 {
     struct buffer text = {0};
     size_t accused = diff_accused(diff);
-    if (diff->outcome == OUTCOME_UNDECIDED) {
+    if (diff->incomparable) {
+        append_incomparable(diff, &text);
+    } else if (diff->outcome == OUTCOME_UNDECIDED) {
         append_undecided(diff, &text);
     } else if (diff->outcome == OUTCOME_FAILED) {
         buffer_printf(&text, "Failed: %zu function%s grew significantly, by more than %g%%.",

@@ -1,8 +1,8 @@
 /* What every format of a diff says alike. The caller frees each string, and makes it safe. */
 #pragma once
 
-#include "host/views/diff/diff_view.h"
 #include "host/output/text.h"
+#include "host/views/diff/diff_view.h"
 
 const char *diff_verdict_name(enum diff_verdict verdict);
 
@@ -13,6 +13,9 @@ struct short_text diff_value_text(const struct diff *diff, enum diff_side side, 
 
 /* "+26.2%", "new" or "gone". */
 struct short_text diff_growth_text(const double values[DIFF_SIDES]);
+
+/* Of all its captures together. */
+struct omissions diff_side_omissions(const struct diff *diff, enum diff_side side);
 
 /* "cpu-clock: 20,000 samples, 20.0 s, in 3 captures". */
 char *diff_describe_side(const struct diff *diff, enum diff_side side);

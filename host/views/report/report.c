@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "host/analysis/trust.h"
 #include "host/output/text.h"
 #include "host/views/report/report_section.h"
+#include "host/views/summary/caveats.h"
 
 static struct amount ranking_amount(const struct report_section *section,
                                     const struct spot_sum *row)
@@ -130,17 +130,16 @@ void report_take_row_filters(struct report_options *options, struct profile_filt
 static void print_caveats(const struct profile *profile, const struct report_options *options,
                           FILE *out)
 {
-    uint64_t kept = profile->samples.count, lost = trust_lost(profile);
+    struct omissions omissions = omissions_of(profile);
+    uint64_t kept = omissions.samples;
     if (options->filtered_out)
         fprintf(out, "Filtered to %s of %s samples; shares are of what is left.\n",
                 text_count(kept).text, text_count(kept + options->filtered_out).text);
-    if (lost)
-        fprintf(out, "The recording lost %s sample%s; see 'farstack info'.\n",
-                text_count(lost).text, text_plural(lost));
+    caveats_print(&omissions, "", out);
     if (!profile->events.count)
         fputs("No samples.\n", out);
     else if (!kept && !options->filtered_out)
-        fputs("The profile is empty: the target was idle, or its threads ended too soon.\n", out);
+        fprintf(out, "The profile is empty: %s.\n", caveats_explain_empty(profile));
 }
 
 void report_print(const struct profile *profile, const struct report_options *options, FILE *out)
@@ -157,7 +156,8 @@ void report_print(const struct profile *profile, const struct report_options *op
         root = json_object_new_object();
         json_put_uint(root, "samples", profile->samples.count);
         json_put_uint(root, "filtered_out", options->filtered_out);
-        json_put_uint(root, "lost", trust_lost(profile));
+        struct omissions omissions = omissions_of(profile);
+        caveats_put_json(&omissions, root);
         events = json_put_array(root, "events");
     } else {
         print_caveats(profile, options, out);

@@ -1,8 +1,8 @@
 /* A scheduler analysis as JSON. */
 #include "host/analysis/spin_stack.h"
-#include "host/analysis/trust.h"
 #include "host/output/json.h"
 #include "host/views/sched/sched_report.h"
+#include "host/views/summary/caveats.h"
 
 static void put_runtime(struct json_object *object, const struct sched_analysis *analysis,
                         uint64_t runtime)
@@ -85,7 +85,8 @@ void sched_print_json(const struct sched_analysis *analysis, FILE *out)
     json_put_uint(root, "start_ns", analysis->start);
     json_put_uint(root, "duration_ns", analysis->end - analysis->start);
     json_put_uint(root, "runtime_ns", analysis->runtime);
-    json_put_uint(root, "lost", trust_lost(analysis->profile));
+    struct omissions omissions = omissions_of(analysis->profile);
+    caveats_put_json(&omissions, root);
     if (analysis->agent.thread_count)
         put_process(json_put_object(root, "agent"), analysis, &analysis->agent);
     struct json_object *processes = json_put_array(root, "processes");

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "host/analysis/spin_stack.h"
-#include "host/analysis/trust.h"
 #include "host/output/text.h"
 #include "host/views/sched/sched_report.h"
+#include "host/views/summary/caveats.h"
 #include "shared/base/clock.h"
 
 enum { WORST_WAITERS = 10 };
@@ -186,7 +186,10 @@ void sched_print_text(const struct sched_analysis *analysis, bool show_threads,
                       const struct terminal *terminal, FILE *out)
 {
     struct printing printing = {analysis, show_threads, terminal, out};
-    uint64_t lost = trust_lost(analysis->profile);
+    struct omissions omissions = omissions_of(analysis->profile);
+    uint64_t lost = omissions.lost;
+    omissions.lost = 0; /* here they are not samples, and they matter more */
+    caveats_print(&omissions, "", out);
     if (lost)
         fprintf(out, "The recording lost %s record%s, so times and counts are too low.\n",
                 text_count(lost).text, text_plural(lost));

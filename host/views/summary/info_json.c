@@ -1,6 +1,7 @@
 /* What summary.c prints, as JSON. docs/reports.md lists the keys. */
 #include "host/analysis/trust.h"
 #include "host/output/json.h"
+#include "host/views/summary/caveats.h"
 #include "host/views/summary/event_totals.h"
 #include "host/views/summary/summary.h"
 
@@ -8,9 +9,7 @@ static void put_counts(struct json_object *root, const struct profile_recording 
                        const struct trust *trust)
 {
     json_put_uint(root, "samples", trust->samples);
-    json_put_uint(root, "lost", trust->lost);
     json_put_uint(root, "complete", trust->ends[STACK_COMPLETE]);
-    json_put_uint(root, "joined", trust->joined);
     json_put_uint(root, "continued", trust->continued);
     if (trust->ends[STACK_NOT_TAKEN])
         json_put_uint(root, "without_stack", trust->ends[STACK_NOT_TAKEN]);
@@ -110,6 +109,8 @@ struct json_object *info_json(const struct profile *profile)
     trust_init(&trust, profile);
     struct json_object *root = json_object_new_object();
     put_counts(root, &profile->recording, &trust);
+    struct omissions omissions = omissions_of(profile);
+    caveats_put_json(&omissions, root);
     put_run(root, profile);
     put_events(json_put_array(root, "events"), profile);
     struct json_object *sensors = json_put_array(root, "sensors");

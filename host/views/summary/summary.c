@@ -6,6 +6,7 @@
 
 #include "host/analysis/trust.h"
 #include "host/output/text.h"
+#include "host/views/summary/caveats.h"
 #include "host/views/summary/event_totals.h"
 #include "shared/base/clock.h"
 
@@ -98,6 +99,10 @@ static void print_lacking_files(const struct trust *trust, size_t limit, FILE *o
 static void print_trust(const struct profile *profile, const struct trust *trust, size_t file_limit,
                         FILE *out)
 {
+    /* Losses and joins follow in more detail. */
+    struct omissions omissions = omissions_of(profile);
+    omissions.lost = omissions.joined = 0;
+    caveats_print(&omissions, "", out);
     print_totals(profile, trust, out);
     print_stacks(trust, out);
     print_lacking_files(trust, file_limit, out);

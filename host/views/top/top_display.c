@@ -52,6 +52,8 @@ static void describe_samples(struct buffer *line, const struct profile_event *ev
                   (double)status->span / NS_PER_SECOND);
     if (table->cut)
         buffer_printf(line, ", %s cut", text_share(table->cut, table->whole.samples).text);
+    if (table->joined)
+        buffer_printf(line, ", %s joined", text_share(table->joined, table->whole.samples).text);
     if (status->lost)
         buffer_printf(line, ", %s lost so far", text_count(status->lost).text);
 }
@@ -103,13 +105,14 @@ static void put_title(struct canvas *canvas, struct top_browser *browser)
     put_line(canvas, STYLE_PLAIN, buffer_string(&line));
 }
 
-static const char *why_empty(struct top_browser *browser)
+static const char *why_empty(struct top_browser *browser, const struct top_status *status)
 {
     const struct top_table *table = &browser->table;
     if (!browser->spots.profile)
         return "Waiting for the first samples and their symbols...";
     if (!table->whole.samples)
-        return "No samples: the target has been idle.";
+        return status->reconnecting ? "No samples: the link to the device is down."
+                                    : "No samples of this event have arrived lately.";
     if (!table->scope.samples)
         return "It has no samples just now.";
     if (*top_browser_page(browser)->search)
@@ -190,7 +193,7 @@ void top_display_screen(struct top_browser *browser, const struct top_status *st
         if (browser->table.rows.count)
             put_rows(&canvas, browser);
         else
-            put_line(&canvas, STYLE_DIM, why_empty(browser));
+            put_line(&canvas, STYLE_DIM, why_empty(browser, status));
     }
     while (canvas.lines_left)
         put_line(&canvas, STYLE_PLAIN, "");

@@ -168,6 +168,7 @@ void top_table_init(struct top_table *table, const struct spots *spots,
     vector_for_each (sum, &sums) {
         amount_add(&table->whole, sum->amount);
         table->cut += sum->mark == MARK_TRUNCATED ? sum->amount.samples : 0;
+        table->joined += sum->mark == MARK_JOINED ? sum->amount.samples : 0;
         if (count_stack(&tally, sum))
             amount_add(&table->scope, sum->amount);
     }
@@ -267,6 +268,7 @@ void top_table_put_json(const struct top_table *table, const struct profile_even
 {
     struct json_object *object = event_put_json(events, event, table->whole);
     json_put_uint(object, "cut", table->cut);
+    json_put_uint(object, "joined", table->joined);
     struct json_object *rows = json_put_array(object, "rows");
     struct report_keys keys = report_keys_default();
     for (size_t i = 0; i < table->rows.count && i < count; i++) {

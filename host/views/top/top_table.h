@@ -38,7 +38,8 @@ struct top_table {
     VECTOR(struct top_row) rows; /* the heaviest first */
     struct amount whole;         /* of the event */
     struct amount scope;         /* of the task, and of the stacks that hold the chain */
-    uint64_t cut;                /* samples of the event whose stack does not reach its root */
+    uint64_t joined;
+    uint64_t cut; /* samples of the event whose stack does not reach its root */
 };
 
 /* `spots` tells functions apart, and must outlive the table. */

@@ -10,7 +10,7 @@ import { renderScope } from './scope.js';
 import { DARK_SCHEME, Store, wantsDark } from './state.js';
 import { TableView } from './table.js';
 import { TimelineView } from './timeline.js';
-import { listConcerns, renderTrust, stackCount, startText } from './trust.js';
+import { listConcerns, renderTrust, sentence, stackCount, startText } from './trust.js';
 
 /** @import { About, Profile } from './profile.js' */
 
@@ -49,6 +49,12 @@ class Page {
         this.details = new DetailsView(this.store, scene);
 
         matchMedia(DARK_SCHEME).addEventListener('change', () => this.schedule());
+        // A key acts on what the keys before it did. Only text for the search need not wait.
+        addEventListener('keydown', event => {
+            const isText = event.target === byId('search') && event.key.length === 1;
+            if (this.isScheduled && !isText)
+                this.render();
+        }, { capture: true });
         this.render();
         new ResizeObserver(() => viewSize() !== this.drawnSize && this.schedule())
             .observe(byId('view'));
@@ -56,7 +62,7 @@ class Page {
 
     schedule() {
         if (!this.isScheduled)
-            requestAnimationFrame(() => this.render());
+            requestAnimationFrame(() => this.isScheduled && this.render());
         this.isScheduled = true;
         document.body.setAttribute('aria-busy', 'true');
     }
@@ -105,8 +111,8 @@ async function startPage() {
     if (profile.series.length)
         new Page(profile);
     else
-        showNotice('This profile is empty',
-            'It has no samples: the target was idle or too brief, or a filter left none.');
+        showNotice('This profile is empty', profile.about.info.caveats.map(sentence).join(' ') ||
+            'No sample was taken, or a filter left none.');
     requestAnimationFrame(() => setTimeout(() => performance.mark('drawn')));
 }
 

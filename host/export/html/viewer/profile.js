@@ -27,6 +27,8 @@ import { makeTree } from './tree.js';
  *
  * @typedef {object} Info The object of `farstack info --json`.
  * @property {number} samples
+ * @property {boolean} ended_early
+ * @property {string[]} caveats
  * @property {number} lost
  * @property {number} complete
  * @property {number} joined

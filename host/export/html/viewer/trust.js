@@ -16,6 +16,11 @@ export function stackCount(info) {
     return info.samples - (info.without_stack ?? 0);
 }
 
+/** @param {string} clause */
+export function sentence(clause) {
+    return `${printable(clause[0].toUpperCase() + clause.slice(1))}.`;
+}
+
 /**
  * What the header warns of, in a few words each.
  * @param {Info} info
@@ -25,6 +30,8 @@ export function listConcerns(info) {
     const notable = info.files.filter(file => file.samples >= NOTABLE_SHARE * info.samples);
     const lacking = notable.filter(file => file.remedy).length;
     return [
+        info.ended_early && 'recording ended early',
+        info.joined > 0 && `${formatShare(info.joined, stackCount(info))} of stacks joined`,
         info.samples < FEW_SAMPLES && 'few samples',
         !stackCount(info) && 'no stacks',
         info.lost > NOTABLE_SHARE * info.samples &&
@@ -68,7 +75,9 @@ function samplesCard({ info, losses }) {
     const margin = 196 * Math.sqrt(0.1 * 0.9 / info.samples);
     return trustCard('Samples',
         `${formatCount(info.samples, 'sample')}, ${formatCount(info.lost)} lost`,
-        info.samples >= FEW_SAMPLES && info.lost <= NOTABLE_SHARE * info.samples,
+        !info.ended_early && info.samples >= FEW_SAMPLES &&
+            info.lost <= NOTABLE_SHARE * info.samples,
+        info.ended_early && element('p', '', sentence(info.caveats[0])),
         ...losses.map(({ kind, count, remedy }) => finding(count, info.samples + info.lost,
             `${formatCount(count)} lost: ${kind.replaceAll('_', ' ')}`, remedyLine(remedy))),
         info.samples > 0 && element('p', 'muted', info.samples < FEW_SAMPLES
@@ -79,7 +88,7 @@ function samplesCard({ info, losses }) {
 
 /** @param {About} about */
 function stacksCard({ info, cuts }) {
-    const stacks = stackCount(info), rooted = info.complete + info.joined + info.continued;
+    const stacks = stackCount(info), rooted = info.complete + info.continued;
     return info.samples > 0 && trustCard('Stacks',
         stacks ? `${formatShare(info.complete, stacks)} are complete` : 'None were taken',
         stacks > 0 && stacks - rooted <= NOTABLE_SHARE * stacks,

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "host/views/diff/diff_conditions.h"
 #include "host/views/diff/diff_words.h"
 #include "tests/unit/host/views/printed.h"
-#include "host/views/diff/diff_conditions.h"
 
 enum { MOST_CAPTURES = 6 };
 
@@ -33,7 +33,8 @@ static struct profile *add(struct bench *bench, enum diff_side side, const char 
         unsigned count = strtoul(strsep(&rest, ","), &stack, 10);
         build_samples(profile, count, stack + 1);
     }
-    vector_push(&bench->captures, (struct diff_capture){"x.fstk", profile, side, 0});
+    vector_push(&bench->captures,
+                (struct diff_capture){.path = "x.fstk", .profile = profile, .side = side});
     return profile;
 }
 

@@ -68,7 +68,7 @@ TEST(json_counts_each_sample_as_complete_joined_continued_or_cut)
     fill(&profile);
     AUTO_FREE char *text = PRINTED(json_print(info_json(&profile), false, out));
     assert_contains(text,
-                    "{\"samples\":20,\"lost\":1234,\"complete\":10,\"joined\":3,\"continued\":2,"
+                    "{\"samples\":20,\"complete\":10,\"continued\":2,"
                     "\"cut\":{\"window_too_small\":0,\"page_unreadable\":0,\"word_withheld\":5,"
                     "\"no_unwind_info\":0,\"file_missing\":0,\"bad_frame\":0,\"too_deep\":0,"
                     "\"other_stack\":0,\"chain_ended\":0},\"reconnects\":0,\"sample_bytes\":2000,");

@@ -1,0 +1,20 @@
+#include "host/analysis/omissions.h"
+
+#include "host/analysis/trust.h"
+#include "host/base/notice.h"
+
+struct omissions omissions_of(const struct profile *profile)
+{
+    struct omissions omissions = {.samples = profile->samples.count, .lost = trust_lost(profile)};
+    vector_for_each (notice, &profile->recording.notices) {
+        enum notice_kind kind = notice_kind_of(*notice);
+        /* The first is the cause: a file is often cut short because its recording failed. */
+        if (kind == NOTICE_KIND_SKIPPED)
+            omissions.skipped = omissions.skipped ?: *notice;
+        else if (kind != NOTICE_KIND_OTHER)
+            omissions.early_end = omissions.early_end ?: *notice;
+    }
+    vector_for_each (sample, &profile->samples)
+        omissions.joined += sample->repair == REPAIR_JOINED;
+    return omissions;
+}

@@ -1,0 +1,14 @@
+/* What is missing from a profile, or was guessed. Every view and every gate asks here. */
+#pragma once
+
+#include "host/profile/profile.h"
+
+/* The notices belong to the profile. */
+struct omissions {
+    const char *early_end; /* the notice of a failure, or of a cut or damaged file; or NULL */
+    const char *skipped;   /* the notice of a pause, or of data that was not decoded; or NULL */
+    uint64_t samples, lost;
+    uint64_t joined; /* samples whose outer callers come from another sample */
+};
+
+struct omissions omissions_of(const struct profile *profile);
