@@ -78,7 +78,8 @@ static int probe(struct planning *planning, const struct perf_event_attr *attr, 
            planning->task + 1 < planning->target->tids.count)
         planning->task++;
     /* A CPU that is offline takes a task's events, but none of its own. */
-    return failure == ENODEV ? perf_probe(attr, THIS_TASK, cpu) : failure;
+    bool has_new_threads = failure == ESRCH && planning->target->pids.count;
+    return failure == ENODEV || has_new_threads ? perf_probe(attr, THIS_TASK, cpu) : failure;
 }
 
 /* A kernel answers EINVAL to any attribute that it does not know. */

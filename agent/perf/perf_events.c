@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "agent/perf/attach.h"
 #include "agent/perf/perf_open.h"
 #include "agent/system/machine.h"
 #include "shared/base/clock.h"
@@ -23,14 +24,12 @@ enum {
     MAX_AUX_SIZE = 4 << 20,
     SHARE_OF_MEMORY = 32,
     SPARE_DESCRIPTORS = 64, /* for /proc, mapped files and links */
-    ATTACH_ROUNDS = 8,
+    REPEATED_SWITCHES = 20,
 };
 
 static void close_all(struct perf_events *events)
 {
-    vector_for_each (descriptor, &events->descriptors)
-        close_at(&descriptor->fd);
-    vector_deinit(&events->descriptors);
+    descriptor_list_deinit(&events->descriptors);
     ring_set_deinit(&events->rings);
 }
 
@@ -53,6 +52,17 @@ static bool should_run(const struct perf_events *events, const struct perf_descr
            (events->enabled && (!events->paused || descriptor->tracks_tasks));
 }
 
+static bool attaches(const struct perf_events *events)
+{
+    return events->target.pids.count && events->target.inherit;
+}
+
+static bool is_spe(const struct perf_events *events, const struct perf_descriptor *descriptor)
+{
+    return descriptor->event != DUMMY_EVENT &&
+           events->plan.events.items[descriptor->event].spec.spe_min_period;
+}
+
 static uint64_t descriptor_limit(void)
 {
     struct rlimit limit = {0};
@@ -64,10 +74,11 @@ static struct error *out_of_descriptors(const struct perf_events *events)
 {
     size_t threads = MAX(events->target.tids.count, 1), cpus = events->target.all_cpus.count;
     size_t each = (events->on_any_cpu ? 1 : cpus) * (events->plan.events.count + 1);
+    size_t witnesses = attaches(events) ? 2 * cpus : 0;
     return error_create("cannot follow %zu threads on %zu CPUs with %llu open files; run `ulimit "
                         "-n %zu` before the agent starts",
                         threads, cpus, (unsigned long long)descriptor_limit(),
-                        threads * each + cpus + (size_t)4 * SPARE_DESCRIPTORS);
+                        (threads + 1) * (each + witnesses) + cpus + (size_t)4 * SPARE_DESCRIPTORS);
 }
 
 static struct perf_event_attr attributes_of(const struct perf_events *events,
@@ -85,62 +96,83 @@ static struct perf_event_attr attributes_of(const struct perf_events *events,
         attr.enable_on_exec = false;
     if (descriptor->tid == ALL_TASKS)
         attr.inherit = attr.enable_on_exec = false;
+    /* A thread that is cloned while its parent's event is being enabled keeps it disabled. */
+    if (attaches(events) && descriptor->tid > 0 && !is_spe(events, descriptor))
+        attr.disabled = events->paused && !descriptor->tracks_tasks;
     attr.sample_stack_user = attr.exclude_callchain_user ? 0 : events->window;
     return attr;
 }
 
-/* It stays closed if its thread has ended or its CPU is offline. */
+static size_t ring_size_of(const struct perf_events *events, int cpu)
+{
+    return id_list_has(&events->target.cpus, cpu) ? events->ring_size
+                                                  : MIN(events->ring_size, UNSAMPLED_RING_SIZE);
+}
+
+/* It stays closed if its CPU is offline. The errnum is ESRCH if its thread has ended. */
 static struct error *open_descriptor(struct perf_events *events, struct perf_descriptor *descriptor)
 {
     struct perf_event_attr attr = attributes_of(events, descriptor);
-    size_t ring_size = id_list_has(&events->target.cpus, descriptor->cpu)
-                           ? events->ring_size
-                           : MIN(events->ring_size, UNSAMPLED_RING_SIZE);
+    size_t ring_size = ring_size_of(events, descriptor->cpu);
     /* An ample ring then wakes the sampler no more often than its own timer does, up to 1 kHz. */
     size_t eighths = ring_size == events->ample_ring_size ? 3 : 2;
     attr.wakeup_watermark = ring_size / 8 * (events->plan.follows_scheduler ? 1 : eighths);
-    bool is_spe = descriptor->event != DUMMY_EVENT &&
-                  events->plan.events.items[descriptor->event].spec.spe_min_period;
-    size_t aux_size = MIN(ring_size, MAX_AUX_SIZE);
     /* The sooner its bytes come, the likelier it is that their tasks and maps are still there. */
-    attr.aux_watermark = is_spe ? aux_size / 16 : 0;
+    attr.aux_watermark = is_spe(events, descriptor) ? MIN(ring_size, MAX_AUX_SIZE) / 16 : 0;
     int fd = descriptor->fd = perf_open(&attr, descriptor->tid, descriptor->cpu);
-    if (fd < 0 && (errno == ESRCH || errno == ENODEV))
+    if (fd < 0 && errno == ENODEV)
         return NULL;
     if (fd < 0 ? errno == EMFILE : (uint64_t)fd + SPARE_DESCRIPTORS > descriptor_limit())
         return out_of_descriptors(events);
-    if (fd < 0)
-        return perf_explain(errno,
-                            descriptor->event == DUMMY_EVENT
-                                ? "perf events"
-                                : events->plan.events.items[descriptor->event].name,
-                            &attr, descriptor->tid);
-    if (ring_size)
+    if (fd >= 0)
+        return NULL;
+    return perf_explain(errno,
+                        descriptor->event == DUMMY_EVENT
+                            ? "perf events"
+                            : events->plan.events.items[descriptor->event].name,
+                        &attr, descriptor->tid);
+}
+
+/* Until then an event that runs writes no records. */
+static struct error *connect_to_ring(struct perf_events *events,
+                                     const struct perf_descriptor *descriptor)
+{
+    int fd = descriptor->fd;
+    size_t ring_size = ring_size_of(events, descriptor->cpu);
+    if (fd >= 0 && ring_size)
         TRY(ring_set_attach(&events->rings, fd, descriptor->cpu, descriptor->event, ring_size));
-    if (is_spe)
-        TRY(ring_set_attach_aux(&events->rings, fd,
-                                &(struct aux_event){.event = descriptor->event,
-                                                    .cpu = descriptor->cpu,
-                                                    .period = attr.sample_period},
-                                aux_size));
-    if (should_run(events, descriptor))
+    if (fd >= 0 && is_spe(events, descriptor))
+        TRY(ring_set_attach_aux(
+            &events->rings, fd,
+            &(struct aux_event){.event = descriptor->event,
+                                .cpu = descriptor->cpu,
+                                .period = attributes_of(events, descriptor).sample_period},
+            MIN(ring_size, MAX_AUX_SIZE)));
+    if (fd >= 0 && should_run(events, descriptor))
         ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     return NULL;
 }
 
+static struct error *connect_to_rings(struct perf_events *events)
+{
+    vector_for_each (descriptor, &events->descriptors)
+        TRY(connect_to_ring(events, descriptor));
+    return NULL;
+}
+
 static struct error *add_descriptor(struct perf_events *events, int tid, int cpu, uint32_t event,
-                                    bool tracks_tasks)
+                                    bool tracks_tasks, descriptor_list *out)
 {
     struct perf_descriptor descriptor = {
         .fd = -1, .tid = tid, .cpu = cpu, .event = event, .tracks_tasks = tracks_tasks};
-    return open_descriptor(events, vector_push(&events->descriptors, descriptor));
+    return open_descriptor(events, vector_push(out, descriptor));
 }
 
 /*
  * A thread's first sampled event reports tasks and maps as well, which saves a descriptor. A dummy
  * does that where that will not do. Beside counters, it times the thread's stay on the CPU.
  */
-static struct error *open_task(struct perf_events *events, int tid, int cpu)
+static struct error *open_on_cpu(struct perf_events *events, int tid, int cpu, descriptor_list *out)
 {
     bool sampling = events->ring_size, any = false;
     bool tracks_apart = tid == ALL_TASKS || events->pausable || events->plan.has_spe;
@@ -149,11 +181,21 @@ static struct error *open_task(struct perf_events *events, int tid, int cpu)
         if ((cpu != ANY_CPU && !id_list_has(&event->cpus, cpu)) ||
             (tid != ALL_TASKS && event->role == ROLE_SCHEDULER))
             continue;
-        TRY(add_descriptor(events, tid, cpu, i, sampling && !any && !tracks_apart));
+        TRY(add_descriptor(events, tid, cpu, i, sampling && !any && !tracks_apart, out));
         any = true;
     }
     bool needs_dummy = sampling ? !any || tracks_apart : any && cpu != ANY_CPU;
-    return needs_dummy ? add_descriptor(events, tid, cpu, DUMMY_EVENT, sampling) : NULL;
+    return needs_dummy ? add_descriptor(events, tid, cpu, DUMMY_EVENT, sampling, out) : NULL;
+}
+
+static struct error *open_task(void *context, int tid, descriptor_list *out)
+{
+    struct perf_events *events = context;
+    if (events->on_any_cpu)
+        return open_on_cpu(events, tid, ANY_CPU, out);
+    vector_for_each (cpu, &events->target.all_cpus)
+        TRY(open_on_cpu(events, tid, *cpu, out));
+    return NULL;
 }
 
 /*
@@ -166,25 +208,29 @@ static struct error *open_scheduler(struct perf_events *events)
         size_t before = events->descriptors.count;
         for (size_t i = 0; i < events->plan.events.count; i++) {
             if (events->plan.events.items[i].role == ROLE_SCHEDULER)
-                TRY(add_descriptor(events, ALL_TASKS, *cpu, i, false));
+                TRY(add_descriptor(events, ALL_TASKS, *cpu, i, false, &events->descriptors));
         }
         if (events->descriptors.count > before)
-            TRY(add_descriptor(events, ALL_TASKS, *cpu, DUMMY_EVENT, false));
+            TRY(add_descriptor(events, ALL_TASKS, *cpu, DUMMY_EVENT, false, &events->descriptors));
     }
     return NULL;
 }
 
-static struct error *open_tasks(struct perf_events *events, size_t first)
+/*
+ * For an attach the agent's own thread stands in. That settles the rings' size, and has the kernel
+ * do its slow first steps, such as patching in a tracepoint, before any thread is to be caught.
+ */
+static struct error *open_tasks(struct perf_events *events)
 {
-    const struct perf_target *target = &events->target;
-    if (target->tids.count && !first)
-        TRY(open_scheduler(events));
-    for (size_t i = 0; i < (events->on_any_cpu ? 1 : target->all_cpus.count); i++) {
-        int cpu = events->on_any_cpu ? ANY_CPU : (int)target->all_cpus.items[i];
-        if (!target->tids.count)
-            TRY(open_task(events, ALL_TASKS, cpu));
-        for (size_t task = first; task < target->tids.count; task++)
-            TRY(open_task(events, target->tids.items[task], cpu));
+    if (!events->target.tids.count)
+        return open_task(events, ALL_TASKS, &events->descriptors);
+    TRY(open_scheduler(events));
+    if (attaches(events))
+        return open_task(events, THIS_TASK, &events->descriptors);
+    vector_for_each (tid, &events->target.tids) {
+        AUTO_ERROR struct error *error = open_task(events, *tid, &events->descriptors);
+        if (error && error->errnum != ESRCH)
+            return TAKE(error);
     }
     return NULL;
 }
@@ -211,7 +257,7 @@ static struct error *open_with_largest_rings(struct perf_events *events,
         /* A window that the user chose may crowd the ring more than the default one. */
         events->window = MIN(wanted, size / (request->stack_size ? 4 : LEAST_SAMPLES_IN_RING));
         events->ring_size = size;
-        struct error *error = open_tasks(events, 0);
+        struct error *error = open_tasks(events) ?: connect_to_rings(events);
         if (!error)
             break;
         if (error->errnum != ENOMEM || size <= (size_t)MAX(LEAST_RING_SIZE, getpagesize()))
@@ -229,10 +275,6 @@ static struct error *open_with_largest_rings(struct perf_events *events,
     return NULL;
 }
 
-/*
- * A thread that starts meanwhile inherits only the events that its parent has by then, and nothing
- * tells which. So it gets its own as well, and the rings' reader keeps one of each pair.
- */
 static struct error *open_for_sampling(struct perf_events *events,
                                        const struct record_request *request)
 {
@@ -240,36 +282,44 @@ static struct error *open_for_sampling(struct perf_events *events,
     events->rings.fixed_period = request->period;
     for (size_t i = 0; i < events->plan.events.count; i++)
         events->rings.user_only |= (uint64_t)events->plan.events.items[i].attr.exclude_kernel << i;
-    events->rings.event_count = events->plan.events.count;
-    TRY(open_with_largest_rings(events, request));
-    size_t added;
-    for (int i = 0; i < ATTACH_ROUNDS && (added = target_add_new_threads(&events->target)); i++) {
-        events->rings.has_doubles = true;
-        TRY(open_tasks(events, events->target.tids.count - added));
-    }
-    return NULL;
+    return open_with_largest_rings(events, request);
 }
 
-/* A doubled count could not be taken apart, so this starts afresh when a thread has appeared. */
 static struct error *open_for_counting(struct perf_events *events,
                                        const struct record_request *request)
 {
     events->on_any_cpu =
         !request->count_by_cpu && event_plan_suits_any_cpu(&events->plan, &events->target);
-    for (int round = 1;; round++) {
-        TRY(open_tasks(events, 0));
-        size_t added = target_add_new_threads(&events->target);
-        if (!added)
-            return NULL;
-        if (round == ATTACH_ROUNDS) {
-            vector_push(&events->plan.notices,
-                        must_format("threads kept starting while the counters were opened, and up "
-                                    "to %zu are left out; count the program from its start",
-                                    added));
-            return NULL;
+    return open_tasks(events) ?: connect_to_rings(events);
+}
+
+/* Puts the target's threads in the place of the agent's. */
+static struct error *attach(struct perf_events *events)
+{
+    ring_set_deinit(&events->rings); /* the witnesses need the memory that may be locked */
+    bool is_whole;
+    AUTO_ERROR struct error *error = attach_to_threads(
+        &(struct attach_options){&events->target, open_task, events}, &events->descriptors,
+        &is_whole);
+    if (error)
+        return error->errnum == EMFILE ? out_of_descriptors(events) : TAKE(error);
+    if (!is_whole)
+        vector_push(&events->plan.notices,
+                    must_strdup("threads started faster than the attach could follow, so some may "
+                                "be left out; measure the program from its start, or use -a"));
+    size_t kept = events->target.tids.count = 0;
+    vector_for_each (descriptor, &events->descriptors) {
+        if (descriptor->tid == THIS_TASK) {
+            close_at(&descriptor->fd);
+            continue;
         }
-        close_all(events);
+        if (descriptor->tid != ALL_TASKS)
+            vector_push(&events->target.tids, descriptor->tid);
+        events->descriptors.items[kept++] = *descriptor;
     }
+    events->descriptors.count = kept;
+    id_list_normalize(&events->target.tids);
+    return NULL;
 }
 
 struct error *perf_events_init(struct perf_events *events, const struct record_request *request,
@@ -282,6 +332,8 @@ struct error *perf_events_init(struct perf_events *events, const struct record_r
     TRY(event_plan_init(&events->plan, "", request, target));
     TRY(request->count_only ? open_for_counting(events, request)
                             : open_for_sampling(events, request));
+    if (attaches(events))
+        TRY(attach(events));
     events->enabled = target->starts_at_exec;
     bool has_target = !target->tids.count;
     vector_for_each (descriptor, &events->descriptors) {
@@ -291,6 +343,16 @@ struct error *perf_events_init(struct perf_events *events, const struct record_r
         has_target |= descriptor->tid != ALL_TASKS && descriptor->fd >= 0;
     }
     return has_target ? NULL : error_create("the target ended before it could be measured");
+}
+
+struct error *perf_events_arm(struct perf_events *events)
+{
+    if (!attaches(events))
+        return NULL;
+    events->running_since = clock_now();
+    vector_for_each (descriptor, &events->descriptors)
+        perf_descriptor_reset(descriptor);
+    return connect_to_rings(events);
 }
 
 /* A dummy starts after its counters and stops before them, so it never makes them look shared. */
@@ -310,6 +372,7 @@ void perf_events_enable(struct perf_events *events, bool enabled)
     pthread_mutex_lock(&events->lock);
     events->enabled = enabled;
     switch_descriptors(events, enabled);
+    events->switches_left = events->plan.has_spe ? REPEATED_SWITCHES : 0;
     /* Maps that were read while only some CPUs reported may lack something. */
     if (enabled)
         events->blind_until = clock_now();
@@ -321,26 +384,8 @@ void perf_events_pause(struct perf_events *events, bool paused)
     pthread_mutex_lock(&events->lock);
     events->paused = paused;
     switch_descriptors(events, !paused);
+    events->switches_left = REPEATED_SWITCHES;
     pthread_mutex_unlock(&events->lock);
-}
-
-struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor)
-{
-    struct perf_reading now = {0}, earlier = descriptor->earlier;
-    if (descriptor->fd < 0 || read(descriptor->fd, &now, sizeof(now)) <= 0)
-        return earlier;
-    return (struct perf_reading){earlier.value + now.value, earlier.enabled + now.enabled,
-                                 earlier.running + now.running, earlier.lost + now.lost};
-}
-
-static void retire(struct perf_descriptor *descriptor)
-{
-    if (descriptor->fd < 0)
-        return;
-    /* A ring keeps the event that it was mapped through alive. */
-    ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
-    descriptor->earlier = perf_descriptor_read(descriptor);
-    close_at(&descriptor->fd);
 }
 
 /* All or none: a CPU can come online between two opens. */
@@ -349,12 +394,13 @@ static bool reopen_cpu(struct perf_events *events, struct perf_descriptor *first
 {
     bool whole = true;
     for (struct perf_descriptor *each = sentinel + 1; each-- > first;) {
-        retire(each);
-        AUTO_ERROR struct error *error = whole ? open_descriptor(events, each) : NULL;
+        perf_descriptor_retire(each);
+        AUTO_ERROR struct error *error =
+            whole ? open_descriptor(events, each) ?: connect_to_ring(events, each) : NULL;
         whole = !error && each->fd >= 0;
     }
     for (struct perf_descriptor *each = first; !whole && each <= sentinel; each++)
-        retire(each);
+        perf_descriptor_retire(each);
     return whole;
 }
 
@@ -372,8 +418,10 @@ void perf_events_maintain(struct perf_events *events)
         descriptor->seen_running = running;
         first = descriptor + 1;
     }
-    if (ring_set_take_stall(&events->rings))
+    /* A thread that was being cloned during a switch has kept the state from before it. */
+    if (ring_set_take_stall(&events->rings) || events->switches_left)
         switch_descriptors(events, true);
+    events->switches_left -= events->switches_left > 0;
     pthread_mutex_unlock(&events->lock);
 }
 

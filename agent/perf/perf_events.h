@@ -8,43 +8,35 @@
 #include <pthread.h>
 
 #include "agent/perf/event_plan.h"
+#include "agent/perf/perf_descriptor.h"
 #include "agent/perf/ring_set.h"
 
 enum { DUMMY_EVENT = MAX_EVENTS };
 
-/* As read(2) gives it. */
-struct perf_reading {
-    uint64_t value, enabled, running, lost;
-};
-
-/* Those of one thread and CPU lie together, with their dummy, if they have one, last. */
-struct perf_descriptor {
-    int fd; /* -1 while its CPU is offline */
-    int tid, cpu;
-    uint32_t event;    /* an index into the plan, or DUMMY_EVENT */
-    bool tracks_tasks; /* it reports maps and tasks, and hangs up when its tasks are gone */
-    struct perf_reading earlier; /* from before its CPU last went offline */
-    uint64_t seen_running;       /* of a CPU's dummy, at the last look */
-};
-
 struct perf_events {
     struct perf_target target;
     struct event_plan plan;
-    VECTOR(struct perf_descriptor) descriptors;
+    /* Those of one thread and CPU lie together, with their dummy, if they have one, last. */
+    descriptor_list descriptors;
     struct ring_set rings;
     size_t ring_size, ample_ring_size; /* 0 when counting */
     uint32_t window;                   /* bytes of stack in a sample */
     bool on_any_cpu, pausable;
+    uint64_t running_since; /* of an attach, whose events do not wait to be enabled; or 0 */
 
     pthread_mutex_t lock; /* for the descriptors' numbers, and what follows */
     bool enabled, paused;
+    unsigned switches_left; /* how often the last change of those two is still to be repeated */
     uint64_t blind_until; /* task and map records before then may have been missed; or 0 */
 };
 
-/* Opens them disabled. Call perf_events_deinit() whether or not this succeeds. */
+/* Opens them, but measures nothing yet. Call perf_events_deinit() whether or not this succeeds. */
 struct error *perf_events_init(struct perf_events *events, const struct record_request *request,
                                const struct perf_target *target);
 void perf_events_deinit(struct perf_events *events);
+
+/* The last step before perf_events_enable(). From here on the rings must be drained. */
+struct error *perf_events_arm(struct perf_events *events);
 
 /* Any thread may call these two. During a pause, which the request must allow, maps are tracked. */
 void perf_events_enable(struct perf_events *events, bool enabled);
@@ -61,9 +53,6 @@ void perf_events_maintain(struct perf_events *events);
  * call. Some descriptors may then be new.
  */
 uint64_t perf_events_take_blindness(struct perf_events *events);
-
-/* Its totals since the start. */
-struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor);
 
 /* Losses that no record has told of, since the kernel reports one only with the next record. */
 uint64_t perf_events_unreported_loss(const struct perf_events *events);

@@ -16,7 +16,6 @@ void ring_set_deinit(struct ring_set *set)
     }
     vector_deinit(&set->rings);
     table_deinit(&set->event_by_id);
-    table_deinit(&set->chosen_id);
     buffer_deinit(&set->scratch);
     buffer_deinit(&set->aux_scratch);
 }
@@ -78,27 +77,6 @@ bool ring_set_take_stall(struct ring_set *set)
     return stalled;
 }
 
-static uint64_t choice_key(uint32_t tid, size_t ring, uint32_t event)
-{
-    return (uint64_t)tid << 32 | ring << 8 | event;
-}
-
-static bool is_double(struct ring_set *set, size_t ring, const struct perf_record *record)
-{
-    const struct event *event = &record->event;
-    if (event->type == EVENT_FORK || event->type == EVENT_EXIT) {
-        for (size_t i = 0; i < set->rings.count * set->event_count; i++)
-            table_remove(&set->chosen_id,
-                         choice_key(event->tid, i / set->event_count, i % set->event_count));
-    }
-    if (event->type != EVENT_SAMPLE)
-        return false;
-    uint64_t key = choice_key(event->tid, ring, event->sample.event);
-    if (!table_get(&set->chosen_id, key))
-        table_put(&set->chosen_id, key, record->id);
-    return table_get(&set->chosen_id, key) != record->id;
-}
-
 static void read_next_time(const struct ring_set *set, struct merged_ring *merged)
 {
     const struct ring *ring = &merged->ring;
@@ -144,8 +122,7 @@ static void deliver_next(struct ring_set *set, struct merged_ring *merged,
         } else if (event->type == EVENT_LOSS) {
             set->reported_lost += event->loss.count;
         }
-        if (!set->has_doubles || !is_double(set, merged - set->rings.items, &record))
-            sink->deliver(sink->context, event);
+        sink->deliver(sink->context, event);
     }
     if (ring->tail == merged->full_at)
         sink->deliver(

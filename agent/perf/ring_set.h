@@ -20,9 +20,6 @@ struct ring_set {
     struct table event_by_id; /* the kernel's ID of a perf event to 1 + its index */
     uint64_t fixed_period;    /* of every sample, if the layout has none */
     uint64_t user_only;       /* a bit for each event that leaves the kernel out */
-    uint32_t event_count;
-    bool has_doubles;       /* a thread may have an event twice: inherited, and its own */
-    struct table chosen_id; /* which of the two counts, for a thread, a ring and an event */
     uint64_t reported_lost;
     struct buffer scratch, aux_scratch;
 };

@@ -177,12 +177,13 @@ static struct error *start(struct sampler *sampler)
     const struct sampler_parts *parts = &sampler->parts;
     sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     sampler->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (!parts->request->count_only)
+        TRY(prepare_to_sample(sampler));
+    TRY(perf_events_arm(parts->events));
     if (sampler->stop_fd < 0 || !watch(sampler, sampler->stop_fd) || !watch_rings(sampler))
         return error_errno(errno, "cannot wait for samples");
     if (parts->request->count_only)
         counter_init(&sampler->counter, parts->request, parts->events, parts->replay);
-    else
-        TRY(prepare_to_sample(sampler));
     int failure = pthread_create(&sampler->id, NULL, run, sampler);
     sampler->started = !failure;
     return failure ? error_errno(failure, "cannot start a thread") : NULL;

@@ -123,7 +123,7 @@ static void on_time_up(uv_timer_t *timer)
 static void describe(const struct recording *recording, struct message_writer *started)
 {
     const struct event_plan *plan = &recording->events.plan;
-    message_put_uint(started, "time", clock_now());
+    message_put_uint(started, "time", recording->events.running_since ?: clock_now());
     message_put_uint(started, "wall_time", clock_read(CLOCK_REALTIME));
     message_put_uint(started, "window", recording->events.window);
     message_put_bool(started, "frame_pointers", recording->parts.request->frame_pointers);

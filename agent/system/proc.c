@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "shared/base/file.h"
 #include "shared/base/sort.h"
@@ -66,6 +67,23 @@ bool proc_list_threads(uint32_t pid, id_list *tids)
 {
     AUTO_FREE char *folder = must_format("/proc/%u/task", pid);
     return proc_list_numbers(folder, "", tids);
+}
+
+size_t proc_count_threads(uint32_t pid)
+{
+    AUTO_FREE char *path = must_format("/proc/%u/task", pid);
+    struct stat status;
+    return stat(path, &status) || status.st_nlink < 2 ? 0 : status.st_nlink - 2;
+}
+
+char proc_thread_state(uint32_t tid)
+{
+    AUTO_FREE char *path = must_format("/proc/%u/task/%u/stat", tid, tid);
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_ERROR struct error *error = file_read(path, 4096, &text);
+    /* The name before it may hold any byte. */
+    const char *name_end = error ? NULL : strrchr(buffer_string(&text), ')');
+    return name_end && name_end[1] ? name_end[2] : 0;
 }
 
 uint32_t proc_process_of(uint32_t tid)

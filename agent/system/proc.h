@@ -13,6 +13,12 @@ bool proc_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);
 /* False if the process is gone. */
 bool proc_list_threads(uint32_t pid, id_list *tids);
 
+/* Unlike a listing, this is exact while threads come and go. */
+size_t proc_count_threads(uint32_t pid);
+
+/* Its letter in ps(1), such as 'R', or 0 if it is gone. */
+char proc_thread_state(uint32_t tid);
+
 /* The thread's process, or `tid` itself if it is gone. */
 uint32_t proc_process_of(uint32_t tid);
 

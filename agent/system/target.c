@@ -1,22 +1,18 @@
 #include "agent/system/target.h"
 
 #include "agent/system/proc.h"
-#include "shared/base/affix.h"
 #include "shared/base/file.h"
-#include "shared/base/table.h"
 
 static bool thread_is_alive(uint32_t tid)
 {
-    AUTO_FREE char *stat = file_read_line("/proc/%u/task/%u/stat", tid, tid);
-    const char *after_name = stat ? strrchr(stat, ')') : NULL;
-    return stat && (!after_name || !has_prefix(after_name, ") Z"));
+    char state = proc_thread_state(tid);
+    return state && state != 'Z';
 }
 
 /* A leader that has exited is a zombie, but its threads may run on. */
 static bool process_is_alive(uint32_t pid)
 {
-    AUTO_VECTOR id_list tids = {0};
-    return thread_is_alive(pid) || (proc_list_threads(pid, &tids) && tids.count > 1);
+    return thread_is_alive(pid) || proc_count_threads(pid) > 1;
 }
 
 static bool has_name(uint32_t pid, const char *name)
@@ -75,9 +71,10 @@ static struct error *choose_tasks(struct perf_target *target, const struct recor
     bool has_app = request->app && *request->app;
     if (has_app)
         target_find_app(request->app, &target->pids);
+    vector_for_each (pid, &target->pids)
+        proc_list_threads(*pid, &target->tids);
     /* A thread that is named twice would be sampled twice. */
     id_list_normalize(&target->tids);
-    target_add_new_threads(target);
     if ((has_app || request->pids.count) && !target->tids.count)
         return error_create("the target ended before it could be measured");
     return NULL;
@@ -117,22 +114,6 @@ void target_deinit(struct perf_target *target)
     vector_deinit(&target->pids);
     vector_deinit(&target->cpus);
     vector_deinit(&target->all_cpus);
-}
-
-size_t target_add_new_threads(struct perf_target *target)
-{
-    AUTO(table_deinit) struct table known = {0};
-    vector_for_each (tid, &target->tids)
-        table_put(&known, *tid, true);
-    AUTO_VECTOR id_list present = {0};
-    vector_for_each (pid, &target->pids)
-        proc_list_threads(*pid, &present);
-    id_list_normalize(&present);
-    vector_for_each (tid, &present) {
-        if (!table_get(&known, *tid))
-            vector_push(&target->tids, *tid);
-    }
-    return target->tids.count - known.count;
 }
 
 bool target_is_alive(const struct perf_target *target)

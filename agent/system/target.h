@@ -19,9 +19,6 @@ struct error *target_init(struct perf_target *target, const struct record_reques
 void target_copy(struct perf_target *copy, const struct perf_target *target);
 void target_deinit(struct perf_target *target);
 
-/* Appends the threads that its processes have started since, and returns how many. */
-size_t target_add_new_threads(struct perf_target *target);
-
 /* False once the processes or threads that were named have all ended. */
 bool target_is_alive(const struct perf_target *target);
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from support.attach import FORMS, local_bench, tally, try_record, try_stat
 from support.farstack import BIN, Recording
 from support.programs import build_program
 from support.targets import (
@@ -89,6 +90,13 @@ def test_threads_that_start_during_the_attach_are_sampled_once(farstack, record,
     [(touch, _)] = Counter(sample["pc"] for sample in samples).most_common(1)
     faults = Counter(sample["tid"] for sample in samples if sample["pc"] == touch)
     assert len(tids) == 199 and faults == dict.fromkeys(tids, THREAD_FAULTS)
+
+
+@pytest.mark.parametrize("attempt", [try_record, try_stat])
+def test_no_thread_of_a_relay_is_missed_or_measured_twice(attempt):
+    times = 3 * len(FORMS)
+    with local_bench(unprivileged=False) as bench:
+        assert tally(bench, attempt, times) == {"right": times}
 
 
 def test_a_process_whose_leader_has_exited_is_attached(record, running):

@@ -19,6 +19,7 @@ int main(int argc, char **argv)
     static struct perf_events events;
     tool_check(target_init(&target, &request, 0));
     tool_check(perf_events_init(&events, &request, &target));
+    tool_check(perf_events_arm(&events));
     perf_events_enable(&events, true);
 
     static VECTOR(struct pollfd) waits;

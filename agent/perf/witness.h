@@ -1,0 +1,31 @@
+/*
+ * A witness is a perf event that measures nothing. It is inherited like those that do, and each
+ * record that it writes proves that the thread that was running has it. One thread.
+ */
+#pragma once
+
+#include "agent/perf/perf_descriptor.h"
+#include "agent/perf/ring_set.h"
+#include "agent/system/id_list.h"
+
+enum witness_kind {
+    WITNESS_FORKS,    /* reports forks and exits */
+    WITNESS_ACTIVITY, /* also switches, and a sample for each millisecond in user mode */
+};
+
+/* A zeroed one with its `cpus` set is ready. */
+struct witnesses {
+    const id_list *cpus;
+    struct ring_set rings;
+};
+
+void witnesses_deinit(struct witnesses *witnesses);
+
+/* Opens one on each CPU. Its records will come with `label`. The errnum is perf_event_open's. */
+struct error *witnesses_open(struct witnesses *witnesses, uint32_t tid, enum witness_kind kind,
+                             uint32_t label, descriptor_list *out);
+
+/* Hands over all records so far, in no order. False if some may have been lost. */
+bool witnesses_read(struct witnesses *witnesses,
+                    void (*take)(void *context, uint32_t label, const struct event *event),
+                    void *context);
