@@ -116,8 +116,8 @@ static bool may_be_cloning(char state)
 /* Most threads sleep through it all, and need no witnesses unless a new thread turns up. */
 static struct error *open_set(struct attach *attach, uint32_t tid, bool with_witnesses)
 {
-    struct set *set = vector_push(
-        &attach->sets, (struct set){.tid = tid, .state = SET_DOUBTFUL, .sealed = NEVER});
+    struct set *set = vector_push(&attach->sets,
+                                  (struct set){.tid = tid, .state = SET_DOUBTFUL, .sealed = NEVER});
     table_put(&attach->own, tid, attach->sets.count);
     struct error *error = open_events(attach, set, with_witnesses);
     set->opened = clock_now();
@@ -154,7 +154,8 @@ static void judge(struct attach *attach, struct set *set, uint64_t horizon)
 {
     size_t kept = 0;
     vector_for_each (suspect, &set->suspects) {
-        if (suspect->born > set->sealed || open_set_of(attach, &attach->proven, suspect->tid) == set)
+        if (suspect->born > set->sealed ||
+            open_set_of(attach, &attach->proven, suspect->tid) == set)
             continue;
         if (suspect->has_had_time) {
             close_set(set);

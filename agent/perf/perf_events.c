@@ -298,9 +298,9 @@ static struct error *attach(struct perf_events *events)
 {
     ring_set_deinit(&events->rings); /* the witnesses need the memory that may be locked */
     bool is_whole;
-    AUTO_ERROR struct error *error = attach_to_threads(
-        &(struct attach_options){&events->target, open_task, events}, &events->descriptors,
-        &is_whole);
+    AUTO_ERROR struct error *error =
+        attach_to_threads(&(struct attach_options){&events->target, open_task, events},
+                          &events->descriptors, &is_whole);
     if (error)
         return error->errnum == EMFILE ? out_of_descriptors(events) : TAKE(error);
     if (!is_whole)

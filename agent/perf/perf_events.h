@@ -27,7 +27,7 @@ struct perf_events {
     pthread_mutex_t lock; /* for the descriptors' numbers, and what follows */
     bool enabled, paused;
     unsigned switches_left; /* how often the last change of those two is still to be repeated */
-    uint64_t blind_until; /* task and map records before then may have been missed; or 0 */
+    uint64_t blind_until;   /* task and map records before then may have been missed; or 0 */
 };
 
 /* Opens them, but measures nothing yet. Call perf_events_deinit() whether or not this succeeds. */

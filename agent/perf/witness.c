@@ -88,7 +88,8 @@ bool witnesses_read(struct witnesses *witnesses,
         ring_refresh(ring);
         for (size_t size; (size = ring_header(ring, ring->tail).size); ring->tail += size) {
             const void *bytes = ring_record(ring, ring->tail, size, &set->scratch);
-            uint64_t known = table_get(&set->event_by_id, perf_record_id(&set->layout, bytes, size));
+            uint64_t known =
+                table_get(&set->event_by_id, perf_record_id(&set->layout, bytes, size));
             struct perf_record record;
             if (known && perf_record_parse(&set->layout, bytes, size, &record))
                 take(context, known - 1, &record.event);

@@ -1,6 +1,7 @@
 /*
- * thread_relay CHAINS FAULTS [abdicate]: in each chain, a thread starts the next one and ends. After
- * SIGUSR1 the last of each makes exactly FAULTS page faults in touch(), and then the process exits.
+ * thread_relay CHAINS FAULTS [abdicate]: in each chain, a thread starts the next one and ends.
+ * After SIGUSR1 the last of each makes exactly FAULTS page faults in touch(), and then the process
+ * exits.
  */
 #include <pthread.h>
 #include <signal.h>

@@ -34,6 +34,11 @@ class Bench(NamedTuple):
     start: Callable[[str], int]  # runs the relay with these arguments, and returns its pid
 
 
+def end_group(leader: "subprocess.Popen[str]") -> None:
+    if leader.poll() is None:
+        os.killpg(leader.pid, signal.SIGKILL)
+
+
 @contextlib.contextmanager
 def local_bench(unprivileged: bool) -> Iterator[Bench]:
     # That user may be unable to reach the checkout, or pytest's folders.
@@ -53,7 +58,7 @@ def local_bench(unprivileged: bool) -> Iterator[Bench]:
             child = stack.enter_context(subprocess.Popen(
                 [*user, *command], cwd=folder, text=True, start_new_session=True,
                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
-            stack.callback(lambda: child.poll() is None and os.killpg(child.pid, signal.SIGKILL))
+            stack.callback(end_group, child)
             assert child.stdout
             return child.stdout.readline()
 
@@ -61,7 +66,8 @@ def local_bench(unprivileged: bool) -> Iterator[Bench]:
             # The shell reaps it, which is what the recording's command waits for.
             return int(spawn("sh", "-c", f"{program} {arguments}; true"))
 
-        address = spawn("./farstack-agent", "--listen", "127.0.0.1:0", "--key-file", key).split()[-1]
+        greeting = spawn("./farstack-agent", "--listen", "127.0.0.1:0", "--key-file", key)
+        address = greeting.split()[-1]
         yield Bench(farstack, ["--device", f"tcp://{address}", "--key-file", key], start)
 
 
