@@ -109,8 +109,9 @@ static _Noreturn void run_child(const struct plan *plan, int gate, const int out
     sigset_t none;
     sigemptyset(&none);
     for (int number = 1; number < NSIG; number++) {
-        if (number != SIGHUP || output[0] >= 0) /* under nohup, stay so */
-            signal(number, SIG_DFL);
+        bool was_ignored = signal(number, SIG_DFL) == SIG_IGN;
+        if (was_ignored && number == SIGHUP && output[0] < 0) /* under nohup, stay so */
+            signal(number, SIG_IGN);
     }
     sigprocmask(SIG_SETMASK, &none, NULL);
     setrlimit(RLIMIT_NOFILE, files);

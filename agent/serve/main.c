@@ -1,6 +1,9 @@
 /* farstack-agent's command line. */
+#include <errno.h>
 #include <getopt.h>
+#include <grp.h>
 #include <limits.h>
+#include <pwd.h>
 #include <stdio.h>
 
 #include "agent/serve/one_run.h"
@@ -129,7 +132,8 @@ static struct error *run(int count, char **words, int *status)
         return rendezvous_relay(arguments.where);
     struct key key;
     TRY(key_load(arguments.key_file, &key));
-    signal(SIGPIPE, SIG_IGN);
+    if (arguments.mode == ONCE) /* adbd hangs up on the command of a connection that breaks */
+        signal(SIGHUP, SIG_IGN);
 
     struct session_options options = {.loop = uv_default_loop(),
                                       .no_exec = arguments.no_exec,
@@ -148,6 +152,28 @@ static struct error *run(int count, char **words, int *status)
     uv_loop_close(options.loop);
     return error;
 }
+
+/*
+ * libuv refers to these two, for calls that the agent does not make. glibc's own would load NSS
+ * modules, which a static program cannot do on another system, and the linker warns of that.
+ */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+int getpwuid_r(uid_t uid __attribute__((unused)), struct passwd *entry __attribute__((unused)),
+               char *strings __attribute__((unused)), size_t size __attribute__((unused)),
+               struct passwd **found)
+{
+    *found = NULL;
+    return ENOSYS;
+}
+
+int getgrgid_r(gid_t gid __attribute__((unused)), struct group *entry __attribute__((unused)),
+               char *strings __attribute__((unused)), size_t size __attribute__((unused)),
+               struct group **found)
+{
+    *found = NULL;
+    return ENOSYS;
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 int main(int count, char **words)
 {

@@ -66,8 +66,6 @@ struct error *one_run_begin(struct one_run *run, uv_loop_t *loop, struct server 
 {
     run->server = server;
     TRY(watch_host(run, loop));
-    /* adbd hangs up on the command of a connection that breaks. */
-    signal(SIGHUP, SIG_IGN);
     if (chdir(directory) && chdir("/"))
         return error_errno(errno, "cannot enter %s", directory);
     setenv("PWD", directory, true);

@@ -11,6 +11,7 @@
 #include "shared/base/clock.h"
 #include "shared/base/version.h"
 #include "shared/link/endpoint.h"
+#include "shared/signals/stop_signals.h"
 #include "shared/wire/protocol.h"
 
 enum { MAX_STRANGERS = 32, MAX_HOSTS = 64, MAX_SESSIONS = 8 };
@@ -31,7 +32,7 @@ struct server {
     VECTOR(struct peer *) peers; /* oldest first */
     uv_tcp_t listener;
     uv_timer_t redial;
-    uv_signal_t signals[2];
+    struct stop_signals signals;
     struct sockaddr_storage address;
     enum { MODE_ADOPT, MODE_LISTEN, MODE_CONNECT } mode;
     uint64_t instance; /* tells this run of the agent from every other */
@@ -282,9 +283,9 @@ static void on_redial(uv_timer_t *timer)
 }
 
 /* Recordings under way are ended and delivered; then the loop has nothing left to do. */
-static void on_signal(uv_signal_t *watcher, int signal)
+static void stop(void *context, int signal)
 {
-    struct server *server = watcher->data;
+    struct server *server = context;
     if (server->mode == MODE_LISTEN && !server->stopping)
         uv_close((uv_handle_t *)&server->listener, NULL);
     server->stopping = true;
@@ -303,7 +304,6 @@ static void on_signal(uv_signal_t *watcher, int signal)
 
 struct server *server_create(const struct session_options *options, const struct key *key)
 {
-    static const int signals[] = {SIGINT, SIGTERM};
     struct server *server = must_calloc(1, sizeof(*server));
     server->options = *options;
     server->options.on_ended = on_session_ended;
@@ -311,12 +311,8 @@ struct server *server_create(const struct session_options *options, const struct
     server->key = key;
     error_destroy(random_bytes(&server->instance, sizeof(server->instance)));
     uv_timer_init(options->loop, &server->redial);
-    for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
-        server->signals[i].data = server;
-        uv_signal_init(options->loop, &server->signals[i]);
-        uv_signal_start(&server->signals[i], on_signal, signals[i]);
-        uv_unref((uv_handle_t *)&server->signals[i]);
-    }
+    server->signals = (struct stop_signals){.stop = stop, .context = server, .is_weak = true};
+    stop_signals_watch(&server->signals, options->loop);
     return server;
 }
 
@@ -325,8 +321,7 @@ int server_destroy(struct server *server)
     if (server->mode == MODE_LISTEN && !server->stopping)
         uv_close((uv_handle_t *)&server->listener, NULL);
     uv_close((uv_handle_t *)&server->redial, NULL);
-    for (size_t i = 0; i < ARRAY_SIZE(server->signals); i++)
-        uv_close((uv_handle_t *)&server->signals[i], NULL);
+    stop_signals_close(&server->signals);
     uv_run(server->options.loop, UV_RUN_DEFAULT);
     int status = server->status;
     vector_deinit(&server->peers);

@@ -1,1 +1,1 @@
-farstack_library(USES host/device host/resolve)
+farstack_library(USES host/device host/resolve shared/signals)

@@ -158,6 +158,24 @@ def test_one_interrupt_ends_the_wait_for_an_app(farstack, spawn, command):
     assert not list(farstack.folder.glob("*.fstk*"))
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1])
+def test_a_stop_signal_ends_a_count_with_its_totals(spawn, running, send, number):
+    host = spawn(BIN / "farstack", "stat", "--json", "-I", "0.05", "-e", "task-clock",
+                 "-p", str(running("wait").pid), start_new_session=True,
+                 preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL))
+    assert not json.loads(host.stdout.readline())["total"]
+    send(host.pid, number)
+    assert json.loads(host.stdout.read().splitlines()[-1])["total"]
+    assert host.wait(120) == 0
+
+
+def test_under_nohup_a_hangup_ends_neither_the_count_nor_its_command(spawn):
+    host = spawn("nohup", BIN / "farstack", "stat", "--", "sh", "-c",
+                 "kill -HUP 0; sleep 0.1; exit 7", start_new_session=True)
+    assert host.wait(120) == 7
+
+
 @pytest.mark.parametrize("arguments, message", [
     ("record -p 2147483647", "there is no process 2147483647"),
     ("stat -t 2147483647", "there is no thread 2147483647"),

@@ -3,8 +3,8 @@
 #include "host/cli/steps/load.h"
 #include "host/cli/steps/progress.h"
 #include "host/cli/steps/record_result.h"
-#include "host/cli/steps/stop_signals.h"
 #include "host/session/control_socket.h"
+#include "shared/signals/stop_signals.h"
 
 struct settings {
     const char *output, *control;

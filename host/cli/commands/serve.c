@@ -6,10 +6,10 @@
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/record_options.h"
 #include "host/cli/steps/load.h"
-#include "host/cli/steps/stop_signals.h"
 #include "host/lab/lab.h"
 #include "host/output/json.h"
 #include "shared/base/clock.h"
+#include "shared/signals/stop_signals.h"
 
 enum { MAX_THREADS = 256, CAPTURES_PER_DEVICE = 4 };
 static const uint64_t longest_segment = 10 * NS_PER_SECOND;

@@ -7,12 +7,12 @@
 #include "host/cli/options/device_list.h"
 #include "host/cli/steps/held_warnings.h"
 #include "host/cli/steps/load.h"
-#include "host/cli/steps/stop_signals.h"
 #include "host/session/monitor.h"
 #include "host/views/top/screen.h"
 #include "host/views/top/top_display.h"
 #include "shared/base/clock.h"
 #include "shared/base/file.h"
+#include "shared/signals/stop_signals.h"
 
 enum { DEFAULT_ROWS = 20, REPAINT_MS = 1000 };
 static const uint64_t screen_window = 5 * NS_PER_SECOND;

@@ -2,14 +2,12 @@
 
 #include "host/device/conversation.h"
 #include "shared/base/file.h"
-
-static const int stop_signals[] = {SIGINT, SIGTERM};
+#include "shared/signals/stop_signals.h"
 
 struct run {
     struct errand *errand;
     struct conversation conversation;
-    uv_signal_t signals[ARRAY_SIZE(stop_signals)];
-    bool interrupted;
+    struct stop_signals signals;
     struct error *error;
 };
 
@@ -42,19 +40,22 @@ static void on_ended(void *context, struct error *error)
     struct run *run = context;
     run->error = error;
     conversation_close(&run->conversation);
-    for (size_t i = 0; i < ARRAY_SIZE(run->signals); i++)
-        uv_close((uv_handle_t *)&run->signals[i], NULL);
+    stop_signals_close(&run->signals);
 }
 
-static void on_signal(uv_signal_t *watcher, int signal)
+static void abandon(void *context)
 {
-    struct run *run = watcher->data;
-    bool stops_well = !run->interrupted && run->conversation.greeted && !run->errand->topic;
-    run->interrupted = true;
-    if (stops_well)
+    struct run *run = context;
+    conversation_abandon(&run->conversation, error_create("interrupted"));
+}
+
+static void stop(void *context, int signal)
+{
+    struct run *run = context;
+    if (run->conversation.greeted && !run->errand->topic)
         conversation_stop(&run->conversation, signal);
     else
-        conversation_abandon(&run->conversation, error_create("interrupted"));
+        abandon(run);
 }
 
 struct error *errand_run(struct errand *errand)
@@ -70,13 +71,9 @@ struct error *errand_run(struct errand *errand)
     struct transport *transport;
     TRY(transport_create(&options, &transport));
     errand->request.inherit_stdio = !errand->device.device;
-    struct run run = {.errand = errand};
-    signal(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < ARRAY_SIZE(run.signals); i++) {
-        run.signals[i].data = &run;
-        uv_signal_init(loop, &run.signals[i]);
-        uv_signal_start(&run.signals[i], on_signal, stop_signals[i]);
-    }
+    struct run run = {.errand = errand,
+                      .signals = {.stop = stop, .abandon = abandon, .context = &run}};
+    stop_signals_watch(&run.signals, loop);
     MESSAGE_WRITER(ask, MESSAGE_ASK);
     message_put_string(&ask, "topic", errand->topic);
     conversation_begin(&run.conversation,

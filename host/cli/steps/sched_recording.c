@@ -5,9 +5,9 @@
 #include "host/cli/options/device_list.h"
 #include "host/cli/steps/load.h"
 #include "host/cli/steps/progress.h"
-#include "host/cli/steps/stop_signals.h"
 #include "shared/base/clock.h"
 #include "shared/base/file.h"
+#include "shared/signals/stop_signals.h"
 
 static void stop(void *recorder, int signal)
 {

@@ -1,11 +1,15 @@
-#include "host/cli/steps/stop_signals.h"
+#include "shared/signals/stop_signals.h"
 
 #include "shared/base/alloc.h"
 
 static void on_signal(uv_signal_t *watcher, int signal)
 {
     struct stop_signals *signals = watcher->data;
-    if (!signals->seen++) {
+    /* When a terminal goes away, both the shell and the kernel say so. */
+    if (signal == SIGHUP && signals->has_hung_up)
+        return;
+    signals->has_hung_up |= signal == SIGHUP;
+    if (!signals->seen++ || !signals->abandon) {
         signals->stop(signals->context, signal == SIGINT ? SIGINT : SIGTERM);
         return;
     }
@@ -24,6 +28,8 @@ void stop_signals_watch(struct stop_signals *signals, uv_loop_t *loop)
         sigaction(numbers[i], NULL, &inherited);
         signals->watchers[i].data = signals;
         uv_signal_init(loop, &signals->watchers[i]);
+        if (signals->is_weak)
+            uv_unref((uv_handle_t *)&signals->watchers[i]);
         if (numbers[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* nohup */
             uv_signal_start(&signals->watchers[i], on_signal, numbers[i]);
     }
