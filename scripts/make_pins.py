@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Makes the pins of docs/compatibility.md. Run scripts/build first.
 
-    scripts/make_pins.py formats NAME    records captures and conversations on the emulated board
+    scripts/make_pins.py formats NAME    records captures on the emulated board
     scripts/make_pins.py interface       adds today's commands, options and JSON keys to their pin
 """
 
@@ -20,21 +20,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from foreign import tree  # noqa: E402
 from support import captures, interface, pins, spe  # noqa: E402
 from support.board import Board  # noqa: E402
-from support.conversation import Line, overhear  # noqa: E402
 from support.farstack import BIN, PROGRAMS, ROOT, Farstack  # noqa: E402
-from support.lab import Bench  # noqa: E402
+from support.lab import Bench, Process  # noqa: E402
 from support.programs import RELEASE, TRIPLETS  # noqa: E402
+from support.waiting import wait_until  # noqa: E402
 from support.wire import Message, pack  # noqa: E402
 
-RECORD = "record --json --control ctl --label job=pin"
-SCENES = {
-    "record": f"{RECORD} -e cpu-clock -F 299 -- ./pinned",
-    "off-cpu": f"{RECORD} -e cpu-clock -F 99 --off-cpu --raw-stacks --stack-size 1K -- ./pinned",
-    "stat": "stat --json -e task-clock,page-faults -- true",
-    "list": "list --json",
-    "doctor": "doctor --json",
-    "missing": "record -- ./missing",
-}
+RECORDINGS = {"record": "-F 299", "off-cpu": "-F 99 --off-cpu --raw-stacks --stack-size 1K"}
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
@@ -65,9 +57,9 @@ def symbols_in(piece: Message) -> Iterator[tuple[int, int, bytes]]:
         yield address, next(data), name
 
 
-def thin_kallsyms(lines: list[Line], sampled: set[int]) -> None:
+def thin_kallsyms(messages: list[Message], sampled: set[int]) -> None:
     """Keeps only the symbols around the sampled addresses, since the rest take a megabyte."""
-    pieces = [line.message for line in lines if line.kind == "kallsyms" and "names" in line.message]
+    pieces = [each for each in messages if each["type"] == "kallsyms" and "names" in each]
     starts = sorted({address for piece in pieces for address, _, _ in symbols_in(piece)})
     places = {bisect.bisect(starts, address - back) for address in sampled for back in (0, 1)}
     kept = {start for place in places for start in starts[max(place - 1, 0):place + 1]}
@@ -80,14 +72,24 @@ def thin_kallsyms(lines: list[Line], sampled: set[int]) -> None:
         piece.update(addresses=captures.compress(addresses), names=captures.compress(names))
 
 
-def record_scene(bench: Bench, port: int, arguments: list[str]) -> pins.Scene:
-    lines, status, result = pins.run_host(bench, arguments,
-                                          lambda listener: overhear(listener, port, bench.key))
-    if "--control" in arguments:
-        events = map(json.loads, bench.farstack.run("dump").stdout.splitlines())
-        thin_kallsyms(lines, {int(address, 16) for event in events
-                              for address in event.get("kernel_chain", [])})
-    return pins.Scene(arguments, lines, status, None if arguments[0] == "record" else result)
+def record(bench: Bench, port: int, options: str) -> Path:
+    """A capture with a marker, a pause and few kernel symbols, and without its profile."""
+    host: Process = bench.record("--device", f"tcp://127.0.0.1:{port}", "--label", "job=pin", "-e",
+                                 "cpu-clock", *options.split(), "--", "./pinned")
+    bench.control("mark", "begin")
+    wait_until(lambda: (host.stdout + host.stderr).count("done\n") == 2)
+    for action in ("pause", "resume", "stop"):
+        bench.control(action)
+    host.wait()
+    path = bench.farstack.folder / "profile.fstk"
+    messages = [block.message
+                for block in captures.blocks(captures.without_profile(path.read_bytes()))]
+    events = map(json.loads, bench.farstack.run("dump").stdout.splitlines())
+    thin_kallsyms(messages, {int(address, 16) for event in events
+                             for address in event.get("kernel_chain", [])})
+    header = path.read_bytes()[:captures.HEADER_SIZE]
+    path.write_bytes(header + captures.capture(*messages)[captures.HEADER_SIZE:])
+    return path
 
 
 def check_is_anonymous(value: Any, secrets: list[bytes]) -> None:
@@ -134,25 +136,21 @@ def make_spe_capture(folder: Path) -> Path:
 
 def pin_formats(bench: Bench, name: str) -> None:
     farstack, folder = bench.farstack, bench.farstack.folder
-    target = pins.PINS / f"{name}.conversations.zst"
+    target = pins.CAPTURES / f"{name}-record.fstk"
     if target.exists():
         sys.exit(f"make_pins: {target} exists, and a pin is never replaced; choose another name")
     secrets = [str(path).encode() for path in (ROOT, folder, Path.home())]
     secrets += [socket.gethostname().encode()] if len(socket.gethostname()) > 5 else []
-    # Without a cache, every scene holds all that it needs, and no lookup names a folder.
+    # Without a cache, every capture holds all that it needs, and no lookup names a folder.
     del farstack.environment["XDG_CACHE_HOME"], farstack.environment["HOME"]
     build_programs(folder / "symbols")
     with Board("6.1", folder, ["board-base"]) as board:
         board.copy(*(folder / "symbols").iterdir())
         with board.agent(BIN / "farstack-agent-arm64", bench.key, "--label", "model=qemu") as agent:
-            scenes = {title: record_scene(bench, agent.port, words.split())
-                      for title, words in SCENES.items()}
-    check_is_anonymous([scene.lines for scene in scenes.values()], secrets)
-    for title in ("record", "off-cpu"):
-        pins.replay_to_host(bench, scenes[title])
-        pin_capture(farstack, folder / "profile.fstk", pins.CAPTURES / f"{name}-{title}", secrets)
+            for title, options in RECORDINGS.items():
+                pin_capture(farstack, record(bench, agent.port, options),
+                            pins.CAPTURES / f"{name}-{title}", secrets)
     pin_capture(farstack, make_spe_capture(folder), pins.CAPTURES / f"{name}-spe", secrets)
-    target.write_bytes(captures.compress(pack(scenes), 19))
 
 
 def pin_interface(bench: Bench) -> None:

@@ -9,7 +9,6 @@
 #include "agent/serve/survey.h"
 #include "agent/system/machine.h"
 #include "shared/base/clock.h"
-#include "shared/base/version.h"
 #include "shared/link/endpoint.h"
 #include "shared/signals/stop_signals.h"
 #include "shared/wire/protocol.h"
@@ -170,18 +169,9 @@ static void on_app_found(void *context, const struct message *start)
         refuse(peer, error);
 }
 
-static struct error *check_version(const struct message *request)
-{
-    uint64_t version = message_get_uint(request->root, "version");
-    AUTO_FREE char *release = message_dup_string(request->root, "release");
-    return version > PROTOCOL_VERSION
-               ? version_refusal("the request", "protocol", version, PROTOCOL_VERSION, release)
-               : NULL;
-}
-
 static struct error *start_or_wait(struct peer *peer, const struct message *start)
 {
-    TRY(check_version(start));
+    TRY(protocol_check_host(start));
     if (find_session(peer->server, start)) /* the link was cut before "started" arrived */
         return resume_session(peer, start);
     if (peer->server->mode == MODE_CONNECT)
@@ -203,7 +193,7 @@ static struct error *on_received(void *context, struct link *link,
     else if (message_is(message, "start") && !peer->wait)
         error = start_or_wait(peer, message);
     else if (message_is(message, "ask"))
-        error = check_version(message) ?: survey_answer(link, message);
+        error = protocol_check_host(message) ?: survey_answer(link, message);
     else if (message_is(message, "resume") && !peer->wait)
         error = resume_session(peer, message);
     else if (message_is(message, "bye"))

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "shared/base/clock.h"
-#include "shared/base/version.h"
 
 enum { FIRST_RETRY_MS = 10, LONGEST_RETRY_MS = 1000, NO_STOP = -1 };
 
@@ -116,19 +115,6 @@ static struct error *greet_again(struct conversation *conversation, const struct
     return NULL;
 }
 
-/* A newer agent is welcome as long as it still speaks this version. */
-static struct error *check_version(const char *device, const struct message *hello)
-{
-    if (!message_get_uint(hello->root, "version"))
-        return error_create("%s is not a farstack agent", device);
-    uint64_t oldest = message_get_uint(hello->root, "oldest_version");
-    if (oldest <= PROTOCOL_VERSION)
-        return NULL;
-    AUTO_FREE char *agent = must_format("the agent on %s", device);
-    AUTO_FREE char *release = message_dup_string(hello->root, "agent");
-    return version_refusal(agent, "protocol", oldest, PROTOCOL_VERSION, release);
-}
-
 static struct error *on_hello(struct conversation *conversation, const struct message *hello)
 {
     const struct conversation_options *options = &conversation->options;
@@ -136,7 +122,7 @@ static struct error *on_hello(struct conversation *conversation, const struct me
     options->transport->has_answered = true;
     if (conversation->requested)
         return greet_again(conversation, hello);
-    TRY(check_version(options->transport->name, hello));
+    TRY(error_prefix(protocol_check_agent(hello), "%s", options->transport->name));
     TRY(random_bytes(conversation->session, sizeof(conversation->session)));
     TRY(store(conversation, BLOCK_FACT, hello));
     options->handler->greeted(options->context, hello);

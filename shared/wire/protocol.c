@@ -1,5 +1,6 @@
 #include "shared/wire/protocol.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "shared/model/event.h"
@@ -39,6 +40,33 @@ static void get_ids(const msgpack_object *map, const char *key, id_list *list)
     msgpack_object_array array = message_get_array(map, key);
     for (uint32_t i = 0; i < array.size; i++)
         vector_push(list, message_get_uint(&array.ptr[i], NULL));
+}
+
+static struct error *check_versions(const char *host_release, uint64_t host_version,
+                                    const char *agent_release, uint64_t agent_version)
+{
+    if (host_version == agent_version)
+        return NULL;
+    struct error *error = error_create("farstack %.32s has protocol version %" PRIu64
+                                       ", but farstack-agent %.32s has version %" PRIu64,
+                                       host_release, host_version, agent_release, agent_version);
+    return host_version > agent_version
+               ? error_remedy(error, "install farstack-agent %.32s on the device", host_release)
+               : error_remedy(error, "install farstack %.32s on the workstation", agent_release);
+}
+
+struct error *protocol_check_agent(const struct message *hello)
+{
+    AUTO_FREE char *release = message_dup_string(hello->root, "agent");
+    return check_versions(FARSTACK_VERSION, PROTOCOL_VERSION, release,
+                          message_get_uint(hello->root, "version"));
+}
+
+struct error *protocol_check_host(const struct message *request)
+{
+    AUTO_FREE char *release = message_dup_string(request->root, "release");
+    return check_versions(release, message_get_uint(request->root, "version"), FARSTACK_VERSION,
+                          PROTOCOL_VERSION);
 }
 
 void record_request_write(const struct record_request *request, struct message_writer *writer)

@@ -6,7 +6,7 @@
 #include "shared/wire/message.h"
 
 enum {
-    PROTOCOL_VERSION = 1,
+    PROTOCOL_VERSION = 2,
     CHUNK_MAX_RECORDS_SIZE = 4 << 20, /* once decompressed */
     CHUNK_WINDOW_LOG_MAX = 23,
     FILE_PIECE_SIZE = 64 << 10,
@@ -23,6 +23,13 @@ typedef VECTOR(uint32_t) id_list;
 void string_list_deinit(string_list *list);
 void message_put_strings(struct message_writer *writer, const char *key, const string_list *list);
 void message_get_strings(const msgpack_object *map, const char *key, string_list *list);
+
+/*
+ * Host and agent must have the same protocol version. These refuse the "hello" of an agent, or the
+ * "start" or "ask" of a host, that has another, and name the release to install.
+ */
+struct error *protocol_check_agent(const struct message *hello);
+struct error *protocol_check_host(const struct message *request);
 
 /* "start": what the host asks the agent to record. It owns its lists. */
 struct record_request {

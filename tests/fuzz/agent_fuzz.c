@@ -144,7 +144,7 @@ static size_t run(struct cursor input)
     return events_opened;
 }
 
-#define START "{'type':'start','version':1,'session':'@0123456789abcdef',"
+#define START "{'type':'start','version':2,'session':'@0123456789abcdef',"
 
 static void put_sequel(struct buffer *out)
 {

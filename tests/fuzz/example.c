@@ -180,7 +180,7 @@ void example_put_recording(struct buffer *seed, enum example_subject subject)
 {
     struct fact_sink sink = {put_fact, seed};
     part_put_message(seed, PART_UNNUMBERED,
-                     "{'type':'hello','version':1,'arch':1,'address_mask':281474976710655,'cpus':2,"
+                     "{'type':'hello','version':2,'arch':1,'address_mask':281474976710655,'cpus':2,"
                      "'kallsyms':'boot','instance':1,'hostname':'h','labels':['a=b']}");
     part_put_message(seed, PART_UNNUMBERED,
                      "{'type':'started','time':10,'wall_time':20,'frame_pointers':false,'notices':"

@@ -191,7 +191,7 @@ static size_t run(struct cursor input)
     return host.results;
 }
 
-static const char hello[] = "{'type':'hello','version':1,'instance':1}";
+static const char hello[] = "{'type':'hello','version':2,'instance':1}";
 
 static void put_interruptions(struct buffer *out)
 {

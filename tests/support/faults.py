@@ -12,9 +12,10 @@ from typing import Any, Iterator, NamedTuple
 import pytest
 
 from support import pins
-from support.conversation import AGENT, Line, RecordedAgent
 from support.farstack import BIN, Farstack, Word
 from support.lab import Bench, Process
+from support.scripted_agent import ScriptedAgent
+from support.wire import Message
 
 # Far more than any refusal takes, and far less than what is refused would.
 MEMORY_CAP, CPU_SECONDS_CAP = 1 << 30, 20
@@ -22,48 +23,35 @@ CAPPED = ["prlimit", f"--data={MEMORY_CAP}", f"--cpu={CPU_SECONDS_CAP}"]
 
 
 def pinned_capture() -> Path:
-    return min(pins.CAPTURES.glob("*-record.fstk"))
+    return pins.RECORD
 
 
-def pinned_scene() -> pins.Scene:
-    return pins.load_scenes(min(pins.PINS.glob("*.conversations.zst")))["record"]
-
-
-def plain_script() -> list[Line]:
-    """The pinned agent's part and its files, with no cut, no cue to wait for, and no command."""
-    lines: list[Line] = []
-    for line in pinned_scene().lines:
-        if line.kind == "fetch" or (line.speaker == AGENT and line.kind != "resumed"):
-            is_repeated = (line.sequence or line.kind == "hello") and any(
-                (old.kind, old.sequence) == (line.kind, line.sequence) for old in lines)
-            lines += [] if is_repeated else [line]
-    return [line._replace(message={**line.message, "status": 0})
-            if line.kind == "finished" else line for line in lines]
-
-
-def start_host(bench: Bench, wrapper: list[str], listener: socket.socket, *options: Word) -> Any:
-    return bench.start(Process, *wrapper, BIN / "farstack", "record", "-a", "--key-file", bench.key,
+def start_host(bench: Bench, wrapper: list[str], listener: socket.socket, *options: Word,
+               command: tuple[str, ...] = ("record", "-a")) -> Any:
+    return bench.start(Process, *wrapper, BIN / "farstack", *command, "--key-file", bench.key,
                        "--device", f"tcp://127.0.0.1:{listener.getsockname()[1]}", *options)
 
 
-def record_script(bench: Bench, wrapper: list[str], script: list[Line],
-                  *options: Word) -> tuple[Any, int]:
-    """Plays the agent while the host stays. Returns the host, and the samples it acknowledged."""
-    agent = RecordedAgent(script, bench.key)
-    agent.in_step = True
+def play_to_host(bench: Bench, wrapper: list[str], agent: ScriptedAgent, *options: Word,
+                 command: tuple[str, ...] = ("record", "-a")) -> Any:
+    """Plays the agent while the host stays. Returns the host, which has ended."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        host = start_host(bench, wrapper, listener, *options)
+        host = start_host(bench, wrapper, listener, *options, command=command)
         while not select.select([listener], [], [], 0.01)[0] and host.popen.poll() is None:
             continue
-        with agent, contextlib.suppress(ConnectionError):
+        with contextlib.suppress(ConnectionError):
             if host.popen.poll() is None:
                 agent.play(listener)
     host.wait()
-    return host, samples_in([line for line in script if line.sequence <= agent.acknowledged])
+    return host
 
 
-def samples_in(lines: list[Line]) -> int:
-    return sum(line.message["samples"] for line in lines if line.kind == "chunk")
+def record_script(bench: Bench, wrapper: list[str], script: list[Message],
+                  *options: Word) -> tuple[Any, int]:
+    """Returns the host, and the samples it acknowledged. A tiny buffer has it do so at once."""
+    agent = ScriptedAgent(script, bench.key, in_step=True)
+    host = play_to_host(bench, wrapper, agent, "--replay-buffer", "1", *options)
+    return host, agent.acknowledged_samples
 
 
 def run_under(farstack: Farstack, wrapper: list[str],

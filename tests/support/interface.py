@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, Iterable, Iterator
 
 from support import pins
-from support.conversation import RecordedAgent
 from support.farstack import BIN, Farstack
-from support.faults import plain_script
+from support.faults import play_to_host
 from support.lab import Bench
+from support.scripted_agent import ScriptedAgent, pinned_script
 
 PIN = pins.PINS / "interface.txt"
 OPTION = re.compile(r"^ {2,6}(?:(-\w), )?(--[\w-]+)(?:[ =](\S+))?(.*(?:\n {12,}.*)*)", re.MULTILINE)
@@ -67,20 +67,25 @@ def from_captures(farstack: Farstack) -> Iterator[str]:
 
 
 def from_devices(bench: Bench) -> Iterator[str]:
-    for path in pins.PINS.glob("*.conversations.zst"):
-        for scene in pins.load_scenes(path).values():
-            if "--json" in scene.arguments:
-                yield from keys_of(f"{scene.arguments[0]} --json",
-                                   [pins.replay_to_host(bench, scene).result])
-    _, _, tables = pins.run_host(bench, ["top", "--json", "--interval", "600"],
-                                 RecordedAgent(plain_script(), bench.key).play)
-    yield from keys_of("top --json", [tables])
+    # This machine may have no PMU to list.
+    answer = {"type": "answer", "pmus": [{"name": "p", "cpus": "0", "terms": ["event"]}]}
+    for words, script in (("record --json --label job=pin", pinned_script()),
+                          ("top --json --interval 600", pinned_script()),
+                          ("list --json", [pinned_script()[0], answer])):
+        command, *options = words.split()
+        options += ["--", "./pinned"] if command == "record" else []
+        host = play_to_host(bench, [], ScriptedAgent(script, bench.key), *options,
+                            command=(command,))
+        yield from keys_of(f"{command} --json", [json.loads(host.stdout)])
     # By now the cache has the files that were fetched.
     yield from keys_of("symbols list --json",
                        [json.loads(bench.farstack.run("symbols", "list", "--json").stdout)])
 
 
 def from_this_machine(bench: Bench) -> Iterator[str]:
+    for words in ("stat --json -e task-clock,page-faults -- true", "list --json", "doctor --json"):
+        result = bench.farstack.run(*words.split(), check=False)
+        yield from keys_of(f"{words.split()[0]} --json", [json.loads(result.stdout)])
     key = bench.keygen("board")
     server = bench.serve("--once", "--", "echo")
     bench.dial(server.port, key, "--label", "model=any")

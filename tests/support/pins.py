@@ -1,67 +1,14 @@
 """What a release leaves behind to hold later ones to its promises. See docs/compatibility.md."""
 
-import contextlib
-import json
-import socket
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, Callable, NamedTuple, TypeVar
+from typing import Any
 
-from support.captures import decompress
-from support.conversation import Line, RecordedAgent
-from support.farstack import BIN, ROOT, Farstack, Word
-from support.lab import Bench, Process
-from support.waiting import wait_until
-from support.wire import unpack
-
-T = TypeVar("T")
+from support.farstack import ROOT, Farstack, Word
 
 CAPTURES = ROOT / "tests/captures"
+RECORD = CAPTURES / "version-1-record.fstk"
 PINS = ROOT / "tests/pins"
 # Of tests/programs/pinned/pinned.c, for whichever machine it is built.
 BUILD_ID = b"the pinned program 1".hex()
-
-
-class Scene(NamedTuple):
-    """One run of farstack against an agent."""
-
-    arguments: list[str]
-    lines: list[Line]
-    status: int
-    result: Any  # its JSON, or else its standard error
-
-
-def load_scenes(path: Path) -> dict[str, Scene]:
-    return {name: Scene(arguments, [Line(*line) for line in lines], status, result)
-            for name, (arguments, lines, status, result)
-            in unpack(decompress(path.read_bytes())).items()}
-
-
-def run_host(bench: Bench, arguments: list[str],
-             other_end: Callable[[socket.socket], T]) -> tuple[T, int, Any]:
-    """Runs farstack against what answers on a listener. Returns that, the status and result."""
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
-        url = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
-        outcome = pool.submit(other_end, listener)
-        host: Process = bench.start(Process, BIN / "farstack", arguments[0], "--device", url,
-                                    "--key-file", bench.key, *arguments[1:])
-        with contextlib.ExitStack() as stack:
-            stack.callback(host.kill)
-            if "--control" in arguments:
-                bench.control("wait")
-                bench.control("mark", "begin")
-                wait_until(lambda: host.stderr.count("done\n") == 2)
-                for action in ("pause", "resume", "stop"):
-                    bench.control(action)
-            status = host.wait()
-    return outcome.result(), status, json.loads(host.stdout) if host.stdout else host.stderr
-
-
-def replay_to_host(bench: Bench, scene: Scene) -> Scene:
-    """Today's host against the recorded agent. The lines of the result are the host's."""
-    with RecordedAgent(scene.lines, bench.key) as agent:
-        _, status, result = run_host(bench, scene.arguments, agent.play)
-    return Scene(scene.arguments, agent.heard, status, result)
 
 
 def folded(farstack: Farstack, path: Word, pin: str) -> str:

@@ -11,6 +11,7 @@ import msgpack  # type: ignore
 
 Message = dict[str, Any]
 
+VERSION = 2
 CIPHER = b"ECDHE-PSK-CHACHA20-POLY1305"
 FRAME = struct.Struct("<IQ")
 TIMEOUT = 90

@@ -11,8 +11,9 @@ import pytest
 from support import pins
 from support.captures import blocks
 from support.farstack import BIN, Farstack
-from support.faults import pinned_capture, plain_script, record_script, run_under, small_disk
+from support.faults import pinned_capture, record_script, run_under, small_disk
 from support.lab import Bench, Process, Server
+from support.scripted_agent import pinned_script
 from support.waiting import wait_until
 
 PAGE = resource.getpagesize()
@@ -49,11 +50,11 @@ def test_a_disk_that_fills_up_ends_the_recording_on_both_sides(disk, bench):
 
 def test_wherever_the_room_ends_just_what_was_acknowledged_is_there(bench):
     """A limit on the size of files fails a write at any byte, and a disk only at a page's end."""
-    _, everything = record_script(bench, [], plain_script())
+    _, everything = record_script(bench, [], pinned_script())
     *_, profile = blocks(bench.capture().path.read_bytes())
     counts, in_profile = set(), (profile.start + profile.end) // 2
     for limit in [*range(3000, profile.start, profile.start // 8), in_profile]:
-        host, acknowledged = record_script(bench, ["prlimit", f"--fsize={limit}"], plain_script())
+        host, acknowledged = record_script(bench, ["prlimit", f"--fsize={limit}"], pinned_script())
         assert host.wait() == 2 and "File too large; make room" in host.stderr
         result = bench.farstack.run("info", "--json")
         assert "damaged" not in result.stderr and "cut short" not in result.stderr
@@ -95,7 +96,7 @@ def test_a_limit_on_the_size_of_files_is_an_error_and_no_signal(words, farstack)
 def test_a_full_cache_costs_one_warning_and_no_name(disk, bench):
     disk.leave_free(0)
     bench.farstack.environment["XDG_CACHE_HOME"] = str(disk.path)
-    host, _ = record_script(bench, disk.wrapper, plain_script())
+    host, _ = record_script(bench, disk.wrapper, pinned_script())
     assert host.wait() == 0
     assert host.stderr.count(f"{FULL}; make room with `farstack symbols prune`") == 1
     folded = bench.farstack.run("export", "--format", "folded").stdout
@@ -136,7 +137,7 @@ def test_two_hosts_share_a_cache_while_a_third_prunes_it(bench, tmp_path):
             own.farstack.folder.mkdir()
             own.farstack.environment = bench.farstack.environment
             for _ in range(5):
-                host, _ = record_script(own, [], plain_script())
+                host, _ = record_script(own, [], pinned_script())
                 assert host.wait() == 0 and "warning" not in host.stderr
                 assert own.farstack.run("export", "--format", "folded").stdout == expected
 

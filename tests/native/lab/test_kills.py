@@ -13,10 +13,9 @@ from pathlib import Path
 import pytest
 
 from support import captures
-from support.conversation import AGENT, Line
-from support.faults import (killed_at, pinned_capture, plain_script, record_script, run_under,
-                            samples_in, start_host)
+from support.faults import killed_at, pinned_capture, record_script, run_under, start_host
 from support.lab import let_run, phases_of
+from support.scripted_agent import pinned_script, samples_in
 from support.waiting import wait_until
 from support.wire import Peer, frame
 
@@ -27,12 +26,9 @@ CHANGES = ["write", "fchmod", "fdatasync", "?link", "linkat", "?unlink", "unlink
 
 def short_script():
     """The greeting, the start, two chunks and the end."""
-    lines = plain_script()
-    chunks = [line for line in lines if line.kind == "chunk" and line.message["samples"]]
-    rest = [line for line in lines if line.kind == "chunk" and line.sequence <= chunks[1].sequence]
-    rest.append(Line(AGENT, 0, {"type": "finished"}))
-    return [*(line for line in lines if line.kind in ("hello", "started")),
-            *(line._replace(sequence=number) for number, line in enumerate(rest, 1))]
+    script = pinned_script()
+    chunks = [message for message in script if message["type"] == "chunk"]
+    return [*script[:2], *chunks[:2], {"type": "finished"}]
 
 
 def each_kill(calls, run):
@@ -72,7 +68,7 @@ def test_a_host_killed_at_any_step_keeps_all_that_it_acknowledged(bench, farstac
 
 @pytest.mark.parametrize("is_cut", [False, True], ids=["whole", "cut"])
 def test_resolve_killed_at_any_step_leaves_its_input_or_the_whole_result(is_cut, farstack):
-    data = captures.capture(*(line.message for line in short_script()))[:-5 if is_cut else None]
+    data = captures.capture(*short_script())[:-5 if is_cut else None]
     path, old = farstack.folder / "profile.fstk", farstack.folder / "profile.fstk.old"
 
     def run(wrapper):
@@ -152,13 +148,13 @@ def test_an_agent_that_dies_after_any_message_leaves_all_that_it_sent(bench, far
     for count in range(len(script) + 1):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             host = start_host(bench, [], listener, "-o", f"{count}.fstk",
-                              "--reconnect-for", "0.001")
+                              "--reconnect-for", "0.001", "--replay-buffer", "1")
             agent = Peer.accept(listener, bench.key)
         with agent:
-            for line in script[:count]:
-                agent.send(line.message, line.sequence)
-                if line.kind != "started":
-                    agent.expect("ack" if line.sequence else "start")
+            for index, message in enumerate(script[:count]):
+                agent.send(message, max(index - 1, 0))
+                if message["type"] != "started":
+                    agent.expect("ack" if index else "start")
             agent.write(frame(b"never whole")[:-1])
             agent.socket.shutdown(socket.SHUT_WR)
             assert host.wait() == (0 if count == len(script) else 2), host.stderr

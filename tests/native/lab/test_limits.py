@@ -9,14 +9,15 @@ import subprocess
 import pytest
 
 from support import captures
-from support.faults import (CAPPED, cap, pinned_capture, plain_script, record_script, run_under,
-                            start_host)
+from support.faults import CAPPED, cap, pinned_capture, play_to_host, run_under, start_host
+from support.scripted_agent import ScriptedAgent, pinned_script
 from support.waiting import wait_until
-from support.wire import FRAME, Peer, frame, pack
+from support.wire import FRAME, VERSION, Peer, frame, pack
 
 MESSAGE_LIMIT = 8 << 20
 BOMB = captures.zeros_compressed(16 << 30)
-HELLO, STARTED = {"type": "hello", "version": 1}, {"type": "started", "events": [{"name": "e"}]}
+HELLO = {"type": "hello", "version": VERSION}
+STARTED = {"type": "started", "events": [{"name": "e"}]}
 FINISHED = {"type": "finished"}
 
 
@@ -104,7 +105,7 @@ def test_the_65th_host_is_told_to_wait(bench, agent):
 
 
 def test_the_9th_recording_is_told_to_wait(bench, agent):
-    start = {"type": "start", "version": 1, "pids": [agent.pid], "events": ["task-clock"],
+    start = {"type": "start", "version": VERSION, "pids": [agent.pid], "events": ["task-clock"],
              "count_only": True, "patience": 1000 * 10**9}
     for number in range(9):
         with Peer.connect(agent.port, bench.key) as peer:
@@ -130,9 +131,7 @@ def test_strangers_beyond_the_limit_make_way_and_hold_nothing(bench):
     ({"size": 1 << 30, "data": BOMB}, "damaged piece"),
 ], ids=["size", "piece"])
 def test_a_file_past_the_limit_is_not_fetched(piece, reason, bench):
-    lines = [line._replace(message={**line.message, **piece}) if line.kind == "file" else line
-             for line in plain_script()]
-    host, _ = record_script(bench, CAPPED, lines)
+    host = play_to_host(bench, CAPPED, ScriptedAgent(pinned_script(), bench.key, piece=piece))
     assert host.wait() == 0
     assert reason in json.dumps(bench.capture().info)
 
