@@ -27,6 +27,8 @@ struct frame_table {
 
 struct frame_tables {
     struct frame_table eh_frame, debug_frame;
+    bool go_was_sought;
+    struct go_table *go;
 };
 
 static int compare_offsets(const void *left, const void *right,
@@ -151,11 +153,25 @@ static bool find_in(const struct frame_table *table, uint64_t address, struct fd
     return false;
 }
 
-bool frame_tables_find(struct object *object, uint64_t address, struct fde *out)
+static struct frame_tables *tables_of(struct object *object)
 {
     if (!object->frame_tables)
         object->frame_tables = must_calloc(1, sizeof(*object->frame_tables));
-    struct frame_tables *tables = object->frame_tables;
+    return object->frame_tables;
+}
+
+const struct go_table *frame_tables_go(struct object *object)
+{
+    struct frame_tables *tables = tables_of(object);
+    if (!tables->go_was_sought)
+        tables->go = go_table_create(object);
+    tables->go_was_sought = true;
+    return tables->go;
+}
+
+bool frame_tables_find(struct object *object, uint64_t address, struct fde *out)
+{
+    struct frame_tables *tables = tables_of(object);
     if (!tables->eh_frame.is_open)
         open_eh_frame(&tables->eh_frame, object);
     if (find_in(&tables->eh_frame, address, out))
@@ -171,5 +187,6 @@ void frame_tables_destroy(struct frame_tables *tables)
         return;
     vector_deinit(&tables->eh_frame.own_index);
     vector_deinit(&tables->debug_frame.own_index);
+    go_table_destroy(tables->go);
     free(tables);
 }

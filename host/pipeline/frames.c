@@ -1,5 +1,6 @@
 #include "host/pipeline/frames.h"
 
+#include "host/objects/frame_tables.h"
 #include "host/objects/symbol_walk.h"
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/jit_name.h"
@@ -210,6 +211,10 @@ static void find_names(struct frames *frames, struct symbolizer *symbolizer, uin
 
 static enum file_symbols symbols_of(struct object *object)
 {
+    /* A Go program's table names all of it, unless it has C code too. */
+    uint64_t address, size;
+    if (frame_tables_go(object) && !object_section_address(object, ".eh_frame", &address, &size))
+        return SYMBOLS_FULL;
     struct symbol_walk all = symbols_of_object(object, false);
     size_t files;
     object_symbol_files(object, &files);

@@ -4,6 +4,7 @@
 #include "host/objects/named_section.h"
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/export_table.h"
+#include "host/symbolize/go_names.h"
 #include "host/symbolize/span_map.h"
 #include "shared/base/affix.h"
 #include "shared/base/sort.h"
@@ -254,7 +255,7 @@ static const char *symbol_name(struct elf_symbols *symbols, struct symbol *symbo
 {
     /* Go's main.cold is a function of that name, and no clone. */
     if (!symbol->name && symbols->is_go && symbol->raw_name[0] != '_')
-        symbol->name = string_pool_keep(symbols->pool, symbol->raw_name);
+        symbol->name = go_name(symbols->pool, symbol->raw_name);
     if (!symbol->name)
         symbol->name = demangle_symbol(symbols->pool, symbol->raw_name);
     return symbol->name;

@@ -1,8 +1,10 @@
 #include "host/symbolize/symbolizer.h"
 
+#include "host/objects/frame_tables.h"
 #include "host/objects/function_range.h"
 #include "host/symbolize/debug_info.h"
 #include "host/symbolize/elf_symbols.h"
+#include "host/symbolize/go_names.h"
 #include "host/symbolize/plt.h"
 
 struct object_names {
@@ -76,6 +78,9 @@ void symbolizer_name(struct symbolizer *symbolizer, struct object *object, uint6
     struct object_names *names = names_of(symbolizer, object);
     if (names->debug_info)
         debug_info_find(names->debug_info, address, out);
+    struct go_function go;
+    if (!out->start && go_function_find(frame_tables_go(object), address, &go))
+        go_names_find(&go, address, symbolizer->lines, &symbolizer->pool, out);
 
     /* A symbol beats DWARF's name, so that a function has one name with and without lines. */
     struct named_function function;

@@ -1,7 +1,6 @@
 /*
  * The readers of machine code, in a file without unwind tables: a walk by the instruction decoders
- * or by Go's table, and the names of PLT stubs. Parts: the architecture, the sample, .gopclntab,
- * the code.
+ * and the names of PLT stubs. Parts: the architecture, the sample, the code.
  */
 #include "host/symbolize/plt_decode.h"
 #include "tests/fuzz/fuzz.h"
@@ -22,7 +21,7 @@ static size_t run(struct cursor input)
     uint8_t settings = cursor_u8(&input);
     enum arch arch = ARCH_ARM64 + (settings & 3) % 3;
     bool has_symbols = settings & 4, thumb = settings & 8;
-    struct cursor sample = part_next(&input), go_table = part_next(&input);
+    struct cursor sample = part_next(&input);
     AUTO_BUFFER struct buffer symbols = {0};
     image_put_symbol(&symbols, arch, 0, 0, 0);
     for (int i = 0; has_symbols && i < FUNCTIONS; i++)
@@ -31,30 +30,16 @@ static size_t run(struct cursor input)
         {settings & 16 ? ".plt" : ".text", SHT_PROGBITS, input, 0},
         {".symtab", SHT_SYMTAB, cursor_over(symbols.bytes, symbols.size), 0},
         {".strtab", SHT_STRTAB, cursor_over(names, sizeof(names)), 0},
-        {".gopclntab", SHT_PROGBITS, go_table, 0},
     };
     decode_stubs(arch, input);
     return scene_walk_sections(arch, sections, ARRAY_SIZE(sections), sample);
 }
 
-/* One function at IMAGE_FIRST, with a frame of 16 bytes. */
-static void put_go_table(struct buffer *out)
-{
-    const uint64_t header[] = {0x08040000fffffff1, 1, 0, IMAGE_FIRST, 0, 0, 0, 72, 80, 0x102200};
-    const uint32_t functions[16] = {0, 16, 64, 0, [8] = 1};
-    buffer_put(out, header, sizeof(header));
-    buffer_put(out, functions, sizeof(functions));
-}
-
-static void put_seed(seed_list *seeds, enum arch arch, bool thumb, bool go, const void *code,
-                     size_t size)
+static void put_seed(seed_list *seeds, enum arch arch, bool thumb, const void *code, size_t size)
 {
     struct buffer *out = seed_add(seeds);
     buffer_put_u8(out, (arch - ARCH_ARM64) | 4 | thumb << 3);
     scene_put_sample(out, thumb, 0, 12);
-    if (go)
-        put_go_table(out);
-    PART_PUT_LITERAL(out, "");
     buffer_put(out, code, size);
 }
 
@@ -70,11 +55,10 @@ static void seed(seed_list *seeds)
     static const uint16_t thumb[] = {0xe92d, 0x4ff0, 0xed2d, 0x8b02, 0xf7ff, 0xfffa, 0xb100,
                                      0xbf08, 0x2000, 0xecbd, 0x8b02, 0xe8bd, 0x8ff0, 0x4770};
     static const char x86_64[] = "\xf3\x0f\x1e\xfa\xff\x25\0\0\0\0\x68\0\0\0\0\xe9\0\0\0\0\xc3";
-    put_seed(seeds, ARCH_ARM64, false, false, arm64, sizeof(arm64));
-    put_seed(seeds, ARCH_ARM64, false, true, arm64, sizeof(arm64));
-    put_seed(seeds, ARCH_ARM, false, false, arm, sizeof(arm));
-    put_seed(seeds, ARCH_ARM, true, false, thumb, sizeof(thumb));
-    put_seed(seeds, ARCH_X86_64, false, true, x86_64, sizeof(x86_64));
+    put_seed(seeds, ARCH_ARM64, false, arm64, sizeof(arm64));
+    put_seed(seeds, ARCH_ARM, false, arm, sizeof(arm));
+    put_seed(seeds, ARCH_ARM, true, thumb, sizeof(thumb));
+    put_seed(seeds, ARCH_X86_64, false, x86_64, sizeof(x86_64));
 }
 
 FUZZ_TARGET(code, 768);

@@ -32,10 +32,10 @@ static void add_segment(struct layout *layout, uint32_t type, uint64_t offset, u
     struct buffer *out = &layout->segments;
     uint64_t fields[] = {offset, IMAGE_BASE + offset, 0, size, size};
     buffer_put_u32(out, type);
-    put_uint(out, PF_R | PF_X, layout->word - 4);
+    put_uint(out, PF_R | PF_W | PF_X, layout->word - 4);
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         put_uint(out, fields[i], layout->word);
-    put_uint(out, PF_R | PF_X, 8 - layout->word);
+    put_uint(out, PF_R | PF_W | PF_X, 8 - layout->word);
     put_uint(out, 4, layout->word);
     layout->segment_count++;
 }

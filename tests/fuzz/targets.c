@@ -1,11 +1,24 @@
 #include "tests/fuzz/fuzz.h"
 
-#define TARGETS(X)                                                                                 \
-    X(spe)                                                                                         \
-    X(zip)                                                                                         \
-    X(ehabi)                                                                                       \
-    X(cfi)                                                                                         \
-    X(kallsyms) X(jit) X(elf) X(code) X(stream) X(profile) X(capture) X(perf) X(host) X(agent)
+// clang-format off
+#define TARGETS(X) \
+    X(spe) \
+    X(zip) \
+    X(ehabi) \
+    X(cfi) \
+    X(kallsyms) \
+    X(jit) \
+    X(elf) \
+    X(code) \
+    X(go) \
+    X(demangle) \
+    X(stream) \
+    X(profile) \
+    X(capture) \
+    X(perf) \
+    X(host) \
+    X(agent)
+// clang-format on
 
 #define DECLARE(name) extern const struct fuzz_target fuzz_##name;
 #define ADDRESS(name) &fuzz_##name,

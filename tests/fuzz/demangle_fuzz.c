@@ -1,0 +1,22 @@
+/* One symbol, through every demangler. */
+#include "host/symbolize/demangle.h"
+#include "tests/fuzz/fuzz.h"
+
+static size_t run(struct cursor input)
+{
+    AUTO(string_pool_deinit) struct string_pool pool = {0};
+    AUTO_FREE char *symbol = must_strndup((const char *)input.at, cursor_left(&input));
+    const char *name = demangle_symbol(&pool, symbol);
+    REQUIRE(*name || !*symbol);
+    return strcmp(name, symbol) != 0;
+}
+
+static void seed(seed_list *seeds)
+{
+    static const char *const symbols[] = {"_ZNK5space3Box3getEi.isra.0.cold@@V1",
+                                          "_RNvNtCs1234_7mycrate3foo3bar"};
+    for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
+        buffer_printf(seed_add(seeds), "%s", symbols[i]);
+}
+
+FUZZ_TARGET(demangle, 256);
