@@ -1,5 +1,4 @@
-/* Settles which perf events to open, and with what attributes, by asking the kernel what it takes.
- */
+/* The perf events to open, and their attributes. planner.h makes a plan. */
 #pragma once
 
 #include "agent/perf/event_spec.h"
@@ -31,10 +30,7 @@ struct event_plan {
     string_list notices;    /* each way in which the plan falls short of the request */
 };
 
-/* `root` is "" except in tests. Call event_plan_deinit() whether or not this succeeds. */
-struct error *event_plan_init(struct event_plan *plan, const char *root,
-                              const struct record_request *request,
-                              const struct perf_target *target);
+void planned_event_deinit(struct planned_event *event);
 void event_plan_deinit(struct event_plan *plan);
 
 /* Whether the events can be opened once for a task, whichever CPU it runs on. */

@@ -7,6 +7,7 @@
 
 #include "agent/perf/attach.h"
 #include "agent/perf/perf_open.h"
+#include "agent/perf/planner.h"
 #include "agent/system/machine.h"
 #include "shared/base/clock.h"
 
@@ -329,7 +330,7 @@ struct error *perf_events_init(struct perf_events *events, const struct record_r
                                    .paused = request->paused,
                                    .lock = PTHREAD_MUTEX_INITIALIZER};
     target_copy(&events->target, target);
-    TRY(event_plan_init(&events->plan, "", request, target));
+    TRY(planner_make_plan(&events->plan, "", request, target));
     TRY(request->count_only ? open_for_counting(events, request)
                             : open_for_sampling(events, request));
     if (attaches(events))

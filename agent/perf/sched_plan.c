@@ -1,72 +1,57 @@
 #include "agent/perf/sched_plan.h"
 
-#include "agent/perf/sched_tap.h"
-#include "agent/system/tracefs.h"
-
-struct error *sched_plan_settle(struct planned_event *event, const char *root)
-{
-    struct perf_event_attr *attr = &event->attr;
-    attr->freq = false;
-    attr->sample_period = 1;
-    if (event->role == ROLE_SCHEDULER)
-        attr->exclude_callchain_kernel = attr->exclude_callchain_user = true;
-    if (attr->type != PERF_TYPE_TRACEPOINT)
-        return NULL;
-    TRY(tracefs_format(root, event->name, &event->format));
-    if (!sched_tap_understands(event->name, event->format))
-        return error_create("this kernel's %s lacks a field that is needed", event->name);
-    return NULL;
-}
-
 /* Switch records go with an event that a pause disables, unlike those of tasks and maps. */
-static struct error *add_switches(struct event_plan *plan, const struct event_adder *adder,
-                                  const char *name, enum event_role role)
+static struct error *add_switches(struct negotiation *negotiation, const char *name,
+                                  enum event_role role)
 {
-    TRY(adder->add(adder->context, name, role));
+    TRY(negotiation_add(negotiation, name, role));
+    struct event_plan *plan = negotiation->plan;
     plan->events.items[plan->events.count - 1].attr.context_switch = true;
     return NULL;
 }
 
-static void add_wakeups(struct event_plan *plan, const struct event_adder *adder, const char *name)
+static void add_wakeups(struct negotiation *negotiation, const char *name)
 {
-    AUTO_ERROR struct error *error = adder->add(adder->context, name, ROLE_SCHEDULER);
+    AUTO_ERROR struct error *error = negotiation_add(negotiation, name, ROLE_SCHEDULER);
     if (error)
-        vector_push(&plan->notices, must_format("wake-ups are missing: %s", error->message));
+        vector_push(&negotiation->plan->notices,
+                    must_format("wake-ups are missing: %s", error->message));
 }
 
-static struct error *add_off_cpu(struct event_plan *plan, const struct event_adder *adder)
+static struct error *add_off_cpu(struct negotiation *negotiation)
 {
     AUTO_ERROR struct error *untraced =
-        add_switches(plan, adder, "sched:sched_switch", ROLE_OFF_CPU);
+        add_switches(negotiation, "sched:sched_switch", ROLE_OFF_CPU);
     if (!untraced) {
-        add_wakeups(plan, adder, "sched:sched_waking");
+        add_wakeups(negotiation, "sched:sched_waking");
         return NULL;
     }
-    vector_push(&plan->notices,
+    vector_push(&negotiation->plan->notices,
                 must_format("wakers are missing, and the wait for a CPU after a wake-up counts as "
                             "blocked: %s",
                             untraced->message));
     AUTO_ERROR struct error *uncounted =
-        add_switches(plan, adder, "context-switches", ROLE_OFF_CPU);
+        add_switches(negotiation, "context-switches", ROLE_OFF_CPU);
     if (!uncounted)
         return NULL;
-    vector_push(&plan->notices,
+    vector_push(&negotiation->plan->notices,
                 must_format("time off the CPU has no stacks: %s", uncounted->message));
-    return add_switches(plan, adder, DUMMY_EVENT_NAME, ROLE_OFF_CPU);
+    return add_switches(negotiation, DUMMY_EVENT_NAME, ROLE_OFF_CPU);
 }
 
-static struct error *add_scheduler(struct event_plan *plan, const struct event_adder *adder)
+static struct error *add_scheduler(struct negotiation *negotiation)
 {
-    TRY(adder->add(adder->context, "sched:sched_stat_runtime", ROLE_SCHEDULER));
-    TRY(add_switches(plan, adder, "sched:sched_switch", ROLE_SCHEDULER));
-    add_wakeups(plan, adder, "sched:sched_waking");
-    add_wakeups(plan, adder, "sched:sched_wakeup_new");
+    TRY(negotiation_add(negotiation, "sched:sched_stat_runtime", ROLE_SCHEDULER));
+    TRY(add_switches(negotiation, "sched:sched_switch", ROLE_SCHEDULER));
+    add_wakeups(negotiation, "sched:sched_waking");
+    add_wakeups(negotiation, "sched:sched_wakeup_new");
     return NULL;
 }
 
-struct error *sched_plan_add(struct event_plan *plan, const struct record_request *request,
-                             const struct event_adder *adder)
+struct error *sched_plan_add(struct negotiation *negotiation)
 {
+    struct event_plan *plan = negotiation->plan;
+    const struct record_request *request = negotiation->request;
     if (request->cpus.count || (!request->off_cpu && !plan->is_system_wide))
         return error_create("cannot follow the scheduler for only a part of the device");
     plan->follows_scheduler = true;
@@ -74,6 +59,6 @@ struct error *sched_plan_add(struct event_plan *plan, const struct record_reques
     vector_for_each (event, &plan->events)
         has_clock |= event_spec_is_clock(&event->attr);
     if (!has_clock)
-        TRY(adder->add(adder->context, "cpu-clock", ROLE_MEASURE));
-    return request->off_cpu ? add_off_cpu(plan, adder) : add_scheduler(plan, adder);
+        TRY(negotiation_add(negotiation, "cpu-clock", ROLE_MEASURE));
+    return request->off_cpu ? add_off_cpu(negotiation) : add_scheduler(negotiation);
 }

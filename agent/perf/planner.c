@@ -1,0 +1,97 @@
+#include "agent/perf/planner.h"
+
+#include "agent/perf/negotiation.h"
+#include "agent/perf/perf_open.h"
+#include "agent/perf/sched_plan.h"
+#include "shared/base/clock.h"
+
+static struct error *add_event(struct negotiation *negotiation, const char *name)
+{
+    return negotiation_add(negotiation, name, ROLE_MEASURE);
+}
+
+static struct error *add_default_sampled(struct negotiation *negotiation)
+{
+    AUTO_ERROR struct error *no_cycles = add_event(negotiation, "cycles");
+    if (!no_cycles)
+        return NULL;
+    vector_push(&negotiation->plan->notices,
+                must_strdup("this device cannot sample cycles; sampling cpu-clock"));
+    return add_event(negotiation, "cpu-clock");
+}
+
+static struct error *add_default_counted(struct negotiation *negotiation)
+{
+    static const char *const names[] = {"context-switches", "cpu-migrations", "page-faults",
+                                        "cycles",           "instructions",   "branches",
+                                        "branch-misses"};
+    TRY(add_event(negotiation, negotiation->target->tids.count ? "task-clock" : "cpu-clock"));
+    AUTO_BUFFER struct buffer missing = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        AUTO_ERROR struct error *error = add_event(negotiation, names[i]);
+        if (error)
+            buffer_printf(&missing, "%s%s", missing.size ? ", " : "", names[i]);
+    }
+    if (missing.size)
+        vector_push(&negotiation->plan->notices,
+                    must_format("cannot count %s here; `farstack doctor` says why",
+                                buffer_string(&missing)));
+    return NULL;
+}
+
+static void announce_shortfalls(const struct negotiation *negotiation)
+{
+    struct event_plan *plan = negotiation->plan;
+    const struct record_request *request = negotiation->request;
+    const char *measured = request->count_only ? "counted" : "sampled";
+    bool kernel_missed = false, slowed = false;
+    vector_for_each (event, &plan->events) {
+        kernel_missed |= event->attr.exclude_kernel && !event->spec.user;
+        slowed |=
+            event->attr.freq && negotiation->frequency < (request->frequency ?: DEFAULT_FREQUENCY);
+        AUTO_FREE char *cpus = id_list_format(&event->cpus);
+        if (event->cpus.count < negotiation->target->cpus.count && !event->spec.device_wide)
+            vector_push(&plan->notices, must_format("%s is %s only on CPUs %s: the others lack it",
+                                                    event->name, measured, cpus));
+        if (request->period && event_spec_is_clock(&event->attr) &&
+            request->period < NS_PER_SECOND / negotiation->rate_limit)
+            vector_push(&plan->notices,
+                        must_format("the kernel will throttle %s to %llu Hz, the limit in "
+                                    "kernel.perf_event_max_sample_rate; give a longer period",
+                                    event->name, (unsigned long long)negotiation->rate_limit));
+    }
+    if (kernel_missed) {
+        AUTO_FREE char *advice = perf_paranoia_advice(1);
+        vector_push(&plan->notices,
+                    must_format("time in the kernel is not %s: %s", measured, advice));
+    }
+    if (slowed)
+        vector_push(&plan->notices,
+                    must_format("sampling at %llu Hz, not %llu: that is the limit in "
+                                "kernel.perf_event_max_sample_rate",
+                                (unsigned long long)negotiation->frequency,
+                                (unsigned long long)(request->frequency ?: DEFAULT_FREQUENCY)));
+}
+
+struct error *planner_make_plan(struct event_plan *plan, const char *root,
+                                const struct record_request *request,
+                                const struct perf_target *target)
+{
+    *plan = (struct event_plan){.is_system_wide = !target->tids.count};
+    if (request->events.count > MAX_EVENTS)
+        return error_create("%zu events are too many; ask for at most %d", request->events.count,
+                            MAX_EVENTS);
+    AUTO(negotiation_deinit) struct negotiation negotiation;
+    TRY(negotiation_init(&negotiation, plan, root, request, target));
+    vector_for_each (name, &request->events)
+        TRY(add_event(&negotiation, *name));
+    if (record_request_follows_scheduler(request))
+        TRY(sched_plan_add(&negotiation));
+    else if (!request->events.count)
+        TRY(request->count_only ? add_default_counted(&negotiation)
+                                : add_default_sampled(&negotiation));
+    /* Switches tell whose SPE records are whose. */
+    plan->dummy.context_switch = plan->has_spe;
+    announce_shortfalls(&negotiation);
+    return NULL;
+}
