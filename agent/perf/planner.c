@@ -26,16 +26,19 @@ static struct error *add_default_counted(struct negotiation *negotiation)
                                         "cycles",           "instructions",   "branches",
                                         "branch-misses"};
     TRY(add_event(negotiation, negotiation->target->tids.count ? "task-clock" : "cpu-clock"));
-    AUTO_BUFFER struct buffer missing = {0};
+    AUTO_BUFFER struct buffer absent = {0};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         AUTO_ERROR struct error *error = add_event(negotiation, names[i]);
-        if (error)
-            buffer_printf(&missing, "%s%s", missing.size ? ", " : "", names[i]);
+        if (error && perf_is_unsupported(error->errnum))
+            buffer_printf(&absent, "%s%s", absent.size ? ", " : "", names[i]);
+        else if (error)
+            vector_push(&negotiation->plan->notices, must_strdup(error->message));
     }
-    if (missing.size)
+    if (absent.size)
         vector_push(&negotiation->plan->notices,
-                    must_format("cannot count %s here; `farstack doctor` says why",
-                                buffer_string(&missing)));
+                    must_format("cannot count %s: this device has no such counter; `farstack "
+                                "list` shows those that it has",
+                                buffer_string(&absent)));
     return NULL;
 }
 

@@ -1,8 +1,11 @@
 #include "agent/system/tracefs.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mount.h>
 
-#include "agent/system/proc.h"
 #include "shared/base/file.h"
 
 static struct error *denied(void)
@@ -12,66 +15,94 @@ static struct error *denied(void)
     return error;
 }
 
-/* Where tracefs is mounted; the caller frees it. An error's errnum is ENOENT or EACCES. */
-static struct error *tracefs_find(const char *root, char **folder)
+static struct error *no_such_tracepoint(void)
+{
+    return error_create("the kernel has no such tracepoint; see `farstack list tracepoint`");
+}
+
+/* Only this thread enters the new namespace. The mount outlives it for as long as `*fd` is open. */
+static void *mount_privately(void *fd)
+{
+    static const char place[] = "/sys/kernel/tracing";
+    if (!unshare(CLONE_NEWNS) && !mount(NULL, "/sys", NULL, MS_REC | MS_PRIVATE, NULL) &&
+        !mount("tracefs", place, "tracefs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL))
+        *(int *)fd = open(place, O_PATH | O_CLOEXEC);
+    return NULL;
+}
+
+/* An error's errnum is ENOENT or EACCES. */
+static struct error *open_tracefs(const char *root, int *fd)
 {
     static const char *const places[] = {"tracing", "debug/tracing"};
-    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-        AUTO_FREE char *events = must_format("%s/sys/kernel/%s/events", root, places[i]);
-        if (!access(events, R_OK)) {
-            *folder = must_format("%s/sys/kernel/%s", root, places[i]);
+    bool is_denied = false;
+    for (size_t i = 0; i < ARRAY_SIZE(places) && !is_denied; i++) {
+        AUTO_FREE char *folder = must_format("%s/sys/kernel/%s", root, places[i]);
+        AUTO_FREE char *events = must_format("%s/events", folder);
+        if (!access(events, R_OK) && (*fd = open(folder, O_PATH | O_CLOEXEC)) >= 0)
             return NULL;
-        }
-        if (errno == EACCES)
-            return denied();
+        is_denied = errno == EACCES;
     }
+    pthread_t mounter;
+    *fd = -1;
+    if (!*root && !pthread_create(&mounter, NULL, mount_privately, fd))
+        pthread_join(mounter, NULL);
+    if (*fd >= 0)
+        return NULL;
+    if (is_denied)
+        return denied();
     struct error *error = error_create("tracefs is not mounted; run `mount -t tracefs tracefs "
                                        "/sys/kernel/tracing` on the device");
     error->errnum = ENOENT;
     return error;
 }
 
-static struct error *find_file(const char *root, const char *tracepoint, const char *name,
-                               char **path)
+/* The errnum is EACCES for a file that is closed to this user, and 0 for one that is not there. */
+static struct error *read_file(const char *root, const char *name, size_t limit, struct buffer *out)
 {
-    AUTO_FREE char *folder = NULL;
-    TRY(tracefs_find(root, &folder));
+    AUTO_CLOSE int folder = -1;
+    TRY(open_tracefs(root, &folder));
+    AUTO_FREE char *path = must_format("/proc/self/fd/%d/%s", folder, name);
+    AUTO_ERROR struct error *error = file_read(path, limit, out);
+    if (!error)
+        return NULL;
+    if (error->errnum == EACCES)
+        return denied();
+    if (error->errnum == ENOENT || error->errnum == ENOTDIR)
+        return no_such_tracepoint();
+    return TAKE(error);
+}
+
+static struct error *read_tracepoint(const char *root, const char *tracepoint, const char *file,
+                                     struct buffer *out)
+{
+    if (strpbrk(tracepoint, "/."))
+        return no_such_tracepoint();
     int group = strcspn(tracepoint, ":");
-    *path = must_format("%s/events/%.*s/%s/%s", folder, group, tracepoint, tracepoint + group + 1,
-                        name);
-    return NULL;
+    AUTO_FREE char *name =
+        must_format("events/%.*s/%s/%s", group, tracepoint, tracepoint + group + 1, file);
+    return read_file(root, name, 64 << 10, out);
 }
 
 struct error *tracefs_id(const char *root, const char *tracepoint, uint64_t *id)
 {
-    AUTO_FREE char *path = NULL;
-    TRY(find_file(root, tracepoint, "id", &path));
-    long long number = strpbrk(tracepoint, "/.") ? -1 : proc_read_number(path, -1);
-    if (number < 0 && access(path, R_OK) && errno == EACCES)
-        return denied();
-    if (number < 0)
-        return error_create("the kernel has no such tracepoint; see `farstack list tracepoint`");
-    *id = number;
+    AUTO_BUFFER struct buffer text = {0};
+    TRY(read_tracepoint(root, tracepoint, "id", &text));
+    *id = strtoull(buffer_string(&text), NULL, 10);
     return NULL;
 }
 
 struct error *tracefs_format(const char *root, const char *tracepoint, char **format)
 {
-    AUTO_FREE char *path = NULL;
-    TRY(find_file(root, tracepoint, "format", &path));
     AUTO_BUFFER struct buffer text = {0};
-    TRY(error_remedy(file_read(path, 64 << 10, &text), "run the agent as root"));
+    TRY(read_tracepoint(root, tracepoint, "format", &text));
     *format = must_strdup(buffer_string(&text));
     return NULL;
 }
 
 struct error *tracefs_list(const char *root, string_list *names)
 {
-    AUTO_FREE char *folder = NULL;
-    TRY(tracefs_find(root, &folder));
-    AUTO_FREE char *path = must_format("%s/available_events", folder);
     AUTO_BUFFER struct buffer text = {0};
-    TRY(error_remedy(file_read(path, 2 << 20, &text), "run the agent as root"));
+    TRY(read_file(root, "available_events", 2 << 20, &text));
     char *rest = buffer_string(&text);
     for (char *line; (line = strsep(&rest, "\n")) && *line;)
         vector_push(names, must_strdup(line));

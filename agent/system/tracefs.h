@@ -1,4 +1,7 @@
-/* The kernel's tracepoints. `root` is "" except in tests. */
+/*
+ * The kernel's tracepoints. Where tracefs is not mounted, an agent that has the right mounts it
+ * where no other process sees it. `root` is "" except in tests.
+ */
 #pragma once
 
 #include "shared/wire/protocol.h"

@@ -36,8 +36,15 @@ def traced():
 
 
 @pytest.fixture(scope="module")
-def untraced():
-    return mounting("mount -t tmpfs none /sys/kernel")
+def unmounted():
+    return mounting("mount -t tmpfs none /sys/kernel/tracing",
+                    "mount -t tmpfs none /sys/kernel/debug", "mount --make-rshared /")
+
+
+@pytest.fixture(scope="module")
+def untraced(unmounted):
+    """Root, as in a container: with the right to perf events, and none to mount."""
+    return [*unmounted, "setpriv", "--bounding-set=-sys_admin"]
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +92,17 @@ def test_wakers_are_found_inside_a_pid_namespace(farstack, run, traced, waits):
     run(*traced, "unshare", "--pid", "--fork", "--mount-proc",
         BIN / "farstack", "record", "--off-cpu", waits, "phases", "0.4")
     assert main_waker(farstack, farstack.folder / "profile.fstk", "take_mutex") == "holder"
+
+
+def test_root_mounts_tracefs_where_nobody_else_sees_it(farstack, run, unmounted, waits):
+    script = f"""{BIN}/farstack record --off-cpu -- sh -c '
+        {waits} phases 0.2; cat /proc/mounts /proc/$PPID/mounts'; cat /proc/mounts"""
+    before = run(*unmounted, "cat", "/proc/mounts").stdout
+    result = run(*unmounted, "sh", "-c", script)
+    assert result.stdout.endswith(3 * before) and "wakers" not in result.stderr
+    assert main_waker(farstack, farstack.folder / "profile.fstk", "take_mutex") == "holder"
+    checks = json.loads(run(*unmounted, BIN / "farstack", "doctor", "--json").stdout)["checks"]
+    assert {check["id"]: check["status"] for check in checks}["tracepoints"] == "ok"
 
 
 def test_without_tracefs_waits_are_still_timed_and_sched_says_why_not(

@@ -240,6 +240,16 @@ def test_stat_passes_on_the_commands_output_and_status(farstack, command, status
     assert re.match(r"said\nCounts for sh.*\n.*Event.*\n.* task-clock ", result.stdout)
 
 
+def test_each_default_event_is_counted_or_said_to_be_absent(farstack):
+    result = farstack.run("stat", "--json", "true")
+    listed = json.loads(farstack.run("list", "hardware", "--json").stdout)["events"]
+    wanted = {"cycles", "instructions", "branches", "branch-misses"}
+    absent = wanted - set(values(json.loads(result.stdout)))
+    said = re.findall("cannot count (.*): this device has no such counter", result.stderr)
+    assert set(re.findall("[a-z-]+", "".join(said))) == absent
+    assert not absent & {event["name"] for event in listed} and "doctor" not in result.stderr
+
+
 def test_every_listed_event_can_be_counted(farstack):
     listed = json.loads(farstack.run("list", "software", "--json").stdout)["events"]
     names = [event["name"] for event in listed]

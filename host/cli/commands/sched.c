@@ -111,8 +111,7 @@ const struct command sched_command = {
     .summary = "show who ran, who spun, and who waited for a CPU",
     .usage = "[FILE | --device URL] [OPTION]...",
     .description =
-        "Watches the scheduler of a whole device, or of this machine, which takes root and "
-        "tracefs.\n"
+        "Watches the scheduler of a whole device, or of this machine, which takes root.\n"
         "FILE comes from -o, from `farstack record --off-cpu`, or from perf or simpleperf.\n",
     .examples = "farstack sched --device ssh://root@board --symbols build/\n"
                 "farstack sched --sudo --duration 5 --check-spinloop 0.2 --spin-rate 0.9\n"
