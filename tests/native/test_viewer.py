@@ -114,6 +114,15 @@ def test_a_search_counts_each_stack_once_and_fades_the_rest(show):
     assert page.text("#details h2") == "walk"
 
 
+def test_keys_within_one_frame_each_act_on_the_one_before(show):
+    page = show()
+    page.press("/", "/^(walk|copy)$/")
+    page.browser.evaluate("""[1, 2].map(() => document.activeElement.dispatchEvent(
+        new KeyboardEvent("keydown", {key: "Enter", bubbles: true})))""")
+    page.browser.wait_for("document.body.getAttribute('aria-busy') === 'false'")
+    assert page.text("#details h2") == "walk"
+
+
 def test_the_timeline_filters_every_view(show):
     page = show("view=functions")
     page.drag(page.point("#overview canvas", 0.52), page.point("#overview canvas", 0.66))
