@@ -16,13 +16,18 @@ static void add_under(string_list *places, const char *root, const char *path)
         vector_push(places, resolved);
 }
 
-/* Another inode means that the file was replaced since, or that this is another machine. */
+/*
+ * Another inode means that the file was replaced since, or that this is another machine. The inode
+ * also shows that the recording's maker had the file. The kernel spells a path in one way, and
+ * other spellings would each be one more guess.
+ */
 static bool is_own_file(const struct object_store *store, const char *path, uint64_t inode)
 {
     struct stat status;
-    if (store->origin.machine == MACHINE_OTHER || stat(path, &status))
+    if (!store->origin.may_be_here || stat(path, &status) || !inode || status.st_ino != inode)
         return false;
-    return inode ? status.st_ino == inode : store->origin.machine == MACHINE_THIS;
+    AUTO_FREE char *real = realpath(path, NULL);
+    return real && !strcmp(real, path);
 }
 
 static void list_by_path(const struct object_store *store, const char *path, uint64_t inode,

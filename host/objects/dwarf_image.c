@@ -1,5 +1,7 @@
 #include "host/objects/dwarf_image.h"
 
+#include <elfutils/libdwelf.h>
+
 #include "host/objects/decompress.h"
 #include "host/objects/relocatable.h"
 #include "shared/base/affix.h"
@@ -112,10 +114,22 @@ static bool has_section(const struct elf_file *file, const char *name)
     return elf_file_find_section(file, name, &section);
 }
 
+bool dwarf_has_unchecked_link(Dwarf *dwarf)
+{
+    const char *path;
+    const void *build_id;
+    return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &build_id) > 0;
+}
+
 static struct error *begin(struct dwarf_image *image)
 {
     image->dwarf = dwarf_begin_elf(image->file->elf, DWARF_C_READ, NULL);
-    return image->dwarf ? NULL : error_create("its DWARF is unreadable: %s", dwarf_errmsg(-1));
+    if (!image->dwarf)
+        return error_create("its DWARF is unreadable: %s", dwarf_errmsg(-1));
+    if (!dwarf_has_unchecked_link(image->dwarf))
+        return NULL;
+    dwarf_end(TAKE(image->dwarf));
+    return error_create("its link to a dwz file is in a form that no tool writes");
 }
 
 struct error *dwarf_image_init(struct dwarf_image *image, struct elf_file *file)

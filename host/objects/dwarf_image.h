@@ -22,3 +22,9 @@ void dwarf_image_deinit(struct dwarf_image *image);
 /* Begins anew, with more bytes at the end of a section. */
 struct error *dwarf_image_extend(struct dwarf_image *image, const struct elf_section *section,
                                  const struct buffer *extra);
+
+/*
+ * Whether libdw still sees a link to a dwz file, as when it is compressed or in a .dwo file. It
+ * would read names from whatever file is at that path, so such DWARF must not be used.
+ */
+bool dwarf_has_unchecked_link(Dwarf *dwarf);

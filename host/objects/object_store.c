@@ -114,7 +114,8 @@ struct object *object_store_get(struct object_store *store, const struct identit
 void object_store_set_origin(struct object_store *store, struct recording_origin origin)
 {
     store->origin = origin;
-    store->search.local = !origin.arch || origin.arch == ARCH_NATIVE;
+    if (!store->search.own_files_only)
+        store->search.local = !origin.arch || origin.arch == ARCH_NATIVE;
 }
 
 struct object *object_store_get_by_path(struct object_store *store, const char *path,

@@ -10,6 +10,7 @@ struct object_search {
     const char *vmlinux;    /* or NULL */
     const char *debuginfod; /* server URLs, or NULL for $DEBUGINFOD_URLS */
     bool local; /* the device is this machine, so its paths and /usr/lib/debug are worth a look */
+    bool own_files_only; /* neither the cache nor a server is asked, and `local` stays as it is */
 
     /* The last resort: writes the device's copy to `fd`. It may block. NULL without a device. */
     struct error *(*fetch)(void *context, const struct identity *identity, const char *path,
@@ -44,7 +45,7 @@ struct object *object_store_get(struct object_store *store, const struct identit
 /* Where an imported recording was made, as far as it says. */
 struct recording_origin {
     enum arch arch;
-    enum { MACHINE_OTHER, MACHINE_THIS, MACHINE_UNNAMED } machine;
+    bool may_be_here; /* it names this machine, or none */
 };
 
 /* Makes this machine's files worth a look, if its architecture allows. */

@@ -280,6 +280,8 @@ static void try_everywhere(struct search *search)
         try_system(search, store->search.sysroot, &store->sysroot_kernels);
     if (store->search.local)
         try_system(search, "", &store->local_kernels);
+    if (store->search.own_files_only)
+        return;
     bool had_code = object->code;
     try_cache(search);
     object->code_is_cached |= !had_code && object->code;

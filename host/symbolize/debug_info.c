@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "host/objects/dwarf_image.h"
 #include "host/objects/named_section.h"
 #include "host/symbolize/line_table.h"
 #include "host/symbolize/scope_tree.h"
@@ -85,6 +86,8 @@ static void read_unit(struct debug_info *info, struct unit *unit)
     /* For a skeleton, libdw opens the .dwo file and checks its ID. */
     Dwarf_Die split = {0};
     dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    if (split.addr && dwarf_has_unchecked_link(dwarf_cu_getdwarf(split.cu)))
+        split.addr = NULL;
     scope_tree_init(&unit->scopes, split.addr ? &split : &unit->die, &info->code, info->pool);
 }
 

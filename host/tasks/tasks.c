@@ -59,9 +59,8 @@ static void add_origin(struct tasks *tasks, const msgpack_object *hello)
 {
     uint64_t arch = message_get_uint(hello, "arch");
     tasks->origin.arch = arch < ARCH_COUNT ? arch : ARCH_UNKNOWN;
-    tasks->origin.machine = message_get_bool(hello, "this_machine")      ? MACHINE_THIS
-                            : message_get_bool(hello, "unnamed_machine") ? MACHINE_UNNAMED
-                                                                         : MACHINE_OTHER;
+    tasks->origin.may_be_here =
+        message_get_bool(hello, "this_machine") || message_get_bool(hello, "unnamed_machine");
     tasks->match_by_path = message_get_bool(hello, "match_by_path");
     if (tasks->match_by_path)
         object_store_set_origin(tasks->store, tasks->origin);

@@ -14,7 +14,8 @@ IN_KERNEL, IN_USER = 1, 2
 KERNEL_PART, USER_PART = 2**64 - 128, 2**64 - 512
 NO_ADDRESS = 2**64 - 1
 READ_ONLY, EXECUTABLE = 1, 5
-BUILD_IDS, RELEASE, ARCH, SIMPLEPERF_FILES, HIPERF_SYMBOLS, HIPERF_STACKS = 2, 4, 6, 128, 192, 197
+BUILD_IDS, HOSTNAME, RELEASE, ARCH = 2, 3, 4, 6
+SIMPLEPERF_FILES, HIPERF_SYMBOLS, HIPERF_STACKS = 128, 192, 197
 
 
 def words(*values: int) -> bytes:
@@ -68,8 +69,8 @@ class PerfData:
         self._side_band(3, ints(pid, pid) + padded(name), pid, time, 0)
 
     def map(self, pid: int, start: int, size: int, path: str, offset: int = 0, time: int = 0,
-            protection: int = EXECUTABLE, misc: int = IN_USER) -> None:
-        body = ints(pid, pid) + words(start, size, offset, 0, 0, 0) + ints(protection, 2)
+            protection: int = EXECUTABLE, misc: int = IN_USER, inode: int = 0) -> None:
+        body = ints(pid, pid) + words(start, size, offset, 0, inode, 0) + ints(protection, 2)
         self._side_band(10, body + padded(path), pid, time, misc)
 
     def sample(self, pid: int, time: int, chain: Iterable[int], rest: bytes = b"",

@@ -46,7 +46,9 @@ static const struct option_spec specs[] = {
     {"context", 'C', "N|all", "rows to show around those that have samples (default: 8)",
      option_context, FIELD(view.context)},
     {"source-map", 0, "OLD=NEW",
-     "read sources that were compiled in the folder OLD from NEW; may be repeated",
+     "read sources that were compiled in the folder OLD from NEW, and allow any file under NEW to "
+     "be "
+     "shown; may be repeated",
      option_source_map, FIELD(source_maps)},
     {"json", 0, NULL, "print JSON", option_flag, FIELD(json)},
     {0},
@@ -119,12 +121,12 @@ static struct error *refuse_ambiguous(struct run *run, const char *name)
                         name, count);
 }
 
-static void show(struct settings *settings, const struct annotation *annotation)
+static void show(struct settings *settings, const struct annotation *annotation, struct object *own)
 {
     AUTO(sources_deinit)
-    struct sources sources = {.maps = &settings->source_maps,
-                              .recorded_at = annotation->profile->recording.start_wall_time,
+    struct sources sources = {.recorded_at = annotation->profile->recording.start_wall_time,
                               .warnings = stderr_warnings};
+    source_access_init(&sources.access, &settings->source_maps, annotation, own);
     struct annotation_view *view = &settings->view;
     if (!view->lines && !view->instructions)
         view->lines = view->instructions = true;
@@ -148,14 +150,13 @@ static struct error *annotate(struct run *run, const struct operands *files)
     const struct profile *profile = &run->selection.profile;
     struct object_search search = resolve_options_of(&run->symbols).search;
     search.warnings = (struct warning_sink){0}; /* resolving has given the same */
-    AUTO(object_store_destroy_at) struct object_store *store = NULL;
-    struct object *object = NULL;
-    TRY(code_finder_open(&search, files->count ? (const char *const *)files->items : default_files,
-                         files->count ?: 1, profile, run->candidates.all.items->file, &store,
-                         &object));
+    AUTO(code_finder_deinit) struct code_finder code = {0};
+    TRY(code_finder_init(&code, &search,
+                         files->count ? (const char *const *)files->items : default_files,
+                         files->count ?: 1, profile, run->candidates.all.items->file));
     AUTO(annotation_deinit) struct annotation annotation;
-    annotation_init(&annotation, profile, &run->candidates, object);
-    show(&run->settings, &annotation);
+    annotation_init(&annotation, profile, &run->candidates, code.any.object);
+    show(&run->settings, &annotation, code.own.object);
     return NULL;
 }
 

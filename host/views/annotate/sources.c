@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "shared/base/affix.h"
 #include "shared/base/clock.h"
 #include "shared/base/file.h"
+
+#define BOM "\xef\xbb\xbf"
 
 enum { MAX_SOURCE_SIZE = 64 << 20, MAX_LINE_SIZE = 1000, TAB_WIDTH = 4 };
 
@@ -19,6 +22,7 @@ void sources_deinit(struct sources *sources)
         free(*file);
     }
     vector_deinit(&sources->files);
+    source_access_deinit(&sources->access);
 }
 
 /* NULL unless the path begins with the map's OLD, as whole components. */
@@ -39,7 +43,7 @@ static char *apply_map(const char *map, const char *path)
 static char *locate(const struct sources *sources, const char *path)
 {
     AUTO_FREE char *first = NULL;
-    vector_for_each (map, sources->maps) {
+    vector_for_each (map, sources->access.maps) {
         AUTO_FREE char *mapped = apply_map(*map, path);
         if (mapped && !access(mapped, F_OK))
             return TAKE(mapped);
@@ -48,13 +52,13 @@ static char *locate(const struct sources *sources, const char *path)
     return first && access(path, F_OK) ? TAKE(first) : must_strdup(path);
 }
 
-static struct error *read_text(struct sources *sources, struct source_file *file)
+static struct error *read_text(struct sources *sources, struct source_file *file, const char *real)
 {
-    /* The path comes from a device, and merely opening some special files has effects. */
+    /* Merely opening some special files has effects. */
     struct stat status;
-    if (!stat(file->path, &status) && !S_ISREG(status.st_mode))
+    if (!stat(real, &status) && !S_ISREG(status.st_mode))
         return error_create("cannot read %s: it is not a regular file", file->path);
-    AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_CLOSE int fd = open(real, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0 || fstat(fd, &status))
         return error_errno(errno, "cannot read %s", file->path);
     if (sources->recorded_at && status.st_mtime > (time_t)(sources->recorded_at / NS_PER_SECOND))
@@ -65,11 +69,25 @@ static struct error *read_text(struct sources *sources, struct source_file *file
 
 static void split_lines(struct source_file *file)
 {
-    char *end = buffer_string(&file->text) + file->text.size;
-    for (char *at = (char *)file->text.bytes; at < end; *at++ = 0) {
+    char *text = buffer_string(&file->text), *end = text + file->text.size;
+    for (char *at = text + (has_prefix(text, BOM) ? strlen(BOM) : 0); at < end; *at++ = 0) {
         vector_push(&file->lines, at);
         at = memchr(at, '\n', end - at) ?: end;
     }
+}
+
+static void load(struct sources *sources, struct source_file *file)
+{
+    AUTO_FREE char *real = realpath(file->path, NULL);
+    AUTO_ERROR struct error *error = real ? NULL : error_errno(errno, "cannot read %s", file->path);
+    if (real && (error = source_access_check(&sources->access, file->recorded, real)))
+        warning_emit(&sources->warnings, "%s; to allow a folder, give --source-map FOLDER=FOLDER",
+                     error->message);
+    else if (error || (error = read_text(sources, file, real)))
+        warning_emit(&sources->warnings, "%s; say where it is with --source-map OLD=NEW",
+                     error->message);
+    else
+        split_lines(file);
 }
 
 static struct source_file *open_file(struct sources *sources, const char *path)
@@ -81,12 +99,8 @@ static struct source_file *open_file(struct sources *sources, const char *path)
     struct source_file *file = *vector_push(&sources->files, must_calloc(1, sizeof(*file)));
     file->recorded = must_strdup(path);
     file->path = *path ? locate(sources, path) : must_strdup("");
-    AUTO_ERROR struct error *error = *path ? read_text(sources, file) : NULL;
-    if (error)
-        warning_emit(&sources->warnings, "%s; say where it is with --source-map OLD=NEW",
-                     error->message);
-    else
-        split_lines(file);
+    if (*path)
+        load(sources, file);
     return file;
 }
 

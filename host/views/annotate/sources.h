@@ -1,7 +1,7 @@
 /* The text of source files, read once each, from where they are on this machine. */
 #pragma once
 
-#include "host/profile/filter.h"
+#include "host/views/annotate/source_access.h"
 #include "shared/base/buffer.h"
 
 struct source_file {
@@ -13,8 +13,8 @@ struct source_file {
 
 /* Set the first three fields; the rest starts zeroed. */
 struct sources {
-    const name_list *maps; /* OLD=NEW: a path that begins with the folder OLD is tried under NEW */
-    uint64_t recorded_at;  /* nanoseconds since 1970, or 0 */
+    struct source_access access;  /* a path that begins with a map's OLD is tried under its NEW */
+    uint64_t recorded_at;         /* nanoseconds since 1970, or 0 */
     struct warning_sink warnings; /* of a file that is missing, or has changed since then */
     VECTOR(struct source_file *) files;
 };
