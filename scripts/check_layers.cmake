@@ -6,7 +6,7 @@ include(${FACTS})
 function(check_use library owner what)
   if(owner AND NOT owner STREQUAL library AND NOT owner IN_LIST ${library}_links)
     message(SEND_ERROR " ${what}, but ${${library}_folder} may not use ${${owner}_folder};"
-                       " move the code, or see docs/architecture.md")
+                       " move the code, or see docs/internals/architecture.md")
   endif()
 endfunction()
 

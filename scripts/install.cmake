@@ -1,4 +1,4 @@
-# What `cmake --install` and CPack deliver. docs/install.md has the layout.
+# What `cmake --install` and CPack deliver. docs/guide/install.md has the layout.
 include(GNUInstallDirs)
 
 if(NOT FARSTACK_HOST)

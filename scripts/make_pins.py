@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Makes the pins of docs/compatibility.md. Run scripts/build first.
+"""Makes the pins of docs/internals/formats.md. Run scripts/build first.
 
     scripts/make_pins.py formats NAME    records captures on the emulated board
     scripts/make_pins.py interface       adds today's commands, options and JSON keys to their pin

@@ -1,4 +1,4 @@
-/* Answers a host's questions about the device, outside any recording. See docs/events.md. */
+/* Answers a host's questions about the device, for `list` and `doctor`. */
 #pragma once
 
 #include "shared/link/link.h"

@@ -1,4 +1,4 @@
-/* Two sets of captures, compared function by function and judged. See docs/diff.md. */
+/* Two sets of captures, compared function by function and judged. See docs/reference/diff.md. */
 #pragma once
 
 #include "host/analysis/omissions.h"

@@ -1,6 +1,6 @@
 /*
- * Whether a function's weight differs between two sides by more than chance. docs/diff.md gives
- * the method. A value is a share of the side's weight, or if `absolute` a weight per capture.
+ * Whether a function's weight differs between two sides by more than chance. docs/reference/diff.md
+ * gives the method. A value is a share of the side's weight, or if `absolute` a weight per capture.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The layout of a capture file. See docs/capture-format.md. */
+/* The layout of a capture file. See docs/internals/formats.md. */
 #pragma once
 
 #include <stdbool.h>

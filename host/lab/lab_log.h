@@ -1,4 +1,4 @@
-/* What a lab tells of its work. docs/lab.md lists the events. */
+/* What a lab tells of its work. docs/reference/serve.md lists the events. */
 #pragma once
 
 #include <stdint.h>

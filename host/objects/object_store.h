@@ -1,4 +1,4 @@
-/* Finds the files of an identity, in the order that docs/symbols.md gives. */
+/* Finds the files of an identity, in the order that docs/reference/symbols.md gives. */
 #pragma once
 
 #include "host/objects/object.h"

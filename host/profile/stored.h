@@ -1,4 +1,4 @@
-/* A profile as bytes, in the form that docs/profile-format.md defines. */
+/* A profile as bytes, in the form that docs/internals/formats.md defines. */
 #pragma once
 
 #include "host/profile/profile.h"

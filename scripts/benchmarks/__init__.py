@@ -1,1 +1,1 @@
-"""The parts of scripts/bench. docs/performance.md gives the method."""
+"""The parts of scripts/bench. docs/reference/measurements.md gives the method."""

@@ -1,4 +1,4 @@
-/* Refusing what a later release has written or said. See docs/compatibility.md. */
+/* Refusing what a later release has written or said. See docs/reference/compatibility.md. */
 #pragma once
 
 #include <stdint.h>

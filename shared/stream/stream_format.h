@@ -1,4 +1,4 @@
-/* What the encoder and the decoder of the record stream agree on. See docs/protocol.md. */
+/* What the record stream's encoder and decoder agree on. See docs/internals/protocol.md. */
 #pragma once
 
 #include "shared/model/event.h"

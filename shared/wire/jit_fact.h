@@ -1,6 +1,6 @@
 /*
- * The facts about generated code, each with its writer and its reader. docs/jit.md has the formats.
- * A reader returns false for a fact of another type or a damaged one.
+ * The facts about generated code, each with its writer and its reader. docs/internals/protocol.md
+ * has the formats. A reader returns false for a fact of another type or a damaged one.
  */
 #pragma once
 

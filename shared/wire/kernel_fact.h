@@ -1,7 +1,7 @@
 /*
- * The facts about the kernel, each with its writer and its reader. docs/kernel.md has the formats.
- * A reader returns false for a fact of another type or a damaged one. It fills a zeroed struct,
- * which is to be released either way.
+ * The facts about the kernel, each with its writer and its reader. docs/internals/protocol.md has
+ * the formats. A reader returns false for a fact of another type or a damaged one. It fills a
+ * zeroed struct, which is to be released either way.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Every type of message, one to a line. This file is included wherever the list is needed, with the
- * two macros defined. docs/protocol.md says what the messages mean.
+ * two macros defined. docs/internals/protocol.md says what the messages mean.
  *
  * MESSAGE(TYPE, name) is said in a conversation, and then forgotten.
  * FACT(TYPE, name, LIFETIME, keys) is stored in a capture. See enum fact_lifetime.

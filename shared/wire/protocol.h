@@ -1,4 +1,4 @@
-/* The messages with more than a field or two, each written and read here. See docs/protocol.md. */
+/* Writers and readers of the larger messages. See docs/internals/protocol.md. */
 #pragma once
 
 #include "shared/base/vector.h"

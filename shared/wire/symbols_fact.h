@@ -1,6 +1,6 @@
 /*
  * The "symbols" fact: names that come with a recording, for code whose file the host may not have.
- * A long list travels as several facts. docs/importing.md has the format.
+ * A long list travels as several facts. docs/internals/protocol.md has the format.
  */
 #pragma once
 

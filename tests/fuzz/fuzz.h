@@ -1,6 +1,6 @@
 /*
  * A fuzz target hands arbitrary bytes to one parser, and to what uses its results. The same targets
- * run under libFuzzer and in the unit suite. docs/fuzzing.md has the method.
+ * run under libFuzzer and in the unit suite. docs/internals/testing.md has the method.
  */
 #pragma once
 

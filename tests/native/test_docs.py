@@ -5,7 +5,7 @@ import subprocess
 
 from support.farstack import BIN, ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
 OPTION = re.compile(r"(?<![\w-])(--[a-z][a-z-]*|-[A-Za-z])(?![\w-])")
 # A call ends where the profiled command, another command or a comment begins.
@@ -51,6 +51,23 @@ def test_the_readme_lists_every_page():
     assert not set(PAGES[1:]) - {path for path, _ in links(PAGES[0])}
 
 
+def test_every_page_that_the_source_names_exists():
+    named = {name for folder in ("agent", "host", "scripts", "shared", "tests")
+             for path in (ROOT / folder).rglob("*") if path.is_file() and path.suffix != ".pyc"
+             for name in re.findall(rb"\bdocs/[\w/-]+\.md", path.read_bytes())}
+    assert len(named) > 5
+    assert not [name for name in named if not (ROOT / name.decode()).exists()]
+
+
+def test_the_architecture_lists_every_library():
+    listed = re.findall(r"`([\w/*]+)`", prose(ROOT / "docs/internals/architecture.md"))
+    folders = [path.parent.relative_to(ROOT) for top in ("agent", "host", "shared")
+               for path in (ROOT / top).glob("*/**/CMakeLists.txt")]
+    assert len(folders) > 30
+    assert not [folder for folder in folders
+                if str(folder) not in listed and f"{folder.parent}/*" not in listed]
+
+
 def test_every_command_and_option_that_is_shown_is_in_the_help():
     shown = [(page, *call) for page in PAGES for call in calls(page)]
     offered = {}
@@ -67,7 +84,8 @@ def test_every_message_that_troubleshooting_quotes_is_in_the_source():
                      for path in (ROOT / folder).rglob("*.[ch]"))
     source = re.sub(r'"\s*\n\s*"', "", source).replace('\\"', '"')
     strings = re.findall(r'"(.*)"', source)
-    cells = re.findall(r"^\| (`.*?`) \|", prose(ROOT / "docs/troubleshooting.md"), re.MULTILINE)
+    page = prose(ROOT / "docs/guide/troubleshooting.md")
+    cells = re.findall(r"^\| (`.*?`) \|", page, re.MULTILINE)
     messages = re.findall(r"`([^`]+)`", "".join(cells))
     patterns = [re.compile(".*".join(map(re.escape, message.split("…")))) for message in messages]
     assert len(messages) > 40

@@ -1,7 +1,7 @@
 /*
  * Opens one idle perf event and leaves it to a child that never ends. The kernel patches its
  * scheduler's code when the first event of a task comes and when the last goes, and then never has
- * to again. docs/testing.md says why the board wants that.
+ * to again. docs/internals/testing.md says why the board wants that.
  */
 #include <linux/perf_event.h>
 #include <sys/syscall.h>

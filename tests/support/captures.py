@@ -1,4 +1,4 @@
-"""Reads and makes captures, as docs/capture-format.md and docs/protocol.md lay them out."""
+"""Reads and makes captures, as docs/internals/formats.md lays them out."""
 
 import struct
 from typing import Iterable, Iterator, NamedTuple

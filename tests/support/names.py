@@ -139,7 +139,14 @@ def file_symbols(file: Path) -> set[str]:
 def compare_with_llvm(
     addresses: Sequence[int], file: Path, *symbols: Path, reference: Optional[Path] = None
 ) -> Agreement:
-    """LLVM reads `reference`, by default `file`. docs/names.md lists what is normalized."""
+    """LLVM reads `reference`, by default `file`. Its answers are normalized in these ways only:
+
+    - Names lose their version and clone suffixes, and are demangled by c++filt.
+    - The outermost name may be another symbol of the same address.
+    - `.` and `..` in paths are resolved. LLVM 14 puts a relative compilation directory twice
+      before its own files, and it is taken once.
+    - Where there is no line, the name of an STT_FILE symbol counts as no file.
+    """
     ours = name_addresses(addresses, file, *symbols)
     theirs = ask_llvm(reference or file, addresses)
     table = code_symbols(reference or file)

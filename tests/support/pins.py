@@ -1,4 +1,4 @@
-"""What a release leaves behind to hold later ones to its promises. See docs/compatibility.md."""
+"""The files that hold later releases to this one's promises. See docs/internals/formats.md."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Either end of the link, written from docs/protocol.md on OpenSSL. It shares no code with ours."""
+"""Either end of the link, written from docs/internals/protocol.md. It shares no code with ours."""
 
 import ctypes
 import os

@@ -1,4 +1,4 @@
-/* Prints each Arm SPE record of an EVENT_AUX as one JSON object. docs/spe.md lists the keys. */
+/* Prints each Arm SPE record of an EVENT_AUX as a JSON object. See docs/reference/json.md. */
 #pragma once
 
 #include <stdio.h>

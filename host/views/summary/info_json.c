@@ -1,4 +1,4 @@
-/* What summary.c prints, as JSON. docs/reports.md lists the keys. */
+/* What summary.c prints, as JSON. docs/reference/json.md lists the keys. */
 #include "host/analysis/trust.h"
 #include "host/output/json.h"
 #include "host/views/summary/caveats.h"

@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md the refusal is clear, under a cap on memory and CPU time."""
+"""Each limit in docs/reference/limits.md gives a clear refusal, with capped memory and CPU time."""
 
 import contextlib
 import json
