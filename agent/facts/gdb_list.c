@@ -11,6 +11,9 @@
 /* What an entry is charged besides its image, which bounds the table too. */
 enum { ENTRY_COST = 1024, MAX_HEAD_SIZE = 56, MAX_NODE_SIZE = 48, ANDROID_EXTRA_SIZE = 32 };
 
+/* Shorter than the time for which `top` holds samples back. */
+static const uint64_t longest_silence = 250 * NS_PER_MS;
+
 /* The layouts are those of GDB's manual and of ART's runtime/jit/debugger_interface.cc. */
 struct head {
     uint64_t relevant, first;
@@ -150,7 +153,14 @@ static bool add_entry(struct gdb_list *list, const struct head *head, uint64_t a
             image.window = (struct time_window){node->registered_at, node->registered_at};
         jit_image_fact_emit(list->process->id, &image, &shared->sink);
         entry.id = image.id;
+    } else if (node->size > JIT_MAX_IMAGE_SIZE) {
+        jit_process_trouble(list->process, "an image in its GDB JIT interface is over 16 MiB; have "
+                                           "the runtime write a perf map");
+    } else {
+        jit_process_trouble(list->process, "an entry of its GDB JIT interface is not an ELF image; "
+                                           "have the runtime write a perf map");
     }
+    list->is_lively |= !head->android;
     table_put_pointer(&list->entries, address, must_memdup(&entry, sizeof(entry)));
     return true;
 }
@@ -191,20 +201,41 @@ static void drop_unseen(struct gdb_list *list)
         drop_entry(list, *address);
 }
 
+/* Whether the whole list was seen in one state. */
+static bool look(struct gdb_list *list)
+{
+    struct head head, after;
+    if (!read_head(list, &head))
+        return false;
+    uint64_t fingerprint = take_fingerprint(list, &head);
+    if (fingerprint == list->fingerprint)
+        return true;
+    if (!walk(list, &head) || !read_head(list, &after) || after.hash != head.hash)
+        return false;
+    drop_unseen(list);
+    list->fingerprint = fingerprint;
+    return true;
+}
+
+static void set_behind(struct gdb_list *list, bool is_behind)
+{
+    if (list->is_behind != is_behind)
+        jit_unread_fact_emit(list->process->id, JIT_SOURCE_GDB,
+                             is_behind ? list->seen_at : UINT64_MAX, &list->process->shared->sink);
+    list->is_behind = is_behind;
+}
+
 void gdb_list_poll(struct gdb_list *list)
 {
     uint64_t started = clock_now();
-    struct head head, after;
-    if (!read_head(list, &head))
-        return;
-    uint64_t fingerprint = take_fingerprint(list, &head);
-    if (fingerprint != list->fingerprint) {
-        if (!walk(list, &head) || !read_head(list, &after) || after.hash != head.hash)
-            return;
-        drop_unseen(list);
-        list->fingerprint = fingerprint;
-    }
-    list->seen_at = started;
+    if (look(list))
+        list->seen_at = started;
+    set_behind(list, list->entries.count && started - list->seen_at > longest_silence);
+}
+
+void gdb_list_finish(struct gdb_list *list)
+{
+    set_behind(list, list->entries.count);
 }
 
 void gdb_list_deinit(struct gdb_list *list)

@@ -14,9 +14,14 @@ struct gdb_list {
     uint64_t walks;
     uint64_t fingerprint; /* of the list as last seen whole */
     uint64_t seen_at;     /* when `entries` were last known to be all of it */
+    bool is_behind;       /* the host has been told that later changes are not known */
+    bool is_lively;       /* it has had entries, and does not say when they come */
 };
 
 void gdb_list_deinit(struct gdb_list *list);
 
 /* Sends the images that came, and reports those that went. */
 void gdb_list_poll(struct gdb_list *list);
+
+/* Tells the host that there will be no further look. */
+void gdb_list_finish(struct gdb_list *list);

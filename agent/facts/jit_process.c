@@ -60,9 +60,12 @@ bool jit_process_identify(struct jit_process *process)
 
 void jit_process_trouble(struct jit_process *process, const char *format, ...)
 {
-    if (process->troubled)
+    size_t i = 0;
+    while (i < JIT_MAX_TROUBLES && process->troubles[i] && process->troubles[i] != format)
+        i++;
+    if (i == JIT_MAX_TROUBLES || process->troubles[i])
         return;
-    process->troubled = true;
+    process->troubles[i] = format;
     va_list arguments;
     va_start(arguments, format);
     AUTO_FREE char *text = must_vformat(format, arguments);
@@ -147,26 +150,4 @@ int jit_process_open_mapped(struct jit_process *process, const struct jit_mappin
         return fd;
     AUTO_FREE char *by_path = must_format("/proc/%u/root%s", process->pid, mapping->path);
     return open_regular(AT_FDCWD, by_path, false, &status);
-}
-
-static void flush(struct jit_batch *batch)
-{
-    struct jit_process *process = batch->process;
-    if (batch->functions.size && jit_process_spend(process, batch->functions.size))
-        jit_functions_fact_emit(process->id, batch->source, &batch->functions,
-                                &process->shared->sink);
-    batch->functions.size = 0;
-}
-
-void jit_batch_add(struct jit_batch *batch, const struct jit_function *function)
-{
-    jit_function_put(&batch->functions, function);
-    if (batch->functions.size >= FACT_PIECE_SIZE)
-        flush(batch);
-}
-
-void jit_batch_finish(struct jit_batch *batch)
-{
-    flush(batch);
-    buffer_deinit(&batch->functions);
 }

@@ -14,6 +14,8 @@ struct jit_shared {
     unsigned descriptors_left;
 };
 
+enum { JIT_MAX_TROUBLES = 8 };
+
 struct jit_process {
     struct jit_shared *shared;
     uint64_t id;
@@ -21,13 +23,14 @@ struct jit_process {
     uint32_t own_pid; /* in its own pid namespace */
     uid_t real_uid, effective_uid;
     uint64_t started; /* on CLOCK_MONOTONIC; older files are another program's */
-    bool seen_alive, troubled;
+    bool seen_alive;
+    const char *troubles[JIT_MAX_TROUBLES]; /* the formats that have been reported */
 };
 
 /* Reads its pid, users and start from /proc. False, with nothing changed, if it is gone. */
 bool jit_process_identify(struct jit_process *process);
 
-/* Tells the host, the first time, why names are missing. */
+/* Tells the host why names are missing, once for each format. */
 void jit_process_trouble(struct jit_process *process, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* These two take from what is shared, or report that it has run out. */
@@ -47,15 +50,3 @@ int jit_process_open_mapped(struct jit_process *process, const struct jit_mappin
 
 /* On CLOCK_MONOTONIC, a moment by which the file's last write had happened; 0 if before boot. */
 uint64_t written_by(const struct stat *status);
-
-/* Functions on their way to the host. */
-struct jit_batch {
-    struct jit_process *process;
-    enum jit_source source;
-    struct buffer functions;
-};
-
-void jit_batch_add(struct jit_batch *batch, const struct jit_function *function);
-
-/* Sends what is left, and releases it. */
-void jit_batch_finish(struct jit_batch *batch);

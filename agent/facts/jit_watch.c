@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "agent/facts/gdb_list.h"
 #include "agent/facts/jitdump.h"
@@ -19,6 +20,9 @@ enum {
     MAX_MAPS_SIZE = 16 << 20,
 };
 
+/* A list without times is looked at more often, in up to a hundredth of the time. */
+enum { SHORTEST_WAIT_MS = 8, WAIT_FOR_EACH_LOOK = 100 };
+
 /* After an exec, `process.id` is 0 until the new program turns out to generate code too. */
 struct watched {
     struct jit_process process;
@@ -32,7 +36,8 @@ struct watched {
 
 struct jit_watch {
     struct jit_shared shared;
-    struct table processes; /* by pid */
+    struct jit_process anyone; /* for troubles that are not about one process */
+    struct table processes;    /* by pid */
     struct map_folders folders;
     struct table known_files;
 };
@@ -42,6 +47,7 @@ struct jit_watch *jit_watch_create(const struct fact_sink *sink)
     struct jit_watch *watch = must_calloc(1, sizeof(*watch));
     watch->shared = (struct jit_shared){
         .sink = *sink, .bytes_left = MAX_BYTES, .descriptors_left = MAX_DESCRIPTORS};
+    watch->anyone.shared = &watch->shared;
     return watch;
 }
 
@@ -74,8 +80,11 @@ void jit_watch_destroy(struct jit_watch *watch)
 static struct watched *follow(struct jit_watch *watch, struct jit_process_fact fact, uint64_t time)
 {
     struct watched *watched = table_get_pointer(&watch->processes, fact.pid);
-    if (!watched && watch->processes.count >= MAX_PROCESSES)
+    if (!watched && watch->processes.count >= MAX_PROCESSES) {
+        jit_process_trouble(&watch->anyone, "over 4,096 processes generate code at once; record "
+                                            "fewer processes");
         return NULL;
+    }
     if (!watched) {
         watched = must_calloc(1, sizeof(*watched));
         table_put_pointer(&watch->processes, fact.pid, watched);
@@ -124,14 +133,17 @@ static void look_for_descriptor(struct jit_watch *watch, struct watched *watched
 {
     struct gdb_list found = {.process = &watched->process};
     if (mapping->path[0] != '/' || holds_generated_code(mapping->path) ||
-        watched->lists.count >= MAX_LISTS ||
         !gdb_descriptor_find(&watch->known_files, found.process, mapping, &found.descriptor))
         return;
     vector_for_each (list, &watched->lists) {
         if (list->descriptor.address == found.descriptor.address)
             return;
     }
-    vector_push(&watched->lists, found);
+    if (watched->lists.count < MAX_LISTS)
+        vector_push(&watched->lists, found);
+    else
+        jit_process_trouble(found.process, "over 4 of its files have a GDB JIT interface; have the "
+                                           "runtime write a perf map");
 }
 
 /* The runtime was mapped before anything showed that the process is of interest. */
@@ -175,8 +187,10 @@ static void finish(struct jit_watch *watch, struct watched *watched, uint64_t ti
 {
     if (!watched->process.id)
         return;
-    perf_map_poll(&watched->map, limit);
+    perf_map_poll(&watched->map, limit, true);
     jitdump_poll(&watched->dump, limit);
+    vector_for_each (list, &watched->lists)
+        gdb_list_finish(list);
     jit_end_fact_emit(watched->process.id, time, &watch->shared.sink);
     release_readers(watched);
 }
@@ -216,7 +230,7 @@ static void poll_process(struct jit_watch *watch, struct watched *watched)
     watched->may_have_moved = false;
     if (!watched->maps_read)
         read_maps(watch, watched);
-    perf_map_poll(&watched->map, UINT64_MAX);
+    perf_map_poll(&watched->map, UINT64_MAX, false);
     jitdump_poll(&watched->dump, UINT64_MAX);
     vector_for_each (list, &watched->lists)
         gdb_list_poll(list);
@@ -232,8 +246,17 @@ static bool has_lost_its_exit(struct watched *watched, uint64_t now)
     return watched->missed_at && now - watched->missed_at >= JIT_EXIT_PATIENCE;
 }
 
-void jit_watch_poll(struct jit_watch *watch, uint64_t now)
+/* The waits vary, so that they cannot keep step with a runtime that goes round a few functions. */
+static unsigned choose_wait(uint64_t cost)
 {
+    uint64_t least = MAX(SHORTEST_WAIT_MS, cost * WAIT_FOR_EACH_LOOK / NS_PER_MS);
+    return MIN(least, JIT_POLL_MS * 2 / 3) * (1000 + table_hash(clock_now()) % 500) / 1000;
+}
+
+unsigned jit_watch_poll(struct jit_watch *watch, uint64_t now)
+{
+    uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    bool is_lively = false;
     AUTO_VECTOR VECTOR(struct watched *) gone = {0};
     table_for_each (entry, &watch->processes) {
         struct watched *watched = table_entry_pointer(entry);
@@ -241,7 +264,24 @@ void jit_watch_poll(struct jit_watch *watch, uint64_t now)
             vector_push(&gone, watched);
         else if (watched->process.id)
             poll_process(watch, watched);
+        vector_for_each (list, &watched->lists)
+            is_lively |= list->is_lively;
     }
     vector_for_each (watched, &gone)
         jit_watch_exit(watch, (*watched)->process.pid, (*watched)->missed_at);
+    return is_lively ? choose_wait(clock_read(CLOCK_THREAD_CPUTIME_ID) - spent) : JIT_POLL_MS;
+}
+
+void jit_watch_finish(struct jit_watch *watch)
+{
+    jit_watch_poll(watch, clock_now());
+    table_for_each (entry, &watch->processes) {
+        finish(watch, table_entry_pointer(entry), clock_now(), UINT64_MAX);
+    }
+}
+
+void jit_watch_missed_events(struct jit_watch *watch)
+{
+    jit_process_trouble(&watch->anyone, "processes started and mapped code faster than the agent "
+                                        "could follow; record fewer processes");
 }

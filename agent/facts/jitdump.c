@@ -15,7 +15,8 @@ enum { V8_LINE_BIAS = 0x40 };
 
 void jitdump_init(struct jitdump *dump, struct jit_process *process)
 {
-    *dump = (struct jitdump){.process = process, .file.fd = -1};
+    *dump = (struct jitdump){.process = process,
+                             .file = {.fd = -1, .write.source = JIT_SOURCE_JITDUMP}};
 }
 
 void jitdump_deinit(struct jitdump *dump)
@@ -71,7 +72,14 @@ static bool read_file_header(struct jitdump *dump, struct cursor header)
 static struct time_window record_time(struct jitdump *dump, uint64_t time)
 {
     dump->foreign_clock |= time + NS_PER_SECOND < dump->process->started || time > clock_now();
-    return dump->foreign_clock || !time ? dump->file.written : (struct time_window){time, time};
+    return dump->foreign_clock || !time ? dump->file.write.window
+                                        : (struct time_window){time, time};
+}
+
+static void report_damage(struct jitdump *dump)
+{
+    jit_process_trouble(dump->process, "its jitdump file has a damaged record; have the runtime "
+                                       "write a perf map instead");
 }
 
 static void read_debug_info(struct jitdump *dump, struct cursor record)
@@ -108,7 +116,9 @@ static void read_function(struct jitdump *dump, struct cursor record, struct jit
         function.lines = cursor_over(dump->lines.bytes, dump->lines.size);
         dump->lines_address = 0;
     }
-    if (!record.failed && function.size)
+    if (record.failed)
+        report_damage(dump);
+    else if (function.size)
         jit_batch_add(batch, &function);
 }
 
@@ -120,6 +130,8 @@ static uint64_t read_records(struct jitdump *dump, struct cursor piece, struct j
     while (cursor_left(&piece) >= RECORD_HEADER_SIZE) {
         uint32_t type = cursor_u32(&piece), size = cursor_u32(&piece);
         uint64_t time = cursor_u64(&piece), body = size - RECORD_HEADER_SIZE;
+        if (size < RECORD_HEADER_SIZE)
+            report_damage(dump);
         if (size < RECORD_HEADER_SIZE || size > in_file - done ||
             (done && body > cursor_left(&piece)))
             break;
@@ -141,7 +153,7 @@ void jitdump_poll(struct jitdump *dump, uint64_t limit)
 {
     if (!growing_file_check(&dump->file, dump->process, "its jitdump file", limit))
         return;
-    AUTO(jit_batch_finish) struct jit_batch batch = {dump->process, JIT_SOURCE_JITDUMP, {0}};
+    AUTO(jit_batch_finish) struct jit_batch batch = {dump->process, &dump->file, {0}};
     AUTO_BUFFER struct buffer bytes = {0};
     while (growing_file_peek(&dump->file, &bytes)) {
         struct cursor piece = cursor_over(bytes.bytes, bytes.size);
@@ -151,8 +163,10 @@ void jitdump_poll(struct jitdump *dump, uint64_t limit)
             continue;
         }
         uint64_t done = read_records(dump, piece, &batch);
-        if (!done)
+        if (!done) {
+            dump->file.write.held = true;
             return;
+        }
         growing_file_advance(&dump->file, done);
     }
 }

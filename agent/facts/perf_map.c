@@ -2,8 +2,13 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <inttypes.h>
 
+#include "shared/base/affix.h"
 #include "shared/base/file.h"
+
+/* Shorter than the time for which `top` holds samples back. */
+static const uint64_t wait_for_newline = 250 * NS_PER_MS;
 
 static const char *const folder_paths[PERF_MAP_FOLDERS] = {"/tmp", "/data/local/tmp"};
 
@@ -44,14 +49,14 @@ void perf_map_init(struct perf_map *map, struct jit_process *process, struct map
 {
     *map = (struct perf_map){.process = process, .pool = pool};
     for (size_t i = 0; i < PERF_MAP_FOLDERS; i++)
-        map->files[i].fd = -1;
+        map->files[i].file = (struct growing_file){.fd = -1, .write.source = JIT_SOURCE_PERF_MAP};
 }
 
 void perf_map_deinit(struct perf_map *map)
 {
     for (size_t i = 0; i < PERF_MAP_FOLDERS; i++) {
         release_folder(map, TAKE(map->folders[i]));
-        jit_process_close(map->process, &map->files[i].fd);
+        jit_process_close(map->process, &map->files[i].file.fd);
     }
 }
 
@@ -79,39 +84,84 @@ static bool parse_number(char **text, uint64_t *number)
     return isxdigit((unsigned char)*start) && isblank((unsigned char)**text);
 }
 
-static void add_line(struct jit_batch *batch, char *line, struct time_window written)
+/* The name is NULL for a blank line. */
+static bool parse_line(char *line, struct jit_function *function)
 {
-    struct jit_function function = {.came = written};
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    line += has_prefix(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
     line[strcspn(line, "\r")] = 0;
-    if (!parse_number(&line, &function.address) || !parse_number(&line, &function.size))
-        return;
-    function.name = line + strspn(line, " \t");
-    if (function.size && *function.name)
+    *function = (struct jit_function){0};
+    if (!line[strspn(line, " \t")])
+        return true;
+    if (!parse_number(&line, &function->address) || !parse_number(&line, &function->size))
+        return false;
+    function->name = line + strspn(line, " \t");
+    return true;
+}
+
+static void report_junk(struct jit_process *process, uint64_t offset)
+{
+    jit_process_trouble(process,
+                        "its perf map has a line at byte %" PRIu64 " that is not \"START SIZE "
+                        "NAME\"; have the runtime write that form, with hexadecimal numbers",
+                        offset);
+}
+
+/* Code that is announced without a name still ends the code that had its place. */
+static void add_line(struct jit_batch *batch, char *line, uint64_t offset, struct time_window came)
+{
+    struct jit_function function;
+    if (!parse_line(line, &function))
+        report_junk(batch->process, offset);
+    function.came = came;
+    if (function.name && function.size)
         jit_batch_add(batch, &function);
 }
 
-static void read_lines(struct growing_file *file, struct jit_process *process)
+static void read_lines(struct perf_map_file *map, struct jit_process *process)
 {
-    AUTO(jit_batch_finish) struct jit_batch batch = {process, JIT_SOURCE_PERF_MAP, {0}};
+    struct growing_file *file = &map->file;
+    AUTO(jit_batch_finish) struct jit_batch batch = {process, file, {0}};
     AUTO_BUFFER struct buffer piece = {0};
+    if (!file->offset && file->write.bulk)
+        map->began.by = 0; /* it may have been written anew */
+    map->is_pending = false;
     while (growing_file_peek(file, &piece)) {
-        char *text = (char *)piece.bytes, *line = text;
+        char *text = buffer_string(&piece), *line = text;
         for (char *end; (end = memchr(line, '\n', text + piece.size - line)); line = end + 1) {
             *end = 0;
-            add_line(&batch, line, file->written);
+            /* If it was sent too soon, the same time makes this one replace it. */
+            add_line(&batch, line, file->offset + (line - text),
+                     map->began.by ? map->began : file->write.window);
+            map->began.by = 0;
         }
-        /* The last line may be half written; one that fills a whole piece is junk. */
-        if (line == text && piece.size < FACT_PIECE_SIZE)
+        if (line == text && piece.size < FACT_PIECE_SIZE) {
+            map->began = map->began.by ? map->began : file->write.window;
+            file->write.held |= !parse_line(line, &(struct jit_function){0});
+            map->is_pending = !file->write.held;
             return;
+        }
+        if (line == text)
+            report_junk(process, file->offset);
         growing_file_advance(file, line == text ? piece.size : (size_t)(line - text));
     }
 }
 
-void perf_map_poll(struct perf_map *map, uint64_t limit)
+static void read_last_line(struct perf_map_file *map, struct jit_process *process)
+{
+    AUTO(jit_batch_finish) struct jit_batch batch = {process, &map->file, {0}};
+    AUTO_BUFFER struct buffer line = {0};
+    map->is_pending = false;
+    if (growing_file_peek(&map->file, &line))
+        add_line(&batch, buffer_string(&line), map->file.offset, map->began);
+}
+
+void perf_map_poll(struct perf_map *map, uint64_t limit, bool is_last)
 {
     AUTO_FREE char *name = must_format("perf-%u.map", map->process->own_pid);
     for (size_t i = 0; i < PERF_MAP_FOLDERS; i++) {
-        struct growing_file *file = &map->files[i];
+        struct perf_map_file *each = &map->files[i];
+        struct growing_file *file = &each->file;
         const struct map_folder *folder = map->folders[i];
         struct stat status;
         if (folder && !fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) &&
@@ -119,6 +169,9 @@ void perf_map_poll(struct perf_map *map, uint64_t limit)
             growing_file_adopt(file, map->process,
                                jit_process_open(map->process, folder->fd, name));
         if (growing_file_check(file, map->process, name, limit))
-            read_lines(file, map->process);
+            read_lines(each, map->process);
+        if (each->is_pending && file->size_seen == (uint64_t)file->status.st_size &&
+            (is_last || clock_now() - file->write.window.by >= wait_for_newline))
+            read_last_line(each, map->process);
     }
 }

@@ -23,7 +23,11 @@ struct perf_map {
     struct jit_process *process;
     struct map_folders *pool;
     struct map_folder *folders[PERF_MAP_FOLDERS];
-    struct growing_file files[PERF_MAP_FOLDERS];
+    struct perf_map_file {
+        struct growing_file file;
+        struct time_window began; /* of a last line that lacks its newline, or 0 */
+        bool is_pending;          /* that line seems whole, and has not been sent */
+    } files[PERF_MAP_FOLDERS];
 };
 
 void perf_map_init(struct perf_map *map, struct jit_process *process, struct map_folders *pool);
@@ -32,5 +36,8 @@ void perf_map_deinit(struct perf_map *map);
 /* Looks up the folders as the process sees them now. */
 void perf_map_find_folders(struct perf_map *map);
 
-/* Sends the new lines, unless the file was written after `limit`. */
-void perf_map_poll(struct perf_map *map, uint64_t limit);
+/*
+ * Sends the new lines, unless the file was written after `limit`. A line without a newline waits
+ * until the file has been left alone for a while, or for the last poll.
+ */
+void perf_map_poll(struct perf_map *map, uint64_t limit, bool is_last);

@@ -12,7 +12,7 @@
 #include "shared/base/clock.h"
 #include "shared/base/vector.h"
 
-enum { POLL_MS = 100, KERNEL_MS = 250, SENSORS_MS = 1000, MAX_JOBS = 1 << 15 };
+enum { KERNEL_MS = 250, SENSORS_MS = 1000, MAX_JOBS = 1 << 15 };
 
 /* A file, or the little that is needed of an event: thousands wait when many programs start. */
 struct job {
@@ -37,7 +37,7 @@ struct fact_thread {
 
     pthread_mutex_t lock;
     job_list jobs;
-    bool finishing;
+    bool finishing, dropped_jobs;
 };
 
 static void emit(void *context, struct message_writer *fact)
@@ -95,9 +95,11 @@ static bool run_jobs(struct fact_thread *thread)
     pthread_mutex_lock(&thread->lock);
     AUTO_VECTOR job_list jobs = thread->jobs;
     thread->jobs = (job_list){0};
-    bool finishing = thread->finishing;
+    bool finishing = thread->finishing, dropped_jobs = thread->dropped_jobs;
     pthread_mutex_unlock(&thread->lock);
 
+    if (dropped_jobs)
+        jit_watch_missed_events(thread->jit);
     vector_for_each (job, &jobs) {
         run_job(thread, job);
         free(job->text);
@@ -134,14 +136,17 @@ static void *run(void *context)
     for (bool last = false; !last;) {
         last = run_jobs(thread);
         bool has_room = !replay_is_full(thread->replay);
-        if (last || has_room)
-            jit_watch_poll(thread->jit, clock_now());
+        unsigned wait_ms = JIT_POLL_MS;
+        if (last)
+            jit_watch_finish(thread->jit);
+        else if (has_room)
+            wait_ms = jit_watch_poll(thread->jit, clock_now());
         if (last || sources[0].revents || is_due(&next_kernel, KERNEL_MS))
             kernel_watch_poll(thread->kernel, &thread->sink);
         if (has_room && is_due(&next_sensors, SENSORS_MS))
             sensors_read(&thread->sink);
         if (!last)
-            poll(sources, ARRAY_SIZE(sources), POLL_MS);
+            poll(sources, ARRAY_SIZE(sources), (int)wait_ms);
     }
     return NULL;
 }
@@ -187,10 +192,12 @@ static void post(struct fact_thread *thread, const struct job *job)
 {
     pthread_mutex_lock(&thread->lock);
     /* Files are bounded by their own table. */
-    if (job->file || thread->jobs.count < MAX_JOBS)
+    if (job->file || thread->jobs.count < MAX_JOBS) {
         vector_push(&thread->jobs, *job);
-    else
+    } else {
         free(job->text);
+        thread->dropped_jobs = true;
+    }
     pthread_mutex_unlock(&thread->lock);
 }
 

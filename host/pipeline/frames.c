@@ -113,7 +113,7 @@ static void name_builtin(struct frames *frames, struct symbolizer *symbolizer,
                          const struct site *site, struct source_frames *found)
 {
     uint64_t address = site->runtime_address - site->is_return;
-    uint32_t entry = jit_locate(frames->jit, site->first_pid, address, site->first_time);
+    uint32_t entry = jit_locate_in_file(frames->jit, site->first_pid, address, site->first_time);
     jit_name(frames->jit, symbolizer, entry, address, found);
     if (found->start)
         found->start -= site->runtime_address - site->place.address;
@@ -284,6 +284,10 @@ void frames_name_from(struct frames *frames, struct symbolizer *symbolizer, uint
         bool is_listed = origin->list && origin->list->symbols.count;
         if ((file->kind != FILE_USER || is_listed) && names.count && names.items[0].function)
             file->symbols = SYMBOLS_FULL;
+        if (file->kind == FILE_JIT && origin->site && !(names.count && names.items[0].function))
+            profile->frames.items[index].gap =
+                jit_gap(frames->jit, origin->site->jit_entry, origin->site->first_pid,
+                        origin->site->first_time);
     }
     vector_deinit(&found.frames);
 }
@@ -294,4 +298,8 @@ void frames_name_all(struct frames *frames, bool lines)
     frames_name_from(frames, symbolizer, 0);
     symbolizer_destroy(symbolizer);
     describe_files(frames);
+    size_t count;
+    const char *const *troubles = jit_reported_troubles(frames->jit, &count);
+    for (size_t i = 0; i < count; i++)
+        profile_add_notice(frames->profile, troubles[i]);
 }

@@ -1,7 +1,7 @@
 /*
  * Which code held an address at a given time, where code comes and goes and the times of that are
- * known only roughly. Spans can be added between lookups, and both take about constant time. A
- * zeroed timeline is empty.
+ * known only roughly. Spans can be added between lookups. However often an address is reused, both
+ * take logarithmic time. A zeroed timeline is empty. One thread at a time, even for lookups.
  */
 #pragma once
 
@@ -12,21 +12,24 @@
 struct code_span {
     uint64_t start, size;
     struct time_window came, went; /* `went` is set by code_timeline_end() */
-    uint32_t value;                /* what a lookup yields; not 0 */
+    uint32_t value;                /* the owner's own; not 0 */
     uint32_t label;                /* spans of one label are as good as each other */
-    bool polled; /* known to be there until it goes; if not, it can be replaced unannounced */
-    bool late;   /* may have been there for long before it was announced */
+    bool polled;   /* known to be there until it goes; if not, it can be replaced unannounced */
+    bool late;     /* may have been there for long before it was announced */
+    bool unlogged; /* within its two windows, code that was never seen may have had its place */
 };
 
-struct code_link {
-    uint32_t span, next;
-};
+struct code_block;
 
 struct code_timeline {
     VECTOR(struct code_span) spans;
-    VECTOR(struct code_link) links;
+    struct {
+        struct code_block *items;
+        size_t count, capacity;
+    } blocks;
     struct table buckets;
     uint32_t levels; /* a bit for each size of bucket that is in use */
+    VECTOR(const struct code_span *) nearby;
 };
 
 void code_timeline_deinit(struct code_timeline *timeline);
@@ -35,10 +38,14 @@ void code_timeline_deinit(struct code_timeline *timeline);
 uint32_t code_timeline_add(struct code_timeline *timeline, struct code_span span);
 void code_timeline_end(struct code_timeline *timeline, uint32_t span, struct time_window went);
 
+/* Its pointers are valid until a span is added. */
 struct code_match {
-    uint32_t value; /* 0 if there is none, or if it is in doubt */
-    bool in_doubt;  /* either of two could have been there */
+    uint32_t value;               /* 0 if there is none, or if it is in doubt */
+    bool in_doubt;                /* other code could have been there */
+    bool is_reused;               /* other code is known to have been there, before or since */
+    const struct code_span *span; /* that has the value */
+    const struct code_span *next; /* the first other code to come later, or NULL */
 };
 
-struct code_match code_timeline_find(const struct code_timeline *timeline, uint64_t address,
+struct code_match code_timeline_find(struct code_timeline *timeline, uint64_t address,
                                      uint64_t time);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "host/base/name_gap.h"
 #include "host/objects/object_store.h"
 #include "shared/wire/message.h"
 
@@ -19,15 +20,24 @@ void jit_add_fact(struct jit *jit, const struct message *fact);
 enum { JIT_ENTRY_NONE };
 
 /*
- * The function that was at `address` at that time, numbered densely from 1. None if it is not
- * known, or if it could be either of two. A mapped ELF file's own names come first.
+ * The entry for `address` at that time: a function, or the reason why it is in doubt. None if the
+ * address was never announced. A mapped ELF file's own names come first.
  */
 uint32_t jit_locate(struct jit *jit, uint32_t pid, uint64_t address, uint64_t time);
+
+/* Likewise for code that lies in a file, and so is not replaced while that is mapped. */
+uint32_t jit_locate_in_file(struct jit *jit, uint32_t pid, uint64_t address, uint64_t time);
+
+/* Why an entry, or the lack of one in that process, gave no name. */
+enum name_gap jit_gap(const struct jit *jit, uint32_t entry, uint32_t pid, uint64_t time);
+
+/* The warnings so far. */
+const char *const *jit_reported_troubles(const struct jit *jit, size_t *count);
 
 /* The ELF image that an entry came with, or NULL. It is linked where its code runs. */
 struct object *jit_object(const struct jit *jit, uint32_t entry);
 
-/* The rest serves jit_name(). */
+/* The rest serves jit_name(). Ask last: a later lookup can show that a name is in doubt. */
 
 struct jit_place {
     const char *function, *file; /* as the runtime wrote them, or NULL */

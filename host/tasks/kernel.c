@@ -129,7 +129,8 @@ static void add_spans(struct kernel *kernel, uint32_t number)
                                  .came = fact->came,
                                  .value = number,
                                  .label = string_pool_intern(&kernel->strings, label),
-                                 .polled = fact->polled};
+                                 .polled = fact->polled,
+                                 .unlogged = fact->polled && !fact->module};
         range->span = code_timeline_add(timeline_of(kernel, range), span);
         if (is_init(range))
             code_timeline_end(timeline_of(kernel, range), range->span, fact->came);

@@ -103,22 +103,48 @@ bool jit_function_next(struct cursor *functions, struct jit_function *function)
     return !functions->failed;
 }
 
-void jit_functions_fact_emit(uint64_t process, enum jit_source source,
+static bool get_source(const struct message *fact, enum jit_source *source)
+{
+    uint64_t number = message_get_uint(fact->root, "source");
+    *source = number;
+    return number < JIT_SOURCE_COUNT;
+}
+
+void jit_functions_fact_emit(uint64_t process, const struct jit_write *write,
                              const struct buffer *functions, const struct fact_sink *sink)
 {
     JIT_FACT(fact, MESSAGE_JIT_FUNCTIONS, process);
-    message_put_uint(&fact, "source", source);
+    message_put_uint(&fact, "source", write->source);
+    fact_put_window(&fact, write->window);
+    message_put_bool(&fact, "bulk", write->bulk);
+    message_put_bool(&fact, "held", write->held);
     fact_put_packed(&fact, "functions", functions->bytes, functions->size);
     fact_emit(sink, &fact);
 }
 
-bool jit_functions_fact_read(const struct message *fact, enum jit_source *source,
+bool jit_functions_fact_read(const struct message *fact, struct jit_write *write,
                              struct buffer *functions)
 {
-    uint64_t number = message_get_uint(fact->root, "source");
-    *source = number;
-    return fact->type == MESSAGE_JIT_FUNCTIONS && number < JIT_SOURCE_COUNT &&
+    *write = (struct jit_write){.window = fact_get_window(fact),
+                                .bulk = message_get_bool(fact->root, "bulk"),
+                                .held = message_get_bool(fact->root, "held")};
+    return fact->type == MESSAGE_JIT_FUNCTIONS && get_source(fact, &write->source) &&
            fact_get_packed(fact, "functions", functions);
+}
+
+void jit_unread_fact_emit(uint64_t process, enum jit_source source, uint64_t after,
+                          const struct fact_sink *sink)
+{
+    JIT_FACT(fact, MESSAGE_JIT_UNREAD, process);
+    message_put_uint(&fact, "source", source);
+    message_put_uint(&fact, "after", after);
+    fact_emit(sink, &fact);
+}
+
+bool jit_unread_fact_read(const struct message *fact, enum jit_source *source, uint64_t *after)
+{
+    *after = message_get_uint(fact->root, "after");
+    return fact->type == MESSAGE_JIT_UNREAD && get_source(fact, source);
 }
 
 void jit_image_fact_emit(uint64_t process, const struct jit_image *image,

@@ -22,12 +22,20 @@ uint64_t jit_fact_process(const struct message *fact);
 void jit_end_fact_emit(uint64_t process, uint64_t time, const struct fact_sink *sink);
 bool jit_end_fact_read(const struct message *fact, uint64_t *time);
 
-/* Why some of a process's names are missing, as "cause; remedy". The reader's caller frees it. */
+/*
+ * Why some of a process's names are missing, as "cause; remedy". Process 0 stands for any. The
+ * reader's caller frees the text.
+ */
 void jit_trouble_fact_emit(uint64_t process, const char *text, const struct fact_sink *sink);
 bool jit_trouble_fact_read(const struct message *fact, char **text);
 
 /* From the most trusted to the least. The values are part of the wire and capture formats. */
 enum jit_source { JIT_SOURCE_GDB, JIT_SOURCE_JITDUMP, JIT_SOURCE_PERF_MAP, JIT_SOURCE_COUNT };
+
+/* What a source announced after this time is not known. UINT64_MAX takes that back. */
+void jit_unread_fact_emit(uint64_t process, enum jit_source source, uint64_t after,
+                          const struct fact_sink *sink);
+bool jit_unread_fact_read(const struct message *fact, enum jit_source *source, uint64_t *after);
 
 enum { JIT_MAX_NAME_SIZE = 4096, JIT_MAX_IMAGE_SIZE = 16 << 20 };
 
@@ -54,9 +62,17 @@ struct jit_function {
 void jit_function_put(struct buffer *functions, const struct jit_function *function);
 bool jit_function_next(struct cursor *functions, struct jit_function *function);
 
-void jit_functions_fact_emit(uint64_t process, enum jit_source source,
+/* What a runtime wrote to its file between two looks. A large write takes several facts. */
+struct jit_write {
+    enum jit_source source;
+    struct time_window window;
+    bool bulk; /* so much at once that it may have waited in a buffer */
+    bool held; /* it ends as a full buffer does, so the runtime may be holding more back */
+};
+
+void jit_functions_fact_emit(uint64_t process, const struct jit_write *write,
                              const struct buffer *functions, const struct fact_sink *sink);
-bool jit_functions_fact_read(const struct message *fact, enum jit_source *source,
+bool jit_functions_fact_read(const struct message *fact, struct jit_write *write,
                              struct buffer *functions);
 
 /* An ELF image from the GDB JIT interface. Its id is unique in the recording. */

@@ -43,9 +43,10 @@ FACT(KERNEL_TEXT, "kernel_text", BOOT, "start end unverified")
 
 FACT(JIT_START, "jit_start", PROCESS, "jit_process pid parent forked_at")
 FACT(JIT_END, "jit_end", PROCESS, "jit_process time")
-FACT(JIT_FUNCTIONS, "jit_functions", PROCESS, "jit_process source functions")
+FACT(JIT_FUNCTIONS, "jit_functions", PROCESS, "jit_process source after by bulk held functions")
 FACT(JIT_IMAGE, "jit_image", PROCESS, "jit_process id after by size offset bytes")
 FACT(JIT_IMAGE_GONE, "jit_image_gone", PROCESS, "jit_process id after by")
+FACT(JIT_UNREAD, "jit_unread", PROCESS, "jit_process source after")
 FACT(JIT_TROUBLE, "jit_trouble", PROCESS, "jit_process text")
 
 FACT(CLOCK, "clock", MOMENT, "time wall_time error")

@@ -47,8 +47,8 @@ static void add_fact(void *context, struct message_writer *writer)
     jit_add_fact(listener->scene.jit, &fact);
 
     AUTO_BUFFER struct buffer functions = {0};
-    enum jit_source source;
-    if (!jit_functions_fact_read(&fact, &source, &functions))
+    struct jit_write write;
+    if (!jit_functions_fact_read(&fact, &write, &functions))
         return;
     struct cursor next = cursor_over(functions.bytes, functions.size);
     for (struct jit_function function; cursor_left(&next);) {
@@ -66,10 +66,10 @@ static void read_perf_map(struct jit_process *process, struct cursor first, stru
 {
     AUTO(perf_map_deinit) struct perf_map map;
     perf_map_init(&map, process, NULL);
-    growing_file_adopt(&map.files[0], process, scratch_descriptor(first));
-    perf_map_poll(&map, UINT64_MAX);
-    append(map.files[0].fd, rest);
-    perf_map_poll(&map, UINT64_MAX);
+    growing_file_adopt(&map.files[0].file, process, scratch_descriptor(first));
+    perf_map_poll(&map, UINT64_MAX, false);
+    append(map.files[0].file.fd, rest);
+    perf_map_poll(&map, UINT64_MAX, true);
 }
 
 static void read_jitdump(struct jit_process *process, struct cursor first, struct cursor rest)

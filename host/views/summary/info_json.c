@@ -1,4 +1,5 @@
 /* What summary.c prints, as JSON. docs/reference/json.md lists the keys. */
+#include "host/analysis/generated_code.h"
 #include "host/analysis/trust.h"
 #include "host/output/json.h"
 #include "host/views/summary/caveats.h"
@@ -23,6 +24,16 @@ static void put_counts(struct json_object *root, const struct profile_recording 
     struct json_object *losses = json_put_object(root, "losses");
     vector_for_each (loss, &recording->losses)
         json_put_uint(losses, loss->kind, loss->count);
+}
+
+static void put_generated_code(struct json_object *object, const struct profile *profile)
+{
+    struct generated_code code = generated_code_count(profile);
+    json_put_uint(object, "samples", code.samples);
+    json_put_uint(object, "nameless", code.nameless);
+    struct json_object *reasons = json_put_object(object, "reasons");
+    for (enum name_gap gap = NAME_GAP_NONE + 1; gap < NAME_GAP_COUNT; gap++)
+        json_put_uint(reasons, generated_code_reason(gap)->key, code.gaps[gap]);
 }
 
 static void put_pairs(struct json_object *object, const profile_pairs *pairs)
@@ -111,6 +122,7 @@ struct json_object *info_json(const struct profile *profile)
     put_counts(root, &profile->recording, &trust);
     struct omissions omissions = omissions_of(profile);
     caveats_put_json(&omissions, root);
+    put_generated_code(json_put_object(root, "generated_code"), profile);
     put_run(root, profile);
     put_events(json_put_array(root, "events"), profile);
     struct json_object *sensors = json_put_array(root, "sensors");

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "host/analysis/generated_code.h"
 #include "host/analysis/trust.h"
 #include "host/output/text.h"
 #include "host/views/summary/caveats.h"
@@ -66,6 +67,22 @@ static void print_stacks(const struct trust *trust, FILE *out)
     }
 }
 
+static void print_generated_code(const struct profile *profile, FILE *out)
+{
+    struct generated_code code = generated_code_count(profile);
+    if (!code.nameless)
+        return;
+    fprintf(out, "%s of the samples in generated code lack a name\n",
+            text_share(code.nameless, code.samples).text);
+    for (enum name_gap gap = NAME_GAP_NONE + 1; gap < NAME_GAP_COUNT; gap++) {
+        const struct gap_reason *reason = generated_code_reason(gap);
+        if (code.gaps[gap])
+            fprintf(out, "  %6s %s (%s)\n         %s\n",
+                    text_share(code.gaps[gap], code.samples).text, reason->cause,
+                    text_count(code.gaps[gap]).text, reason->remedy);
+    }
+}
+
 static const char *symbols_words(const struct profile_file *file)
 {
     static const char *const words[SYMBOLS_COUNT] = {"no symbols", "exported symbols only",
@@ -79,7 +96,7 @@ static void print_lacking_files(const struct trust *trust, size_t limit, FILE *o
     size_t lacking = 0;
     vector_for_each (usage, &trust->files) {
         const char *remedy = trust_symbols_remedy(usage->file);
-        if (!usage->samples || !remedy)
+        if (!usage->samples || !remedy || usage->file->kind == FILE_JIT)
             continue;
         remedies[usage->file->kind] = remedy;
         if (!lacking)
@@ -105,6 +122,7 @@ static void print_trust(const struct profile *profile, const struct trust *trust
     caveats_print(&omissions, "", out);
     print_totals(profile, trust, out);
     print_stacks(trust, out);
+    print_generated_code(profile, out);
     print_lacking_files(trust, file_limit, out);
     size_t unverified = 0;
     vector_for_each (usage, &trust->files)

@@ -94,7 +94,9 @@ TEST(a_timeline_finds_spans_of_every_size_at_their_edges)
         spans[i] = (struct code_span){.start = next_random(&seed) >> (1 + i % 56),
                                       .came = {i, i},
                                       .went = {went, went},
-                                      .value = i + 1};
+                                      .value = i + 1,
+                                      .label = i + 1,
+                                      .polled = true};
         spans[i].size = next_random(&seed) >> (1 + i % 63);
         code_timeline_end(&timeline, code_timeline_add(&timeline, spans[i]), spans[i].went);
     }
@@ -108,11 +110,45 @@ TEST(a_timeline_finds_spans_of_every_size_at_their_edges)
     }
 }
 
+TEST(a_crowded_address_gives_each_time_its_own_span_in_any_order_of_adding)
+{
+    enum { SPANS = 3000, ROOM = 600 };
+    static struct code_span spans[SPANS];
+    AUTO(code_timeline_deinit) struct code_timeline timeline = {0};
+    uint64_t seed = 1;
+    for (uint32_t i = 0; i < SPANS; i++)
+        spans[i] = (struct code_span){.start = next_random(&seed) % ROOM,
+                                      .size = 1 + next_random(&seed) % ROOM,
+                                      .came = {i, i},
+                                      .went = {UINT64_MAX, UINT64_MAX},
+                                      .value = i + 1,
+                                      .label = i + 1};
+    for (uint32_t i = 0; i < SPANS; i++)
+        code_timeline_add(&timeline, spans[i * 7 % SPANS]);
+    for (int round = 0; round < 5000; round++) {
+        uint64_t address = next_random(&seed) % (2 * ROOM), time = next_random(&seed) % SPANS;
+        assert_int_equal(code_timeline_find(&timeline, address, time).value,
+                         youngest_at(spans, SPANS, address, time));
+    }
+}
+
+TEST(a_lookup_reads_few_of_the_spans_that_an_address_has_had)
+{
+    AUTO(code_timeline_deinit) struct code_timeline timeline = {0};
+    for (uint32_t i = 1; i <= 50000; i++)
+        code_timeline_add(&timeline,
+                          (struct code_span){16, 11, .came = {i, i}, .value = i, .label = i});
+    assert_int_equal(code_timeline_find(&timeline, 20, 25000).value, 25000);
+    assert_in_range(timeline.nearby.count, 1, 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(copied_spaces_stay_apart_and_in_order_at_either_end_of_memory),
         cmocka_unit_test(a_timeline_finds_spans_of_every_size_at_their_edges),
+        cmocka_unit_test(a_crowded_address_gives_each_time_its_own_span_in_any_order_of_adding),
+        cmocka_unit_test(a_lookup_reads_few_of_the_spans_that_an_address_has_had),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,108 @@
+#include "host/tasks/announcements.h"
+
+#include <sys/param.h>
+
+#include "shared/base/clock.h"
+
+/* A name that keeps returning can have left and come back between looks, but not between many. */
+static const uint64_t convincing_stay = 400 * NS_PER_MS;
+
+void announcements_deinit(struct announcements *announcements)
+{
+    code_timeline_deinit(&announcements->timeline);
+    vector_deinit(&announcements->write_before);
+    table_deinit(&announcements->comings);
+}
+
+void announcements_begin_write(struct announcements *announcements, const struct jit_write *write)
+{
+    if (write->window.by != announcements->latest.window.by)
+        announcements->previous = announcements->latest;
+    announcements->latest = *write;
+}
+
+static uint64_t coming_key(const struct code_span *span)
+{
+    return table_hash(span->start) ^ span->label;
+}
+
+static bool replaces_other_code(struct code_timeline *timeline, const struct code_span *span)
+{
+    uint64_t ends[] = {span->start, span->start + span->size - 1};
+    for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+        if (code_timeline_find(timeline, ends[i], span->came.by).is_reused)
+            return true;
+    }
+    return false;
+}
+
+uint32_t announcements_add(struct announcements *announcements, struct code_span span)
+{
+    const struct jit_write *previous = &announcements->previous;
+    uint64_t write_before = span.came.after;
+    if (span.late) {
+        announcements->is_late |= announcements->missed_address - span.start < span.size &&
+                                  announcements->missed_at < span.came.after;
+        write_before = MIN(write_before, previous->window.after);
+        if (announcements->latest.bulk || previous->bulk || previous->held)
+            span.came.after = write_before;
+    }
+    vector_push(&announcements->write_before, write_before);
+    uint32_t number = code_timeline_add(&announcements->timeline, span);
+    if (span.polled && span.came.after != span.came.by)
+        table_put(&announcements->comings, coming_key(&span),
+                  table_get(&announcements->comings, coming_key(&span)) + 1);
+    if (!span.polled && !announcements->reuses)
+        announcements->reuses = replaces_other_code(&announcements->timeline, &span);
+    return number;
+}
+
+bool announcements_are_held(const struct announcements *announcements, uint64_t time)
+{
+    return announcements->latest.held && time >= announcements->latest.window.after;
+}
+
+static bool may_have_been_away(const struct announcements *announcements,
+                               const struct code_match *match)
+{
+    const struct code_span *span = match->span;
+    uint64_t last_seen = announcements->is_unread
+                             ? MIN(span->went.after, announcements->unread_after)
+                             : span->went.after;
+    return match->is_reused && table_get(&announcements->comings, coming_key(span)) > 1 &&
+           last_seen - span->came.by < convincing_stay;
+}
+
+/* Whether other code could have been there, had the runtime been slow to write of it. */
+static bool needs_prompt_writer(const struct announcements *announcements,
+                                const struct code_match *match, uint64_t time)
+{
+    if (!match->span->late)
+        return false;
+    if (!match->next)
+        return match->is_reused && time >= announcements->latest.window.after;
+    return time >=
+           announcements->write_before.items[match->next - announcements->timeline.spans.items];
+}
+
+struct announced announcements_find(struct announcements *announcements, uint64_t address,
+                                    uint64_t time)
+{
+    struct code_match match = code_timeline_find(&announcements->timeline, address, time);
+    if (match.in_doubt)
+        return (struct announced){.gap = match.is_reused ? NAME_GAP_REUSED : NAME_GAP_UNSEEN};
+    if (!match.span) {
+        announcements->missed_address = address;
+        announcements->missed_at = time;
+        return (struct announced){0};
+    }
+    announcements->is_late |= match.span->late && time < match.span->came.after;
+    if (announcements->is_unread && time > announcements->unread_after)
+        return (struct announced){.gap = match.span->polled ? NAME_GAP_UNSEEN : NAME_GAP_REFUSED};
+    if (announcements->reuses && announcements_are_held(announcements, time))
+        return (struct announced){.gap = NAME_GAP_UNWRITTEN};
+    if (may_have_been_away(announcements, &match))
+        return (struct announced){.gap = NAME_GAP_REUSED};
+    return (struct announced){match.value, NAME_GAP_NONE,
+                              needs_prompt_writer(announcements, &match, time)};
+}

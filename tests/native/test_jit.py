@@ -1,0 +1,67 @@
+"""Generated code whose address is reused, at any rate and however it is announced."""
+
+from pathlib import Path
+
+import pytest
+
+from support.reuse import build_reuse, named_share
+
+
+@pytest.fixture(scope="module")
+def reuse(tmp_path_factory):
+    return build_reuse(tmp_path_factory.mktemp("reuse"), "native")
+
+
+@pytest.fixture
+def record_reuse(reuse, record):
+    def run(*arguments):
+        recording = record([reuse, *map(str, arguments)], "-F", "2999")
+        for perf_map in recording.stdout.split():
+            Path(perf_map).unlink()
+        return recording
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "mode, milliseconds, generations, reason",
+    [
+        ("prompt", 10, 60, "reused"),
+        ("blocks", 2, 500, "reused"),
+        ("blocks", 300, 3, "reused"),
+        ("killed", 4, 280, "unwritten"),
+        ("tardy", 400, 4, "reused"),
+        ("gdb", 3, 300, "reused"),
+        ("gdb", 30, 30, "reused"),
+        ("rota", 1, 1000, "reused"),
+    ],
+)
+def test_no_sample_gets_another_generations_name(
+    mode, milliseconds, generations, reason, record_reuse
+):
+    recording = record_reuse(mode, milliseconds, generations)
+    assert named_share(recording) < 1
+    assert recording.info["generated_code"]["reasons"][reason] > 0
+    assert "of the samples in generated code lack a name" in recording.stderr
+    assert "write a perf map or" not in recording.stderr
+
+
+@pytest.mark.parametrize("mode", ["prompt", "windows", "gdb"])
+def test_code_that_stays_for_a_while_keeps_its_name(mode, record_reuse):
+    recording = record_reuse(mode, 700, 2)
+    assert named_share(recording) > 0.5
+    assert {"code_0_0_[j]", "code_1_1_[j]"} <= {s.frames[-1] for s in recording.stacks}
+
+
+@pytest.mark.parametrize("mode", ["prompt", "blocks", "windows"])
+def test_an_address_that_is_used_once_is_always_named(mode, record_reuse):
+    recording = record_reuse(mode, 200, 1)
+    assert named_share(recording) == 1
+    assert "generated code" not in recording.stderr
+
+
+def test_code_that_is_never_announced_is_counted_with_its_remedy(record_reuse):
+    recording = record_reuse("killed", 200, 1)
+    assert named_share(recording) == 0
+    assert recording.info["generated_code"]["reasons"]["unannounced"] > 0
+    assert "have the runtime write a perf map or a jitdump file" in recording.stderr
