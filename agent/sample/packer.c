@@ -134,7 +134,9 @@ static void describe_process(struct packer *packer, struct process *process,
     struct event reset = {
         .type = EVENT_MAPS_RESET, .pid = sample->pid, .tid = sample->tid, .time = sample->time};
     stream_encode_event(&packer->encoder, &reset);
-    vector_for_each (mapping, &process->code.mappings)
+    AUTO_VECTOR mapping_list mappings = {0};
+    address_space_list(&process->code, &mappings);
+    vector_for_each (mapping, &mappings)
         put_mapping(packer, sample, mapping);
 }
 

@@ -162,7 +162,7 @@ static bool apply_map(struct tracker *tracker, struct process *process, const st
         return false;
     /* With an executable stack, or READ_IMPLIES_EXEC, a stack is reported as anonymous code. */
     if (event->map.kind != MAP_FILE_CODE) {
-        if (process->data.mappings.count >= MAX_DATA_MAPPINGS) {
+        if (process->data.count >= MAX_DATA_MAPPINGS) {
             address_space_deinit(&process->data);
             process->losses_seen = MAPS_UNKNOWN;
         }

@@ -27,7 +27,6 @@ static void release_thread(struct tasks *tasks, struct thread *thread)
         return;
     if (table_get_pointer(&tasks->processes, process->pid) == process)
         table_remove(&tasks->processes, process->pid);
-    tasks->maps -= process->code.mappings.count;
     address_space_deinit(&process->code);
     free(process);
 }
@@ -82,7 +81,8 @@ static struct thread *add_thread(struct tasks *tasks, uint32_t pid, uint32_t tid
     struct process *process = table_get_pointer(&tasks->processes, pid);
     if (!process) {
         process = must_calloc(1, sizeof(*process));
-        *process = (struct process){.pid = pid, .name = "", .code_version = ++tasks->versions};
+        *process = (struct process){
+            .pid = pid, .name = "", .code.stored = &tasks->maps, .code_version = ++tasks->versions};
         table_put_pointer(&tasks->processes, pid, process);
     }
     process->threads++;
@@ -201,7 +201,6 @@ static char *narrow_to_member(struct tasks *tasks, struct map_event *map)
 
 static void clear_maps(struct tasks *tasks, struct process *process)
 {
-    tasks->maps -= process->code.mappings.count;
     address_space_deinit(&process->code);
     process->code_version = ++tasks->versions;
 }
@@ -211,15 +210,13 @@ static void apply_map(struct tasks *tasks, struct process *process, const struct
     struct map_event narrowed = *given, *map = &narrowed;
     AUTO_FREE char *member_path __attribute__((unused)) = narrow_to_member(tasks, map);
     uint64_t end = map->start + map->size;
-    tasks->maps -= process->code.mappings.count;
     if (map->kind == MAP_DATA)
         address_space_unmap(&process->code, map->start, end);
     else
         address_space_map(&process->code,
                           &(struct mapping){map->start, end, map->offset, intern_file(tasks, map)});
-    tasks->maps += process->code.mappings.count;
     process->code_version = ++tasks->versions;
-    if (process->code.mappings.count > TASKS_MAX_PROCESS_MAPS) {
+    if (process->code.count > TASKS_MAX_PROCESS_MAPS) {
         tasks->crowded_pid = process->pid;
         clear_maps(tasks, process);
     }
@@ -243,7 +240,6 @@ static void apply_fork(struct tasks *tasks, const struct event *event)
     set_name(tasks, child, parent->name);
     if (is_process) {
         address_space_copy(&child->process->code, &parent->process->code);
-        tasks->maps += child->process->code.mappings.count;
         child->process->code_version = parent->process->code_version;
     }
 }

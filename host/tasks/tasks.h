@@ -51,7 +51,8 @@ struct tasks {
     VECTOR(struct identity) late_identities;
     uint64_t versions;
     uint32_t lives;
-    size_t maps, exits;   /* in all processes; threads that have exited and are still kept */
+    size_t maps;          /* in all processes, of which forks share those that they inherited */
+    size_t exits;         /* threads that have exited and are still kept */
     uint32_t crowded_pid; /* the last process that had too many mappings, or 0 */
     bool is_overfull;
 };

@@ -23,11 +23,13 @@ void sieve_make_filter(const struct sieve *sieve, struct word_filter *filter)
     word_filter_init(filter, sieve->address_mask);
     for (unsigned range = 0; range < WORD_FILTER_RANGES; range++)
         word_filter_set(filter, range, sieve->stack_start, sieve->stack_end);
-    if (!sieve->code->mappings.count)
+    if (!sieve->code->count)
         return;
 
-    const struct mapping *first = sieve->code->mappings.items;
-    const struct mapping *after = first + sieve->code->mappings.count, *middle, *below, *above;
+    AUTO_VECTOR mapping_list mappings = {0};
+    address_space_list(sieve->code, &mappings);
+    const struct mapping *first = mappings.items;
+    const struct mapping *after = first + mappings.count, *middle, *below, *above;
     widest_gap(first, after, &middle);
     bool cut_below = widest_gap(first, middle, &below) > widest_gap(middle, after, &above);
     const struct mapping *bounds[] = {first, cut_below ? below : middle, cut_below ? middle : above,

@@ -199,13 +199,21 @@ def test_a_process_with_too_many_mappings_is_named_and_the_rest_goes_on(farstack
 
 @pytest.mark.parametrize("exits", [False, True], ids=["living", "exited"])
 def test_only_living_processes_count_towards_the_limit_on_mappings(exits, farstack):
-    records = [captures.code_record(1, page << 13) for page in range(4096)]
-    for pid in range(2, 2500 if exits else 10000):
+    records = [captures.code_record(1, page << 13) for page in range(64)]
+    for pid in range(2, 140000):
         records.append(captures.fork_record(pid, pid, 1))
         records.append(captures.record(captures.EXIT, pid, pid) if exits else b"")
     result = open_capped(farstack, of_records(in_pieces(records)))
     assert result.returncode == (0 if exits else 2)
     assert exits or "more than 8388608 mappings of code at once" in result.stderr
+
+
+def test_forks_share_the_mappings_that_they_inherit(farstack):
+    records = [captures.code_record(1, page << 13) for page in range(100000, 0, -1)]
+    for pid in range(2, 30000):
+        records += [captures.fork_record(pid, pid, 1), captures.code_record(pid, pid << 13)]
+    result = open_capped(farstack, of_records(in_pieces(records)))
+    assert result.returncode == 0 and "mappings" not in result.stderr
 
 
 def test_too_many_threads_at_once_are_refused(farstack):

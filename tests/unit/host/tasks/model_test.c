@@ -1,9 +1,11 @@
 /* What lay at an address, against naive models: a cell for each address, and a list of spans. */
+#include <sys/param.h>
+
 #include "host/tasks/code_timeline.h"
 #include "shared/model/address_space.h"
 #include "tests/unit/unit.h"
 
-enum { CELLS = 48, SPACES = 3 };
+enum { CELLS = 6000, SPACES = 3 };
 
 struct modelled_space {
     struct address_space space;
@@ -16,7 +18,10 @@ struct modelled_space {
 static void assert_agrees(const struct modelled_space *each, uint64_t base)
 {
     uint64_t previous_end = 0, next_mapped = 0;
-    vector_for_each (mapping, &each->space.mappings) {
+    AUTO_VECTOR mapping_list mappings = {0};
+    address_space_list(&each->space, &mappings);
+    assert_int_equal(mappings.count, each->space.count);
+    vector_for_each (mapping, &mappings) {
         assert_true(previous_end <= mapping->start && mapping->start < mapping->end);
         previous_end = mapping->end;
     }
@@ -33,11 +38,13 @@ static void assert_agrees(const struct modelled_space *each, uint64_t base)
     }
 }
 
-/* The range may be empty or reversed. */
+/* The range may be empty or reversed. Most are short, so that the tree grows tall. */
 static void change(struct modelled_space *each, uint64_t base, uint64_t *seed)
 {
     static char files[4];
     uint64_t start = next_random(seed) % CELLS, end = next_random(seed) % (CELLS + 1);
+    if (next_random(seed) % 8192)
+        end = MIN(CELLS, start + end % (next_random(seed) % 1024 ? 3 : 300));
     uint64_t offset = next_random(seed);
     void *file = offset % 4 ? &files[offset % 4] : NULL;
     if (file)
@@ -54,22 +61,48 @@ TEST(copied_spaces_stay_apart_and_in_order_at_either_end_of_memory)
 {
     const uint64_t bases[] = {0, INT64_MAX - CELLS / 2, UINT64_MAX - CELLS};
     for (uint64_t seed = 1, b = 0; b < ARRAY_SIZE(bases); b++) {
-        struct modelled_space spaces[SPACES] = {0};
-        for (int round = 0; round < 1000; round++) {
+        static struct modelled_space spaces[SPACES];
+        size_t stored = 0, tallest = 0;
+        for (size_t i = 0; i < SPACES; i++)
+            spaces[i] = (struct modelled_space){.space.stored = &stored};
+        for (int round = 0; round < 60000; round++) {
             struct modelled_space *each = &spaces[round % SPACES];
             const struct modelled_space *other = &spaces[(round + 1) % SPACES];
-            if (next_random(&seed) % 16) {
+            if (next_random(&seed) % 256) {
                 change(each, bases[b], &seed);
             } else {
                 address_space_copy(&each->space, &other->space);
                 memcpy(each->cells, other->cells, sizeof(each->cells));
             }
-            assert_agrees(each, bases[b]);
-            assert_agrees(other, bases[b]);
+            tallest = MAX(tallest, each->space.height);
+            if (round % 1000 == 0)
+                assert_agrees(each, bases[b]);
         }
-        for (size_t i = 0; i < SPACES; i++)
+        assert_int_equal(tallest, 2);
+        address_space_unmap(&spaces[0].space, 0, UINT64_MAX);
+        assert_null(address_space_next(&spaces[0].space, 0));
+        for (size_t i = 1; i < SPACES; i++) {
+            assert_agrees(&spaces[i], bases[b]);
             address_space_deinit(&spaces[i].space);
+        }
+        address_space_deinit(&spaces[0].space);
+        assert_int_equal(stored, 0);
     }
+}
+
+TEST(a_changed_copy_of_many_mappings_stores_few_entries_of_its_own)
+{
+    size_t stored = 0;
+    AUTO(address_space_deinit) struct address_space parent = {.stored = &stored};
+    AUTO(address_space_deinit) struct address_space child = {.stored = &stored};
+    for (uint64_t page = 100000; page; page--)
+        address_space_map(&parent, &(struct mapping){.start = 2 * page, .end = 2 * page + 1});
+    size_t before = stored;
+    address_space_copy(&child, &parent);
+    address_space_unmap(&child, 1000, 190000);
+    assert_in_range(stored - before, 1, 500);
+    assert_int_equal(parent.count, 100000);
+    assert_int_equal(child.count, 100000 - 189000 / 2);
 }
 
 /* With exact times, which here grow with the index, the youngest span that is there wins. */
@@ -146,6 +179,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(copied_spaces_stay_apart_and_in_order_at_either_end_of_memory),
+        cmocka_unit_test(a_changed_copy_of_many_mappings_stores_few_entries_of_its_own),
         cmocka_unit_test(a_timeline_finds_spans_of_every_size_at_their_edges),
         cmocka_unit_test(a_crowded_address_gives_each_time_its_own_span_in_any_order_of_adding),
         cmocka_unit_test(a_lookup_reads_few_of_the_spans_that_an_address_has_had),

@@ -223,7 +223,9 @@ TEST(the_quick_filter_passes_both_ends_of_every_mapping_and_of_the_stack)
         uint64_t signature = next_random(&seed) & ~mask;
         assert_true(passes(&filter, stack | signature));
         assert_true(passes(&filter, (stack + (1 << 20)) | signature));
-        vector_for_each (mapping, &code.mappings) {
+        AUTO_VECTOR mapping_list mappings = {0};
+        address_space_list(&code, &mappings);
+        vector_for_each (mapping, &mappings) {
             assert_true(passes(&filter, mapping->start | signature));
             assert_true(passes(&filter, mapping->end | signature));
         }
