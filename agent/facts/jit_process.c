@@ -77,11 +77,14 @@ bool jit_process_spend(struct jit_process *process, uint64_t bytes)
 {
     if (bytes <= process->shared->bytes_left) {
         process->shared->bytes_left -= bytes;
+        process->bytes_spent += bytes;
         return true;
     }
+    process->bytes_spent += process->shared->bytes_left;
     process->shared->bytes_left = 0;
-    jit_process_trouble(process, "the recording has as many JIT names as it can hold; record "
-                                 "fewer processes, or for less time");
+    jit_process_trouble(process,
+                        "the running processes have announced over 256 MiB of names; record "
+                        "fewer processes, or for less time");
     return false;
 }
 

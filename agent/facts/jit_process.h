@@ -23,6 +23,7 @@ struct jit_process {
     uint32_t own_pid; /* in its own pid namespace */
     uid_t real_uid, effective_uid;
     uint64_t started; /* on CLOCK_MONOTONIC; older files are another program's */
+    uint64_t bytes_spent;
     bool seen_alive;
     const char *troubles[JIT_MAX_TROUBLES]; /* the formats that have been reported */
 };

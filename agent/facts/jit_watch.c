@@ -40,6 +40,7 @@ struct jit_watch {
     struct table processes;    /* by pid */
     struct map_folders folders;
     struct table known_files;
+    uint64_t bytes_of_ended; /* free again at the next poll, when there is room to send more */
 };
 
 struct jit_watch *jit_watch_create(const struct fact_sink *sink)
@@ -192,6 +193,7 @@ static void finish(struct jit_watch *watch, struct watched *watched, uint64_t ti
     vector_for_each (list, &watched->lists)
         gdb_list_finish(list);
     jit_end_fact_emit(watched->process.id, time, &watch->shared.sink);
+    watch->bytes_of_ended += watched->process.bytes_spent;
     release_readers(watched);
 }
 
@@ -256,6 +258,8 @@ static unsigned choose_wait(uint64_t cost)
 unsigned jit_watch_poll(struct jit_watch *watch, uint64_t now)
 {
     uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    watch->shared.bytes_left += watch->bytes_of_ended;
+    watch->bytes_of_ended = 0;
     bool is_lively = false;
     AUTO_VECTOR VECTOR(struct watched *) gone = {0};
     table_for_each (entry, &watch->processes) {

@@ -50,20 +50,9 @@ static struct error *part_create(const struct capture_series *series, struct ser
     return NULL;
 }
 
-/* Facts of kinds that are not known here are kept: a name may depend on them. */
-static bool is_lasting(const struct message *fact)
+static struct error *repeat_facts(const struct capture_series *series, struct series_part *to)
 {
-    static const char *const passing[] = {"sensors", "reconnected", "span",
-                                          "clock",   "notice",      "finished"};
-    for (size_t i = 0; i < ARRAY_SIZE(passing); i++) {
-        if (message_is(fact, passing[i]))
-            return false;
-    }
-    return true;
-}
-
-static struct error *repeat_facts(const struct series_part *from, struct series_part *to)
-{
+    const struct series_part *from = series->current;
     AUTO(capture_reader_deinit) struct capture_reader reader;
     TRY(capture_reader_share(&reader, from->writer.fd, from->writer.path));
     while (capture_reader_next(&reader)) {
@@ -71,7 +60,7 @@ static struct error *repeat_facts(const struct series_part *from, struct series_
             continue;
         AUTO_MESSAGE struct message fact;
         TRY(message_parse(&fact, reader.contents.bytes, reader.contents.size));
-        if (is_lasting(&fact))
+        if (fact_lifetimes_is_needed(&series->lifetimes, &fact))
             TRY(series_part_add(to, BLOCK_FACT, fact.bytes, fact.size));
     }
     return NULL;
@@ -98,7 +87,8 @@ static struct error *rotate(struct capture_series *series, uint64_t time)
     hand_over(series, TAKE(series->previous));
     AUTO(part_destroy_at) struct series_part *next = NULL;
     TRY(part_create(series, &next));
-    TRY(repeat_facts(series->current, next));
+    fact_lifetimes_advance(&series->lifetimes, time);
+    TRY(repeat_facts(series, next));
     if (series->clock.size)
         TRY(series_part_add(next, BLOCK_FACT, series->clock.bytes, series->clock.size));
     TRY(add_span(next, "from", time));
@@ -143,7 +133,8 @@ static struct error *add_fact(struct capture_series *series, const struct messag
 {
     struct series_part *part = series->current;
     TRY(series_part_add(part, BLOCK_FACT, fact->bytes, fact->size));
-    if (series->previous && is_lasting(fact))
+    fact_lifetimes_add(&series->lifetimes, fact);
+    if (series->previous && message_declaration(fact->type)->lifetime > LIFETIME_MOMENT)
         TRY(series_part_add(series->previous, BLOCK_FACT, fact->bytes, fact->size));
     if (fact->type == MESSAGE_CLOCK) {
         series->clock.size = 0;
@@ -174,4 +165,5 @@ void capture_series_finish(struct capture_series *series)
     hand_over(series, TAKE(series->previous));
     hand_over(series, TAKE(series->current));
     buffer_deinit(&series->clock);
+    fact_lifetimes_deinit(&series->lifetimes);
 }

@@ -6,6 +6,7 @@
 
 #include "host/capture/capture_writer.h"
 #include "host/lab/archive.h"
+#include "host/session/fact_lifetimes.h"
 
 struct series_part {
     struct archive *archive;
@@ -36,6 +37,7 @@ struct capture_series {
     uint64_t rotated_at;
     uint64_t segment_offset; /* of the latest segment in `current`, or 0; the caller may clear it */
     struct buffer clock;     /* the latest such fact */
+    struct fact_lifetimes lifetimes;
 };
 
 struct error *capture_series_add(struct capture_series *series, enum block_kind kind,

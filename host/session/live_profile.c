@@ -1,14 +1,13 @@
 #include "host/session/live_profile.h"
 
 #include "host/session/condense.h"
+#include "host/session/kept_facts.h"
 #include "shared/base/clock.h"
 #include "shared/perf/kallsyms.h"
 #include "shared/wire/kernel_fact.h"
 
 /* Tasks and files that are never sampled pile up too, and no count here shows them. */
 static const uint64_t longest_generation = 600 * NS_PER_SECOND;
-
-enum { MAX_FOUNDING_BYTES = 128 << 20 };
 
 /* The stages, and all that they have accumulated. */
 struct generation {
@@ -18,12 +17,7 @@ struct generation {
     struct profile profile;
     size_t named; /* frames */
     uint64_t birth;
-};
-
-struct kept_fact {
-    void *bytes;
-    size_t size;
-    bool is_founding;
+    size_t new_fact_bytes; /* since then */
 };
 
 struct tick {
@@ -36,8 +30,7 @@ struct live_profile {
     struct live_limits limits;
     struct capture_source source;
     struct generation current;
-    VECTOR(struct kept_fact) facts; /* for the next generation */
-    size_t founding_bytes, other_bytes;
+    struct kept_facts facts; /* for the next generation */
     bool knows_kernel;
 
     struct profile window; /* the samples of `ticks`, then those since */
@@ -61,9 +54,9 @@ static void generation_deinit(struct generation *generation)
     *generation = (struct generation){0};
 }
 
-static void feed_fact(struct generation *generation, const struct message *fact)
+static void feed_fact(void *pipeline, const struct message *fact)
 {
-    struct source_sink sink = pipeline_sink(generation->pipeline);
+    struct source_sink sink = pipeline_sink(pipeline);
     sink.fact(sink.events.context, fact);
 }
 
@@ -78,11 +71,7 @@ static struct error *begin_generation(struct live_profile *live)
     profile_init(&generation->profile);
     TRY(object_store_create(&live->options->search, &generation->store));
     TRY(pipeline_create(&stages, generation->store, &generation->profile, &generation->pipeline));
-    vector_for_each (kept, &live->facts) {
-        AUTO_MESSAGE struct message fact;
-        TRY(message_parse(&fact, kept->bytes, kept->size));
-        feed_fact(generation, &fact);
-    }
+    kept_facts_visit(&live->facts, feed_fact, generation->pipeline);
     return NULL;
 }
 
@@ -108,42 +97,10 @@ void live_profile_destroy(struct live_profile *live)
         return;
     generation_deinit(&live->current);
     capture_source_deinit(&live->source);
-    vector_for_each (fact, &live->facts)
-        free(fact->bytes);
-    vector_deinit(&live->facts);
+    kept_facts_deinit(&live->facts);
     vector_deinit(&live->ticks);
     profile_deinit(&live->window);
     free(live);
-}
-
-/* Facts that every later sample may need, unlike those about one process. */
-static bool is_founding(const struct message *fact)
-{
-    static const char *const types[] = {"hello",  "started",     "address_mask", "image",
-                                        "kernel", "kernel_code", "kernel_gone",  "tracepoint"};
-    for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-        if (message_is(fact, types[i]))
-            return true;
-    }
-    return kallsyms_is_fact(fact);
-}
-
-/* The oldest go first, so that no code is remembered whose going has been forgotten. */
-static void forget_old_facts(struct live_profile *live)
-{
-    size_t kept = 0;
-    vector_for_each (fact, &live->facts) {
-        if (fact->is_founding || live->other_bytes <= live->limits.fact_bytes / 2) {
-            live->facts.items[kept++] = *fact;
-        } else {
-            live->other_bytes -= sizeof(*fact) + fact->size;
-            free(fact->bytes);
-        }
-    }
-    live->facts.count = kept;
-    warning_emit(&live->options->pipeline.warnings,
-                 "the oldest names of generated code are forgotten, to bound memory; start again "
-                 "to get them back");
 }
 
 static bool settles_kernel(const struct message *fact)
@@ -157,18 +114,12 @@ static bool settles_kernel(const struct message *fact)
 
 struct error *live_profile_add_fact(struct live_profile *live, const struct message *fact)
 {
-    struct kept_fact *kept =
-        vector_push(&live->facts, (struct kept_fact){must_memdup(fact->bytes, fact->size),
-                                                     fact->size, is_founding(fact)});
-    *(kept->is_founding ? &live->founding_bytes : &live->other_bytes) += sizeof(*kept) + kept->size;
-    if (live->founding_bytes > MAX_FOUNDING_BYTES)
-        return error_create("the device has sent over 128 MiB about its kernel; start again");
-    if (live->other_bytes > live->limits.fact_bytes)
-        forget_old_facts(live);
+    TRY(kept_facts_add(&live->facts, fact));
+    live->current.new_fact_bytes += fact->size;
     live->knows_kernel = live->knows_kernel || settles_kernel(fact);
     if (kallsyms_is_fact(fact))
         live->current.named = 0; /* a module's symbols may come after its first samples */
-    feed_fact(&live->current, fact);
+    feed_fact(live->current.pipeline, fact);
     return NULL;
 }
 
@@ -197,17 +148,20 @@ static bool is_worn_out(const struct live_profile *live)
     size_t items = profile->stacks.count + 8 * profile->frames.count + profile->locations.count +
                    8 * profile->threads.count;
     return items > live->limits.table_items ||
+           live->current.new_fact_bytes > live->limits.fact_bytes ||
            clock_now() - live->current.birth > longest_generation;
 }
 
-struct error *live_profile_add_chunk(struct live_profile *live, const struct chunk *chunk)
+struct error *live_profile_add_chunk(struct live_profile *live, const struct message *message)
 {
-    if (!chunk->index && is_worn_out(live)) {
+    struct chunk chunk = chunk_read(message);
+    if (!chunk.index && is_worn_out(live)) {
         move_samples_to_window(live);
+        kept_facts_advance(&live->facts, message_get_uint(message->root, "time"));
         TRY(begin_generation(live));
     }
     struct source_sink sink = pipeline_sink(live->current.pipeline);
-    capture_source_deliver(&live->source, chunk, &sink.events);
+    capture_source_deliver(&live->source, &chunk, &sink.events);
     return NULL;
 }
 

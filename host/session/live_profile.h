@@ -18,7 +18,7 @@ void live_snapshot_destroy(struct live_snapshot *snapshot);
 struct live_limits {
     size_t ticks;       /* in a snapshot */
     size_t table_items; /* stack nodes, names and threads, past which the stages start afresh */
-    size_t fact_bytes;  /* past which the oldest facts about processes are forgotten */
+    size_t fact_bytes;  /* of new facts, likewise; the facts of ended processes go then */
 };
 
 struct live_profile;
@@ -29,7 +29,7 @@ struct error *live_profile_create(const struct resolve_options *options, struct 
 void live_profile_destroy(struct live_profile *live);
 
 struct error *live_profile_add_fact(struct live_profile *live, const struct message *fact);
-struct error *live_profile_add_chunk(struct live_profile *live, const struct chunk *chunk);
+struct error *live_profile_add_chunk(struct live_profile *live, const struct message *message);
 
 /* Whether the kernel's symbols have come, or are known not to. Samples should wait for that. */
 bool live_profile_knows_kernel(const struct live_profile *live);

@@ -95,12 +95,8 @@ static struct error *feed(struct live_worker *worker, message_queue *queue, uint
         AUTO_FREE void *bytes = queued.bytes;
         AUTO_MESSAGE struct message message;
         TRY(message_parse(&message, bytes, queued.size));
-        if (queue == &worker->facts) {
-            TRY(live_profile_add_fact(worker->profile, &message));
-        } else {
-            struct chunk chunk = chunk_read(&message);
-            TRY(live_profile_add_chunk(worker->profile, &chunk));
-        }
+        TRY(queue == &worker->facts ? live_profile_add_fact(worker->profile, &message)
+                                    : live_profile_add_chunk(worker->profile, &message));
         if (clock_now() >= deadline)
             break;
     }

@@ -43,8 +43,7 @@ static struct error *store(void *context, enum block_kind kind, const struct mes
     struct monitor *monitor = context;
     if (kind == BLOCK_CHUNK)
         live_worker_add_chunk(&monitor->worker, message);
-    bool names_nothing = kind == BLOCK_CHUNK || message->type == MESSAGE_SENSORS ||
-                         message->type == MESSAGE_CLOCK || message->type == MESSAGE_RECONNECTED;
+    bool names_nothing = message_declaration(message->type)->lifetime <= LIFETIME_MOMENT;
     return names_nothing ? NULL
                          : live_worker_add_fact(&monitor->worker, message->bytes, message->size);
 }

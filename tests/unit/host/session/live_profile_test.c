@@ -8,13 +8,7 @@ enum { SAMPLES = 210, IN_THREAD_MAIN = 111 };
 struct bench {
     struct resolve_options options;
     struct live_profile *live;
-    size_t warnings;
 };
-
-static void count_warning(void *context, const char *message)
-{
-    *(size_t *)context += strstr(message, "forgotten") != NULL;
-}
 
 static void feed(struct bench *bench, enum block_kind kind)
 {
@@ -25,15 +19,14 @@ static void feed(struct bench *bench, enum block_kind kind)
             continue;
         AUTO_MESSAGE struct message message;
         assert_ok(message_parse(&message, reader.contents.bytes, reader.contents.size));
-        struct chunk chunk = chunk_read(&message);
         assert_ok(kind == BLOCK_FACT ? live_profile_add_fact(bench->live, &message)
-                                     : live_profile_add_chunk(bench->live, &chunk));
+                                     : live_profile_add_chunk(bench->live, &message));
     }
 }
 
 static void bench_init(struct bench *bench, struct live_limits limits)
 {
-    *bench = (struct bench){.options.pipeline.warnings = {count_warning, &bench->warnings}};
+    *bench = (struct bench){0};
     assert_ok(live_profile_create(&bench->options, limits, &bench->live));
     feed(bench, BLOCK_FACT);
 }
@@ -81,22 +74,10 @@ TEST(samples_leave_the_window_with_all_that_they_used)
 TEST(starting_afresh_loses_no_sample_and_no_name)
 {
     struct bench bench;
-    bench_init(&bench, (struct live_limits){1, 0, SIZE_MAX});
+    bench_init(&bench, (struct live_limits){1, 0, 0});
     for (int i = 0; i < 3; i++)
         feed(&bench, BLOCK_CHUNK);
     expect_copies(&bench, 3, 1);
-    assert_int_equal(bench.warnings, 0);
-    live_profile_destroy(bench.live);
-}
-
-TEST(forgetting_facts_is_told_and_spares_those_that_all_samples_need)
-{
-    struct bench bench;
-    bench_init(&bench, (struct live_limits){1, 0, 0});
-    feed(&bench, BLOCK_CHUNK);
-    feed(&bench, BLOCK_CHUNK);
-    expect_copies(&bench, 2, 1);
-    assert_true(bench.warnings > 0);
     live_profile_destroy(bench.live);
 }
 
@@ -105,7 +86,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(samples_leave_the_window_with_all_that_they_used),
         cmocka_unit_test(starting_afresh_loses_no_sample_and_no_name),
-        cmocka_unit_test(forgetting_facts_is_told_and_spares_those_that_all_samples_need),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
