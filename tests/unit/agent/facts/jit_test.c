@@ -86,10 +86,14 @@ BENCH_TEST(a_reused_address_in_a_perf_map_has_no_name_between_the_two_looks)
     uint64_t either = poll_once(bench, watch);
     announce("20000000 10 second\n");
     poll_once(bench, watch);
-    assert_at(CODE, unannounced, "first");
     assert_at(CODE, first, "first");
     assert_at(CODE, either, "");
     assert_name(CODE, "second");
+
+    /* Code that ran before its line was written shows that every line may be late. */
+    assert_at(CODE, unannounced, "first");
+    assert_at(CODE, first, "");
+    assert_name(CODE, "");
 }
 
 BENCH_TEST(a_large_perf_map_is_read_in_pieces)
@@ -332,6 +336,7 @@ BENCH_TEST(a_gdb_entry_that_reuses_every_address_of_the_one_before_is_noticed)
     assert_int_equal(bench->facts.count, fact_count);
     build_image(&image, &entry, "two", 2 << 20);
     uint64_t second = poll_once(bench, watch);
+    uint64_t last_seen = poll_once(bench, watch);
     __jit_debug_descriptor = (struct descriptor){1, 2, &entry, NULL, .flags = 0};
     poll_once(bench, watch);
 
@@ -339,6 +344,7 @@ BENCH_TEST(a_gdb_entry_that_reuses_every_address_of_the_one_before_is_noticed)
     assert_at(CODE, either, "");
     assert_at(CODE, second, "two made.c:1");
     assert_at(CODE + 0x100, second, "");
+    assert_at(CODE, last_seen, "");
     assert_name(CODE, "");
     uint32_t found = jit_locate(bench->jit, getpid(), CODE, first);
     assert_non_null(object_code(jit_object(bench->jit, found)));
@@ -381,7 +387,7 @@ BENCH_TEST(a_circular_list_and_damaged_facts_do_no_harm)
     announce("20000020 10 listed\n");
     poll_once(bench, watch);
     bench_damage_facts(bench, look_around);
-    assert_name(CODE, "good made.c:1");
+    assert_name(CODE, ""); /* a list without an end cannot show that the entry is still there */
     assert_name(CODE + 0x20, "listed");
 }
 

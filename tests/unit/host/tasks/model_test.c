@@ -44,7 +44,8 @@ static void change(struct modelled_space *each, uint64_t base, uint64_t *seed)
     static char files[4];
     uint64_t start = next_random(seed) % CELLS, end = next_random(seed) % (CELLS + 1);
     if (next_random(seed) % 8192)
-        end = MIN(CELLS, start + end % (next_random(seed) % 1024 ? 3 : 300));
+        end = start + end % (next_random(seed) % 1024 ? 3 : 300);
+    end = MIN(end, CELLS);
     uint64_t offset = next_random(seed);
     void *file = offset % 4 ? &files[offset % 4] : NULL;
     if (file)
