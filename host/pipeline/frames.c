@@ -170,10 +170,8 @@ static void add_listed_name(struct frames *frames, uint32_t index, struct source
     const struct listed_symbol *symbol =
         own && !is_doubtful ? NULL : frames_listed_symbol(frames, index);
     if (symbol) {
-        /* Java and JavaScript names have dots that are no suffixes of a compiler's. */
-        const char *name = site && symbol->name[0] != '_'
-                               ? symbol->name
-                               : demangle_symbol(&frames->listed.strings, symbol->name);
+        const char *name = site ? demangle_any_name(&frames->listed.strings, symbol->name)
+                                : demangle_symbol(&frames->listed.strings, symbol->name);
         bool is_absolute = !origin->list || origin->list->absolute;
         uint64_t start =
             symbol->start - (is_absolute ? frame->runtime_address - frame->address : 0);

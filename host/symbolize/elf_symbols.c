@@ -1,5 +1,6 @@
 #include "host/symbolize/elf_symbols.h"
 
+#include "host/objects/frame_tables.h"
 #include "host/objects/function_range.h"
 #include "host/objects/named_section.h"
 #include "host/symbolize/demangle.h"
@@ -24,7 +25,7 @@ struct symbol {
 struct elf_symbols {
     struct object *object;
     struct string_pool *pool;
-    bool is_go, has_thumb_bit;
+    bool is_go, is_ada, is_android_loader, has_thumb_bit;
     bool has_symtab;               /* so local functions have symbols too */
     VECTOR(struct symbol) symbols; /* by start; among aliases the best comes last */
     struct span_map map;           /* to indexes in `symbols` */
@@ -79,12 +80,25 @@ static bool find_home(const struct symbol_source *table, const GElf_Sym *entry,
     return section.sh_flags & SHF_EXECINSTR;
 }
 
-static void add_symbol(struct elf_symbols *symbols, const struct symbol_source *table, int index,
-                       const GElf_Sym *entry, const struct span *home)
+static const char *name_of(const struct symbol_source *table, const GElf_Sym *entry)
 {
     struct cursor names = table->names;
     cursor_take(&names, entry->st_name);
-    const char *name = cursor_string(&names);
+    return cursor_string(&names);
+}
+
+/* Some spellings cannot be told from C's by one symbol, but can by the company that it keeps. */
+static void note_language(struct elf_symbols *symbols, const char *name)
+{
+    symbols->is_ada |= has_prefix(name, "__gnat_");
+    symbols->is_android_loader |= has_prefix(name, ANDROID_LOADER_PREFIX "_Z");
+}
+
+static void add_symbol(struct elf_symbols *symbols, const struct symbol_source *table, int index,
+                       const GElf_Sym *entry, const struct span *home)
+{
+    const char *name = name_of(table, entry);
+    note_language(symbols, name);
     struct symbol symbol = {
         .end = home->end,
         .raw_name = name,
@@ -116,6 +130,8 @@ static void read_table(struct elf_symbols *symbols, const struct symbol_source *
     for (int i = 1; gelf_getsymshndx(table->entries, table->large_indexes, i, &entry, &large); i++)
         if (find_home(table, &entry, large, &home))
             add_symbol(symbols, table, i, &entry, &home);
+        else if (entry.st_shndx == SHN_UNDEF)
+            note_language(symbols, name_of(table, &entry));
 }
 
 static Elf_Data *linked_data(Elf *elf, uint32_t type, size_t link)
@@ -230,6 +246,7 @@ struct elf_symbols *elf_symbols_create(struct object *object, struct string_pool
     *symbols = (struct elf_symbols){.object = object, .pool = pool};
     size_t count;
     Elf *const *files = object_symbol_files(object, &count);
+    symbols->is_go = frame_tables_go(object);
     for (size_t i = 0; i < count; i++) {
         GElf_Shdr header;
         symbols->is_go |= named_section_find(files[i], ".go.buildinfo", &header) != NULL;
@@ -253,11 +270,15 @@ void elf_symbols_destroy(struct elf_symbols *symbols)
 
 static const char *symbol_name(struct elf_symbols *symbols, struct symbol *symbol)
 {
+    if (symbol->name)
+        return symbol->name;
+    const char *raw = symbol->raw_name;
+    if (symbols->is_android_loader && has_prefix(raw, ANDROID_LOADER_PREFIX))
+        raw += strlen(ANDROID_LOADER_PREFIX);
     /* Go's main.cold is a function of that name, and no clone. */
-    if (!symbol->name && symbols->is_go && symbol->raw_name[0] != '_')
-        symbol->name = go_name(symbols->pool, symbol->raw_name);
-    if (!symbol->name)
-        symbol->name = demangle_symbol(symbols->pool, symbol->raw_name);
+    symbol->name = symbols->is_go && *raw != '_' ? go_name(symbols->pool, raw)
+                   : symbols->is_ada             ? demangle_ada_symbol(symbols->pool, raw)
+                                                 : demangle_symbol(symbols->pool, raw);
     return symbol->name;
 }
 

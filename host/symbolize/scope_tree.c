@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "host/symbolize/demangle.h"
+#include "host/symbolize/go_names.h"
 
 enum { MAX_DEPTH = 1024 };
 
@@ -93,7 +94,11 @@ void scope_tree_init(struct scope_tree *tree, Dwarf_Die *unit, const struct span
                      struct string_pool *pool)
 {
     int language = dwarf_srclang(unit);
-    *tree = (struct scope_tree){.pool = pool, .mangled = language != DW_LANG_Go};
+    bool is_ada = language == DW_LANG_Ada83 || language == DW_LANG_Ada95;
+    *tree = (struct scope_tree){.pool = pool,
+                                .spell = language == DW_LANG_Go ? go_name
+                                         : is_ada               ? demangle_ada_symbol
+                                                                : demangle_symbol};
     const struct walk walk = {tree, code, !is_c_family(language)};
     walk_children(&walk, unit, (struct position){0});
     span_map_flatten(&tree->map);
@@ -112,8 +117,7 @@ static const char *read_name(const struct scope_tree *tree, Dwarf_Die *die)
         Dwarf_Attribute attribute;
         const char *name = dwarf_formstring(dwarf_attr_integrate(die, kinds[i], &attribute));
         if (name && *name)
-            return tree->mangled ? demangle_symbol(tree->pool, name)
-                                 : string_pool_keep(tree->pool, name);
+            return tree->spell(tree->pool, name);
     }
     return NULL;
 }

@@ -23,7 +23,7 @@ struct scope_tree {
     VECTOR(struct scope) scopes;
     struct span_map map; /* to indexes in `scopes` */
     struct string_pool *pool;
-    bool mangled;
+    const char *(*spell)(struct string_pool *pool, const char *symbol); /* by the unit's language */
 };
 
 /* A range that starts outside `code` belongs to a function that the linker discarded. */

@@ -42,6 +42,11 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     free(symbolizer);
 }
 
+struct string_pool *symbolizer_strings(struct symbolizer *symbolizer)
+{
+    return &symbolizer->pool;
+}
+
 static struct object_names *names_of(struct symbolizer *symbolizer, struct object *object)
 {
     struct object_names *names = table_get_pointer(&symbolizer->by_object, object_index(object));

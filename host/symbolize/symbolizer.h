@@ -10,6 +10,9 @@ struct symbolizer;
 struct symbolizer *symbolizer_create(bool lines);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
+/* For names that must live as long as those that it gives. */
+struct string_pool *symbolizer_strings(struct symbolizer *symbolizer);
+
 /*
  * Replaces `out` with what is known of `address`, which lies inside an instruction: the caller has
  * already stepped back from a return address. A neighbour's name is never given.

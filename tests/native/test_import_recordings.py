@@ -3,6 +3,7 @@
 import lzma
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -29,7 +30,9 @@ def test_every_sample_is_read_and_no_record_is_skipped(name, samples, farstack):
 
 def spelling(function):
     """Demanglers differ in their punctuation, and we drop the suffix of a compiler's clone."""
-    return re.findall(r"\w+", function.partition(" (.llvm.")[0])
+    if function.startswith("_Z"):  # simpleperf gives up on a name that ends in a hash
+        function = subprocess.check_output(["c++filt", function.rpartition("$")[0]], text=True)
+    return re.findall(r"\w+", re.sub(r" \(\.llvm\..*|(\.\d+)?\.cfi$", "", function))
 
 
 def test_threads_times_and_frames_are_those_that_simpleperf_prints(farstack):

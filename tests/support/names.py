@@ -17,7 +17,7 @@ from typing import NamedTuple, Optional, Sequence
 from support.farstack import BIN, Word
 
 CLONE_SUFFIXES = re.compile(
-    r"(\.(cold|localalias)(\.\d+)?|\.(constprop|isra|llvm|lto_priv|part|specialized|__uniq)\.\d+)+$"
+    r"(\.(cold|localalias|\d+)|\.(constprop|isra|llvm|lto_priv|part|specialized|__uniq)\.\d+)+$"
 )
 
 
