@@ -8,7 +8,8 @@
 
 enum { HASH_DIGITS = 32, LONGEST_WORD = 128 };
 
-/* A number follows each of these. A number alone marks a nested function or a renamed static one. */
+/* A number follows each of these. A number alone marks a nested function or a renamed static one.
+ */
 static const char *const numbered[] = {
     /* GCC */
     ".clone", ".constprop", ".isra", ".lto_priv", ".part", ".simdclone", "._loopfn", "._omp_cpyfn",
@@ -16,15 +17,17 @@ static const char *const numbered[] = {
     /* LLVM and BOLT */
     ".content", ".llvm", ".memprof", ".org", ".specialized", ".__part", ".__uniq", NULL};
 
-static const char *const plain[] = {
-    ".argelim", ".argprom", ".cfi", ".cfi_jt", ".cold", ".eh", ".localalias", ".omp_outlined",
-    ".omp_outlined_debug__", ".Tgm", ".warm", "$local", NULL};
+static const char *const plain[] = {".argelim",    ".argprom",      ".cfi",
+                                    ".cfi_jt",     ".cold",         ".eh",
+                                    ".localalias", ".omp_outlined", ".omp_outlined_debug__",
+                                    ".Tgm",        ".warm",         "$local",
+                                    NULL};
 
 /* The versions of a function for several processors. These count only after an undotted name. */
 static const char *const versions[] = {
-    "._M*",      ".aes",    ".amx*",      ".arch_*",  ".avx", ".avx[0-9v_]*", ".bmi", ".bmi2",
-    ".default",  ".f16c",   ".fma",       ".fma4",    ".ifunc", ".mmx", ".pclmul", ".popcnt",
-    ".resolver", ".sse",    ".sse[234]*", ".ssse3", NULL};
+    "._M*",    ".aes",     ".amx*",     ".arch_*", ".avx",       ".avx[0-9v_]*", ".bmi",
+    ".bmi2",   ".default", ".f16c",     ".fma",    ".fma4",      ".ifunc",       ".mmx",
+    ".pclmul", ".popcnt",  ".resolver", ".sse",    ".sse[234]*", ".ssse3",       NULL};
 
 /* Where the last word starts, with its '.' or '$'; or 0. */
 static size_t last_word(const char *symbol, size_t length)

@@ -17,7 +17,11 @@ static void seed(seed_list *seeds)
 {
     static const char *const symbols[] = {"_ZNK5space3Box3getEi.isra.0.cold@@V1",
                                           "_RNvNtCs1234_7mycrate3foo3bar",
-"_Z4workPZ4workiE14_Z4worki.Frame.actor", "__AArch64ADRPThunk__Z1fITnDaLi7EEvv", "_D1a1fFiZd", "camlA__$2b_1", "La/B;c([ILd;)V"};
+                                          "_Z4workPZ4workiE14_Z4worki.Frame.actor",
+                                          "__AArch64ADRPThunk__Z1fITnDaLi7EEvv",
+                                          "_D1a1fFiZd",
+                                          "camlA__$2b_1",
+                                          "La/B;c([ILd;)V"};
     for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
         buffer_printf(seed_add(seeds), "%s", symbols[i]);
 }

@@ -27,8 +27,9 @@ TEST(a_clone_or_a_version_has_the_name_of_its_function)
 
 TEST(constrained_templates_are_demangled)
 {
-    assert_demangles("_ZN3app4scanIlTnNSt9enable_ifIXsr3std11is_integralIT_EE5valueEiE4typeELi0EEEvS2_",
-                     "void app::scan<long, 0>(long)");
+    assert_demangles(
+        "_ZN3app4scanIlTnNSt9enable_ifIXsr3std11is_integralIT_EE5valueEiE4typeELi0EEEvS2_",
+        "void app::scan<long, 0>(long)");
     assert_demangles("_ZN3app4sortITkSt8integrallEEvT_.cold.1", "void app::sort<long>(long)");
     assert_demangles("_ZN3app4packIlQgtstT_Li2EEEvi", "void app::pack<long>(int)");
     assert_demangles("_ZN3app4spinITnDaLi7EEEvl.resume", "void app::spin<7>(long)");
@@ -36,12 +37,28 @@ TEST(constrained_templates_are_demangled)
 
 TEST(a_piece_of_a_function_has_its_name)
 {
-    static const char *const suffixes[] = {
-        ".cold.1", ".part.0.lto_priv.3", "._omp_fn.0", ".omp_outlined.4", ".omp_outlined_debug__",
-        ".7", ".20590.cfi", ".cfi_jt", ".__part.2", ".eh", ".avx2", ".avx2.0.cold", ".default",
-        ".arch_x86_64_v3", "._MsveMbf16", ".resolver", ".specialized.1", ".memprof.1", "$local",
-        "$6bc8685becf5c4108fb52845fef67ac2", ".6bc8685becf5c4108fb52845fef67ac2.cfi",
-        ".__uniq.12345678901234567890123456789012"};
+    static const char *const suffixes[] = {".cold.1",
+                                           ".part.0.lto_priv.3",
+                                           "._omp_fn.0",
+                                           ".omp_outlined.4",
+                                           ".omp_outlined_debug__",
+                                           ".7",
+                                           ".20590.cfi",
+                                           ".cfi_jt",
+                                           ".__part.2",
+                                           ".eh",
+                                           ".avx2",
+                                           ".avx2.0.cold",
+                                           ".default",
+                                           ".arch_x86_64_v3",
+                                           "._MsveMbf16",
+                                           ".resolver",
+                                           ".specialized.1",
+                                           ".memprof.1",
+                                           "$local",
+                                           "$6bc8685becf5c4108fb52845fef67ac2",
+                                           ".6bc8685becf5c4108fb52845fef67ac2.cfi",
+                                           ".__uniq.12345678901234567890123456789012"};
     for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
         AUTO_FREE char *plain = must_format("work%s", suffixes[i]);
         AUTO_FREE char *mangled = must_format("_Z4worki%s", suffixes[i]);
@@ -80,10 +97,23 @@ TEST(other_languages_are_demangled)
 
 TEST(other_names_stay_as_they_are)
 {
-    static const char *const names[] = {
-        "", "f", "_start", "_Z", "_ZN5space", "_Rx", ".cold", "vector.part", "_DYNAMIC", "_D",
-        "__dl_iterate_phdr", "camlCase", "uv__run", "std.Thread.default", "__veneer", "Loop;(",
-        "JS:*run /app/@scope/main.js.1"};
+    static const char *const names[] = {"",
+                                        "f",
+                                        "_start",
+                                        "_Z",
+                                        "_ZN5space",
+                                        "_Rx",
+                                        ".cold",
+                                        "vector.part",
+                                        "_DYNAMIC",
+                                        "_D",
+                                        "__dl_iterate_phdr",
+                                        "camlCase",
+                                        "uv__run",
+                                        "std.Thread.default",
+                                        "__veneer",
+                                        "Loop;(",
+                                        "JS:*run /app/@scope/main.js.1"};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         assert_demangles(names[i], names[i]);
 }
