@@ -4,6 +4,7 @@ void planned_event_deinit(struct planned_event *event)
 {
     free(event->name);
     free(event->format);
+    vector_deinit(&event->fields);
     event_spec_deinit(&event->spec);
     vector_deinit(&event->cpus);
 }

@@ -3,6 +3,7 @@
 
 #include "agent/perf/event_spec.h"
 #include "agent/system/target.h"
+#include "shared/perf/tracepoint_fields.h"
 
 enum { MAX_EVENTS = 64 };
 
@@ -16,7 +17,8 @@ enum event_role {
 struct planned_event {
     char *name;
     enum event_role role;
-    char *format; /* the kernel's description of a tracepoint whose fields are read, or NULL */
+    char *format; /* the kernel's description of a scheduler's tracepoint, or NULL */
+    tracepoint_field_list fields; /* those that leave the device with each sample */
     struct event_spec spec;
     struct perf_event_attr attr; /* event_spec_select() fits it to a CPU */
     id_list cpus;                /* those of the target's that have the event */

@@ -165,6 +165,7 @@ static struct error *parse_tracepoint(struct event_spec *spec, const char *root,
     struct event_encoding encoding = {.type = PERF_TYPE_TRACEPOINT};
     TRY(tracefs_id(root, name, &encoding.config[0]));
     vector_push(&spec->encodings, encoding);
+    spec->tracepoint = must_strdup(name);
     /* Those of system calls fire with the user's registers. */
     spec->only_in_kernel = !has_prefix(name, "syscalls:");
     return NULL;
@@ -225,6 +226,7 @@ void event_spec_deinit(struct event_spec *spec)
     vector_for_each (encoding, &spec->encodings)
         vector_deinit(&encoding->cpus);
     vector_deinit(&spec->encodings);
+    free(TAKE(spec->tracepoint));
     free(TAKE(spec->scale));
     free(TAKE(spec->unit));
 }

@@ -21,6 +21,7 @@ struct event_spec {
     bool only_in_kernel;                     /* it never happens in user mode */
     bool device_wide;                        /* it cannot be told apart by task */
     uint64_t spe_min_period;                 /* 0 unless it is Arm SPE */
+    char *tracepoint;                        /* "GROUP:NAME", or NULL */
     char *scale, *unit;                      /* of a count, as sysfs gives them, or NULL */
 };
 

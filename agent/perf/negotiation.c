@@ -55,7 +55,7 @@ static int probed_task(const struct negotiation *negotiation)
     return tids->count ? (int)tids->items[negotiation->task] : ALL_TASKS;
 }
 
-static int probe(struct negotiation *negotiation, const struct perf_event_attr *attr, int cpu)
+int negotiation_probe(struct negotiation *negotiation, const struct perf_event_attr *attr, int cpu)
 {
     int failure;
     while ((failure = perf_probe(attr, probed_task(negotiation), cpu)) == ESRCH &&
@@ -91,7 +91,8 @@ static struct error *settle_dummy(struct negotiation *negotiation)
 {
     struct perf_event_attr *attr = &negotiation->plan->dummy;
     *attr = dummy_attributes(negotiation->request, negotiation->target);
-    for (int failure; (failure = probe(negotiation, attr, negotiation->target->cpus.items[0]));) {
+    for (int failure;
+         (failure = negotiation_probe(negotiation, attr, negotiation->target->cpus.items[0]));) {
         if (perf_is_denied(failure) && !attr->exclude_kernel)
             exclude_kernel(attr, true);
         else if (failure != EINVAL || !drop_newest_attribute(attr))
@@ -131,7 +132,7 @@ static struct error *find_cpus(struct negotiation *negotiation, struct planned_e
             continue;
         /* The last close of a tracepoint waits for a grace period, and all CPUs have the same. */
         bool known = event->cpus.count && attr.type == PERF_TYPE_TRACEPOINT;
-        failure = known ? 0 : probe(negotiation, &attr, *cpu);
+        failure = known ? 0 : negotiation_probe(negotiation, &attr, *cpu);
         if (!failure)
             vector_push(&event->cpus, *cpu);
         else if (!perf_is_unsupported(failure))

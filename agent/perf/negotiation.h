@@ -21,6 +21,9 @@ struct error *negotiation_init(struct negotiation *negotiation, struct event_pla
                                const struct perf_target *target);
 void negotiation_deinit(struct negotiation *negotiation);
 
+/* Tries to open an event on the target, and returns the errno or 0. */
+int negotiation_probe(struct negotiation *negotiation, const struct perf_event_attr *attr, int cpu);
+
 /* If this fails, the plan has no new event. */
 struct error *negotiation_add(struct negotiation *negotiation, const char *name,
                               enum event_role role);

@@ -1,6 +1,6 @@
 #include "agent/perf/planner.h"
 
-#include "agent/perf/negotiation.h"
+#include "agent/perf/field_plan.h"
 #include "agent/perf/perf_open.h"
 #include "agent/perf/sched_plan.h"
 #include "shared/base/clock.h"
@@ -93,6 +93,8 @@ struct error *planner_make_plan(struct event_plan *plan, const char *root,
     else if (!request->events.count)
         TRY(request->count_only ? add_default_counted(&negotiation)
                                 : add_default_sampled(&negotiation));
+    if (!request->count_only)
+        field_plan_choose(&negotiation);
     /* Switches tell whose SPE records are whose. */
     plan->dummy.context_switch = plan->has_spe;
     announce_shortfalls(&negotiation);

@@ -38,6 +38,7 @@ void packer_deinit(struct packer *packer)
 {
     chunker_deinit(&packer->chunker);
     stream_encoder_deinit(&packer->encoder);
+    buffer_deinit(&packer->fields);
     spe_splitter_deinit(&packer->spe);
 }
 
@@ -218,6 +219,16 @@ static struct thread *describe_sampled(struct packer *packer, const struct event
     return thread;
 }
 
+static void keep_planned_fields(struct packer *packer, struct sample_event *sample)
+{
+    packer->fields.size = 0;
+    if (packer->plan && sample->event < packer->plan->events.count)
+        tracepoint_copy_fields(&packer->plan->events.items[sample->event].fields,
+                               cursor_over(sample->raw, sample->raw_size), &packer->fields);
+    sample->raw = packer->fields.bytes;
+    sample->raw_size = packer->fields.size;
+}
+
 static void put_sample(struct packer *packer, const struct event *original)
 {
     struct event event = *original;
@@ -235,6 +246,8 @@ static void put_sample(struct packer *packer, const struct event *original)
         sample->user = sieve_chain(&sieve, &sample->user, addresses);
     else
         sample->user.length = 0;
+    if (sample->raw_size)
+        keep_planned_fields(packer, sample);
     stream_encode_sample(&packer->encoder, &event, packer->raw_stacks ? NULL : &sieve);
     packer->chunker.next.samples++;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agent/perf/event_plan.h"
 #include "agent/sample/chunker.h"
 #include "agent/sample/spe_splitter.h"
 #include "agent/tasks/tracker.h"
@@ -11,6 +12,8 @@
 
 struct packer {
     struct tracker *tracker;
+    const struct event_plan *plan; /* the user may set it; without one no sample has fields */
+    struct buffer fields;
     struct chunker chunker;
     struct stream_encoder encoder;
     struct spe_splitter spe;

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "agent/perf/field_plan.h"
 #include "agent/perf/sched_tap.h"
 #include "agent/sample/counter.h"
 #include "agent/sample/packer.h"
@@ -159,6 +160,11 @@ static void *run(void *context)
     return NULL;
 }
 
+static void send_fact(void *replay, struct message_writer *fact)
+{
+    replay_add(replay, fact, PRIORITY_SAMPLES);
+}
+
 static struct error *prepare_to_sample(struct sampler *sampler)
 {
     const struct sampler_parts *parts = &sampler->parts;
@@ -169,7 +175,10 @@ static struct error *prepare_to_sample(struct sampler *sampler)
     sched_tap_init(&sampler->tap, &parts->events->plan,
                    (struct event_sink){packer_deliver, &sampler->packer});
     sampler->sink = sched_tap_sink(&sampler->tap);
-    return packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay);
+    TRY(packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay));
+    sampler->packer.plan = &parts->events->plan;
+    field_plan_describe(&parts->events->plan, &(struct fact_sink){send_fact, parts->replay});
+    return NULL;
 }
 
 static struct error *start(struct sampler *sampler)

@@ -99,6 +99,16 @@ struct error *tracefs_format(const char *root, const char *tracepoint, char **fo
     return NULL;
 }
 
+bool tracefs_is_dynamic(const char *root, const char *tracepoint)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_ERROR struct error *error = read_file(root, "dynamic_events", 2 << 20, &text);
+    int group = strcspn(tracepoint, ":");
+    /* A line is "p:GROUP/NAME DEFINITION". */
+    AUTO_FREE char *name = must_format(":%.*s/%s", group, tracepoint, tracepoint + group + 1);
+    return !error && strstr(buffer_string(&text), name);
+}
+
 struct error *tracefs_list(const char *root, string_list *names)
 {
     AUTO_BUFFER struct buffer text = {0};

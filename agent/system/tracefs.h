@@ -12,5 +12,8 @@ struct error *tracefs_id(const char *root, const char *tracepoint, uint64_t *id)
 /* The description of its fields; the caller frees it. */
 struct error *tracefs_format(const char *root, const char *tracepoint, char **format);
 
+/* Whether somebody has defined it at run time, as a probe or a synthetic event. */
+bool tracefs_is_dynamic(const char *root, const char *tracepoint);
+
 /* Appends each one's "GROUP:NAME". */
 struct error *tracefs_list(const char *root, string_list *names);

@@ -1,18 +1,7 @@
 #include "host/import/tracepoints.h"
 
 #include "shared/base/affix.h"
-#include "shared/perf/tracepoint_format.h"
-
-static void put_field(struct message_writer *fact, const struct tracepoint_field *field)
-{
-    message_open_map(fact, NULL);
-    message_put_string(fact, "name", field->name);
-    message_put_string(fact, "declaration", field->declaration);
-    message_put_uint(fact, "offset", field->offset);
-    message_put_uint(fact, "size", field->size);
-    message_put_bool(fact, "signed", field->is_signed);
-    message_close(fact);
-}
+#include "shared/perf/tracepoint_fields.h"
 
 static void send_format(const char *name, const char *format, const struct recorded_event *event,
                         const struct fact_sink *sink)
@@ -21,9 +10,9 @@ static void send_format(const char *name, const char *format, const struct recor
     message_put_uint(&fact, "event", event->index);
     message_put_string(&fact, "name", name);
     message_put_uint(&fact, "id", event->attr.config);
-    message_open_array(&fact, "fields");
-    for (struct tracepoint_field field; tracepoint_next_field(&format, &field);)
-        put_field(&fact, &field);
+    AUTO_VECTOR tracepoint_field_list fields = {0};
+    tracepoint_fields_parse(format, &fields);
+    tracepoint_fields_put(&fact, &fields);
     fact_emit(sink, &fact);
 }
 
@@ -74,10 +63,9 @@ void tracepoints_teach(struct sched_reader *reader, const struct perf_header *he
             (event->attr.sample_type & PERF_SAMPLE_RAW))
             format = sched_reader_add(reader, index, name);
     }
-    msgpack_object_array fields = message_get_array(fact->root, "fields");
-    for (uint32_t i = 0; format && i < fields.size; i++) {
-        AUTO_FREE char *field = message_dup_string(&fields.ptr[i], "name");
-        sched_format_add_field(format, field, message_get_uint(&fields.ptr[i], "offset"),
-                               message_get_uint(&fields.ptr[i], "size"));
-    }
+    AUTO_VECTOR tracepoint_field_list fields = {0};
+    if (format)
+        tracepoint_fields_get(fact, &fields);
+    vector_for_each (field, &fields)
+        sched_format_add_field(format, field->name, field->offset, field->size);
 }

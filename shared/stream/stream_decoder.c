@@ -162,6 +162,10 @@ static void read_sample(struct stream_decoder *decoder, struct cursor *cursor, s
         sample->user = read_chain(decoder, cursor, decoder->user_chain);
     if (flags & SAMPLE_SNAPSHOT)
         read_snapshot(decoder, cursor, &slot->image, &sample->snapshot);
+    if (flags & SAMPLE_FIELDS) {
+        sample->raw_size = cursor_count(cursor, 1);
+        sample->raw = cursor_take(cursor, sample->raw_size);
+    }
     if (flags & SAMPLE_EXTENSION)
         cursor_take(cursor, cursor_varint(cursor));
 

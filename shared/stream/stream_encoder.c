@@ -308,7 +308,8 @@ void stream_encode_sample(struct stream_encoder *encoder, const struct event *ev
                      (sample->user.length ? SAMPLE_USER_CHAIN : 0) |
                      (sample->cpu != last->cpu ? SAMPLE_NEW_CPU : 0) |
                      (sample->period != last->period ? SAMPLE_NEW_PERIOD : 0) |
-                     (sample->event != last->event ? SAMPLE_NEW_EVENT : 0);
+                     (sample->event != last->event ? SAMPLE_NEW_EVENT : 0) |
+                     (sample->raw_size ? SAMPLE_FIELDS : 0);
     buffer_put_u8(out, TAG_SAMPLE);
     buffer_put_u8(out, slot - encoder->slots);
     buffer_put_u8(out, flags);
@@ -325,6 +326,10 @@ void stream_encode_sample(struct stream_encoder *encoder, const struct event *ev
         put_chain(encoder, &sample->user);
     if (flags & SAMPLE_SNAPSHOT)
         put_snapshot(encoder, slot, &sample->snapshot, sieve);
+    if (flags & SAMPLE_FIELDS) {
+        buffer_put_varint(out, sample->raw_size);
+        buffer_put(out, sample->raw, sample->raw_size);
+    }
 
     last->interval = event->time - last->time;
     last->time = event->time;

@@ -25,6 +25,7 @@ enum sample_flag {
     SAMPLE_NEW_PERIOD = 1 << 4,
     SAMPLE_NEW_EVENT = 1 << 5,
     SAMPLE_EXTENSION = 1 << 6, /* a length, and bytes that this version skips */
+    SAMPLE_FIELDS = 1 << 7,    /* a length, and a tracepoint's raw bytes */
 };
 
 /* A snapshot's first byte: its arch, its end, and whether it is raw. */

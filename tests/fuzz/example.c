@@ -45,6 +45,8 @@ static void encode_samples(struct stream_encoder *encoder, bool sieved)
         struct event event = {.type = EVENT_SAMPLE, .pid = PID, .tid = PID, .time = 20000 + i};
         event.sample = (struct sample_event){
             .cpu = i, .period = 100 + i, .kernel = {kernel, i}, .user = {user, 2 - i}};
+        event.sample.raw = (const uint8_t *)kernel;
+        event.sample.raw_size = 8 * i;
         struct snapshot *snapshot = &event.sample.snapshot;
         *snapshot = (struct snapshot){.arch = ARCH_ARM64,
                                       .end = i,
