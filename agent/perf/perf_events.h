@@ -22,7 +22,7 @@ struct perf_events {
     size_t ring_size, ample_ring_size; /* 0 when counting */
     uint32_t window;                   /* bytes of stack in a sample */
     bool on_any_cpu, pausable;
-    uint64_t running_since; /* of an attach, whose events do not wait to be enabled; or 0 */
+    uint64_t running_since; /* the start, if something was recorded before the enabling; or 0 */
 
     pthread_mutex_t lock; /* for the descriptors' numbers, and what follows */
     bool enabled, paused;

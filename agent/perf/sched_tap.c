@@ -55,6 +55,15 @@ static void deliver_if_followed(void *context, const struct event *event)
     tap->next.deliver(tap->next.context, event);
 }
 
+void sched_tap_begin_wait(struct sched_tap *tap, uint32_t tid, uint64_t time)
+{
+    deliver_if_followed(tap, &(struct event){.type = EVENT_SCHED,
+                                             .pid = SCHED_UNKNOWN_TASK,
+                                             .tid = tid,
+                                             .time = time,
+                                             .sched = {SCHED_BLOCKED, UINT32_MAX, 0}});
+}
+
 static void deliver(void *context, const struct event *event)
 {
     struct sched_tap *tap = context;

@@ -21,5 +21,8 @@ void sched_tap_deinit(struct sched_tap *tap);
 /* Where the rings' events go: straight to `next` if the plan has nothing of the scheduler. */
 struct event_sink sched_tap_sink(struct sched_tap *tap);
 
+/* Says that a thread of the target was off the CPU when the recording began. */
+void sched_tap_begin_wait(struct sched_tap *tap, uint32_t tid, uint64_t time);
+
 /* Whether the tap can read a tracepoint that the kernel describes like this. */
 bool sched_tap_understands(const char *tracepoint, const char *format);

@@ -12,7 +12,9 @@
 #include "agent/perf/field_plan.h"
 #include "agent/perf/sched_tap.h"
 #include "agent/sample/counter.h"
+#include "agent/sample/coverage.h"
 #include "agent/sample/packer.h"
+#include "agent/system/proc.h"
 #include "agent/tasks/census.h"
 #include "shared/base/clock.h"
 
@@ -30,6 +32,7 @@ struct sampler {
     struct fact_thread *facts;
     struct tracker tracker;
     struct packer packer;
+    struct coverage coverage;
     struct sched_tap tap;
     struct event_sink sink; /* of the rings' events */
     struct counter counter;
@@ -122,6 +125,16 @@ static void return_free_memory(void)
 #endif
 }
 
+static void tell_of_coverage(struct sampler *sampler)
+{
+    AUTO_FREE char *text = coverage_explain(&sampler->coverage, sampler->parts.events);
+    if (!text)
+        return;
+    MESSAGE_WRITER(notice, MESSAGE_NOTICE);
+    message_put_string(&notice, "text", text);
+    replay_add(sampler->parts.replay, &notice, PRIORITY_SAMPLES);
+}
+
 static void sample(struct sampler *sampler)
 {
     struct perf_events *events = sampler->parts.events;
@@ -143,6 +156,7 @@ static void sample(struct sampler *sampler)
     ring_set_drain(&events->rings, UINT64_MAX, &sampler->sink);
     sampler->packer.lost[LOSS_RING] += perf_events_unreported_loss(events);
     packer_finish(&sampler->packer, clock_now());
+    tell_of_coverage(sampler);
     fact_thread_finish(TAKE(sampler->facts));
 }
 
@@ -172,13 +186,34 @@ static struct error *prepare_to_sample(struct sampler *sampler)
     tracker_init(&sampler->tracker, &parts->events->rings, parts->files, sampler->facts);
     sampler->tracker.awaits_exec = parts->events->target.starts_at_exec;
     census_take(&sampler->tracker, &parts->events->target);
+    sampler->coverage.next = (struct event_sink){packer_deliver, &sampler->packer};
     sched_tap_init(&sampler->tap, &parts->events->plan,
-                   (struct event_sink){packer_deliver, &sampler->packer});
+                   (struct event_sink){coverage_deliver, &sampler->coverage});
     sampler->sink = sched_tap_sink(&sampler->tap);
     TRY(packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay));
     sampler->packer.plan = &parts->events->plan;
     field_plan_describe(&parts->events->plan, &(struct fact_sink){send_fact, parts->replay});
     return NULL;
+}
+
+/* No switch will tell of a wait that has begun already, and it may be the one that matters. */
+static void begin_waits(struct sampler *sampler)
+{
+    struct perf_events *events = sampler->parts.events;
+    events->running_since = events->running_since ?: clock_now();
+    size_t count = 0;
+    vector_for_each (tid, &events->target.tids) {
+        char state = proc_thread_state(*tid);
+        if (!state || strchr("RZX", state))
+            continue;
+        sched_tap_begin_wait(&sampler->tap, *tid, events->running_since);
+        count++;
+    }
+    if (count)
+        vector_push(&events->plan.notices,
+                    must_format("waits that had begun before the recording have no stack, and "
+                                "show as [unknown]; there are %zu",
+                                count));
 }
 
 static struct error *start(struct sampler *sampler)
@@ -189,6 +224,9 @@ static struct error *start(struct sampler *sampler)
     if (!parts->request->count_only)
         TRY(prepare_to_sample(sampler));
     TRY(perf_events_arm(parts->events));
+    if (parts->request->off_cpu && !parts->request->count_only && !parts->request->paused &&
+        !parts->events->target.starts_at_exec)
+        begin_waits(sampler);
     if (sampler->stop_fd < 0 || !watch(sampler, sampler->stop_fd) || !watch_rings(sampler))
         return error_errno(errno, "cannot wait for samples");
     if (parts->request->count_only)

@@ -19,6 +19,7 @@ void spe_import_deinit(struct spe_import *spe)
     table_deinit(&spe->pid_by_tid);
     table_deinit(&spe->tid_by_cpu);
     table_deinit(&spe->since_by_cpu);
+    table_deinit(&spe->last_ticks_by_buffer);
 }
 
 void spe_import_read_info(struct spe_import *spe, struct cursor body)
@@ -81,29 +82,53 @@ static void add_record(const struct spe_import *spe, struct waiting_spe waiting,
     record_order_add(order, waiting.time, bytes, sizeof(waiting) + record->size);
 }
 
+/* How one trace follows the last from the same buffer. Snapshots (perf record -S) overlap. */
+struct overlap {
+    uint64_t end;  /* the timestamp of the earlier trace's last record */
+    uint64_t last; /* of this one's, so far */
+    bool is_seen;
+};
+
+static bool is_repeat(struct overlap *overlap, const struct spe_record *record)
+{
+    uint64_t ticks = record->values[SPE_TIMESTAMP];
+    if (!ticks)
+        return false;
+    overlap->last = ticks;
+    overlap->is_seen |= ticks < overlap->end;
+    return overlap->is_seen && ticks <= overlap->end;
+}
+
 void spe_import_read_trace(struct spe_import *spe, struct record_reader *reader, struct cursor body,
                            struct record_order *order)
 {
     const struct spe_record bad = {0};
     struct waiting_spe waiting = {.type = RECORD_AUXTRACE, .time = order->latest};
     uint64_t left = cursor_u64(&body);
-    cursor_take(&body, 2 * sizeof(uint64_t) + sizeof(uint32_t)); /* offset, reference, index */
+    cursor_take(&body, 2 * sizeof(uint64_t)); /* offset, reference */
+    uint64_t buffer = cursor_u32(&body);
     waiting.tid = cursor_u32(&body);
     waiting.cpu = cursor_u32(&body);
     waiting.pid = spe->is_hiperf ? cursor_u32(&body) : AUX_UNKNOWN_TASK;
+    buffer |= (uint64_t)waiting.cpu << 32;
+    struct overlap overlap = {.end = table_get(&spe->last_ticks_by_buffer, buffer)};
 
     AUTO_BUFFER struct buffer pending = {0};
     for (bool more = true; left && more; left -= MIN(left, PIECE_SIZE)) {
         more = record_reader_take_trailing(reader, MIN(left, PIECE_SIZE), &pending);
         struct cursor bytes = cursor_over(pending.bytes, pending.size);
         struct spe_record record;
-        for (enum spe_status status; (status = spe_next(&bytes, &record)) <= SPE_BAD;)
-            add_record(spe, waiting, status == SPE_WHOLE ? &record : &bad, order);
+        for (enum spe_status status; (status = spe_next(&bytes, &record)) <= SPE_BAD;) {
+            if (status != SPE_WHOLE || !is_repeat(&overlap, &record))
+                add_record(spe, waiting, status == SPE_WHOLE ? &record : &bad, order);
+        }
         if (pending.size)
             buffer_drop_front(&pending, cursor_offset(&bytes));
     }
     if (pending.size)
         add_record(spe, waiting, &bad, order);
+    if (overlap.last)
+        table_put(&spe->last_ticks_by_buffer, buffer, overlap.last);
 }
 
 static void put(struct table *table, uint32_t key, uint64_t value)

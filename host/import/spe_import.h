@@ -19,6 +19,7 @@ struct spe_import {
     bool is_hiperf, has_other_trace;
     struct spe_clock clock;
     struct table pid_by_tid, tid_by_cpu, since_by_cpu; /* each plus one */
+    struct table last_ticks_by_buffer;
 };
 
 void spe_import_deinit(struct spe_import *spe);

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,17 @@ def test_wakers_are_found_inside_a_pid_namespace(farstack, run, traced, waits):
     run(*traced, "unshare", "--pid", "--fork", "--mount-proc",
         BIN / "farstack", "record", "--off-cpu", waits, "phases", "0.4")
     assert main_waker(farstack, farstack.folder / "profile.fstk", "take_mutex") == "holder"
+
+
+@pytest.mark.parametrize("option", ["-p", "-t"])
+def test_a_wait_that_began_before_the_recording_is_counted(farstack, option):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        while "pipe" not in Path(f"/proc/{child.pid}/wchan").read_text():
+            time.sleep(0.01)
+        recording = farstack.record("sleep 0.2", option, str(child.pid), "--off-cpu")
+    assert "have no stack" in recording.stderr
+    waited = totals_of(farstack, recording.path, "wall", "--thread", "cat")
+    assert waited == {"[unknown]": pytest.approx(recording.info["duration"] * 1e9, abs=1e6)}
 
 
 def test_root_mounts_tracefs_where_nobody_else_sees_it(farstack, run, unmounted, waits):

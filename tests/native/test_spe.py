@@ -253,6 +253,16 @@ def test_troubles_are_counted_and_the_records_around_them_kept(farstack, save):
         "spe_truncated": 2, "spe_partial": 1, "spe_collision": 2, "spe_bad_record": 3}
 
 
+def test_a_record_in_two_snapshots_counts_once(farstack, tmp_path):
+    recorder = Recorder()
+    ticks = [*range(100, 130), 129, 130]  # two can share a tick
+    records = [operation(BASE + 4 * i, tick) for i, tick in enumerate(ticks)]
+    for first, end in [(0, 20), (5, 30), (5, 30), (30, 32)]:
+        recorder.trace(APP, 200 + end, b"".join(records[first:end]))
+    found = dump(farstack, recorder.write(tmp_path / "perf.data"))
+    assert sorted(int(record["pc"], 16) for record in found) == [BASE + 4 * i for i in range(32)]
+
+
 def test_under_backlog_each_record_is_kept_or_counted(farstack, program, tmp_path):
     path = through_agent(workload(program, 6), tmp_path, replay_size=20_000)
     kept, lost = len(dump(farstack, path)), info(farstack, path)["losses"]["agent_backlog"]

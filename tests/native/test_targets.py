@@ -192,6 +192,22 @@ def test_a_bad_request_is_explained(farstack, arguments, message):
     assert result.returncode == (125 if arguments.endswith("true") and ",," not in arguments else 2)
 
 
+def test_time_that_short_lives_hide_is_told_of_and_found_with_a(farstack, record):
+    command = ["sh", "-c", "for i in $(seq 800); do (:); done"]
+    options = ["-e", "cpu-clock", "-F", "500"]
+    missed = record(command, *options)
+    [notice] = [text for text in missed.info["notices"] if "were skipped" in text]
+    assert re.match(r"up to \d+% of the periods of cpu-clock .* 80\d threads ended", notice)
+    for view in (missed.stderr, farstack.run("report", missed.path).stdout):
+        assert notice[1:] in " ".join(view.split())
+    own = sum(stack.samples for stack in missed.stacks)
+    busy = record("sh -c 'i=0; while [ $((i+=1)) -lt 50000 ]; do :; done'", *options)
+    assert "skipped" not in busy.stderr
+    if not os.geteuid():
+        found = record(command, *options, "-a", "--call-graph", "fp")
+        assert sum(stack.samples for stack in found.stacks if stack.thread == "sh") > 2 * own
+
+
 def test_a_fixed_period_holds_for_a_software_event(record, program):
     recording = record([program, "cpu=0", "touch=1000"], "-e", "page-faults:u", "-c", "50")
     assert by_thread(recording.stacks)["targets"] == 20

@@ -61,6 +61,7 @@ static struct error *count(struct errand *errand, struct counts_view *view, int 
     TRY(options_parse(&stat_command, bindings, argc, argv, &operands));
     TRY(record_request_complete(&stat_command, &operands, &errand->request));
     TRY(check(&errand->request));
+    view->rows_inherit = !errand->request.tids.count;
     view->target = record_request_describe(&errand->request);
     errand->command_output = view->json ? STDERR_FILENO : STDOUT_FILENO;
     return errand_run(errand);

@@ -211,6 +211,8 @@ static void print_text(const struct counts_view *view, const struct sheet *sheet
         grid_print(&grid, &terminal, view->out);
     else
         fputs("No thread ran.\n", view->out);
+    if (sheet->total && sheet->by_thread && grid.cells.count && view->rows_inherit)
+        fputs("A row includes all that its thread has started since the count began.\n", view->out);
     if (!sheet->total)
         fputc('\n', view->out);
 }

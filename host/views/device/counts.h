@@ -14,6 +14,7 @@ struct counted_event {
 /* Set the first three, and zero the rest. */
 struct counts_view {
     FILE *out;
+    bool rows_inherit; /* a thread's counts include those of the tasks that it starts */
     bool json;
     char *target; /* the view frees it */
 
