@@ -1,6 +1,7 @@
 #include "agent/replay/replay.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 
 struct item {
@@ -22,7 +23,8 @@ struct replay {
 
     /* The sending thread's own. A message gets its number when it is first sent. */
     struct queue sent;
-    struct item *resend;
+    struct item *sending; /* the next of `sent` to go out, from `offset` on */
+    size_t offset;
     uint64_t last_sequence, acknowledged;
 };
 
@@ -114,31 +116,46 @@ bool replay_is_full(struct replay *replay)
     return full;
 }
 
-const struct buffer *replay_next(struct replay *replay, uint64_t *sequence)
+static struct item *number_next(struct replay *replay)
 {
-    struct item *item = replay->resend;
+    struct item *item = NULL;
+    pthread_mutex_lock(&replay->lock);
+    for (size_t i = 0; i < PRIORITY_COUNT && !item; i++)
+        item = pop(&replay->waiting[i]);
+    pthread_mutex_unlock(&replay->lock);
     if (item) {
-        replay->resend = STAILQ_NEXT(item, link);
-    } else {
-        pthread_mutex_lock(&replay->lock);
-        for (size_t i = 0; i < PRIORITY_COUNT && !item; i++)
-            item = pop(&replay->waiting[i]);
-        pthread_mutex_unlock(&replay->lock);
-        if (!item)
-            return NULL;
         item->sequence = ++replay->last_sequence;
         STAILQ_INSERT_TAIL(&replay->sent, item, link);
     }
-    *sequence = item->sequence;
-    return &item->bytes;
+    return item;
+}
+
+static void advance(struct replay *replay)
+{
+    replay->sending = STAILQ_NEXT(replay->sending, link);
+    replay->offset = 0;
+}
+
+bool replay_next(struct replay *replay, size_t limit, struct replay_part *out)
+{
+    const struct item *item = replay->sending = replay->sending ?: number_next(replay);
+    if (!item)
+        return false;
+    size_t size = MIN(limit, item->bytes.size - replay->offset);
+    *out = (struct replay_part){item->sequence, replay->offset, item->bytes.size,
+                                cursor_over(item->bytes.bytes + replay->offset, size)};
+    replay->offset += size;
+    if (replay->offset == item->bytes.size)
+        advance(replay);
+    return true;
 }
 
 void replay_acknowledge(struct replay *replay, uint64_t sequence)
 {
     pthread_mutex_lock(&replay->lock);
     for (struct item *item; (item = STAILQ_FIRST(&replay->sent)) && item->sequence <= sequence;) {
-        if (replay->resend == item)
-            replay->resend = STAILQ_NEXT(item, link);
+        if (replay->sending == item)
+            advance(replay);
         replay->acknowledged = item->sequence;
         replay->sizes[item->priority] -= footprint(item);
         item_destroy(pop(&replay->sent));
@@ -146,11 +163,16 @@ void replay_acknowledge(struct replay *replay, uint64_t sequence)
     pthread_mutex_unlock(&replay->lock);
 }
 
-bool replay_rewind(struct replay *replay, uint64_t sequence)
+bool replay_rewind(struct replay *replay, uint64_t sequence, uint64_t offset)
 {
     if (sequence < replay->acknowledged || sequence > replay->last_sequence)
         return false;
-    replay_acknowledge(replay, sequence);
-    replay->resend = STAILQ_FIRST(&replay->sent);
+    struct item *item = STAILQ_FIRST(&replay->sent);
+    while (item && item->sequence <= sequence)
+        item = STAILQ_NEXT(item, link);
+    if (offset && (!item || offset >= item->bytes.size))
+        return false;
+    replay->sending = item;
+    replay->offset = offset;
     return true;
 }

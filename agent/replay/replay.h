@@ -32,10 +32,19 @@ void replay_add_chunk(struct replay *replay, const void *bytes, size_t size,
                       struct sample_counts counts);
 struct sample_counts replay_totals(struct replay *replay);
 
-/* The next message to send, valid until it is acknowledged, or NULL. */
-const struct buffer *replay_next(struct replay *replay, uint64_t *sequence);
+struct replay_part {
+    uint64_t sequence;
+    size_t offset, message_size;
+    struct cursor bytes; /* valid until the message is acknowledged */
+};
+
+/* Takes the next message to send, or the next `limit` bytes of it. False if there is none. */
+bool replay_next(struct replay *replay, size_t limit, struct replay_part *out);
 
 void replay_acknowledge(struct replay *replay, uint64_t sequence);
 
-/* Sends again from after `sequence`. False if that is gone, or was never sent. */
-bool replay_rewind(struct replay *replay, uint64_t sequence);
+/*
+ * Sends again from `offset` bytes into the message after `sequence`. False if that is gone, or was
+ * never sent.
+ */
+bool replay_rewind(struct replay *replay, uint64_t sequence, uint64_t offset);

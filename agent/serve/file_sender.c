@@ -17,7 +17,14 @@ void file_sender_cancel(struct file_sender *sender)
 {
     if (sender->id)
         close(sender->span.fd);
+    file_digest_deinit(&sender->digest);
     *sender = (struct file_sender){0};
+}
+
+static void reject_prefix(struct file_sender *sender)
+{
+    sender->prefix = PREFIX_REJECTED;
+    sender->sent = 0;
 }
 
 void file_sender_begin(struct file_sender *sender, struct mapped_files *files, struct link *link,
@@ -30,32 +37,67 @@ void file_sender_begin(struct file_sender *sender, struct mapped_files *files, s
     AUTO_ERROR struct error *error =
         file ? mapped_files_open(files, file, &sender->span)
              : error_create("no profiled program has mapped it, or the agent could not open it");
-    if (error)
+    if (error) {
         refuse(link, id, error->message);
-    else
-        sender->id = id;
+        return;
+    }
+    sender->id = id;
+    sender->sent = message_get_uint(fetch->root, "offset");
+    struct cursor claimed = message_get_bytes(fetch->root, "sha256");
+    if (sender->sent > sender->span.size) {
+        reject_prefix(sender);
+    } else if (sender->sent && cursor_left(&claimed)) {
+        sender->prefix = PREFIX_UNCHECKED;
+        cursor_read(&claimed, sender->claimed, sizeof(sender->claimed));
+    }
 }
 
-bool file_sender_send_piece(struct file_sender *sender, struct link *link)
+/* One step a turn of the loop. False while there is more to read. */
+static bool check_prefix(struct file_sender *sender)
+{
+    enum { STEP = 1 << 20 };
+    struct file_digest *digest = &sender->digest;
+    bool is_readable =
+        file_digest_advance(digest, &sender->span, MIN(sender->sent, digest->offset + STEP));
+    if (is_readable && digest->offset < sender->sent)
+        return false;
+    uint8_t ours[FILE_DIGEST_SIZE] = {0};
+    file_digest_finish(digest, ours);
+    if (is_readable && !memcmp(ours, sender->claimed, sizeof(ours)))
+        sender->prefix = PREFIX_ACCEPTED;
+    else
+        reject_prefix(sender);
+    return true;
+}
+
+size_t file_sender_send_piece(struct file_sender *sender, struct link *link, size_t limit)
 {
     enum { LEVEL = 1, BOUND = ZSTD_COMPRESSBOUND(FILE_PIECE_SIZE) };
     if (!sender->id)
-        return false;
-    size_t size = MIN(sender->span.size - sender->sent, FILE_PIECE_SIZE), packed = 0;
+        return 0;
+    MESSAGE_WRITER(message, MESSAGE_FILE);
+    message_put_uint(&message, "id", sender->id);
+    if (sender->prefix == PREFIX_UNCHECKED && !check_prefix(sender)) {
+        message_put_bool(&message, "checking", true);
+        link_send_message(link, &message);
+        return 0;
+    }
+    size_t size = MIN(sender->span.size - sender->sent, limit), packed = 0;
     AUTO_FREE uint8_t *bytes = must_malloc(FILE_PIECE_SIZE + BOUND);
     if (!file_span_read(&sender->span, sender->sent, bytes, size) ||
         ZSTD_isError(packed = ZSTD_compress(bytes + size, BOUND, bytes, size, LEVEL))) {
         refuse(link, sender->id, "it cannot be read");
         file_sender_cancel(sender);
-        return true;
+        return 0;
     }
-    MESSAGE_WRITER(message, MESSAGE_FILE);
-    message_put_uint(&message, "id", sender->id);
+    if (sender->prefix == PREFIX_REJECTED)
+        message_put_bool(&message, "restart", true);
+    sender->prefix = PREFIX_ACCEPTED;
     message_put_uint(&message, "size", sender->span.size);
     message_put_bytes(&message, "data", bytes + size, packed);
     link_send_message(link, &message);
     sender->sent += size;
     if (sender->sent == sender->span.size)
         file_sender_cancel(sender);
-    return true;
+    return size;
 }

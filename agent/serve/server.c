@@ -14,7 +14,7 @@
 #include "shared/wire/protocol.h"
 
 enum { MAX_STRANGERS = 32, MAX_HOSTS = 64, MAX_SESSIONS = 8 };
-enum { REDIAL_MS = 1000, REFUSED_REDIAL_MS = 10000 };
+enum { FIRST_REDIAL_MS = 10, REDIAL_MS = 1000, REFUSED_REDIAL_MS = 10000 };
 
 /* A host: its link, its session, or both. */
 struct peer {
@@ -220,6 +220,9 @@ static void on_closed(void *context, struct link *link __attribute__((unused)), 
         fprintf(stderr, "farstack-agent: refused a connection: %s\n", error->message);
     if (error->errnum == EKEYREJECTED && server->mode == MODE_CONNECT && !server->stopping)
         uv_timer_start(&server->redial, on_redial, REFUSED_REDIAL_MS, REDIAL_MS);
+    else if (peer->session && error->errnum != EPROTO && server->mode == MODE_CONNECT &&
+             !server->stopping)
+        uv_timer_start(&server->redial, on_redial, FIRST_REDIAL_MS, REDIAL_MS);
     if (server->mode == MODE_ADOPT)
         server->status = 2;
     error_destroy(error);
@@ -353,8 +356,9 @@ struct error *server_adopt(struct server *server, int socket)
         return error_remedy(error_errno(errno, "cannot use descriptor %d", socket),
                             "give --fd a connected socket");
     struct link_options options = add_peer(server);
-    ((struct peer *)options.context)->link =
-        link_adopt(server->options.loop, socket, true, &options);
+    struct peer *peer = options.context;
+    peer->link = link_adopt(server->options.loop, socket, true, &options);
+    link_set_local(peer->link);
     return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "agent/serve/session.h"
 
+#include <sys/param.h>
+
 #include "agent/facts/kernel_watch.h"
 #include "agent/serve/file_sender.h"
 #include "agent/serve/recording.h"
@@ -7,6 +9,7 @@
 
 /* Little waits in the link, so that a file's pieces never hold samples up for long. */
 enum { LINK_BACKLOG = 64 << 10 };
+enum { SMALLEST_PART = 1 << 10 };
 
 struct session {
     struct session_options options;
@@ -20,23 +23,50 @@ struct session {
     struct message_writer started;
     uint64_t last_control;
     struct link *link;
+    size_t part_size; /* the most bytes of a message or a file to send at once */
     uv_async_t has_news;
     uv_timer_t patience;
     unsigned open_handles;
     bool ending;
 };
 
+static void send_part(struct link *link, const struct replay_part *part)
+{
+    size_t size = cursor_left(&part->bytes);
+    if (size == part->message_size) {
+        link_send(link, part->sequence, part->bytes.at, size);
+        return;
+    }
+    MESSAGE_WRITER(message, MESSAGE_PART);
+    message_put_uint(&message, "sequence", part->sequence);
+    message_put_uint(&message, "offset", part->offset);
+    message_put_uint(&message, "size", part->message_size);
+    message_put_bytes(&message, "data", part->bytes.at, size);
+    link_send_message(link, &message);
+}
+
+/*
+ * A cut loses the part that is under way. Parts start small after a cut and grow with what the new
+ * link has carried, so at most about an eighth of that is lost, however often cuts come.
+ */
+static void grow_parts(struct session *session, size_t sent)
+{
+    if (session->part_size < LINK_MAX_MESSAGE / 2)
+        session->part_size += sent / 8;
+}
+
 void session_pump(struct session *session)
 {
     while (session->link && link_backlog(session->link) < LINK_BACKLOG) {
-        uint64_t sequence;
-        const struct buffer *message = replay_next(session->replay, &sequence);
-        if (!message) {
+        struct replay_part part;
+        if (!replay_next(session->replay, session->part_size, &part)) {
             /* One piece a turn: its write's completion brings us back. */
-            file_sender_send_piece(&session->sender, session->link);
+            grow_parts(session, file_sender_send_piece(&session->sender, session->link,
+                                                       MIN(session->part_size, FILE_PIECE_SIZE)));
             return;
         }
-        link_send(session->link, sequence, message->bytes, message->size);
+        send_part(session->link, &part);
+        grow_parts(session, cursor_left(&part.bytes));
     }
 }
 
@@ -126,6 +156,7 @@ struct error *session_start(const struct session_options *options, struct kernel
     message_writer_init(&session->started, MESSAGE_STARTED);
     session->files = mapped_files_create();
     session->replay = replay_create(session->request.replay_size, notify_news, session);
+    session->part_size = LINK_MAX_MESSAGE;
     session->open_handles = 2;
     session->has_news.data = session->patience.data = session;
     uv_async_init(options->loop, &session->has_news, on_news);
@@ -149,11 +180,13 @@ bool session_matches(const struct session *session, const struct message *resume
 struct error *session_resume(struct session *session, struct link *link,
                              const struct message *resume)
 {
-    if (!replay_rewind(session->replay, message_get_uint(resume->root, "sequence")))
+    if (!replay_rewind(session->replay, message_get_uint(resume->root, "sequence"),
+                       message_get_uint(resume->root, "offset")))
         return error_create("the recording cannot go on from that point");
     uv_timer_stop(&session->patience);
     file_sender_cancel(&session->sender);
     session->link = link;
+    session->part_size = SMALLEST_PART;
     MESSAGE_WRITER(resumed, MESSAGE_RESUMED);
     link_send_message(link, resume->type == MESSAGE_START ? &session->started : &resumed);
     recording_resume_output(session->recording);

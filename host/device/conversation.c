@@ -7,6 +7,10 @@
 
 enum { FIRST_RETRY_MS = 10, LONGEST_RETRY_MS = 1000, NO_STOP = -1 };
 
+/* The agent gives a command 2 seconds to end, and the user is promised an exit within 5. */
+enum { INTERRUPT_GRACE_MS = 3000 };
+static const uint64_t recent_cut = 10 * NS_PER_SECOND;
+
 static void connect_to_agent(struct conversation *conversation);
 
 static void end(struct conversation *conversation, struct error *error)
@@ -22,7 +26,9 @@ static void end(struct conversation *conversation, struct error *error)
 
 static void hang_up(struct conversation *conversation)
 {
+    conversation->has_hung_up = true;
     uv_timer_stop(&conversation->retry);
+    uv_timer_stop(&conversation->deadline);
     fetcher_give_up(&conversation->fetcher);
     controls_end(&conversation->controls);
     if (!conversation->link)
@@ -31,7 +37,7 @@ static void hang_up(struct conversation *conversation)
         MESSAGE_WRITER(bye, "bye");
         link_send_message(conversation->link, &bye);
     }
-    link_close(TAKE(conversation->link));
+    (conversation->interrupted ? link_close_quickly : link_close)(TAKE(conversation->link));
     conversation->connected = false;
 }
 
@@ -43,9 +49,10 @@ void conversation_abandon(struct conversation *conversation, struct error *error
 
 static void send_stop(struct conversation *conversation)
 {
-    if (!conversation->connected || conversation->stop_signal == NO_STOP)
+    if (!conversation->link || !conversation->greeted || !conversation->started ||
+        conversation->stop_signal == NO_STOP)
         return;
-    MESSAGE_WRITER(stop, "stop");
+    MESSAGE_WRITER(stop, MESSAGE_STOP);
     message_put_uint(&stop, "signal", conversation->stop_signal);
     link_send_message(conversation->link, &stop);
 }
@@ -59,13 +66,62 @@ void conversation_stop(struct conversation *conversation, int signal)
     send_stop(conversation);
 }
 
+static bool link_is_failing(const struct conversation *conversation)
+{
+    return !conversation->options.transport->is_local &&
+           (!conversation->link ||
+            (conversation->cut_time && clock_now() - conversation->cut_time < recent_cut) ||
+            link_bytes_received(conversation->link) == conversation->received_at_interrupt);
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+    struct conversation *conversation = timer->data;
+    const struct conversation_options *options = &conversation->options;
+    /* All of a flight recorder's samples come after the interrupt, which is how one asks for them.
+     */
+    bool awaits_all_samples = options->request->last && !conversation->ended;
+    if (link_is_failing(conversation) && !awaits_all_samples) {
+        options->transport->is_lost = true;
+        conversation_abandon(
+            conversation,
+            error_create("interrupted while the link to %s was failing", options->transport->name));
+    } else if (!conversation->ended || fetcher_is_busy(&conversation->fetcher)) {
+        warning_emit(&options->warnings,
+                     "still waiting for %s from %s; interrupt again to do without",
+                     conversation->ended ? "files" : "samples", options->transport->name);
+    }
+}
+
+void conversation_interrupt(struct conversation *conversation, int signal)
+{
+    if (conversation->interrupted || conversation->has_hung_up)
+        return;
+    conversation->interrupted = true;
+    if (conversation->options.transport->local_agent > 0) /* it may have been stopped */
+        kill(conversation->options.transport->local_agent, SIGCONT);
+    if (!conversation->requested || conversation->options.question) {
+        conversation_abandon(conversation, error_create("interrupted"));
+        return;
+    }
+    if (conversation->link)
+        conversation->received_at_interrupt = link_bytes_received(conversation->link);
+    uv_timer_start(&conversation->deadline, on_deadline, INTERRUPT_GRACE_MS, 0);
+    conversation_stop(conversation, signal);
+}
+
+/* On a new link these follow "resume" at once, since it may be cut before an answer is through. */
+static void send_wishes(struct conversation *conversation)
+{
+    send_stop(conversation);
+    controls_set_link(&conversation->controls, conversation->link);
+    fetcher_set_link(&conversation->fetcher, conversation->link);
+}
+
 static void become_connected(struct conversation *conversation)
 {
     conversation->connected = true;
     conversation->attempt = 0;
-    fetcher_set_link(&conversation->fetcher, conversation->link);
-    controls_set_link(&conversation->controls, conversation->link);
-    send_stop(conversation);
 }
 
 static struct error *store(struct conversation *conversation, enum block_kind kind,
@@ -111,7 +167,9 @@ static struct error *greet_again(struct conversation *conversation, const struct
     MESSAGE_WRITER(resume, "resume");
     message_put_bytes(&resume, "session", conversation->session, sizeof(conversation->session));
     message_put_uint(&resume, "sequence", conversation->sequence);
+    message_put_uint(&resume, "offset", conversation->partial.size);
     link_send_message(conversation->link, &resume);
+    send_wishes(conversation);
     return NULL;
 }
 
@@ -141,6 +199,7 @@ static struct error *on_started(struct conversation *conversation, const struct 
         TRY(capture_writer_publish(options->capture, true));
     conversation->started = true;
     become_connected(conversation);
+    send_wishes(conversation);
     return options->handler->started(options->context, started);
 }
 
@@ -214,7 +273,8 @@ static struct error *on_finished(struct conversation *conversation, const msgpac
     if (message_get(finished, "samples") && encoded != totals->samples)
         return error_create("%s encoded %" PRIu64 " samples, but %" PRIu64 " arrived",
                             conversation->options.transport->name, encoded, totals->samples);
-    fetcher_set_patience(&conversation->fetcher, FETCH_PATIENCE_MS); /* no samples go first now */
+    if (!conversation->options.transport->is_local) /* no samples go before a file now */
+        fetcher_set_patience(&conversation->fetcher, FETCH_PATIENCE_MS);
     end(conversation, NULL);
     return NULL;
 }
@@ -227,10 +287,31 @@ static struct error *on_numbered(struct conversation *conversation, uint64_t seq
                             conversation->options.transport->name, sequence);
     TRY(take_in(conversation, message));
     conversation->sequence = sequence;
+    conversation->partial.size = 0;
     MESSAGE_WRITER(ack, "ack");
     message_put_uint(&ack, "sequence", sequence);
     link_send_message(conversation->link, &ack);
     return message_is(message, "finished") ? on_finished(conversation, message->root) : NULL;
+}
+
+static struct error *on_part(struct conversation *conversation, const msgpack_object *part)
+{
+    struct buffer *partial = &conversation->partial;
+    struct cursor data = message_get_bytes(part, "data");
+    uint64_t sequence = message_get_uint(part, "sequence"), size = message_get_uint(part, "size");
+    if (sequence != conversation->sequence + 1 ||
+        message_get_uint(part, "offset") != partial->size || size > LINK_MAX_MESSAGE ||
+        partial->size + cursor_left(&data) > size)
+        return error_create("%s sent a part that does not fit message %" PRIu64,
+                            conversation->options.transport->name, conversation->sequence + 1);
+    buffer_put(partial, data.at, cursor_left(&data));
+    if (partial->size < size)
+        return NULL;
+    AUTO_BUFFER struct buffer whole = *partial;
+    *partial = (struct buffer){0};
+    AUTO_MESSAGE struct message message;
+    TRY(message_parse(&message, whole.bytes, whole.size));
+    return on_numbered(conversation, sequence, &message);
 }
 
 static struct error *dispatch(struct conversation *conversation, uint64_t sequence,
@@ -253,7 +334,7 @@ static struct error *dispatch(struct conversation *conversation, uint64_t sequen
         return message_is(message, "resumed") ? on_resumed(conversation) : NULL;
     if (message_is(message, "file"))
         fetcher_receive(&conversation->fetcher, message);
-    return NULL;
+    return message->type == MESSAGE_PART ? on_part(conversation, message->root) : NULL;
 }
 
 static struct error *on_received(void *context, struct link *link __attribute__((unused)),
@@ -272,8 +353,9 @@ static void on_retry(uv_timer_t *timer)
 
 static void become_disconnected(struct conversation *conversation)
 {
+    if (conversation->connected || !conversation->cut_time)
+        conversation->cut_time = clock_now();
     conversation->connected = false;
-    conversation->cut_time = clock_now();
     fetcher_set_link(&conversation->fetcher, NULL);
     controls_set_link(&conversation->controls, NULL);
 }
@@ -283,12 +365,12 @@ static void on_cut(struct conversation *conversation, struct error *error)
     const struct conversation_options *options = &conversation->options;
     bool may_return = options->transport->can_reconnect && error->errnum != EKEYREJECTED &&
                       error->errnum != EPROTO;
-    if (conversation->connected || !conversation->cut_time) {
-        become_disconnected(conversation);
-        if (may_return)
-            warning_emit(&options->warnings, "lost the link to %s (%s); reconnecting",
-                         options->transport->name, error->message);
-    }
+    become_disconnected(conversation);
+    if (may_return && !conversation->has_warned_of_cut)
+        warning_emit(&options->warnings,
+                     "lost the link to %s (%s); reconnecting, now and after any further cut",
+                     options->transport->name, error->message);
+    conversation->has_warned_of_cut = true;
     if (!may_return || clock_now() - conversation->cut_time >= options->request->patience) {
         conversation_abandon(conversation,
                              error_prefix(error, "lost the link to %s", options->transport->name));
@@ -332,15 +414,20 @@ static void connect_to_agent(struct conversation *conversation)
         on_cut(conversation, error);
     else if (error)
         conversation_abandon(conversation, error);
+    else if (transport->is_local)
+        link_set_local(conversation->link);
 }
 
 void conversation_begin(struct conversation *conversation,
                         const struct conversation_options *options)
 {
-    *conversation = (struct conversation){
-        .options = *options, .retry.data = conversation, .stop_signal = NO_STOP};
+    *conversation = (struct conversation){.options = *options,
+                                          .retry.data = conversation,
+                                          .deadline.data = conversation,
+                                          .stop_signal = NO_STOP};
     fetcher_init(&conversation->fetcher, options->transport->loop);
     uv_timer_init(options->transport->loop, &conversation->retry);
+    uv_timer_init(options->transport->loop, &conversation->deadline);
     uv_timer_start(&conversation->retry, on_retry, 0, 0);
 }
 
@@ -348,7 +435,7 @@ void conversation_adopt(struct conversation *conversation, struct link *link,
                         const struct message *hello)
 {
     uv_timer_stop(&conversation->retry);
-    if (conversation->connected)
+    if (conversation->link)
         become_disconnected(conversation);
     if (conversation->link)
         link_close(conversation->link);
@@ -363,6 +450,8 @@ void conversation_close(struct conversation *conversation)
     hang_up(conversation);
     fetcher_close(&conversation->fetcher);
     uv_close((uv_handle_t *)&conversation->retry, NULL);
+    uv_close((uv_handle_t *)&conversation->deadline, NULL);
+    buffer_deinit(&conversation->partial);
 }
 
 void conversation_tell_notices(const struct message *message, const struct warning_sink *warnings)

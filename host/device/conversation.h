@@ -53,14 +53,17 @@ struct conversation {
     struct clock_probe clock;
 
     struct link *link;
-    uv_timer_t retry;
+    uv_timer_t retry, deadline;
     uint8_t session[SESSION_ID_SIZE];
-    uint64_t instance; /* of the agent */
-    uint64_t sequence; /* of the last message that was taken in */
+    uint64_t instance;     /* of the agent */
+    uint64_t sequence;     /* of the last message that was taken in */
+    struct buffer partial; /* the parts so far of the one after it */
     uint64_t cut_time;
+    uint64_t received_at_interrupt;
     unsigned attempt;
     int stop_signal; /* or -1 */
     bool greeted, requested, waiting, started, connected, ended;
+    bool interrupted, has_warned_of_cut, has_hung_up;
 };
 
 /* All that `options` points to must outlive the conversation. */
@@ -76,6 +79,12 @@ void conversation_adopt(struct conversation *conversation, struct link *link,
 
 /* Asks the agent to finish. A launched command gets `signal`, if that is not 0. */
 void conversation_stop(struct conversation *conversation, int signal);
+
+/*
+ * The same, for a user who is waiting. A link that is down, silent or being cut gets only a few
+ * more seconds, for samples and for files. A sound one gets the time that it needs.
+ */
+void conversation_interrupt(struct conversation *conversation, int signal);
 
 /* Waits for the device no longer. It takes over the error. */
 void conversation_abandon(struct conversation *conversation, struct error *error);

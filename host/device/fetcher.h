@@ -9,13 +9,14 @@ enum { FETCH_PATIENCE_MS = 30000 };
 
 struct fetcher {
     uv_async_t wanted;
-    uv_timer_t silence;
-    uint64_t patience_ms;
+    /* Time is counted in ticks, so that a stall of our own is not blamed on the agent. */
+    uv_timer_t ticker;
+    unsigned silent_ticks, unlinked_ticks;
     struct link *link; /* the loop's own; NULL while there is none */
     pthread_mutex_t lock;
     pthread_cond_t answered;
     bool given_up;
-    bool impatient; /* a fetch fails rather than wait for a link; set by the owner */
+    bool impatient; /* a fetch waits only seconds for a link; set by the owner */
     struct fetch *current;
     uint64_t last_id;
 };
@@ -26,21 +27,25 @@ void fetcher_init(struct fetcher *fetcher, uv_loop_t *loop);
 void fetcher_close(struct fetcher *fetcher);
 
 /*
- * On another thread: writes the file to `fd`. `context` is the fetcher. It has the form of
- * object_search's `fetch`. The error's errnum is ENOTCONN if the device could not be asked.
+ * On another thread: makes `fd` a copy of the file. What `fd` holds already is kept, and not sent
+ * again, if the device's file begins with the same bytes. `context` is the fetcher. It has the form
+ * of object_search's `fetch`. The error's errnum is ENOTCONN if the device could not be asked.
  */
 struct error *fetcher_fetch(void *context, const struct identity *identity, const char *path,
                             int fd);
 
-/* A file under way starts over on each new link. NULL while there is none. */
+/* A file under way goes on from where it was cut. NULL while there is none. */
 void fetcher_set_link(struct fetcher *fetcher, struct link *link);
+
+/* Whether a thread waits for a file. */
+bool fetcher_is_busy(struct fetcher *fetcher);
 
 /* Takes a "file" message. */
 void fetcher_receive(struct fetcher *fetcher, const struct message *piece);
 
 /*
- * From now on a fetch fails if nothing of it comes for that long. Unless the fetcher is impatient,
- * so do all later ones.
+ * From now on a fetch fails if the link brings nothing of it for that long. Unless the fetcher is
+ * impatient, so do all later ones.
  */
 void fetcher_set_patience(struct fetcher *fetcher, uint64_t milliseconds);
 

@@ -11,7 +11,6 @@
 struct local_transport {
     struct transport base;
     int command_output;
-    pid_t agent;
 };
 
 char *local_agent_path(void)
@@ -33,7 +32,7 @@ static struct error *spawn_agent(struct local_transport *local, int socket, int 
     posix_spawn_file_actions_adddup2(&actions, socket, socket);
     posix_spawn_file_actions_adddup2(&actions, key, key);
     posix_spawn_file_actions_adddup2(&actions, local->command_output, STDOUT_FILENO);
-    int failure = posix_spawnp(&local->agent, path, &actions, NULL, arguments, environ);
+    int failure = posix_spawnp(&local->base.local_agent, path, &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     if (failure)
         return error_remedy(error_errno(failure, "cannot run %s", path),
@@ -69,7 +68,7 @@ struct error *local_agent_explain(struct transport *transport __attribute__((unu
 
 static void local_destroy(struct transport *transport)
 {
-    pid_t agent = ((struct local_transport *)transport)->agent;
+    pid_t agent = transport->local_agent;
     if (agent > 0)
         TEMP_FAILURE_RETRY(waitpid(agent, NULL, 0));
     free(transport);

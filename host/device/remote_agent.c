@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+enum { LOST_EXIT_MS = 300 };
+
 void remote_agent_init(struct remote_agent *remote, const struct transport_ops *ops,
                        const struct transport_options *options, const struct advice *advice)
 {
@@ -97,7 +99,10 @@ void remote_agent_deinit(struct remote_agent *remote)
     tool_deinit(&remote->tunnel);
     tool_finish(&remote->guard);
     tool_deinit(&remote->guard);
-    tool_finish(&remote->session);
+    if (remote->base.is_lost)
+        tool_finish_within(&remote->session, LOST_EXIT_MS);
+    else
+        tool_finish(&remote->session);
     tool_deinit(&remote->session);
     installed_agent_deinit(&remote->installed);
     remote_shell_deinit(&remote->shell);

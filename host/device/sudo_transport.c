@@ -19,7 +19,6 @@ enum { CHECK_MS = 50 };
 struct sudo_transport {
     struct transport base;
     int socket;
-    pid_t sudo;
 };
 
 struct meeting {
@@ -70,7 +69,7 @@ static struct error *spawn_sudo(struct sudo_transport *sudo, struct meeting *mee
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, command_output, STDOUT_FILENO);
-    int failure = posix_spawnp(&sudo->sudo, "sudo", &actions, NULL, arguments, environ);
+    int failure = posix_spawnp(&sudo->base.local_agent, "sudo", &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     if (failure)
         return error_remedy(error_errno(failure, "cannot run sudo"),
@@ -82,8 +81,8 @@ static struct error *spawn_sudo(struct sudo_transport *sudo, struct meeting *mee
 static struct error *await_agent(struct sudo_transport *sudo, int listener)
 {
     while (poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, CHECK_MS) <= 0) {
-        if (waitpid(sudo->sudo, NULL, WNOHANG)) {
-            sudo->sudo = 0;
+        if (waitpid(sudo->base.local_agent, NULL, WNOHANG)) {
+            sudo->base.local_agent = 0;
             return error_create("cannot become root: sudo did not start the agent; give it the "
                                 "password on a terminal, or run farstack as root");
         }
@@ -105,8 +104,8 @@ static void sudo_destroy(struct transport *transport)
 {
     struct sudo_transport *sudo = (struct sudo_transport *)transport;
     close_at(&sudo->socket);
-    if (sudo->sudo > 0)
-        TEMP_FAILURE_RETRY(waitpid(sudo->sudo, NULL, 0));
+    if (sudo->base.local_agent > 0)
+        TEMP_FAILURE_RETRY(waitpid(sudo->base.local_agent, NULL, 0));
     free(sudo);
 }
 

@@ -172,10 +172,15 @@ bool tool_has_exited(const struct tool *tool)
 
 void tool_finish(struct tool *tool)
 {
+    tool_finish_within(tool, EXIT_MS);
+}
+
+void tool_finish_within(struct tool *tool, unsigned milliseconds)
+{
     if (!tool->pid || tool->timed_out)
         return;
     shutdown(tool->stream, SHUT_WR);
-    uint64_t deadline = clock_now() + EXIT_MS * NS_PER_MS;
+    uint64_t deadline = clock_now() + milliseconds * NS_PER_MS;
     while (!tool_has_exited(tool) && clock_now() < deadline)
         poll(NULL, 0, 2);
 }

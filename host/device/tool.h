@@ -50,6 +50,7 @@ bool tool_send(struct tool *tool, const void *bytes, size_t size);
 char *tool_read_line(struct tool *tool, const char *mark);
 /* Ends its input, and waits a few seconds for it to exit. */
 void tool_finish(struct tool *tool);
+void tool_finish_within(struct tool *tool, unsigned milliseconds);
 
 bool tool_has_exited(const struct tool *tool);
 

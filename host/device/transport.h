@@ -23,6 +23,8 @@ struct transport {
     unsigned routes; /* how many attempts it takes to have tried everything once */
     bool is_local, can_reconnect;
     bool has_answered; /* set by the caller once an agent has greeted it: the last route works */
+    bool is_lost;      /* set by the caller: destroying it must not wait for the device */
+    pid_t local_agent; /* the child that is, or runs, the agent; or 0 */
 };
 
 struct transport_options {

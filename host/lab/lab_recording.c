@@ -235,7 +235,7 @@ void lab_recording_tick(struct lab_recording *recording)
 void lab_recording_stop(struct lab_recording *recording, int signal)
 {
     if (lab_recording_state(recording) == LAB_RECORDING_LINKED)
-        conversation_stop(&recording->conversation, signal);
+        conversation_interrupt(&recording->conversation, signal);
     else
         lab_recording_abandon(recording, "the server stopped while the link was down");
 }

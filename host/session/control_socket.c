@@ -80,7 +80,7 @@ static void act(struct control_client *client)
     for (struct recorder *each = control->recorders; each < control->recorders + control->count;
          each++) {
         if (stop) {
-            recorder_stop(each, SIGTERM);
+            recorder_finish(each);
         } else if (!strcmp(action, "wait")) {
             client->any_done |= each->start_time != 0;
         } else if (each->phase == RECORDER_SAMPLING) {

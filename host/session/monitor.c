@@ -144,10 +144,7 @@ void monitor_stop(struct monitor *monitor, int signal, bool wants_snapshot)
         live_worker_order(&monitor->worker, LIVE_QUIT);
         fetcher_give_up(&conversation->fetcher);
     }
-    if (!conversation->greeted && !conversation->started)
-        monitor_abandon(monitor);
-    else if (!conversation->ended)
-        conversation_stop(conversation, signal);
+    conversation_interrupt(conversation, signal);
 }
 
 void monitor_abandon(struct monitor *monitor)

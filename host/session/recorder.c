@@ -156,12 +156,18 @@ void recorder_deinit(struct recorder *recorder)
     error_destroy(recorder->error);
 }
 
-void recorder_stop(struct recorder *recorder, int signal)
+void recorder_finish(struct recorder *recorder)
 {
-    if (recorder->phase == RECORDER_STARTING && !recorder->conversation.greeted)
+    if (recorder->phase == RECORDER_STARTING && !recorder->conversation.requested)
         recorder_abandon(recorder);
     else if (recorder->phase < RECORDER_RESOLVING)
-        conversation_stop(&recorder->conversation, signal);
+        conversation_stop(&recorder->conversation, SIGTERM);
+}
+
+void recorder_stop(struct recorder *recorder, int signal)
+{
+    if (recorder->phase != RECORDER_DONE)
+        conversation_interrupt(&recorder->conversation, signal);
 }
 
 void recorder_abandon(struct recorder *recorder)

@@ -53,7 +53,10 @@ void recorder_reach(struct recorder *recorder);
 /* Sets to work, or is done at once with an error. Once done it leaves the loop nothing to do. */
 void recorder_begin(struct recorder *recorder);
 
-/* Ends the sampling. A launched command gets `signal`, if that is not 0. */
+/* Ends the sampling, and waits out any cut. A launched command gets SIGTERM. */
+void recorder_finish(struct recorder *recorder);
+
+/* Ends it for a user who is waiting: see conversation_interrupt(). */
 void recorder_stop(struct recorder *recorder, int signal);
 
 /* Waits for the device no longer, and makes the most of what has arrived. */

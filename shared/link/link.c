@@ -1,6 +1,7 @@
 #include "shared/link/link.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 
 #include "shared/base/clock.h"
 #include "shared/link/endpoint.h"
@@ -11,7 +12,10 @@ enum {
     TICK_MS = 1000,
     /* In ticks rather than by the clock, so that a stall of our own is not blamed on the peer. */
     SILENCE_TICKS = 9,
+    QUICK_FAREWELL_MS = 300,
     READ_SIZE = 1 << 15,
+    /* What the kernel holds unsent delays more urgent messages, and is wasted by a cut. */
+    MAX_UNSENT = 128 << 10,
 };
 
 struct link {
@@ -24,8 +28,9 @@ struct link {
     struct buffer plain, frame;
     struct error *error;
     size_t queued; /* the memory of the writes under way */
+    uint64_t received;
     unsigned silent_ticks, open_handles;
-    bool opened, sent_since_tick, closing;
+    bool is_local, opened, sent_since_tick, closing;
     char input[READ_SIZE];
 };
 
@@ -169,6 +174,7 @@ static struct error *deliver_frames(struct link *link)
 
 static struct error *receive(struct link *link, size_t size)
 {
+    link->received += size;
     struct error *error = tls_receive(link->tls, link->input, size, &link->plain);
     flush(link); /* an alert too, which tells the peer why */
     if (error || !tls_peer_key(link->tls))
@@ -228,7 +234,8 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *in __attr
 static void on_tick(uv_timer_t *timer)
 {
     struct link *link = timer->data;
-    if (++link->silent_ticks >= SILENCE_TICKS) {
+    bool waits_for_ever = link->is_local && link->options.handler;
+    if (!waits_for_ever && ++link->silent_ticks >= SILENCE_TICKS) {
         struct error *error = error_create("no answer for %d seconds", SILENCE_TICKS - 1);
         error->errnum = ETIMEDOUT;
         tear_down(link, error);
@@ -257,7 +264,11 @@ static void start(struct link *link, int status)
     if (link->closing || failed(link, status) ||
         failed(link, uv_read_start((uv_stream_t *)&link->socket, on_allocate, on_read)))
         return;
-    uv_tcp_nodelay(&link->socket, true); /* a Unix socket refuses, and does not need it */
+    /* A Unix socket refuses these, and does not need them. */
+    uv_tcp_nodelay(&link->socket, true);
+    uv_os_fd_t socket = -1;
+    uv_fileno((uv_handle_t *)&link->socket, &socket);
+    setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_UNSENT}, sizeof(int));
     on_read((uv_stream_t *)&link->socket, 0, NULL);
 }
 
@@ -292,6 +303,11 @@ struct link *link_adopt(uv_loop_t *loop, int socket, bool server,
     return link;
 }
 
+void link_set_local(struct link *link)
+{
+    link->is_local = true;
+}
+
 void link_hand_over(struct link *link, const struct link_options *options)
 {
     link->options.handler = options->handler;
@@ -313,6 +329,11 @@ size_t link_backlog(const struct link *link)
                          : uv_stream_get_write_queue_size((const uv_stream_t *)&link->socket);
 }
 
+uint64_t link_bytes_received(const struct link *link)
+{
+    return link->received;
+}
+
 const struct key *link_peer_key(const struct link *link)
 {
     return tls_peer_key(link->tls);
@@ -331,4 +352,12 @@ void link_close(struct link *link)
         tear_down(link, NULL);
     else
         failed(link, uv_shutdown(&link->shutdown, (uv_stream_t *)&link->socket, on_shutdown));
+}
+
+void link_close_quickly(struct link *link)
+{
+    link_close(link);
+    link->silent_ticks = SILENCE_TICKS;
+    if (!link->closing)
+        uv_timer_start(&link->timer, on_tick, QUICK_FAREWELL_MS, 0);
 }

@@ -1,7 +1,7 @@
 /*
  * A secure connection that carries messages, on a libuv loop and its thread. Nothing is delivered
  * before the peer has proved that it has the key. Each side sends heartbeats, and gives up on a
- * peer that is silent.
+ * remote peer that is silent.
  */
 #pragma once
 
@@ -41,6 +41,9 @@ struct link *link_accept(uv_tcp_t *listener, const struct link_options *options)
 struct link *link_adopt(uv_loop_t *loop, int socket, bool server,
                         const struct link_options *options);
 
+/* The kernel tells when a local peer is gone. One that is silent has only been stopped. */
+void link_set_local(struct link *link);
+
 /* Another handler hears all that follows. Only `handler` and `context` are used. */
 void link_hand_over(struct link *link, const struct link_options *options);
 
@@ -53,7 +56,13 @@ void link_send_message(struct link *link, struct message_writer *message);
 /* Bytes that the socket has not taken yet. Whoever has much to send checks this. */
 size_t link_backlog(const struct link *link);
 
+/* How many bytes have come from the peer, heartbeats included. */
+uint64_t link_bytes_received(const struct link *link);
+
 const struct key *link_peer_key(const struct link *link);
 
 /* Sends what is queued, then closes. The handler hears nothing more. */
 void link_close(struct link *link);
+
+/* The same, but it waits only a moment for a peer that does not answer. */
+void link_close_quickly(struct link *link);

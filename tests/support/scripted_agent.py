@@ -84,5 +84,5 @@ class ScriptedAgent:
         if not data:
             peer.send({**answer, "error": "it was not recorded"})
         for start in range(0, len(data), PIECE_SIZE):
-            peer.send({**answer, "size": len(data),
+            peer.send({**answer, "size": len(data), "restart": not start,
                        "data": captures.compress(data[start:start + PIECE_SIZE]), **self.piece})

@@ -115,12 +115,11 @@ static void write_capture(const char *path, struct replay *replay)
     AUTO(capture_writer_deinit) struct capture_writer writer;
     check(capture_writer_init(&writer, path));
     write_opening(&writer);
-    uint64_t sequence;
-    for (const struct buffer *bytes; (bytes = replay_next(replay, &sequence));) {
+    for (struct replay_part part; replay_next(replay, SIZE_MAX, &part);) {
         AUTO_MESSAGE struct message message;
-        check(message_parse(&message, bytes->bytes, bytes->size));
+        check(message_parse(&message, part.bytes.at, part.message_size));
         if (message.type == MESSAGE_CHUNK)
-            check(capture_writer_add(&writer, BLOCK_CHUNK, bytes->bytes, bytes->size));
+            check(capture_writer_add(&writer, BLOCK_CHUNK, message.bytes, message.size));
     }
     check(capture_writer_publish(&writer, false));
 }

@@ -51,11 +51,7 @@ static void abandon(void *context)
 
 static void stop(void *context, int signal)
 {
-    struct run *run = context;
-    if (run->conversation.greeted && !run->errand->topic)
-        conversation_stop(&run->conversation, signal);
-    else
-        abandon(run);
+    conversation_interrupt(&((struct run *)context)->conversation, signal);
 }
 
 struct error *errand_run(struct errand *errand)
