@@ -52,17 +52,33 @@ bool draft_open(struct draft *draft, const char *path, mode_t mode)
     return take_temporary_name(draft, path, mode);
 }
 
-bool draft_publish(struct draft *draft, const char *path)
+static bool publish(struct draft *draft, const char *path, unsigned flags)
 {
     /* A network file system may report a failed write only when a descriptor is closed. */
     int copy = fcntl(draft->fd, F_DUPFD_CLOEXEC, 0);
     if (copy >= 0 && close(copy))
         return false;
     if ((!draft->temporary && !take_temporary_name(draft, path, 0)) ||
-        rename(draft->temporary, path))
+        renameat2(AT_FDCWD, draft->temporary, AT_FDCWD, path, flags))
         return false;
     free(TAKE(draft->temporary));
     return true;
+}
+
+bool draft_publish(struct draft *draft, const char *path)
+{
+    return publish(draft, path, 0);
+}
+
+bool draft_publish_new(struct draft *draft, const char *path)
+{
+    return publish(draft, path, RENAME_NOREPLACE);
+}
+
+int draft_open_folder(const char *path)
+{
+    AUTO_FREE char *folder = must_format("%.*s.", folder_length(path), path);
+    return open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 void draft_deinit(struct draft *draft)

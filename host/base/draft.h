@@ -21,5 +21,11 @@ bool draft_open(struct draft *draft, const char *path, mode_t mode);
 
 bool draft_publish(struct draft *draft, const char *path);
 
+/* The same, but it fails if the name is taken, or if the file system cannot tell in one step. */
+bool draft_publish_new(struct draft *draft, const char *path);
+
+/* Opens the folder that holds `path`: a new name is on the disk once that has been synced. */
+int draft_open_folder(const char *path);
+
 /* Removes the file unless it was published. */
 void draft_deinit(struct draft *draft);

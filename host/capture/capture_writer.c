@@ -8,25 +8,47 @@
 
 #include "shared/base/file.h"
 
-static struct error *write_failure(const struct capture_writer *writer, int errnum)
+static struct error *write_failure(const char *path, int errnum)
 {
-    return error_remedy(error_errno(errnum, "cannot write %s", writer->path), "%s",
-                        file_is_full(errnum)
+    return error_remedy(error_errno(errnum, "cannot write %s", path), "%s",
+                        file_is_full(errnum) || errnum == EIO
                             ? "make room, or write to another disk"
                             : "choose a file in a folder that you can write to, with -o");
+}
+
+/* Locks the file that has the name. It looks again, since the name may just have moved on. */
+static struct error *lock_earlier(struct capture_writer *writer)
+{
+    for (;;) {
+        struct stat named, held;
+        bool exists = !stat(writer->path, &named);
+        if (exists && !fstat(writer->earlier, &held) && file_is_same(&named, &held))
+            return NULL;
+        close_at(&writer->earlier);
+        if (exists && !S_ISREG(named.st_mode))
+            return error_create("cannot write %s: it is not a regular file; name a file with -o",
+                                writer->path);
+        /* NFS locks only a file that is open for writing. */
+        writer->earlier =
+            open(writer->path, (access(writer->path, W_OK) ? O_RDONLY : O_RDWR) | O_CLOEXEC);
+        if (writer->earlier < 0)
+            return NULL;
+        if (flock(writer->earlier, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+            return error_create("cannot replace %s: it is still being recorded or resolved; wait "
+                                "for the end, or name a new capture with -o",
+                                writer->path);
+    }
 }
 
 struct error *capture_writer_init(struct capture_writer *writer, const char *path)
 {
     *writer = CAPTURE_WRITER_NONE;
     writer->path = must_strdup(path);
-    struct stat existing;
-    if (!stat(path, &existing) && !S_ISREG(existing.st_mode))
-        return error_create("cannot write %s: it is not a regular file; name a file with -o", path);
+    TRY(lock_earlier(writer));
 
     /* Only its owner may read a capture: it holds kernel addresses, and perhaps raw stacks. */
     if (!draft_open(&writer->draft, path, 0600))
-        return write_failure(writer, errno);
+        return write_failure(writer->path, errno);
     writer->fd = writer->draft.fd;
     flock(writer->fd, LOCK_EX | LOCK_NB);
 
@@ -34,11 +56,14 @@ struct error *capture_writer_init(struct capture_writer *writer, const char *pat
     memcpy(header.magic, CAPTURE_MAGIC, sizeof(header.magic));
     writer->size = sizeof(header);
     return file_write_all(writer->fd, &header, sizeof(header)) ? NULL
-                                                               : write_failure(writer, errno);
+                                                               : write_failure(writer->path, errno);
 }
 
 void capture_writer_deinit(struct capture_writer *writer)
 {
+    if (writer->fd >= 0) /* a reader or a sync may still have a copy of the descriptor */
+        flock(writer->fd, LOCK_UN);
+    close_at(&writer->earlier);
     draft_deinit(&writer->draft);
     writer->fd = -1;
     free(TAKE(writer->path));
@@ -58,7 +83,7 @@ struct error *capture_writer_add(struct capture_writer *writer, enum block_kind 
         writer->size += sizeof(header) + size;
         return NULL;
     }
-    struct error *error = write_failure(writer, errno);
+    struct error *error = write_failure(writer->path, errno);
     if (ftruncate(writer->fd, writer->size))
         return error_prefix(error, "the capture ends with part of a block");
     return error;
@@ -83,22 +108,59 @@ static struct error *keep_as_old(const char *path)
 
 struct error *capture_writer_publish(struct capture_writer *writer, bool keep_old)
 {
+    /* If there was no file to lock, the name goes to whoever takes it first. */
+    writer->is_published = writer->earlier < 0 && draft_publish_new(&writer->draft, writer->path);
+    if (writer->is_published)
+        return NULL;
+    TRY(lock_earlier(writer));
     if (keep_old)
         TRY(keep_as_old(writer->path));
-    writer->is_published = draft_publish(&writer->draft, writer->path);
-    return writer->is_published ? NULL : write_failure(writer, errno);
+    if (!draft_publish(&writer->draft, writer->path))
+        return write_failure(writer->path, errno);
+    writer->is_published = true;
+    close_at(&writer->earlier);
+    return NULL;
+}
+
+void fd_list_deinit(fd_list *files)
+{
+    vector_for_each (fd, files)
+        close(*fd);
+    vector_deinit(files);
+}
+
+struct error *capture_writer_list_unsynced(struct capture_writer *writer, fd_list *files)
+{
+    if (writer->listed_size != writer->size) {
+        int copy = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
+        if (copy < 0)
+            return error_errno(errno, "cannot sync %s", writer->path);
+        vector_push(files, copy);
+        writer->listed_size = writer->size;
+    }
+    if (writer->is_published && !writer->is_name_listed) {
+        int folder = draft_open_folder(writer->path);
+        if (folder >= 0)
+            vector_push(files, folder);
+        else if (errno != EACCES) /* one can be allowed to write to a folder, and not to open it */
+            return error_errno(errno, "cannot sync the folder of %s", writer->path);
+        writer->is_name_listed = true;
+    }
+    return NULL;
+}
+
+struct error *capture_sync_files(const fd_list *files, const char *name)
+{
+    vector_for_each (fd, files) {
+        if (fsync(*fd) && errno != EINVAL)
+            return write_failure(name, errno);
+    }
+    return NULL;
 }
 
 struct error *capture_writer_sync(struct capture_writer *writer)
 {
-    return fdatasync(writer->fd) && errno != EINVAL ? write_failure(writer, errno) : NULL;
-}
-
-bool capture_is_being_written(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) || !S_ISREG(status.st_mode))
-        return false;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+    AUTO(fd_list_deinit) fd_list files = {0};
+    TRY(capture_writer_list_unsynced(writer, &files));
+    return capture_sync_files(&files, writer->path);
 }

@@ -1,24 +1,28 @@
 /*
  * Appends blocks to a new capture. The file is a draft until it is published, so that nothing is
- * replaced before there is something to replace it with. It is locked while it is open.
+ * replaced before there is something to replace it with. One writer at a time can have a
+ * name: it keeps a lock on its own file, and until it is published on the one that it will replace.
  */
 #pragma once
 
 #include "host/base/draft.h"
 #include "host/capture/capture_format.h"
+#include "shared/base/vector.h"
 #include "shared/wire/message.h"
 
 struct capture_writer {
     struct draft draft;
     int fd; /* the draft's */
     char *path;
-    bool is_published;
-    uint64_t size;
+    int earlier; /* the file that has the name now, or -1 */
+    bool is_published, is_name_listed;
+    uint64_t size, listed_size;
 };
 
-#define CAPTURE_WRITER_NONE ((struct capture_writer){.draft.fd = -1, .fd = -1})
+#define CAPTURE_WRITER_NONE ((struct capture_writer){.draft.fd = -1, .fd = -1, .earlier = -1})
 
-/* Call capture_writer_deinit() whether or not this succeeds. */
+/* Fails if another writer has the name. Call capture_writer_deinit() whether or not this succeeds.
+ */
 struct error *capture_writer_init(struct capture_writer *writer, const char *path);
 
 /* Removes the file unless it was published. */
@@ -32,8 +36,12 @@ struct error *capture_writer_add_fact(struct capture_writer *writer, struct mess
 /* Gives the file its name. With `keep_old`, a file of that name becomes NAME.old. */
 struct error *capture_writer_publish(struct capture_writer *writer, bool keep_old);
 
-/* Waits until all of it is on the disk. */
+/* Waits until all of it is on the disk, and its name too if it has one. */
 struct error *capture_writer_sync(struct capture_writer *writer);
 
-/* Whether a writer, in any process, still has that file open. */
-bool capture_is_being_written(const char *path);
+/* The same in two steps, of which the second may run on any thread. The list owns its descriptors.
+ */
+typedef VECTOR(int) fd_list;
+void fd_list_deinit(fd_list *files);
+struct error *capture_writer_list_unsynced(struct capture_writer *writer, fd_list *files);
+struct error *capture_sync_files(const fd_list *files, const char *name);

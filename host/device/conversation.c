@@ -20,6 +20,7 @@ static void end(struct conversation *conversation, struct error *error)
         return;
     }
     conversation->ended = true;
+    sync_batches_stop(&conversation->batches);
     controls_end(&conversation->controls);
     conversation->options.handler->ended(conversation->options.context, error);
 }
@@ -44,13 +45,55 @@ static void hang_up(struct conversation *conversation)
 void conversation_abandon(struct conversation *conversation, struct error *error)
 {
     hang_up(conversation);
-    end(conversation, error);
+    if (conversation->finished) /* nothing is missing, and the last sync will end it */
+        error_destroy(error);
+    else
+        end(conversation, error);
+}
+
+static bool can_tell_session(const struct conversation *conversation)
+{
+    return conversation->link && conversation->greeted && conversation->started;
+}
+
+static void send_ack(struct conversation *conversation)
+{
+    if (!can_tell_session(conversation) || !conversation->acknowledged)
+        return;
+    MESSAGE_WRITER(ack, MESSAGE_ACK);
+    message_put_uint(&ack, "sequence", conversation->acknowledged);
+    link_send_message(conversation->link, &ack);
+}
+
+static void acknowledge(struct conversation *conversation, uint64_t sequence)
+{
+    conversation->acknowledged = sequence;
+    send_ack(conversation);
+    if (conversation->finished && sequence == conversation->sequence)
+        end(conversation, NULL);
+}
+
+static struct error *list_unsynced(void *context, fd_list *files)
+{
+    const struct conversation_options *options = &((struct conversation *)context)->options;
+    return options->capture ? capture_writer_list_unsynced(options->capture, files)
+                            : options->list_unsynced(options->context, files);
+}
+
+static void on_synced(void *context, struct error *error)
+{
+    struct conversation *conversation = context;
+    if (error) {
+        hang_up(conversation);
+        end(conversation, error);
+    } else {
+        acknowledge(conversation, conversation->batches.synced);
+    }
 }
 
 static void send_stop(struct conversation *conversation)
 {
-    if (!conversation->link || !conversation->greeted || !conversation->started ||
-        conversation->stop_signal == NO_STOP)
+    if (!can_tell_session(conversation) || conversation->stop_signal == NO_STOP)
         return;
     MESSAGE_WRITER(stop, MESSAGE_STOP);
     message_put_uint(&stop, "signal", conversation->stop_signal);
@@ -80,16 +123,16 @@ static void on_deadline(uv_timer_t *timer)
     const struct conversation_options *options = &conversation->options;
     /* All of a flight recorder's samples come after the interrupt, which is how one asks for them.
      */
-    bool awaits_all_samples = options->request->last && !conversation->ended;
+    bool awaits_all_samples = options->request->last && !conversation->finished;
     if (link_is_failing(conversation) && !awaits_all_samples) {
         options->transport->is_lost = true;
         conversation_abandon(
             conversation,
             error_create("interrupted while the link to %s was failing", options->transport->name));
-    } else if (!conversation->ended || fetcher_is_busy(&conversation->fetcher)) {
+    } else if (!conversation->finished || fetcher_is_busy(&conversation->fetcher)) {
         warning_emit(&options->warnings,
                      "still waiting for %s from %s; interrupt again to do without",
-                     conversation->ended ? "files" : "samples", options->transport->name);
+                     conversation->finished ? "files" : "samples", options->transport->name);
     }
 }
 
@@ -114,6 +157,7 @@ void conversation_interrupt(struct conversation *conversation, int signal)
 static void send_wishes(struct conversation *conversation)
 {
     send_stop(conversation);
+    send_ack(conversation);
     controls_set_link(&conversation->controls, conversation->link);
     fetcher_set_link(&conversation->fetcher, conversation->link);
 }
@@ -140,7 +184,9 @@ static struct error *store_own_fact(struct conversation *conversation, struct me
     const struct buffer *bytes = message_finish(fact);
     AUTO_MESSAGE struct message message;
     TRY(message_parse(&message, bytes->bytes, bytes->size));
-    return conversation->ended ? NULL : store(conversation, BLOCK_FACT, &message);
+    return conversation->finished || conversation->ended
+               ? NULL
+               : store(conversation, BLOCK_FACT, &message);
 }
 
 static void send_request(struct conversation *conversation)
@@ -275,23 +321,27 @@ static struct error *on_finished(struct conversation *conversation, const msgpac
                             conversation->options.transport->name, encoded, totals->samples);
     if (!conversation->options.transport->is_local) /* no samples go before a file now */
         fetcher_set_patience(&conversation->fetcher, FETCH_PATIENCE_MS);
-    end(conversation, NULL);
+    conversation->finished = true;
     return NULL;
 }
 
 static struct error *on_numbered(struct conversation *conversation, uint64_t sequence,
                                  const struct message *message)
 {
-    if (sequence != conversation->sequence + 1 || !conversation->connected || conversation->ended)
+    if (sequence != conversation->sequence + 1 || !conversation->connected ||
+        conversation->finished)
         return error_create("%s sent message %" PRIu64 " out of turn",
                             conversation->options.transport->name, sequence);
     TRY(take_in(conversation, message));
     conversation->sequence = sequence;
     conversation->partial.size = 0;
-    MESSAGE_WRITER(ack, "ack");
-    message_put_uint(&ack, "sequence", sequence);
-    link_send_message(conversation->link, &ack);
-    return message_is(message, "finished") ? on_finished(conversation, message->root) : NULL;
+    if (message->type == MESSAGE_FINISHED)
+        TRY(on_finished(conversation, message->root));
+    if (conversation->options.capture || conversation->options.list_unsynced)
+        sync_batches_add(&conversation->batches, sequence, message->size, conversation->finished);
+    else
+        acknowledge(conversation, sequence);
+    return NULL;
 }
 
 static struct error *on_part(struct conversation *conversation, const msgpack_object *part)
@@ -425,6 +475,14 @@ void conversation_begin(struct conversation *conversation,
                                           .retry.data = conversation,
                                           .deadline.data = conversation,
                                           .stop_signal = NO_STOP};
+    /* The agent drops samples when its replay buffer is full, so leave most of it for a slow disk.
+     */
+    conversation->batches = (struct sync_batches){
+        .limit = (options->request->replay_size ?: DEFAULT_REPLAY_SIZE) / 16 + 1,
+        .list_unsynced = list_unsynced,
+        .on_synced = on_synced,
+        .context = conversation};
+    sync_batches_init(&conversation->batches, options->transport->loop);
     fetcher_init(&conversation->fetcher, options->transport->loop);
     uv_timer_init(options->transport->loop, &conversation->retry);
     uv_timer_init(options->transport->loop, &conversation->deadline);
@@ -449,6 +507,7 @@ void conversation_close(struct conversation *conversation)
 {
     hang_up(conversation);
     fetcher_close(&conversation->fetcher);
+    sync_batches_close(&conversation->batches);
     uv_close((uv_handle_t *)&conversation->retry, NULL);
     uv_close((uv_handle_t *)&conversation->deadline, NULL);
     buffer_deinit(&conversation->partial);

@@ -1,6 +1,6 @@
 /*
- * The host's side of one recording's conversation with an agent, on a libuv loop. It writes what
- * arrives into the capture before it acknowledges it, and takes the recording up again after a cut.
+ * The host's side of one recording's conversation with an agent, on a libuv loop. It acknowledges
+ * what arrives once that is on the disk, and takes the recording up again after a cut.
  */
 #pragma once
 
@@ -8,6 +8,7 @@
 #include "host/device/clock_probe.h"
 #include "host/device/controls.h"
 #include "host/device/fetcher.h"
+#include "host/device/sync_batches.h"
 #include "host/device/transport.h"
 #include "shared/wire/protocol.h"
 
@@ -37,6 +38,8 @@ struct conversation_options {
     struct message_writer *question;
     /* Takes each fact and chunk, in place of `capture`. May be NULL. */
     struct error *(*store)(void *context, enum block_kind kind, const struct message *message);
+    /* If `store` writes files: lists what must be synced before it is acknowledged. */
+    struct error *(*list_unsynced)(void *context, fd_list *files);
 };
 
 struct conversation_totals {
@@ -51,6 +54,7 @@ struct conversation {
     struct fetcher fetcher;
     struct controls controls;
     struct clock_probe clock;
+    struct sync_batches batches;
 
     struct link *link;
     uv_timer_t retry, deadline;
@@ -58,11 +62,12 @@ struct conversation {
     uint64_t instance;     /* of the agent */
     uint64_t sequence;     /* of the last message that was taken in */
     struct buffer partial; /* the parts so far of the one after it */
+    uint64_t acknowledged;
     uint64_t cut_time;
     uint64_t received_at_interrupt;
     unsigned attempt;
     int stop_signal; /* or -1 */
-    bool greeted, requested, waiting, started, connected, ended;
+    bool greeted, requested, waiting, started, connected, finished, ended;
     bool interrupted, has_warned_of_cut, has_hung_up;
 };
 

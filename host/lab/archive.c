@@ -35,11 +35,20 @@ static void find_captures(struct archive *archive)
     vector_sort(&archive->closed, compare_names);
 }
 
+/* A new folder's own name must be on the disk too, or a power cut takes all that is in it. */
+static bool make_folder(const char *path)
+{
+    if (mkdir(path, ACCESSPERMS))
+        return errno == EEXIST;
+    AUTO_FREE char *above = must_format("%s/..", path);
+    AUTO_CLOSE int parent = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return parent < 0 || !fsync(parent) || errno == EINVAL;
+}
+
 struct error *archive_init(struct archive *archive)
 {
-    archive->lock = mkdir(archive->root, ACCESSPERMS) && errno != EEXIST
-                        ? -1
-                        : open(archive->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    archive->lock =
+        !make_folder(archive->root) ? -1 : open(archive->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (archive->lock < 0 || access(archive->root, W_OK))
         return error_remedy(error_errno(errno, "cannot use %s", archive->root),
                             "give --out a folder that you can write to");
@@ -72,7 +81,7 @@ struct error *archive_new_path(const struct archive *archive, const char *device
 {
     TRY(archive_check_device(device));
     AUTO_FREE char *folder = must_format("%s/%s", archive->root, device);
-    if (mkdir(folder, ACCESSPERMS) && errno != EEXIST)
+    if (!make_folder(folder))
         return error_errno(errno, "cannot make %s", folder);
 
     /* The number is the time's fraction, so that names sort by age whichever have been removed. */

@@ -82,9 +82,17 @@ static void hand_over(struct capture_series *series, struct series_part *part)
         series_part_destroy(part);
 }
 
+static void hand_over_previous(struct capture_series *series)
+{
+    if (series->previous && !series->unsynced_error)
+        series->unsynced_error =
+            capture_writer_list_unsynced(&series->previous->writer, &series->unsynced);
+    hand_over(series, TAKE(series->previous));
+}
+
 static struct error *rotate(struct capture_series *series, uint64_t time)
 {
-    hand_over(series, TAKE(series->previous));
+    hand_over_previous(series);
     AUTO(part_destroy_at) struct series_part *next = NULL;
     TRY(part_create(series, &next));
     fact_lifetimes_advance(&series->lifetimes, time);
@@ -154,10 +162,21 @@ struct error *capture_series_add(struct capture_series *series, enum block_kind 
     return kind == BLOCK_CHUNK ? add_chunk(series, message) : add_fact(series, message);
 }
 
+struct error *capture_series_list_unsynced(struct capture_series *series, fd_list *files)
+{
+    vector_for_each (fd, &series->unsynced)
+        vector_push(files, *fd);
+    series->unsynced.count = 0;
+    TRY(TAKE(series->unsynced_error));
+    if (series->previous)
+        TRY(capture_writer_list_unsynced(&series->previous->writer, files));
+    return capture_writer_list_unsynced(&series->current->writer, files);
+}
+
 void capture_series_tick(struct capture_series *series)
 {
     if (clock_now() - series->rotated_at >= wait_for_late_facts)
-        hand_over(series, TAKE(series->previous));
+        hand_over_previous(series);
 }
 
 void capture_series_finish(struct capture_series *series)
@@ -166,4 +185,6 @@ void capture_series_finish(struct capture_series *series)
     hand_over(series, TAKE(series->current));
     buffer_deinit(&series->clock);
     fact_lifetimes_deinit(&series->lifetimes);
+    fd_list_deinit(&series->unsynced);
+    error_destroy(TAKE(series->unsynced_error));
 }

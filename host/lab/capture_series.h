@@ -38,10 +38,15 @@ struct capture_series {
     uint64_t segment_offset; /* of the latest segment in `current`, or 0; the caller may clear it */
     struct buffer clock;     /* the latest such fact */
     struct fact_lifetimes lifetimes;
+    fd_list unsynced; /* of parts that have been handed over */
+    struct error *unsynced_error;
 };
 
 struct error *capture_series_add(struct capture_series *series, enum block_kind kind,
                                  const struct message *message);
+
+/* Lists all that has been written since the last call. */
+struct error *capture_series_list_unsynced(struct capture_series *series, fd_list *files);
 
 /* To be called at least once a second. */
 void capture_series_tick(struct capture_series *series);

@@ -117,6 +117,11 @@ static struct error *store(void *context, enum block_kind kind, const struct mes
     return NULL;
 }
 
+static struct error *list_unsynced(void *context, fd_list *files)
+{
+    return capture_series_list_unsynced(&((struct lab_recording *)context)->series, files);
+}
+
 static void on_greeted(void *context, const struct message *hello)
 {
     struct lab_recording *recording = context;
@@ -187,7 +192,8 @@ struct lab_recording *lab_recording_create(const struct lab_setting *setting, co
                                                       .warnings = {on_warning, recording},
                                                       .handler = &handler,
                                                       .context = recording,
-                                                      .store = store});
+                                                      .store = store,
+                                                      .list_unsynced = list_unsynced});
     /* A device that is away must not hold up the captures of the others. */
     recording->conversation.fetcher.impatient = true;
     fetcher_set_patience(&recording->conversation.fetcher, FETCH_PATIENCE_MS);

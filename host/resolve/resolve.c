@@ -249,14 +249,10 @@ static struct error *rewrite_capture(const struct input *capture, const char *ou
                                      const struct resolve_options *options, bool bundle,
                                      struct profile *out)
 {
-    if (capture_is_being_written(output))
-        return error_create("cannot replace %s: it is still being recorded; wait for the end, or "
-                            "name a new capture with -o",
-                            output);
-    AUTO(job_deinit) struct job job = {0};
-    TRY(job_open(&job, capture, &options->pipeline.warnings));
     AUTO(capture_writer_deinit) struct capture_writer writer;
     TRY(capture_writer_init(&writer, output));
+    AUTO(job_deinit) struct job job = {0};
+    TRY(job_open(&job, capture, &options->pipeline.warnings));
     struct stat input;
     if (!fstat(job.source.reader.fd, &input))
         fchmod(writer.fd, input.st_mode & ACCESSPERMS);

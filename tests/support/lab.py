@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 from pathlib import Path
 from typing import Any, Optional
 
@@ -38,6 +39,18 @@ def phases_of(stacks: list[Stack]) -> dict[str, int]:
             if not stack.mark and f"main;{name};work" in ";".join(stack.frames):
                 counts[name] = counts.get(name, 0) + stack.samples
     return counts
+
+
+def with_ballast(program: Path, copy: Path, size: int) -> Path:
+    """Copies the program, with that many bytes more that do not compress."""
+    ballast = copy.with_suffix(".ballast")
+    ballast.write_bytes(random.Random(size).randbytes(size))
+    subprocess.run(["objcopy", f"--add-section=.ballast={ballast}", program, copy], check=True)
+    return copy
+
+
+def parent_of(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
 
 
 class Process:
@@ -110,6 +123,7 @@ class Proxy:
     def __init__(self, target: int) -> None:
         self.budgets: list[int] = []  # each connection is cut after so many bytes from the target
         self.cut_before_answer = False  # once: when the target speaks after the host's request
+        self.cuts_the_caller = False  # the budgets count bytes to the target instead
         self.cuts = 0
         self.passed = 0  # bytes from the target
         self.down = False  # connections are closed at once
@@ -127,6 +141,9 @@ class Proxy:
         generator = random.Random(seed)
         self.budgets = [generator.randrange(600 if generator.random() < 0.2 else 4000)
                         for _ in range(count)]
+
+    def cut_every(self, size: int) -> None:
+        self.budgets = [size] * 100_000
 
     def close(self) -> None:
         self._closing = True
@@ -154,9 +171,9 @@ class Proxy:
                 if source is far and self.cut_before_answer and from_near > HANDSHAKE_SIZE:
                     self.cut_before_answer = False
                     return
-                if source is far and self.budgets:
+                if source is (near if self.cuts_the_caller else far) and self.budgets:
                     if len(data) >= self.budgets[0]:
-                        near.sendall(data[:self.budgets.pop(0)])
+                        (near if source is far else far).sendall(data[:self.budgets.pop(0)])
                         self.cuts += 1
                         return
                     self.budgets[0] -= len(data)
@@ -218,3 +235,21 @@ class Bench(contextlib.ExitStack):
 
     def capture(self, path: Word = "profile.fstk") -> Recording:
         return Recording(self.farstack, self.farstack.folder / path, 0, "", "")
+
+
+def record_with_stops(bench: Bench, seconds: float) -> list[Recording]:
+    """Two local recordings of 0.9 s of work. One's host is stopped, then another's agent."""
+    hosts = []
+    with contextlib.ExitStack() as stops:
+        for side in ("host", "agent"):
+            host = bench.start(Process, BIN / "farstack", "record", "-o", side, "--",
+                               bench.program, "0.3")
+            hosts.append(host)
+            command = int(wait_until(lambda: str(host.stdout).partition("\n")[0]))
+            stopped = host.pid if side == "host" else parent_of(command)
+            os.kill(stopped, signal.SIGSTOP)
+            stops.callback(os.kill, stopped, signal.SIGCONT)
+        time.sleep(seconds)
+    for host in hosts:
+        assert host.wait() == 0, host.stderr
+    return [bench.capture(side) for side in ("host", "agent")]

@@ -14,13 +14,13 @@ import pytest
 
 from support import captures
 from support.faults import killed_at, pinned_capture, record_script, run_under, start_host
-from support.lab import let_run, phases_of
+from support.lab import let_run, parent_of, phases_of
 from support.scripted_agent import pinned_script, samples_in
 from support.waiting import wait_until
 from support.wire import Peer, frame
 
 # Every call that changes a file or a folder. Some exist only on some architectures.
-CHANGES = ["write", "fchmod", "fdatasync", "?link", "linkat", "?unlink", "unlinkat", "?rename",
+CHANGES = ["write", "fchmod", "fsync", "?link", "linkat", "?unlink", "unlinkat", "?rename",
            "?renameat", "renameat2"]
 
 
@@ -121,10 +121,6 @@ def is_alive(pid):
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     return False
-
-
-def parent_of(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
 
 
 @pytest.mark.parametrize("victim", ["host", "agent"])
