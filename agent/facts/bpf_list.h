@@ -1,6 +1,6 @@
 /*
- * The compiled BPF programs, followed through bpf(2). That takes CAP_SYS_ADMIN and Linux 4.18;
- * without them nothing is reported. Perf records would tell only of the sampled tasks' own loads.
+ * Follows the compiled BPF programs through bpf(2), because perf records cover only those that
+ * sampled tasks load. It needs CAP_SYS_ADMIN and Linux 4.18, and otherwise reports nothing.
  */
 #pragma once
 
@@ -22,5 +22,5 @@ struct bpf_list {
 
 void bpf_list_deinit(struct bpf_list *list);
 
-/* Reports what came and went. */
+/* Reports the programs that were loaded or unloaded since the last scan. */
 void bpf_list_scan(struct bpf_list *list, const struct fact_sink *sink);

@@ -73,7 +73,9 @@ static uint64_t find_value(const struct elf *elf, const Elf64_Shdr *symbols, uin
     }
 }
 
-/* Hardly any file has the name, so the strings come first. It may also end a longer name. */
+/*
+ * Few files have the name, so search the string table first. It may be the tail of a longer name.
+ */
 static uint64_t search_table(const struct elf *elf, const Elf64_Shdr *symbols)
 {
     Elf64_Shdr strings;

@@ -106,8 +106,8 @@ static uint64_t read_image(const struct gdb_list *list, const struct node *node,
 }
 
 /*
- * The plain interface has no counter, and malloc readily gives a new entry the very addresses of
- * the one before it. Then only the image tells them apart.
+ * The plain interface has no change counter, and malloc often gives a new entry the same addresses
+ * as the previous one. Only the image then distinguishes them.
  */
 static uint64_t take_fingerprint(const struct gdb_list *list, const struct head *head)
 {
@@ -165,11 +165,11 @@ static bool add_entry(struct gdb_list *list, const struct head *head, uint64_t a
     return true;
 }
 
-/* Whether the end was reached. */
+/* Walks the list, and returns whether it reached the end. */
 static bool walk(struct gdb_list *list, const struct head *head)
 {
     AUTO_BUFFER struct buffer image = {0};
-    /* New entries go to the front, so all behind the first unchanged one are old. */
+    /* New entries go to the front, so every entry after the first unchanged one is old. */
     bool may_be_reused = !head->android;
     struct node node;
     list->walks++;
@@ -201,7 +201,7 @@ static void drop_unseen(struct gdb_list *list)
         drop_entry(list, *address);
 }
 
-/* Whether the whole list was seen in one state. */
+/* Reads the list, and returns whether all of it was seen in one consistent state. */
 static bool look(struct gdb_list *list)
 {
     struct head head, after;

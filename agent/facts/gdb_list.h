@@ -6,7 +6,7 @@
 
 #include "agent/facts/gdb_descriptor.h"
 
-/* Zero it, and set the first two. */
+/* Start with a zeroed struct, and set its first two fields. */
 struct gdb_list {
     struct jit_process *process;
     struct gdb_descriptor descriptor;
@@ -23,5 +23,5 @@ void gdb_list_deinit(struct gdb_list *list);
 /* Sends the images that came, and reports those that went. */
 void gdb_list_poll(struct gdb_list *list);
 
-/* Tells the host that there will be no further look. */
+/* Tells the host that the list will not be read again. */
 void gdb_list_finish(struct gdb_list *list);

@@ -1,5 +1,4 @@
-/* A file that a process appends to, read bit by bit. It may also be written again from its start.
- */
+/* Reads a file incrementally as a process appends to it, or rewrites it from the start. */
 #pragma once
 
 #include "agent/facts/jit_process.h"
@@ -19,8 +18,8 @@ struct growing_file {
 void growing_file_adopt(struct growing_file *file, struct jit_process *process, int fd);
 
 /*
- * Whether there is something new that is the process's, and was written by `limit`. The offset
- * returns to 0 if the file was written again, and passes over an earlier process's contents.
+ * Whether the process has written something new, no later than `limit`. The offset returns to 0 if
+ * the file was rewritten, and skips what an earlier process with that pid wrote.
  */
 bool growing_file_check(struct growing_file *file, struct jit_process *process, const char *name,
                         uint64_t limit);

@@ -105,7 +105,7 @@ void jit_process_close(struct jit_process *process, int *kept)
     close_at(kept);
 }
 
-/* Merely opening a device or a pipe can have effects, so look first, and again afterwards. */
+/* Opening a device or a pipe can have side effects, so check the type before and after opening. */
 static int open_regular(int folder, const char *name, bool follow, struct stat *status)
 {
     if (fstatat(folder, name, status, follow ? 0 : AT_SYMLINK_NOFOLLOW) != 0)

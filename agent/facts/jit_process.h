@@ -1,4 +1,4 @@
-/* A process that generates code, as the readers of its three kinds of names see it. */
+/* A process that generates code, as seen by the readers of perf maps, jitdumps and GDB's list. */
 #pragma once
 
 #include <sys/stat.h>
@@ -31,15 +31,18 @@ struct jit_process {
 /* Reads its pid, users and start from /proc. False, with nothing changed, if it is gone. */
 bool jit_process_identify(struct jit_process *process);
 
-/* Tells the host why names are missing, once for each format. */
+/* Tells the host why names are missing, once for each format string. */
 void jit_process_trouble(struct jit_process *process, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* These two take from what is shared, or report that it has run out. */
+/* These two draw on the recording's shared limits, or report that a limit has been reached. */
 bool jit_process_spend(struct jit_process *process, uint64_t bytes);
 bool jit_process_may_keep_descriptor(struct jit_process *process);
 void jit_process_close(struct jit_process *process, int *kept);
 
-/* Opens a regular file that is the process's user's or root's, not through a link; else -1. */
+/*
+ * Opens a regular file that belongs to the process's user or to root, without following a link.
+ * Returns -1 for anything else.
+ */
 int jit_process_open(struct jit_process *process, int folder, const char *name);
 
 /* Opens the regular file behind one of its mappings, or gives -1. */

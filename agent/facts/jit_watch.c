@@ -20,7 +20,7 @@ enum {
     MAX_MAPS_SIZE = 16 << 20,
 };
 
-/* A list without times is looked at more often, in up to a hundredth of the time. */
+/* A list without timestamps is polled more often, using up to a hundredth of the time. */
 enum { SHORTEST_WAIT_MS = 8, WAIT_FOR_EACH_LOOK = 100 };
 
 /* After an exec, `process.id` is 0 until the new program turns out to generate code too. */
@@ -147,7 +147,7 @@ static void look_for_descriptor(struct jit_watch *watch, struct watched *watched
                                            "runtime write a perf map");
 }
 
-/* The runtime was mapped before anything showed that the process is of interest. */
+/* Reads /proc, because the runtime was mapped before the process was known to generate code. */
 static void read_maps(struct jit_watch *watch, struct watched *watched)
 {
     AUTO_FREE char *path = must_format("/proc/%u/maps", watched->process.pid);
@@ -183,7 +183,7 @@ void jit_watch_mapping(struct jit_watch *watch, const struct jit_mapping *mappin
         look_for_descriptor(watch, watched, mapping);
 }
 
-/* Its files outlive it, but its memory does not. */
+/* A process's files can still be read after it ends, but its memory cannot. */
 static void finish(struct jit_watch *watch, struct watched *watched, uint64_t time, uint64_t limit)
 {
     if (!watched->process.id)
@@ -211,7 +211,7 @@ void jit_watch_exec(struct jit_watch *watch, uint32_t pid, uint64_t time)
     struct watched *watched = table_get_pointer(&watch->processes, pid);
     if (!watched)
         return;
-    /* What was written later is the new program's. */
+    /* Whatever was written after the exec belongs to the new program. */
     finish(watch, watched, time, time + FILE_TIME_SLACK);
     watched->exec_time = time;
 }
@@ -238,7 +238,7 @@ static void poll_process(struct jit_watch *watch, struct watched *watched)
         gdb_list_poll(list);
 }
 
-/* Its exit may still be on the way, behind forks and maps that need the entry. */
+/* The exit event may still be queued, behind forks and mappings that need this entry. */
 static bool has_lost_its_exit(struct watched *watched, uint64_t now)
 {
     if (!kill((pid_t)watched->process.pid, 0) || errno != ESRCH)
@@ -248,7 +248,10 @@ static bool has_lost_its_exit(struct watched *watched, uint64_t now)
     return watched->missed_at && now - watched->missed_at >= JIT_EXIT_PATIENCE;
 }
 
-/* The waits vary, so that they cannot keep step with a runtime that goes round a few functions. */
+/*
+ * The waits vary, so that polling cannot fall into step with a runtime that cycles through a few
+ * functions.
+ */
 static unsigned choose_wait(uint64_t cost)
 {
     uint64_t least = MAX(SHORTEST_WAIT_MS, cost * WAIT_FOR_EACH_LOOK / NS_PER_MS);

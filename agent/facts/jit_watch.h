@@ -33,13 +33,13 @@ void jit_watch_exit(struct jit_watch *watch, uint32_t pid, uint64_t time);
 /* A process that has been gone for so long without jit_watch_exit() is taken to have exited. */
 #define JIT_EXIT_PATIENCE (5 * NS_PER_SECOND)
 
-/* Says that some of the calls above had to be left out. */
+/* Reports that some of the calls above were skipped. */
 void jit_watch_missed_events(struct jit_watch *watch);
 
 enum { JIT_POLL_MS = 100 };
 
-/* Returns in how many milliseconds to call it again: JIT_POLL_MS at most. */
+/* Returns the milliseconds until it should be called again, at most JIT_POLL_MS. */
 unsigned jit_watch_poll(struct jit_watch *watch, uint64_t now);
 
-/* The last look, after sampling has ended. */
+/* Polls once more, after sampling has ended. */
 void jit_watch_finish(struct jit_watch *watch);

@@ -68,7 +68,10 @@ static bool read_file_header(struct jitdump *dump, struct cursor header)
     return true;
 }
 
-/* The format names no clock. A time that cannot be CLOCK_MONOTONIC gives way to the file's own. */
+/*
+ * The format does not name its clock. If a timestamp cannot be CLOCK_MONOTONIC, use the file's
+ * times instead.
+ */
 static struct time_window record_time(struct jitdump *dump, uint64_t time)
 {
     dump->foreign_clock |= time + NS_PER_SECOND < dump->process->started || time > clock_now();
@@ -122,7 +125,9 @@ static void read_function(struct jitdump *dump, struct cursor record, struct jit
         jit_batch_add(batch, &function);
 }
 
-/* Returns the size of the records dealt with. Of one that is larger than a piece, the start does.
+/*
+ * Returns the size of the records that it consumed. For a record that is larger than a piece, the
+ * start is enough.
  */
 static uint64_t read_records(struct jitdump *dump, struct cursor piece, struct jit_batch *batch)
 {

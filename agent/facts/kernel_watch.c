@@ -63,7 +63,7 @@ static int open_uevents(void)
     return fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) ? -1 : take_fd(&fd);
 }
 
-/* Whether one of them was, or may have been, about a module. */
+/* Returns whether any of the uevents was, or may have been, about a module. */
 static bool drain_uevents(int fd)
 {
     bool modules = false;
@@ -242,8 +242,8 @@ static void hold_module(struct reading *reading, uint64_t owner)
 }
 
 /*
- * The kernel finds each line by counting through its modules, so lines are skipped when that list
- * changes meanwhile, and a symbol would then seem to reach over its missing neighbours.
+ * The kernel finds each line by counting through its modules. If that list changes during the read,
+ * lines are skipped, and a symbol would seem to extend over its missing neighbours.
  */
 static bool read_modules(struct kernel_watch *watch, struct reading *reading,
                          const struct fact_sink *sink)

@@ -9,7 +9,7 @@
 
 struct kernel_watch;
 
-/* `root` stands before /proc and /sys: "" for the running kernel. This is quick. */
+/* `root` is prefixed to /proc and /sys, and is "" for the running kernel. This does not block. */
 struct kernel_watch *kernel_watch_create(const char *root);
 void kernel_watch_destroy(struct kernel_watch *watch);
 
@@ -17,17 +17,19 @@ void kernel_watch_destroy(struct kernel_watch *watch);
 int kernel_watch_fd(const struct kernel_watch *watch);
 
 /*
- * For the hello: stands for this boot's kallsyms with the modules that were loaded when the watch
- * was made. "" if they cannot be cached.
+ * A cache key for "hello". It identifies this boot's kallsyms, with the modules that were loaded
+ * when the watch was created. It is "" if the symbols cannot be cached.
  */
 const char *kernel_watch_key(const struct kernel_watch *watch);
 
-/* Before the first poll: the key of the kallsyms that the host has. Any other key is ignored. */
+/*
+ * Call before the first poll, with the key of the host's cached kallsyms. A wrong key is ignored.
+ */
 void kernel_watch_host_has(struct kernel_watch *watch, const char *key);
 
 /*
- * A read of kallsyms takes seconds on a slow device. This is called about every 100 ms meanwhile,
- * from within kernel_watch_poll(), and may call kernel_watch_ksymbol().
+ * Sets a callback for the seconds that reading kallsyms takes on a slow device. It is called about
+ * every 100 ms from within kernel_watch_poll(), and may call kernel_watch_ksymbol().
  */
 void kernel_watch_meanwhile(struct kernel_watch *watch, void (*call)(void *context), void *context);
 

@@ -46,7 +46,9 @@ static struct identity module_build_id(const struct module_list *list, const cha
     return sysfs_build_id(list->root, path);
 }
 
-/* All or none: with one missing, its code would pass for part of the section before it. */
+/*
+ * Reads all sections or none. The code of a missing one would be taken for the section before it.
+ */
 static bool read_sections(const char *root, struct kernel_code_fact *module)
 {
     AUTO_FREE char *path = must_format("%s/sys/module/%s/sections", root, module->name);

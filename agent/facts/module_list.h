@@ -23,8 +23,8 @@ struct module_list {
 void module_list_deinit(struct module_list *list);
 
 /*
- * Reports what came and went. With `suspicious`, build IDs are read again, to catch a module that
- * was replaced by one of the same name, size and address.
+ * Reports the modules that were loaded or unloaded. With `suspicious`, it reads the build IDs
+ * again, to catch a module that was replaced by one of the same name, size and address.
  */
 void module_list_scan(struct module_list *list, bool suspicious, const struct fact_sink *sink);
 

@@ -66,7 +66,9 @@ void perf_map_find_folders(struct perf_map *map)
     AUTO_FREE char *root = must_format("/proc/%u/root", process->pid);
     bool reachable = !access(root, F_OK);
     for (size_t i = 0; i < PERF_MAP_FOLDERS; i++) {
-        /* One that is gone or out of reach most likely saw what the agent sees. */
+        /*
+         * If the process is gone or inaccessible, assume that it saw the same folder as the agent.
+         */
         if (!reachable && (map->folders[i] || process->own_pid != process->pid))
             continue;
         struct map_folder *folder = hold_folder(map, reachable ? root : "", folder_paths[i]);
@@ -107,7 +109,7 @@ static void report_junk(struct jit_process *process, uint64_t offset)
                         offset);
 }
 
-/* Code that is announced without a name still ends the code that had its place. */
+/* A line without a name still replaces the earlier code at its address. */
 static void add_line(struct jit_batch *batch, char *line, uint64_t offset, struct time_window came)
 {
     struct jit_function function;

@@ -7,8 +7,9 @@
 enum { PERF_MAP_FOLDERS = 2 };
 
 /*
- * The folders in which maps appear, held open because a process's view of the file system ends with
- * it. Most processes share theirs. Zero it; it needs no release once its maps are gone.
+ * The folders in which perf maps appear. They are held open, because a process's view of the file
+ * system ends with the process. Most processes share the same folders. Start with a zeroed struct;
+ * it needs no release once its maps are gone.
  */
 struct map_folders {
     struct map_folder {

@@ -46,7 +46,7 @@ static bool find_user(struct account *account, const char *folder, const char *u
     return is_number;
 }
 
-/* Collects the user's further groups, and returns whether `group` (or NULL) was found. */
+/* Collects the user's supplementary groups, and returns whether `group` (or NULL) was found. */
 static bool find_groups(struct account *account, const char *folder, const char *group)
 {
     bool found = !group || parse_id(group, &account->gid);

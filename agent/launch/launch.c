@@ -11,7 +11,7 @@
 #include "agent/launch/account.h"
 #include "shared/base/file.h"
 
-/* All that the child needs, made ready before the fork. */
+/* Everything that the child needs, prepared before the fork. */
 struct plan {
     char **arguments;
     string_list environment; /* ends with NULL */
@@ -72,7 +72,7 @@ static struct error *plan_init(struct plan *plan, const struct record_request *r
         plan->directory = request->directory;
     if (request->user && *request->user) {
         TRY(account_init(&plan->account, "/etc", request->user));
-        /* Only root may set groups, even to those that it has. */
+        /* Only root may call setgroups(), even with the groups that the process already has. */
         plan->changes_user =
             !geteuid() || plan->account.uid != geteuid() || plan->account.gid != getegid();
     }
@@ -87,7 +87,7 @@ static struct failure execute(const struct plan *plan)
     if (plan->changes_user && (setgroups(account->groups.count, account->groups.items) ||
                                setgid(account->gid) || setuid(account->uid)))
         return (struct failure){STEP_USER, errno};
-    /* A killed agent leaves no command behind. A change of user would clear this. */
+    /* End the command if the agent is killed. This follows the change of user, which clears it. */
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != plan->agent)
         _exit(STATUS_FAILED);
@@ -102,7 +102,7 @@ static struct failure execute(const struct plan *plan)
     return failure;
 }
 
-/* In the child of a threaded process, so it must not allocate. */
+/* This runs in the child of a threaded process, so it must not allocate. */
 static _Noreturn void run_child(const struct plan *plan, int gate, const int output[2],
                                 const struct rlimit *files)
 {

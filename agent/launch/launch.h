@@ -24,13 +24,13 @@ struct launch {
 struct error *launch_prepare(struct launch *launch, const struct record_request *request,
                              const struct rlimit *files);
 
-/* Lets it exec. A failure carries the status that env(1) would give. */
+/* Lets the command exec. A failure carries the status that env(1) would give. */
 struct error *launch_release(struct launch *launch, const char *name);
 
 void launch_signal(const struct launch *launch, int signal);
 
-/* Whether it has just ended. */
+/* Returns whether the command has just ended. */
 bool launch_reap(struct launch *launch);
 
-/* Kills it if it still runs. */
+/* Kills the command if it is still running. */
 void launch_deinit(struct launch *launch);

@@ -11,7 +11,7 @@ bool aux_ring_map(struct aux_ring *aux, const struct ring *ring, int fd, size_t 
     size_t offset = getpagesize() + ring->size;
     ring->control->aux_offset = offset;
     ring->control->aux_size = size;
-    /* Mapped read-only, it would be overwritten whether or not it has been read. */
+    /* With a read-only mapping, the kernel would overwrite data that has not been read. */
     void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
     if (data == MAP_FAILED)
         return false;
@@ -63,7 +63,10 @@ static void release(struct aux_ring *aux)
     __atomic_store_n(&aux->control->aux_tail, aux->tail, __ATOMIC_RELEASE);
 }
 
-/* Unannounced bytes are padding, unless the announcement was lost, and with it whose they are. */
+/*
+ * Bytes that no record announced are padding, unless that record was lost. Their thread is then
+ * unknown.
+ */
 static void skip_to(struct aux_ring *aux, uint64_t end, uint64_t time, struct buffer *scratch,
                     const struct event_sink *sink)
 {

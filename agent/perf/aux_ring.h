@@ -25,8 +25,8 @@ void aux_ring_deliver(struct aux_ring *aux, struct cursor record, uint64_t time,
                       struct buffer *scratch, const struct event_sink *sink);
 
 /*
- * An area that is full although its ring holds no more records has lost the records that
- * announced its bytes, and would never get another. This empties it, and counts the loss.
+ * If the area is full but its ring has no more records, the records that announced its bytes were
+ * lost, and no further one would ever come. This empties the area, and counts the loss.
  */
 void aux_ring_rescue(struct aux_ring *aux, uint64_t time, struct buffer *scratch,
                      const struct event_sink *sink);

@@ -31,7 +31,7 @@ static void put_event(struct listing *listing, const char *name, const char *kin
     message_close(listing->answer);
 }
 
-/* One CPU speaks for its cluster. */
+/* One CPU is tried for each cluster. */
 static void put_if_it_opens(struct listing *listing, const char *name, const char *kind)
 {
     AUTO(event_spec_deinit) struct event_spec spec;
@@ -73,7 +73,7 @@ static void put_pmu_events(struct listing *listing, const struct pmu *pmu)
     }
 }
 
-/* They are not tried: closing one takes tens of milliseconds. */
+/* Tracepoints are listed without being opened, because closing one takes tens of milliseconds. */
 static void put_tracepoints(struct listing *listing)
 {
     AUTO(string_list_deinit) string_list names = {0};
@@ -101,7 +101,7 @@ static void put_pmus(struct listing *listing)
     message_close(listing->answer);
 }
 
-/* The result is to be held open: the kernel is slow to set up its first task event each time. */
+/* Keep the returned descriptor open: the kernel is slow whenever it sets up a first task event. */
 static int settle_rights(struct listing *listing)
 {
     struct perf_event_attr *attr = &listing->attr;

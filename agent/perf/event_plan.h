@@ -38,5 +38,5 @@ void event_plan_deinit(struct event_plan *plan);
 /* Whether the events can be opened once for a task, whichever CPU it runs on. */
 bool event_plan_suits_any_cpu(const struct event_plan *plan, const struct perf_target *target);
 
-/* Makes an event report no task and map records; only one event of a plan may report them. */
+/* Stops an event from reporting tasks and maps. Only one event of a plan may report them. */
 void event_plan_mute(struct perf_event_attr *attr);

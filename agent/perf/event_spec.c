@@ -139,7 +139,9 @@ static struct error *parse_terms(struct event_spec *spec, const pmu_list *pmus, 
     return NULL;
 }
 
-/* Clusters share names. Of the other PMUs only one may have it, since their counts do not add up.
+/*
+ * Several clusters may have an event of this name. Among other PMUs it must be unique, because
+ * their counts cannot be added.
  */
 static struct error *parse_bare_name(struct event_spec *spec, const pmu_list *pmus,
                                      const char *name)
@@ -166,7 +168,7 @@ static struct error *parse_tracepoint(struct event_spec *spec, const char *root,
     TRY(tracefs_id(root, name, &encoding.config[0]));
     vector_push(&spec->encodings, encoding);
     spec->tracepoint = must_strdup(name);
-    /* Those of system calls fire with the user's registers. */
+    /* System call tracepoints fire with the user's registers. */
     spec->only_in_kernel = !has_prefix(name, "syscalls:");
     return NULL;
 }

@@ -26,15 +26,15 @@ struct event_spec {
 };
 
 /*
- * A generic name, rHEX, a PMU's event by its bare name, PMU/TERMS/ or GROUP:TRACEPOINT, with "u" or
- * "k" after a colon or the last slash. `root` is "" except in tests. Call event_spec_deinit()
- * whether or not this succeeds.
+ * Parses a generic name, rHEX, a PMU's event by its bare name, PMU/TERMS/ or GROUP:TRACEPOINT,
+ * optionally with "u" or "k" after a colon or the last slash. `root` is "" except in tests. Call
+ * event_spec_deinit() whether or not this succeeds.
  */
 struct error *event_spec_parse(struct event_spec *spec, const char *root, const pmu_list *pmus,
                                const char *text);
 void event_spec_deinit(struct event_spec *spec);
 
-/* Selects the event as `cpu` knows it; a negative one takes any. False if that CPU has none. */
+/* Sets the attributes for `cpu`, or for any CPU if it is negative. False if it lacks the event. */
 bool event_spec_select(const struct event_spec *spec, int cpu, struct perf_event_attr *attr);
 
 /* Appends the names, without synonyms, of PERF_TYPE_HARDWARE, _SOFTWARE or _HW_CACHE. */

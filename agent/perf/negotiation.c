@@ -30,7 +30,7 @@ static struct perf_event_attr dummy_attributes(const struct record_request *requ
     attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                        PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN |
                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    /* Asked for the period, a software event or a tracepoint ignores a fixed one. */
+    /* If samples include the period, a software event or a tracepoint ignores a fixed period. */
     if (!request->period)
         attr.sample_type |= PERF_SAMPLE_PERIOD;
     /* All events of a ring share one layout, so all pay four bytes for the tracepoints' fields. */
@@ -61,7 +61,7 @@ int negotiation_probe(struct negotiation *negotiation, const struct perf_event_a
     while ((failure = perf_probe(attr, probed_task(negotiation), cpu)) == ESRCH &&
            negotiation->task + 1 < negotiation->target->tids.count)
         negotiation->task++;
-    /* A CPU that is offline takes a task's events, but none of its own. */
+    /* An offline CPU accepts per-task events, but not per-CPU ones. */
     bool has_new_threads = failure == ESRCH && negotiation->target->pids.count;
     return failure == ENODEV || has_new_threads ? perf_probe(attr, THIS_TASK, cpu) : failure;
 }
@@ -86,7 +86,10 @@ static void exclude_kernel(struct perf_event_attr *attr, bool excluded)
     attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = excluded;
 }
 
-/* The dummy event exists everywhere, so its failures are about the kernel and our rights alone. */
+/*
+ * Every kernel has the dummy event, so a failure here is about perf events in general or our
+ * rights.
+ */
 static struct error *settle_dummy(struct negotiation *negotiation)
 {
     struct perf_event_attr *attr = &negotiation->plan->dummy;
@@ -117,7 +120,7 @@ static void set_modes(const struct event_spec *spec, struct perf_event_attr *att
     if (spec->user || spec->kernel) {
         attr->exclude_user = !spec->user;
         exclude_kernel(attr, !spec->kernel);
-    } else if (spec->only_in_kernel) { /* better refused than silent */
+    } else if (spec->only_in_kernel) { /* it would never fire, so refuse it */
         exclude_kernel(attr, false);
     }
 }
@@ -130,7 +133,10 @@ static struct error *find_cpus(struct negotiation *negotiation, struct planned_e
         struct perf_event_attr attr = event->attr;
         if (!event_spec_select(&event->spec, *cpu, &attr))
             continue;
-        /* The last close of a tracepoint waits for a grace period, and all CPUs have the same. */
+        /*
+         * Closing a tracepoint waits for an RCU grace period, and all CPUs have it, so try only
+         * one.
+         */
         bool known = event->cpus.count && attr.type == PERF_TYPE_TRACEPOINT;
         failure = known ? 0 : negotiation_probe(negotiation, &attr, *cpu);
         if (!failure)

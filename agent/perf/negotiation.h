@@ -1,4 +1,4 @@
-/* Adds events to a plan, each with the attributes that the kernel turns out to take. */
+/* Adds events to a plan, each with the attributes that the kernel accepts. */
 #pragma once
 
 #include "agent/perf/event_plan.h"

@@ -22,10 +22,10 @@ struct perf_descriptor {
 
 typedef VECTOR(struct perf_descriptor) descriptor_list;
 
-/* Its totals since the start. */
+/* Returns its totals since the start. */
 struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor);
 
-/* Makes this moment the start. */
+/* Restarts its totals from zero. */
 void perf_descriptor_reset(struct perf_descriptor *descriptor);
 
 /* Closes it, and keeps its totals. */

@@ -16,7 +16,7 @@ enum {
     /* Enough to find the caller of a function that has no frame record yet. */
     FRAME_POINTER_WINDOW = 256,
     SAMPLE_OVERHEAD = 1024,
-    /* The kernel sets aside a whole window for each sample, however little of it is filled. */
+    /* The kernel reserves a whole stack window for each sample, however little of it is filled. */
     AMPLE_SAMPLES_IN_RING = 120,
     AMPLE_SWITCHES_IN_RING = 480, /* they come in bursts */
     LEAST_SAMPLES_IN_RING = 16,
@@ -41,7 +41,7 @@ void perf_events_deinit(struct perf_events *events)
     target_deinit(&events->target);
 }
 
-/* It shows whether its CPU has been offline, so it is never disabled. */
+/* A sentinel shows whether its CPU has been offline, so it is never disabled. */
 static bool is_sentinel(const struct perf_descriptor *descriptor)
 {
     return descriptor->tid == ALL_TASKS && descriptor->event == DUMMY_EVENT;
@@ -118,7 +118,10 @@ static struct error *open_descriptor(struct perf_events *events, struct perf_des
     /* An ample ring then wakes the sampler no more often than its own timer does, up to 1 kHz. */
     size_t eighths = ring_size == events->ample_ring_size ? 3 : 2;
     attr.wakeup_watermark = ring_size / 8 * (events->plan.follows_scheduler ? 1 : eighths);
-    /* The sooner its bytes come, the likelier it is that their tasks and maps are still there. */
+    /*
+     * The sooner SPE's bytes are delivered, the likelier it is that their tasks and maps still
+     * exist.
+     */
     attr.aux_watermark = is_spe(events, descriptor) ? MIN(ring_size, MAX_AUX_SIZE) / 16 : 0;
     int fd = descriptor->fd = perf_open(&attr, descriptor->tid, descriptor->cpu);
     if (fd < 0 && errno == ENODEV)
@@ -170,8 +173,9 @@ static struct error *add_descriptor(struct perf_events *events, int tid, int cpu
 }
 
 /*
- * A thread's first sampled event reports tasks and maps as well, which saves a descriptor. A dummy
- * does that where that will not do. Beside counters, it times the thread's stay on the CPU.
+ * A thread's first sampled event also reports tasks and maps, which saves a descriptor. Where that
+ * is not possible, a dummy event does it. When counting, the dummy also measures the thread's time
+ * on the CPU.
  */
 static struct error *open_on_cpu(struct perf_events *events, int tid, int cpu, descriptor_list *out)
 {
@@ -338,7 +342,7 @@ struct error *perf_events_init(struct perf_events *events, const struct record_r
     events->enabled = target->starts_at_exec;
     bool has_target = !target->tids.count;
     vector_for_each (descriptor, &events->descriptors) {
-        /* No exec starts those of a whole CPU. */
+        /* Per-CPU events are not enabled by an exec. */
         if (descriptor->tid == ALL_TASKS && descriptor->fd >= 0 && should_run(events, descriptor))
             ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
         has_target |= descriptor->tid != ALL_TASKS && descriptor->fd >= 0;
@@ -356,7 +360,7 @@ struct error *perf_events_arm(struct perf_events *events)
     return connect_to_rings(events);
 }
 
-/* A dummy starts after its counters and stops before them, so it never makes them look shared. */
+/* A dummy starts after its counters and stops before them, so that they do not seem multiplexed. */
 static void switch_descriptors(struct perf_events *events, bool starting)
 {
     for (size_t i = 0, count = events->descriptors.count; i < count; i++) {
@@ -389,7 +393,7 @@ void perf_events_pause(struct perf_events *events, bool paused)
     pthread_mutex_unlock(&events->lock);
 }
 
-/* All or none: a CPU can come online between two opens. */
+/* Opens all of a CPU's events or none, since the CPU can come online between two opens. */
 static bool reopen_cpu(struct perf_events *events, struct perf_descriptor *first,
                        struct perf_descriptor *sentinel)
 {

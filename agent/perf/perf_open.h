@@ -21,6 +21,5 @@ bool perf_is_denied(int errnum);
 struct error *perf_explain(int errnum, const char *name, const struct perf_event_attr *attr,
                            int tid);
 
-/* "kernel.perf_event_paranoid is N; REMEDY" for one who needs it at `level`. The caller frees it.
- */
+/* Returns "kernel.perf_event_paranoid is N; REMEDY" for a needed `level`. The caller frees it. */
 char *perf_paranoia_advice(int level);

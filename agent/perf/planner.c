@@ -95,7 +95,7 @@ struct error *planner_make_plan(struct event_plan *plan, const char *root,
                                 : add_default_sampled(&negotiation));
     if (!request->count_only)
         field_plan_choose(&negotiation);
-    /* Switches tell whose SPE records are whose. */
+    /* Context switches show which thread each SPE record belongs to. */
     plan->dummy.context_switch = plan->has_spe;
     announce_shortfalls(&negotiation);
     return NULL;

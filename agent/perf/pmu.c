@@ -50,7 +50,9 @@ static uint64_t *take_word(const char **text, uint64_t *config)
     return **text == '1' || **text == '2' ? &config[*(*text)++ - '0'] : config;
 }
 
-/* A format such as "config:0-7,32-35" takes the value's bits from the lowest up. */
+/*
+ * For a format such as "config:0-7,32-35", fills those ranges with the value's bits, lowest first.
+ */
 static bool deposit(const char *format, uint64_t value, uint64_t *config)
 {
     uint64_t *word = take_word(&format, config);

@@ -15,13 +15,13 @@ struct ring {
 bool ring_map(struct ring *ring, int fd, size_t size);
 void ring_unmap(struct ring *ring);
 
-/* Takes in what the kernel has written so far. */
+/* Reads the head, to see what the kernel has written so far. */
 void ring_refresh(struct ring *ring);
 
 /* Whether, at the last refresh, it had so little room that even a map record may have been lost. */
 bool ring_is_full(const struct ring *ring);
 
-/* Gives the kernel the room up to `tail`. */
+/* Returns the space up to `tail` to the kernel. */
 void ring_release(struct ring *ring);
 
 /* The header of the record at `position`; its size is 0 if there is no whole record. */
@@ -29,7 +29,7 @@ struct perf_event_header ring_header(const struct ring *ring, uint64_t position)
 
 uint64_t ring_word(const struct ring *ring, uint64_t position);
 
-/* Asks the processor for `size` bytes from `position`, as far as they have been written. */
+/* Prefetches `size` bytes from `position`, as far as they have been written. */
 void ring_prefetch(const struct ring *ring, uint64_t position, size_t size);
 
 /* The record in place, or copied into `scratch` if it wraps around. */

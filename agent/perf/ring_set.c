@@ -87,8 +87,8 @@ static void read_next_time(const struct ring_set *set, struct merged_ring *merge
 }
 
 /*
- * Samples lie a whole window apart, out of reach of the processor's own prefetching. The next one
- * is probably as large as this one, and ends with the size of its stack.
+ * Samples lie a whole stack window apart, too far for the hardware prefetcher. The next one is
+ * probably as large as this one, and ends with the size of its stack.
  */
 static void prefetch_next(const struct ring *ring, size_t record_size, size_t stack_size)
 {

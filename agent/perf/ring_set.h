@@ -1,4 +1,4 @@
-/* Merges the rings of all CPUs into one stream of events in order of time. One thread. */
+/* Merges the rings of all CPUs into one stream of events in time order. Use it from one thread. */
 #pragma once
 
 #include "agent/perf/aux_ring.h"
@@ -28,8 +28,8 @@ struct ring_set {
 void ring_set_deinit(struct ring_set *set);
 
 /*
- * Sends the records of the perf event `fd`, the plan's number `event`, to its CPU's ring. The first
- * for a CPU makes that ring, of `size` bytes; the errnum is ENOMEM if the kernel grants no such.
+ * Redirects the perf event `fd`, which is number `event` in the plan, to its CPU's ring. The first
+ * call for a CPU creates that ring with `size` bytes, or fails with ENOMEM.
  */
 struct error *ring_set_attach(struct ring_set *set, int fd, int cpu, uint32_t event, size_t size);
 
@@ -42,12 +42,16 @@ struct error *ring_set_attach_aux(struct ring_set *set, int fd, const struct aux
 bool ring_set_take_stall(struct ring_set *set);
 
 /*
- * Delivers the records up to `limit`. Rings are not ordered against each other, so `limit` must be
- * read from the clock before the call: then no record that a delivered one rests on is missing.
- * Where a ring was found full, a loss of 0 follows its last record: the kernel tells of a loss only
- * with that ring's next record, and samples on other CPUs may come first.
+ * Delivers the records up to the time `limit`. Rings are not ordered against each other, so read
+ * `limit` from the clock before the call. Every record that a delivered one depends on is then
+ * present.
+ *
+ * If a ring was found full, a loss of 0 follows its last record. The kernel reports the loss only
+ * with that ring's next record, and samples on other CPUs may come before that.
  */
 void ring_set_drain(struct ring_set *set, uint64_t limit, const struct event_sink *sink);
 
-/* Shows all that is still to come but samples, in no order. A sink of a drain may call it. */
+/*
+ * Shows the undelivered records other than samples, in no order. It may be called during a drain.
+ */
 void ring_set_peek(const struct ring_set *set, const struct event_sink *sink);

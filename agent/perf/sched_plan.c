@@ -1,6 +1,6 @@
 #include "agent/perf/sched_plan.h"
 
-/* Switch records go with an event that a pause disables, unlike those of tasks and maps. */
+/* Switch records are attached to an event that a pause disables, unlike task and map records. */
 static struct error *add_switches(struct negotiation *negotiation, const char *name,
                                   enum event_role role)
 {

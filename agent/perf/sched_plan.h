@@ -1,4 +1,4 @@
-/* The events that follow the scheduler, and what to do where some cannot be had. */
+/* The events that follow the scheduler, with fallbacks where some are not available. */
 #pragma once
 
 #include "agent/perf/negotiation.h"

@@ -1,4 +1,4 @@
-/* What sets the event of Arm's Statistical Profiling Extension apart from those of other PMUs. */
+/* The special handling that the event of Arm's Statistical Profiling Extension needs. */
 #pragma once
 
 #include "agent/perf/event_spec.h"

@@ -1,4 +1,4 @@
-/* A flight recorder's memory: the chunks of the newest whole segments. One thread. */
+/* A flight recorder's memory: the chunks of the newest whole segments. Use it from one thread. */
 #pragma once
 
 #include "agent/replay/replay.h"

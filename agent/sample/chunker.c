@@ -2,7 +2,7 @@
 
 #include "shared/base/clock.h"
 
-/* The tables are cold whenever a chunk is due, so small ones pay. */
+/* zstd's tables have left the CPU's cache by the time a chunk is due, so small ones are faster. */
 enum { LEVEL = 1, WINDOW_LOG = 19, HASH_LOG = 14, MIN_MATCH = 6 };
 
 struct error *chunker_init(struct chunker *chunker, const struct record_request *request,

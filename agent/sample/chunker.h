@@ -1,4 +1,4 @@
-/* Compresses the record stream into chunks and segments, for the replay buffer. One thread. */
+/* Compresses the record stream into chunks and segments for the replay buffer, on one thread. */
 #pragma once
 
 #include <zstd.h>
@@ -8,7 +8,7 @@
 
 struct chunker {
     struct replay *replay;
-    struct flight_buffer flight; /* with a span, chunks wait there */
+    struct flight_buffer flight; /* holds the chunks while a flight recorder runs */
     ZSTD_CCtx *zstd;
     struct buffer compressed;
     struct chunk next;     /* the caller counts its samples and losses */

@@ -70,9 +70,9 @@ static struct perf_reading read_since(const struct perf_descriptor *descriptor,
 }
 
 /*
- * A thread's counter for one CPU is "enabled" while the thread runs on any, so only the dummy after
- * it knows for how long it could have counted. Each is scaled alone: clusters run at their own
- * pace.
+ * A thread's counter for one CPU counts as "enabled" while the thread runs on any CPU. Only the
+ * dummy after it measures how long it could have counted. Each counter is scaled separately,
+ * because clusters run at different speeds.
  */
 static void read_rows(struct counter *counter, row_list *rows)
 {
@@ -169,7 +169,7 @@ uint64_t counter_tick(struct counter *counter, uint64_t now)
     if (!interval)
         return UINT64_MAX;
     if (now >= counter->next_report) {
-        /* While the host is away, an interval only grows longer. */
+        /* While the replay buffer is full, the current interval is extended. */
         if (!replay_is_full(counter->replay))
             report(counter, now, false);
         counter->next_report = now + interval - (now - counter->start) % interval;

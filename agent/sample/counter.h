@@ -1,4 +1,4 @@
-/* Reads the events of a recording that only counts, and reports them as "counts". One thread. */
+/* Reads the events of a counting-only recording and sends "counts" facts, on one thread. */
 #pragma once
 
 #include "agent/perf/perf_events.h"

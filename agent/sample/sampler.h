@@ -22,7 +22,7 @@ struct sampler_parts {
 
 struct error *sampler_start(const struct sampler_parts *parts, struct sampler **out);
 
-/* Asks it to finish. It does so unasked once every task that it follows is gone. */
+/* Asks the sampler to finish. It also finishes by itself once all its tasks are gone. */
 void sampler_stop(struct sampler *sampler);
 
 /* Whether all samples and facts are in the replay buffer. */

@@ -6,7 +6,7 @@
 
 enum { MAX_CPUS = 1 << 13, MAX_THREADS = 1 << 16 };
 
-/* The hardware has a thread's number in the first namespace, whose inode is fixed. */
+/* The hardware records tids of the initial PID namespace, which has a fixed inode number. */
 void spe_splitter_init(struct spe_splitter *splitter)
 {
     const ino_t first_pid_namespace = 0xeffffffc;
@@ -73,8 +73,8 @@ void spe_splitter_observe(struct spe_splitter *splitter, const struct event *eve
 }
 
 /*
- * The thread that a PERF_RECORD_AUX names is only the last of those that ran. That holds for a
- * task's own events too, since the kernel leaves them running from one heir to the next.
+ * A PERF_RECORD_AUX names only the last of the threads that ran. That is also true of per-task
+ * events, since the kernel leaves them running when it switches between tasks that inherited them.
  */
 static struct spe_turn thread_by_time(struct spe_splitter *splitter, const struct event *whole,
                                       const struct spe_record *record)

@@ -16,7 +16,7 @@ struct spe_turn {
     uint32_t pid, tid;
 };
 
-/* Who has left a CPU since its last bytes. */
+/* The threads that have left a CPU since its last AUX record. */
 struct spe_turns {
     VECTOR(struct spe_turn) turns;
     uint64_t forgotten_until;
@@ -38,7 +38,7 @@ struct spe_splitter {
 void spe_splitter_init(struct spe_splitter *splitter);
 void spe_splitter_deinit(struct spe_splitter *splitter);
 
-/* Takes any event, in order of time; but of maps only those that have changed a process's code. */
+/* Takes all events in time order, except map events that did not change a process's code. */
 void spe_splitter_observe(struct spe_splitter *splitter, const struct event *event);
 
 /* Delivers an EVENT_AUX for each piece, and a loss for the bytes that are no records. */

@@ -5,7 +5,7 @@
 #include "agent/system/target.h"
 #include "shared/base/clock.h"
 
-/* A look takes longer the more processes there are, and should cost about a tenth of a CPU. */
+/* A scan takes longer with more processes. The pause keeps its cost near a tenth of a CPU. */
 enum { LEAST_PAUSE_MS = 10, PAUSE_PER_LOOK = 10 };
 
 struct app_wait {

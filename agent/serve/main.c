@@ -132,7 +132,7 @@ static struct error *run(int count, char **words, int *status)
         return rendezvous_relay(arguments.where);
     struct key key;
     TRY(key_load(arguments.key_file, &key));
-    if (arguments.mode == ONCE) /* adbd hangs up on the command of a connection that breaks */
+    if (arguments.mode == ONCE) /* adbd sends SIGHUP to the command when its connection breaks */
         signal(SIGHUP, SIG_IGN);
 
     struct session_options options = {.loop = uv_default_loop(),

@@ -9,7 +9,7 @@ enum {
     CHECK_MS = 1000,
     /* The host may have other devices to log in to first. */
     FIRST_WAIT_MS = 10 * 60 * 1000,
-    /* For an input that never ends, because the network went silent. */
+    /* For a standard input that never closes, because the network went silent. */
     LAST_WAIT_MS = 10 * 1000,
 };
 

@@ -1,9 +1,9 @@
 /*
- * An agent that a host starts through ssh or adb, and that goes when its one run is over.
+ * An agent that a host starts through ssh or adb, and that exits after one run. It prints
+ * "farstack:PLACE" (see rendezvous.h) once it listens.
  *
- * It prints "farstack:PLACE" (rendezvous.h) once it listens. Its standard input then tells it of
- * the host: any byte means that the host is gone for good, while the end of the input may be only a
- * cut, which a recording outlives for as long as its request says.
+ * Any byte on its standard input means that the host is gone for good. The end of the input may be
+ * only a cut, so a recording continues for as long as its request allows.
  */
 #pragma once
 
@@ -21,5 +21,5 @@ struct one_run {
 struct error *one_run_begin(struct one_run *run, uv_loop_t *loop, struct server *server,
                             const char *directory);
 
-/* A zeroed one too. The loop must run again before the memory goes. */
+/* Also accepts a zeroed struct. The loop must run again before the struct is freed. */
 void one_run_close(struct one_run *run);

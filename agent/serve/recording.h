@@ -30,7 +30,7 @@ struct recording_parts {
 struct error *recording_start(const struct recording_parts *parts, struct message_writer *started,
                               struct recording **out);
 
-/* Ends it. A launched command gets `signal`, if that is not 0, and later SIGKILL. */
+/* Ends the recording. A launched command gets `signal`, unless that is 0, and later SIGKILL. */
 void recording_stop(struct recording *recording, int signal);
 
 /* Carries out a "control" message, and notes it with its time, unless it is too late. */

@@ -50,7 +50,7 @@ static struct error *listen_at(const char *place, struct address *address, int *
     return NULL;
 }
 
-/* A loopback that is down can still be bound to, so only a connection shows that it works. */
+/* bind() succeeds even if the loopback interface is down, so test it with a connection. */
 static struct error *listen_on_loopback(int *listener, char **place)
 {
     struct address address;

@@ -1,6 +1,6 @@
 /*
- * Where an agent for one run is met, on its own machine. A place is a TCP port on the loopback,
- * "@NAME" for an abstract Unix socket, or a Unix socket's absolute path.
+ * The local address at which a host meets an agent that it started for one run. A place is a TCP
+ * port on the loopback, "@NAME" for an abstract Unix socket, or a Unix socket's absolute path.
  */
 #pragma once
 

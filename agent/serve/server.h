@@ -8,13 +8,13 @@ struct server;
 /* Only the first fields of `options` are used: the server is told when a session ends. */
 struct server *server_create(const struct session_options *options, const struct key *key);
 
-/* Once the loop has ended. Returns the exit status. */
+/* Call this after the loop has ended. Returns the exit status. */
 int server_destroy(struct server *server);
 
 /* Serves hosts until it is told to stop. */
 struct error *server_listen(struct server *server, const char *endpoint);
 
-/* Dials out, again and again, until it is told to stop. */
+/* Connects to a host, and reconnects until it is told to stop. */
 struct error *server_connect(struct server *server, const char *endpoint);
 
 /* Serves the one host at the other end of a connected socket. */

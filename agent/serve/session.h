@@ -29,7 +29,7 @@ struct error *session_start(const struct session_options *options, struct kernel
 /* Whether a "resume", or a "start" that is sent again, means this session. */
 bool session_matches(const struct session *session, const struct message *resume);
 
-/* Goes on over `link`, which replaces the old one. The caller closes that. */
+/* Continues on `link`, which replaces the old link. The caller closes the old one. */
 struct error *session_resume(struct session *session, struct link *link,
                              const struct message *resume);
 
@@ -38,7 +38,9 @@ void session_receive(struct session *session, const struct message *message);
 /* Sends as much as the link will take. */
 void session_pump(struct session *session);
 
-/* The link is gone. The session ends unless the host is back in time, or at once if it cannot be.
+/*
+ * Reports that the link is gone. The session ends if the host does not return in time, or at once
+ * if it cannot return.
  */
 void session_lose_link(struct session *session, bool may_return);
 

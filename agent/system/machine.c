@@ -9,7 +9,7 @@
 enum arch machine_arch(void)
 {
     struct utsname system;
-    /* "armv8l" is how an arm64 kernel introduces itself to a 32-bit personality. */
+    /* An arm64 kernel reports "armv8l" to a process with a 32-bit personality. */
     if (!uname(&system) &&
         (!strcmp(system.machine, "aarch64") || !strcmp(system.machine, "armv8l")))
         return ARCH_ARM64;

@@ -4,7 +4,7 @@
 #include "shared/model/arch.h"
 #include "shared/wire/message.h"
 
-/* The kernel's, which a 32-bit agent does not share. */
+/* The kernel's architecture, which may differ from that of a 32-bit agent. */
 enum arch machine_arch(void);
 
 bool machine_is_android(void);

@@ -81,7 +81,7 @@ char proc_thread_state(uint32_t tid)
     AUTO_FREE char *path = must_format("/proc/%u/task/%u/stat", tid, tid);
     AUTO_BUFFER struct buffer text = {0};
     AUTO_ERROR struct error *error = file_read(path, 4096, &text);
-    /* The name before it may hold any byte. */
+    /* The process's name comes before this field, and may contain any byte. */
     const char *name_end = error ? NULL : strrchr(buffer_string(&text), ')');
     return name_end && name_end[1] ? name_end[2] : 0;
 }

@@ -1,4 +1,4 @@
-/* Finds the threads and CPUs that a request means. */
+/* Finds the threads and CPUs that a request selects. */
 #pragma once
 
 #include <sys/types.h>

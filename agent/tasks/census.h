@@ -1,15 +1,17 @@
 /*
- * Tells the tracker about tasks that were running before the recording. It would look for them at
- * their first sample, but by the time that is read they may have ended.
+ * Tells the tracker about tasks that were running before the recording. The tracker would look them
+ * up at their first sample, but they may have ended by the time that is read.
  */
 #pragma once
 
 #include "agent/system/target.h"
 #include "agent/tasks/tracker.h"
 
-/* Before the events are enabled. Of a whole device it takes the newest, for a quarter of a second.
+/*
+ * Call this before the events are enabled. For a whole device it reads the newest tasks first, and
+ * stops after a quarter of a second.
  */
 void census_take(struct tracker *tracker, const struct perf_target *target);
 
-/* Once they are: for threads that were renamed in between. */
+/* Call this after the events are enabled, to catch threads that were renamed in between. */
 void census_update_names(struct tracker *tracker, const struct perf_target *target);

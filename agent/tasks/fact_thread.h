@@ -1,4 +1,4 @@
-/* The thread that does every slow read of a recording, so that none holds up the rings. */
+/* The thread that does a recording's slow reads, so that they do not delay the rings. */
 #pragma once
 
 #include "agent/replay/replay.h"
@@ -11,11 +11,11 @@ struct kernel_watch;
 struct error *fact_thread_start(struct kernel_watch *kernel, struct mapped_files *files,
                                 struct replay *replay, struct fact_thread **out);
 
-/* Works off what was posted, takes a last look, and ends the thread. */
+/* Finishes the posted jobs, polls once more, and ends the thread. */
 void fact_thread_finish(struct fact_thread *thread);
 
 /* Copies a process's fork, exec, exit or new code mapping, or a kernel symbol. It never blocks. */
 void fact_thread_post(struct fact_thread *thread, const struct event *event);
 
-/* Has the file's hash or image sent, if the host needs either. */
+/* Queues the sending of the file's hash or image, if the host needs either. */
 void fact_thread_describe_file(struct fact_thread *thread, const struct mapped_file *file);

@@ -12,7 +12,7 @@
 
 int file_finder_open_path(const char *path, struct stat *status)
 {
-    /* Opening a device can have effects of its own. */
+    /* Opening a device can have side effects. */
     if (stat(path, status) || !S_ISREG(status->st_mode))
         return -1;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -39,7 +39,9 @@ static int open_if_mapped(char *path, const struct event *mapping, struct stat *
         struct identity found = elf_probe_build_id(&(struct file_span){fd, 0, status->st_size});
         return identity_equal(&found, &map->identity) ? take_fd(&fd) : -1;
     }
-    /* Not the device number: overlayfs and btrfs show stat(2) another one. */
+    /*
+     * The device number is not compared, because stat(2) gives another one on overlayfs and btrfs.
+     */
     return status->st_ino == map->inode && !written_since(status, mapping->time) ? take_fd(&fd)
                                                                                  : -1;
 }
@@ -102,7 +104,7 @@ int file_finder_copy_image(const struct event *mapping)
     const struct map_event *map = &mapping->map;
     if (map->size > IMAGE_MAX_SIZE)
         return -1;
-    /* Tasks of one word size share a vDSO, and ours can be read when the other has ended. */
+    /* Tasks of one word size share a vDSO, so read the agent's own, which outlives the task. */
     bool like_ours = (map->start > UINT32_MAX) == (sizeof(void *) == 8);
     uint64_t own = like_ours ? getauxval(AT_SYSINFO_EHDR) : 0;
     AUTO_FREE char *path =

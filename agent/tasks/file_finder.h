@@ -1,4 +1,4 @@
-/* Opens the very file that a process has mapped, although its path may now lead to another. */
+/* Opens the file that a process has mapped, even if its path now leads to another file. */
 #pragma once
 
 #include <sys/stat.h>

@@ -6,7 +6,7 @@
 
 #include "agent/system/proc.h"
 
-/* munmap leaves no record, so a process's data mappings only ever pile up. */
+/* perf has no record for munmap, so a process's data mappings accumulate. */
 enum { MAX_DATA_MAPPINGS = 1 << 14, MAPS_UNKNOWN = 0 };
 
 void tracker_init(struct tracker *tracker, const struct ring_set *rings, struct mapped_files *files,
@@ -70,7 +70,7 @@ void tracker_sweep(struct tracker *tracker)
 
 bool tracker_is_crowded(const struct tracker *tracker)
 {
-    /* A sweep makes a system call for each live thread, so those make it rarer. */
+    /* A sweep makes a system call for each live thread, so more threads make sweeps rarer. */
     enum { FEW = 64 };
     return tracker->added >= FEW + tracker->threads.count / 4;
 }
@@ -263,7 +263,7 @@ static void on_present_map(void *context, const struct event *event)
     apply_map(reading->tracker, reading->process, event);
 }
 
-/* /proc shows the present, while the sample is from the past: take back what came in between. */
+/* /proc shows the present, but the sample is older. Undo what was mapped in between. */
 static void on_coming_event(void *context, const struct event *event)
 {
     struct reading *reading = context;
@@ -297,7 +297,7 @@ static void note_coming_name(void *context, const struct event *event)
         event->tid == renaming->tid && (event->type == EVENT_NAME || event->type == EVENT_EXEC);
 }
 
-/* A record that renamed it may be among the lost. */
+/* Reads the name again, since the record of a rename may have been lost. */
 static void refresh_name(struct tracker *tracker, struct thread *thread)
 {
     char name[TASK_NAME_SIZE];

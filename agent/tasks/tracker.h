@@ -1,4 +1,6 @@
-/* The agent's picture of processes, threads and their maps, as of the last event. One thread. */
+/*
+ * The agent's model of processes, threads and maps, as of the last event. Use it from one thread.
+ */
 #pragma once
 
 #include "agent/perf/ring_set.h"
@@ -43,7 +45,7 @@ void tracker_deinit(struct tracker *tracker);
 /* Applies any event but a sample. Returns the process if its code mappings changed. */
 struct process *tracker_apply(struct tracker *tracker, const struct event *event);
 
-/* The thread, with /proc filling in what no event has told. */
+/* Returns the thread, and reads from /proc whatever no event has reported. */
 struct thread *tracker_thread(struct tracker *tracker, uint32_t pid, uint32_t tid);
 
 /* As tracker_thread(), and makes sure that its process's maps are known as of `time`. */

@@ -19,7 +19,10 @@ static void *checked(void *memory)
 static void *checked_block(void *memory, size_t size)
 {
     if (checked(memory) && size >= ALLOC_HUGE_SIZE) {
-        /* All of its mapping, which realloc() could not move if it were split. */
+        /*
+         * Advise the whole mapping. Advising a part would split it, and realloc() could not move
+         * it.
+         */
         size_t lead = (uintptr_t)memory % getpagesize();
         madvise((char *)memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
     }

@@ -1,4 +1,4 @@
-/* Growable bytes: the writing side of cursor.h. A zeroed buffer is empty. */
+/* A growable byte array, and the writing counterpart of cursor.h. A zeroed buffer is empty. */
 #pragma once
 
 #include <stdint.h>
@@ -49,7 +49,7 @@ static inline void buffer_put_u64(struct buffer *buffer, uint64_t value)
     buffer_put(buffer, &value, sizeof(value));
 }
 
-/* Unsigned LEB128, into room for VARINT_MAX_SIZE bytes. Returns its end. */
+/* Writes unsigned LEB128 and returns its end. `out` must have room for VARINT_MAX_SIZE bytes. */
 static inline uint8_t *varint_write(uint8_t *out, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
@@ -70,7 +70,7 @@ static inline uint64_t zigzag_encode(uint64_t difference)
     return (difference << 1) ^ -(difference >> 63);
 }
 
-/* The bytes and their terminator. */
+/* Appends the string with its terminator. */
 void buffer_put_string(struct buffer *buffer, const char *string);
 
 /* Appends text. A terminator follows it, which `size` does not count. */

@@ -118,5 +118,5 @@ const char *cursor_string(struct cursor *cursor);
 /* Steps over `size` bytes, and returns a cursor over them. */
 struct cursor cursor_slice(struct cursor *cursor, uint64_t size);
 
-/* NULL, or "`what` is damaged at byte N". */
+/* Returns NULL, or the error "`what` is damaged at byte N" if the cursor has failed. */
 struct error *cursor_check(const struct cursor *cursor, const char *what);

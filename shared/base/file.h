@@ -1,4 +1,4 @@
-/* Whole reads and writes, which go on after a signal or a short transfer. */
+/* Reads and writes that continue after a signal or a short transfer. */
 #pragma once
 
 #include <stdbool.h>

@@ -5,7 +5,7 @@
 
 typedef int tie_breaker(const void *left, const void *right, void *context);
 
-/* By the uint64_t at `key_offset` of each item, then by `compare`. */
+/* Sorts by the uint64_t at `key_offset` in each item. `compare` breaks ties. */
 void sort_by_key(void *items, size_t count, size_t size, size_t key_offset, tie_breaker *compare,
                  void *context);
 
@@ -13,6 +13,6 @@ void sort_by_key(void *items, size_t count, size_t size, size_t key_offset, tie_
     sort_by_key((vector)->items, (vector)->count, sizeof(*(vector)->items),                        \
                 offsetof(__typeof__(*(vector)->items), field), (compare), (context))
 
-/* For vector_sort(), of uint64_t and of char pointers. */
+/* Comparison functions for vector_sort(), over uint64_t and over char pointers. */
 int compare_uint64s(const void *left, const void *right);
 int compare_strings(const void *left, const void *right);

@@ -29,7 +29,7 @@ void table_remove(struct table *table, uint64_t key)
     if (!table_get(table, key))
         return;
     size_t mask = table->capacity - 1, hole = table_probe(table, key) - table->entries;
-    /* Pull back each later entry of the run that the hole would cut off from its home slot. */
+    /* Move back each later entry that a probe from its home slot could no longer reach. */
     for (size_t i = (hole + 1) & mask; table->entries[i].value; i = (i + 1) & mask) {
         size_t home = table_hash(table->entries[i].key) & mask;
         if (((i - home) & mask) >= ((i - hole) & mask)) {

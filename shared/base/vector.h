@@ -72,7 +72,7 @@ static inline void *vector_grow_items(void *items, size_t *capacity, size_t want
 
 #define vector_deinit(vector) (free((vector)->items), (void)memset((vector), 0, sizeof(*(vector))))
 
-/* For a local vector. */
+/* Declares a local vector that is released with its scope. */
 #define AUTO_VECTOR AUTO(free_at)
 
 /* -1, 0 or 1, for comparison functions. */

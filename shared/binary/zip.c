@@ -51,7 +51,7 @@ void zip_deinit(struct zip *zip)
     free(TAKE(zip->name));
 }
 
-/* Alignment padding is in the local header alone, so only that tells where the contents start. */
+/* Only the local header includes the alignment padding, so the contents are located from it. */
 static bool locate_contents(const struct zip *zip, uint64_t header_offset, uint32_t size,
                             struct file_span *contents)
 {
@@ -68,7 +68,7 @@ static bool locate_contents(const struct zip *zip, uint64_t header_offset, uint3
     return start + size <= zip->archive.size;
 }
 
-/* The next stored member that may overlap [from, to]; the others cost no read. */
+/* Finds the next stored member that may overlap [from, to], and skips the others unread. */
 static bool next_near(struct zip *zip, uint64_t from, uint64_t to, struct zip_member *member)
 {
     struct cursor *entry = &zip->next;

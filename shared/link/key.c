@@ -51,7 +51,7 @@ char *key_format(const struct key *key)
     return must_format("%s %s %s\n", heading, key->identity, secret);
 }
 
-/* A byte at a time, since what follows on standard input is not ours. Skips blank lines. */
+/* Reads a byte at a time, so as not to consume what follows the line. Skips blank lines. */
 static bool read_line(int fd, char *line, size_t capacity)
 {
     size_t length = 0;
@@ -61,7 +61,7 @@ static bool read_line(int fd, char *line, size_t capacity)
             return false;
         if (!got || (c == '\n' && length))
             break;
-        /* A byte-order mark, and the zeros of UTF-16, count as nothing. */
+        /* Ignore a byte-order mark, and the zero bytes of UTF-16. */
         if (c && isascii(c) && (length || !isspace(c)))
             line[length++] = c;
     }

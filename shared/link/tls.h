@@ -21,11 +21,11 @@ void tls_destroy(struct tls *tls);
  */
 struct error *tls_receive(struct tls *tls, const void *bytes, size_t size, struct buffer *plain);
 
-/* Only once tls_peer_key() is there. */
+/* Call this only after the handshake, when tls_peer_key() is not NULL. */
 struct error *tls_send(struct tls *tls, const void *bytes, size_t size);
 
 /* The key that the peer proved to have, or NULL during the handshake. */
 const struct key *tls_peer_key(const struct tls *tls);
 
-/* The bytes that are due to the peer. The caller removes them. */
+/* The bytes that wait to be sent to the peer. The caller removes them. */
 struct buffer *tls_outgoing(struct tls *tls);

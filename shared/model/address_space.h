@@ -18,7 +18,9 @@ struct mapping {
 };
 
 struct address_space {
-    /* Above the leaves, each is the extent of a child, and its `file` is that child. */
+    /*
+     * In an inner node, each entry is the extent of a child, and its `file` points to that child.
+     */
     VECTOR(struct mapping) entries;
     size_t count; /* of mappings */
     uint32_t height;

@@ -25,7 +25,7 @@ bool openharmony_is_arkts(const char *path)
 char *openharmony_bundle_path(const char *path, const char *process_name)
 {
     static const char sandbox[] = "/data/storage/el1/bundle/";
-    /* An app's further processes are called BUNDLE:PURPOSE. */
+    /* An app's additional processes are named BUNDLE:PURPOSE. */
     int length = strcspn(process_name, ":");
     if (!has_prefix(path, sandbox) || process_name[0] == '.' ||
         !memchr(process_name, '.', length) || memchr(process_name, '/', length))

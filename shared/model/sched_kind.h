@@ -12,7 +12,7 @@ enum sched_kind {
     SCHED_RAN,       /* for `value` nanoseconds up to this time */
     SCHED_EXITED,
 
-    /* These two are about no one thread. */
+    /* These two do not refer to a particular thread. */
     SCHED_GAP,  /* recording stopped here for a while, so no thread's state is known */
     SCHED_LOST, /* some records from about this time are missing */
     SCHED_KIND_COUNT,
@@ -21,7 +21,7 @@ enum sched_kind {
 /* What a recording calls the event whose samples are taken as threads leave the CPU. */
 #define OFF_CPU_EVENT "off-cpu"
 
-/* For a waker or a process that cannot be told. */
+/* Stands for a waker or a process that is not known. */
 #define SCHED_UNKNOWN_TASK UINT32_MAX
 
 static inline const char *sched_kind_name(enum sched_kind kind)

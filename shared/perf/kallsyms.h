@@ -13,7 +13,7 @@ struct kallsyms_symbol {
 /* Splits the line in place. False if it is not "ADDRESS TYPE NAME [MODULE]". */
 bool kallsyms_parse_line(char *line, struct kallsyms_symbol *symbol);
 
-/* Whether it can name code, or bounds the kernel's. */
+/* Whether the symbol can name code, or marks a bound of the kernel's text. */
 bool kallsyms_is_text(const struct kallsyms_symbol *symbol);
 
 enum { KALLSYMS_OWNER_CORE };
@@ -23,7 +23,7 @@ struct kallsyms_piece {
     uint64_t owner; /* KALLSYMS_OWNER_CORE, or kernel_code_fact_owner() */
     uint64_t index;
     bool last;
-    struct buffer addresses, names; /* apart, since they compress better so */
+    struct buffer addresses, names; /* kept apart, which compresses better */
     uint64_t previous_address;
 };
 
@@ -35,7 +35,7 @@ static inline bool kallsyms_piece_is_full(const struct kallsyms_piece *piece)
     return piece->addresses.size + piece->names.size >= FACT_PIECE_SIZE;
 }
 
-/* Sends it, and leaves the next piece of the same owner. */
+/* Sends the piece, and resets it to be the next piece of the same owner. */
 void kallsyms_piece_emit(struct kallsyms_piece *piece, const struct fact_sink *sink);
 
 /* Fills a zeroed piece. False for a fact of another type or a damaged one. */
@@ -50,5 +50,5 @@ bool kallsyms_piece_visit(const struct kallsyms_piece *piece,
 void kallsyms_seal_emit(const char *key, uint64_t pieces, const struct fact_sink *sink);
 bool kallsyms_seal_matches(const struct message *fact, const char *key, uint64_t pieces);
 
-/* A piece or a seal. */
+/* Whether the fact is a piece or a seal. */
 bool kallsyms_is_fact(const struct message *fact);

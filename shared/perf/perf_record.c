@@ -153,7 +153,7 @@ void perf_record_set_chain(struct perf_record *record, struct cursor entries)
     struct chain *own = in_kernel ? &sample->kernel : &sample->user;
     sample->kernel = sample->user = (struct chain){0};
     split_chain(entries, own, record);
-    /* The address of a guest or a hypervisor means nothing in the maps of this system. */
+    /* An address in a guest or a hypervisor cannot be looked up in this system's maps. */
     if (!own->length && record->ip && mode <= PERF_RECORD_MISC_USER) {
         record->addresses[CHAIN_MAX_LENGTH] = record->ip;
         *own = (struct chain){&record->addresses[CHAIN_MAX_LENGTH], 1};

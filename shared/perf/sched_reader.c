@@ -33,7 +33,7 @@ void sched_reader_deinit(struct sched_reader *reader)
     table_deinit(&reader->local_by_global);
 }
 
-/* The idle task is no thread. Nor is one that the recorder cannot see, or that has been reaped. */
+/* Skips the idle task, and tasks that the recorder cannot see or that have been reaped. */
 static void emit(const struct reading *reading, uint32_t tid, struct sched_event sched)
 {
     const struct event *cause = reading->event;
@@ -47,7 +47,10 @@ static void emit(const struct reading *reading, uint32_t tid, struct sched_event
     reading->sink->deliver(reading->sink->context, &event);
 }
 
-/* A sample gives the running task's number twice: as the kernel has it, and as the recorder has. */
+/*
+ * A sample has the running task's tid twice: the kernel's own, and the one in the recorder's PID
+ * namespace.
+ */
 static void learn_number(struct sched_reader *reader, uint32_t global, uint32_t local)
 {
     if (local == SCHED_UNKNOWN_TASK)
@@ -187,7 +190,7 @@ static void read_sample(struct reading *reading)
     format->tracepoint->read(reading);
 }
 
-/* The tracepoint is preferred for leaving, as these records tell a preemption only since 4.17. */
+/* For a switch out, prefer the tracepoint: these records report preemption only from Linux 4.17. */
 static void read_switch_record(const struct reading *reading)
 {
     const struct switch_event *change = &reading->event->context_switch;

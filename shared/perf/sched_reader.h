@@ -1,7 +1,9 @@
 /*
- * Makes EVENT_SCHED out of the scheduler's tracepoints and perf's switch records. A field is found
- * by its name in the kernel's own description. Only thread numbers, states and times are taken.
- * A zeroed reader is ready, and yields nothing until it is told what was recorded. One thread.
+ * Makes EVENT_SCHED from the scheduler's tracepoints and perf's switch records. It finds each field
+ * by name in the kernel's own description, and takes only thread numbers, states and times.
+ *
+ * A zeroed reader is ready, and yields nothing until it is told what was recorded. Use it from one
+ * thread.
  */
 #pragma once
 
@@ -23,17 +25,18 @@ struct sched_reader {
 void sched_reader_deinit(struct sched_reader *reader);
 
 /*
- * Says that the samples of `event` are every hit of the tracepoint "GROUP:NAME". NULL if that is of
- * no use here, or the event is known already. The format is then given its fields.
+ * Declares that the samples of `event` are every hit of the tracepoint "GROUP:NAME". Returns a
+ * format for the caller to add fields to, or NULL if the tracepoint is not needed or the event is
+ * already known.
  */
 struct sched_format *sched_reader_add(struct sched_reader *reader, uint32_t event,
                                       const char *tracepoint);
 void sched_format_add_field(struct sched_format *format, const char *name, uint64_t offset,
                             uint64_t size);
 
-/* Whether it has every field that is needed. The samples of one that has not are passed over. */
+/* Whether the format has every needed field. If not, its samples are ignored. */
 bool sched_format_is_whole(const struct sched_format *format);
 
-/* Delivers what any event tells of the scheduler: up to two events, and mostly none. */
+/* Delivers the scheduler events that follow from any event: up to two, and usually none. */
 void sched_reader_read(struct sched_reader *reader, const struct event *event,
                        const struct event_sink *sink);

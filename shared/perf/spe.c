@@ -77,7 +77,7 @@ static struct packet read_packet(struct cursor *cursor)
     return second ? read_indexed(cursor, second, header & 3) : bare(PACKET_PADDING);
 }
 
-/* The top byte holds the exception level or a tag. Bit 55 tells the two halves of memory apart. */
+/* The top byte holds the exception level or a tag. Bit 55 distinguishes kernel from user. */
 static uint64_t virtual_address(uint64_t payload)
 {
     const uint64_t top = UINT64_C(0xff) << 56;
@@ -121,7 +121,7 @@ enum spe_status spe_next(struct cursor *cursor, struct spe_record *record)
         struct packet packet = read_packet(&ahead);
         if (ahead.failed)
             return SPE_CUT;
-        /* A record that the hardware broke off has no end, and the next one's pc gives it away. */
+        /* A record that the hardware broke off has no end packet. A second pc reveals that. */
         if (packet.field == SPE_PC && (bad || spe_has(record, SPE_PC))) {
             cursor->at = start;
             return SPE_BAD;

@@ -71,5 +71,5 @@ static inline bool spe_has(const struct spe_record *record, enum spe_field field
 bool spe_is_timed(const struct aux_event *aux, const struct spe_record *record);
 uint64_t spe_time(const struct event *event, const struct spe_record *record);
 
-/* Delivers a loss for each trouble that the flags of a PERF_RECORD_AUX tell of. */
+/* Delivers a loss for each problem that the flags of a PERF_RECORD_AUX report. */
 void spe_report_flags(uint64_t flags, uint64_t time, const struct event_sink *sink);

@@ -18,10 +18,10 @@ void tracepoint_fields_parse(const char *format, tracepoint_field_list *fields);
 void tracepoint_fields_put(struct message_writer *fact, const tracepoint_field_list *fields);
 void tracepoint_fields_get(const struct message *fact, tracepoint_field_list *fields);
 
-/* A signed one is extended to 64 bits. 0 if `raw` is too short. */
+/* Reads a number, and sign-extends a signed one. Returns 0 if `raw` is too short. */
 uint64_t tracepoint_read_number(const struct tracepoint_field *field, struct cursor raw);
 
-/* Its bytes up to the first NUL. Empty if `raw` is too short. */
+/* Returns the text up to its first NUL, or nothing if `raw` is too short. */
 struct cursor tracepoint_read_text(const struct tracepoint_field *field, struct cursor raw);
 
 /*

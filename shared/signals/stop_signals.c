@@ -5,7 +5,7 @@
 static void on_signal(uv_signal_t *watcher, int signal)
 {
     struct stop_signals *signals = watcher->data;
-    /* When a terminal goes away, both the shell and the kernel say so. */
+    /* When a terminal closes, both the shell and the kernel send SIGHUP. */
     if (signal == SIGHUP && signals->has_hung_up)
         return;
     signals->has_hung_up |= signal == SIGHUP;

@@ -22,5 +22,5 @@ struct stop_signals {
 /* Set the first group of fields beforehand. Also turns a closed pipe into an error. */
 void stop_signals_watch(struct stop_signals *signals, uv_loop_t *loop);
 
-/* The loop must run again before the memory goes. */
+/* The loop must run again before the struct is freed. */
 void stop_signals_close(struct stop_signals *signals);

@@ -16,7 +16,7 @@ struct sieve {
 
 static inline bool sieve_is_stack(const struct sieve *sieve, uint64_t address)
 {
-    /* The end counts too: it is the outermost frame's canonical frame address. */
+    /* The end is included, because it is the outermost frame's canonical frame address. */
     return address - sieve->stack_start <= sieve->stack_end - sieve->stack_start;
 }
 
@@ -27,7 +27,7 @@ static inline const struct mapping *sieve_code_at(const struct sieve *sieve, uin
     return mapping && mapping->start <= address ? mapping : NULL;
 }
 
-/* As sieve_word(). `recent` starts zeroed, and spares most searches within one snapshot. */
+/* Like sieve_word(). `recent` starts zeroed, and avoids most searches within one snapshot. */
 static inline uint64_t sieve_word_near(const struct sieve *sieve, uint64_t word,
                                        struct mapping *recent)
 {

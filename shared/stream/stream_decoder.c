@@ -21,7 +21,7 @@ void stream_decoder_reset(struct stream_decoder *decoder)
     decoder->time = decoder->last_new_address = 0;
 }
 
-/* A varint. Nearly all have one byte or two. */
+/* Reads a varint. Nearly all have one or two bytes. */
 static inline uint64_t read_code(struct cursor *cursor)
 {
     const uint8_t *at = cursor->at;

@@ -1,4 +1,4 @@
-/* Unpacks the record stream into events. It trusts nothing. A zeroed decoder is ready. */
+/* Decodes the record stream into events, and validates all input. A zeroed decoder is ready. */
 #pragma once
 
 #include "shared/base/error.h"

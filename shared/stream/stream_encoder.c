@@ -134,13 +134,13 @@ static void put_new_address(struct stream_encoder *encoder, uint64_t address)
     buffer_put_varint(&encoder->out, CODE_NEW_ADDRESS);
     buffer_put_varint(&encoder->out, zigzag_encode(address - encoder->last_new_address));
     encoder->last_new_address = address;
-    /* Each new process brings new addresses. One that is forgotten is spelled out again. */
+    /* Each new process adds addresses, so the table is bounded. A forgotten one is sent again. */
     if (encoder->index_by_address.count == ENCODER_ADDRESSES)
         table_clear(&encoder->index_by_address);
     table_put(&encoder->index_by_address, address, CODE_FIRST_INDEX + encoder->new_addresses++);
 }
 
-/* An address is spelled out when it is new to the segment, and is an index from then on. */
+/* An address is written in full when it is new to the segment, and as an index after that. */
 static inline void put_address(struct stream_encoder *encoder, uint64_t address)
 {
     uint64_t code = table_get(&encoder->index_by_address, address);
@@ -157,7 +157,9 @@ static void put_chain(struct stream_encoder *encoder, const struct chain *chain)
         put_address(encoder, chain->addresses[i]);
 }
 
-/* A stack address goes as its distance from `place`, so a frame looks alike at any depth. */
+/*
+ * A stack address is written as its distance from `place`, so a frame encodes alike at any depth.
+ */
 static inline void put_value(struct stream_encoder *encoder, const struct sieve *sieve,
                              uint64_t value, uint64_t place)
 {
@@ -189,7 +191,7 @@ static void put_registers(struct stream_encoder *encoder, const struct snapshot 
     buffer_put_u8(&encoder->out, 0);
 }
 
-/* The words of [start, end) that are kept and not zero, from the top down. */
+/* Writes the words of [start, end) that are kept and not zero, from the top down. */
 static void put_words(struct stream_encoder *encoder, const struct snapshot *snapshot,
                       const struct sieve *sieve, const struct word_filter *filter, uint64_t start,
                       uint64_t end)

@@ -32,9 +32,9 @@ void stream_encoder_deinit(struct stream_encoder *encoder);
 /* Starts a segment: nothing that follows depends on anything before. */
 void stream_encoder_reset(struct stream_encoder *encoder);
 
-/* Any event but a sample. */
+/* Encodes any event other than a sample. */
 void stream_encode_event(struct stream_encoder *encoder, const struct event *event);
 
-/* Without a sieve, registers and stack go as they are. */
+/* Without a sieve, the registers and the stack are written unfiltered. */
 void stream_encode_sample(struct stream_encoder *encoder, const struct event *event,
                           const struct sieve *sieve);

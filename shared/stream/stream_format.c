@@ -18,7 +18,7 @@ void stack_image_move(struct stack_image *image, uint64_t start, uint64_t end, u
         image->capacity = ((size + size / 2) / GRANULE + 1) * GRANULE;
         image->buffer = must_malloc(image->capacity);
     }
-    /* Where the end stands still, it is the top of the stack, and needs no room above it. */
+    /* If the end has not moved, it is the top of the stack, and needs no room above it. */
     size_t below = (image->capacity - size) / (end == old.end ? 1 : 2);
     image->base = start - below / LINE_SIZE * LINE_SIZE;
     if (old.buffer && keep_start < keep_end)

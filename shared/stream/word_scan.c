@@ -42,7 +42,7 @@ size_t word_scan_equal_tail_scalar(const uint8_t *a, const uint8_t *b, size_t si
 
 #if defined(__SSE2__) || defined(__aarch64__)
 
-/* The compiler turns this type's operators into either instruction set. The rest needs its own. */
+/* The compiler maps this type's operators to SSE2 or NEON. The rest needs intrinsics. */
 typedef uint32_t lanes __attribute__((vector_size(VECTOR_SIZE)));
 
 static inline lanes load_lanes(const uint8_t *bytes)

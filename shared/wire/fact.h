@@ -29,8 +29,8 @@ void fact_put_packed(struct message_writer *fact, const char *key, const void *b
 bool fact_get_packed(const struct message *fact, const char *key, struct buffer *out);
 
 /*
- * When code came or went, as closely as the agent can tell: after one look and before the next. The
- * two are equal if the time is exact.
+ * When code appeared or disappeared: after one poll, and no later than the next. The two times are
+ * equal if the moment is known exactly.
  */
 struct time_window {
     uint64_t after, by;

@@ -82,7 +82,7 @@ struct jit_image {
     struct buffer bytes;
 };
 
-/* As many facts as it takes. */
+/* Sends the image in as many facts as it needs. */
 void jit_image_fact_emit(uint64_t process, const struct jit_image *image,
                          const struct fact_sink *sink);
 

@@ -31,7 +31,7 @@ struct kernel_code_fact {
     char *name;
     uint64_t base, size;
     struct time_window came;
-    bool polled; /* its going will be noticed, so it is known to be there until then */
+    bool polled; /* polling will notice its removal, so it is present until then */
 
     bool module;
     struct identity build_id;

@@ -1,7 +1,7 @@
 /*
- * Messages: msgpack maps with string keys, one of which is "type". A reader ignores keys that it
- * does not know, and takes a missing or mistyped value as zero, empty or false. That is how the
- * protocol and the capture format grow without breaking older peers.
+ * Messages are msgpack maps with string keys, one of which is "type". A reader ignores unknown
+ * keys, and takes a missing or mistyped value as zero, empty or false. This lets the capture format
+ * gain keys without breaking older readers.
  */
 #pragma once
 
@@ -48,7 +48,7 @@ void message_open_array(struct message_writer *writer, const char *key);
 void message_open_map(struct message_writer *writer, const char *key);
 void message_close(struct message_writer *writer);
 
-/* Closes all that is open. The bytes stay the writer's. */
+/* Closes all open containers. The writer keeps ownership of the bytes. */
 struct buffer *message_finish(struct message_writer *writer);
 
 /* Reading. Values point into the message and its input. With a NULL key, `map` is the value. */

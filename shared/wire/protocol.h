@@ -14,7 +14,7 @@ enum {
     SESSION_ID_SIZE = 16,
 };
 
-/* As env(1) has them. */
+/* The same values as in env(1). */
 enum { STATUS_FAILED = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 
 typedef VECTOR(char *) string_list;
