@@ -121,12 +121,15 @@ void debug_info_find(struct debug_info *info, uint64_t address, struct source_fr
         read_unit(info, unit);
 
     struct source_frame frame = {0};
-    const struct line_row *row = line_table_find(unit->lines, address);
+    struct scope *scope = scope_tree_find(&unit->scopes, address);
+    struct declared_lines declared = {.innermost = scope ? scope->declared_line : 0};
+    for (struct scope *outer = scope; outer; outer = scope_tree_caller(&unit->scopes, outer))
+        declared.function = outer->declared_line;
+    const struct line_row *row = line_table_find(unit->lines, address, declared);
     if (row) {
         frame.file = line_table_path(unit->lines, row->file, info->pool);
         frame.line = row->line;
     }
-    struct scope *scope = scope_tree_find(&unit->scopes, address);
     for (; scope && scope->caller; scope = scope_tree_caller(&unit->scopes, scope)) {
         frame.function = scope->name;
         vector_push(&out->frames, frame);

@@ -15,7 +15,8 @@ enum { VERSION_HIDDEN = 0x8000 };
 struct symbol {
     uint64_t start, end; /* without a size, the end is at first the section's */
     const char *raw_name;
-    const char *name; /* on first use */
+    const char *name;                    /* on first use */
+    const char *described, *folded_name; /* the last call of elf_symbols_folded_name() */
     uint8_t type, binding;
     bool sized;
     bool old_version;
@@ -26,6 +27,7 @@ struct elf_symbols {
     struct object *object;
     struct string_pool *pool;
     bool is_go, is_ada, is_android_loader, has_thumb_bit;
+    bool linker_can_fold;
     bool has_symtab;               /* so local functions have symbols too */
     VECTOR(struct symbol) symbols; /* by start; among aliases the best comes last */
     struct span_map map;           /* to indexes in `symbols` */
@@ -240,6 +242,21 @@ static void map_symbols(struct elf_symbols *symbols)
     span_map_flatten(&symbols->map);
 }
 
+/* lld, mold and gold can fold equal functions, and sign their output. GNU ld does neither. */
+static bool linker_can_fold(Elf *elf)
+{
+    GElf_Shdr header;
+    Elf_Data *comment = elf_getdata(named_section_find(elf, ".comment", &header), NULL);
+    struct cursor texts = cursor_over(comment ? comment->d_buf : NULL,
+                                      comment && comment->d_buf ? comment->d_size : 0);
+    while (cursor_left(&texts)) {
+        const char *text = cursor_string(&texts);
+        if (has_prefix(text, "Linker: ") || has_prefix(text, "mold "))
+            return true;
+    }
+    return named_section_find(elf, ".note.gnu.gold-version", &header);
+}
+
 struct elf_symbols *elf_symbols_create(struct object *object, struct string_pool *pool)
 {
     struct elf_symbols *symbols = must_malloc(sizeof(*symbols));
@@ -250,6 +267,7 @@ struct elf_symbols *elf_symbols_create(struct object *object, struct string_pool
     for (size_t i = 0; i < count; i++) {
         GElf_Shdr header;
         symbols->is_go |= named_section_find(files[i], ".go.buildinfo", &header) != NULL;
+        symbols->linker_can_fold |= linker_can_fold(files[i]);
         read_section(symbols, files[i], SHT_DYNSYM);
         read_section(symbols, files[i], SHT_SYMTAB);
     }
@@ -311,6 +329,51 @@ bool elf_symbols_find(struct elf_symbols *symbols, uint64_t address, struct name
         return false;
     *out = (struct named_function){symbol_name(symbols, symbol), symbol->start};
     return true;
+}
+
+/* DWARF gives a C++ function that has no linkage name bare: "step" for "ns::step(int)". */
+static bool is_name_of(const char *name, const char *described)
+{
+    for (const char *at = name; (at = strstr(at, described)); at++)
+        if ((at == name || strchr(": ", at[-1])) && strchr("([", at[strlen(described)]))
+            return true;
+    return false;
+}
+
+/*
+ * Two symbols at one address are either folded functions or the names of one function, and no table
+ * says which. GCC folds only static functions. A library's inner name for a function that it
+ * exports is like __libc_malloc.
+ */
+static bool are_two_functions(const struct elf_symbols *symbols, const struct symbol *own,
+                              const struct symbol *other)
+{
+    if (!symbols->linker_can_fold)
+        return own->binding == STB_LOCAL && alias_rank(own) == alias_rank(other);
+    return *own->name != '_' || !strstr(own->name, other->name + strspn(other->name, "_"));
+}
+
+const char *elf_symbols_folded_name(struct elf_symbols *symbols, uint64_t start,
+                                    const char *described)
+{
+    size_t count = vector_upper_bound(&symbols->symbols, start, start);
+    struct symbol *all = symbols->symbols.items, *best = count ? &all[count - 1] : NULL;
+    if (count < 2 || all[count - 2].start != start)
+        return NULL;
+    if (best->described == described)
+        return best->folded_name;
+    const struct symbol *own = NULL, *other = NULL;
+    for (size_t i = count; i-- && all[i].start == start && !(own && other);) {
+        if (all[i].type != STT_FUNC || !all[i].sized)
+            continue;
+        if (is_name_of(symbol_name(symbols, &all[i]), described))
+            own = own ?: &all[i];
+        else
+            other = other ?: &all[i];
+    }
+    best->described = described;
+    best->folded_name = own && other && are_two_functions(symbols, own, other) ? own->name : NULL;
+    return best->folded_name;
 }
 
 uint64_t elf_symbols_previous_end(const struct elf_symbols *symbols, uint64_t address)

@@ -17,6 +17,13 @@ void elf_symbols_destroy(struct elf_symbols *symbols);
 
 bool elf_symbols_find(struct elf_symbols *symbols, uint64_t address, struct named_function *out);
 
+/*
+ * If several functions were folded into the one at `start`, the name of the one that DWARF calls
+ * `described`, a string of the pool. Else NULL.
+ */
+const char *elf_symbols_folded_name(struct elf_symbols *symbols, uint64_t start,
+                                    const char *described);
+
 /* Where the last symbol that lies wholly before `address` ends, or 0. */
 uint64_t elf_symbols_previous_end(const struct elf_symbols *symbols, uint64_t address);
 

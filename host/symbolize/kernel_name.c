@@ -20,7 +20,7 @@ void kernel_name(struct kernel *kernel, struct symbolizer *symbolizer, uint32_t 
     if (!out->frames.count)
         vector_push(&out->frames, (struct source_frame){0});
     struct source_frame *real = &out->frames.items[0];
-    if (real->function && out->start != place.start)
+    if (real->function && (out->start != place.start || out->is_folded))
         return;
     real->function = place.symbol ? demangle_symbol(kernel_strings(kernel), place.symbol) : NULL;
     out->start = place.start;

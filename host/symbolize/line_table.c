@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "shared/base/buffer.h"
+#include "shared/base/table.h"
 
 /* A directory or a file. */
 struct path_entry {
@@ -14,6 +15,8 @@ typedef VECTOR(struct path_entry) path_vector;
 
 struct sequence {
     VECTOR(struct line_row) rows;
+    uint32_t opening_line;
+    size_t twin; /* 1 + the index of an earlier sequence with the same start, or 0 */
 };
 
 struct line_table {
@@ -150,6 +153,8 @@ static void add_row(struct sequence *sequence, struct line_row row)
 {
     size_t count = sequence->rows.count;
     struct line_row *last = count ? &sequence->rows.items[count - 1] : NULL;
+    if (!last)
+        sequence->opening_line = row.line;
     if (last && last->address == row.address)
         *last = row;
     else if (!last || last->line != row.line || last->file != row.file)
@@ -221,12 +226,16 @@ struct line_table *line_table_create(const struct line_sections *sections, uint6
     cursor_take(&in, offset);
     if (!read_header(&in, &header, unit_directory, table))
         return table;
+    AUTO(table_deinit) struct table by_start = {0};
     while (cursor_left(&in)) {
         struct sequence sequence = {0};
         uint64_t end = run_sequence(&in, &header, &sequence);
         if (sequence.rows.count && span_map_find(sections->code, sequence.rows.items[0].address)) {
-            span_map_add(&table->map, sequence.rows.items[0].address, end, table->sequences.count);
+            uint64_t start = sequence.rows.items[0].address;
+            span_map_add(&table->map, start, end, table->sequences.count);
+            sequence.twin = table_get(&by_start, start);
             vector_push(&table->sequences, sequence);
+            table_put(&by_start, start, table->sequences.count);
         } else {
             vector_deinit(&sequence.rows);
         }
@@ -248,14 +257,37 @@ void line_table_destroy(struct line_table *table)
     free(table);
 }
 
-const struct line_row *line_table_find(const struct line_table *table, uint64_t address)
+static const struct line_row *row_at(const struct sequence *sequence, uint64_t address)
 {
-    const struct span *span = span_map_find(&table->map, address);
-    if (!span)
-        return NULL;
-    const struct sequence *sequence = &table->sequences.items[span->value];
     size_t after = vector_upper_bound(&sequence->rows, address, address);
     return after ? &sequence->rows.items[after - 1] : NULL;
+}
+
+/* Code comes after its function's declaration. */
+static uint64_t distance(uint32_t declared, uint32_t line)
+{
+    return !declared ? 0 : line >= declared ? line - declared : UINT32_MAX;
+}
+
+const struct line_row *line_table_find(const struct line_table *table, uint64_t address,
+                                       struct declared_lines declared)
+{
+    enum { MAX_TWINS = 4096 };
+    const struct span *span = span_map_find(&table->map, address);
+    const struct line_row *best = NULL;
+    uint64_t least = UINT64_MAX;
+    for (size_t next = span ? span->value + 1 : 0, seen = 0; next && seen < MAX_TWINS; seen++) {
+        const struct sequence *sequence = &table->sequences.items[next - 1];
+        const struct line_row *row = row_at(sequence, address);
+        uint64_t misfit = distance(declared.function, sequence->opening_line) +
+                          distance(declared.innermost, row ? row->line : 0);
+        if (misfit <= least) {
+            least = misfit;
+            best = row;
+        }
+        next = sequence->twin;
+    }
+    return best;
 }
 
 /* Takes the last component off a path, unless there is none or it is "..". */

@@ -28,8 +28,17 @@ struct line_table *line_table_create(const struct line_sections *sections, uint6
                                      const char *unit_directory);
 void line_table_destroy(struct line_table *table);
 
-/* The row that is in force at `address`, or NULL. */
-const struct line_row *line_table_find(const struct line_table *table, uint64_t address);
+/* Where the function at an address and the innermost call inlined there are declared, or 0. */
+struct declared_lines {
+    uint32_t function, innermost;
+};
+
+/*
+ * The row that is in force at `address`, or NULL. Functions that a linker has folded each have a
+ * sequence there, and `declared` tells which is meant.
+ */
+const struct line_row *line_table_find(const struct line_table *table, uint64_t address,
+                                       struct declared_lines declared);
 
 /* A file's whole path, with "." and ".." resolved as text, or NULL. It belongs to `pool`. */
 const char *line_table_path(struct line_table *table, uint64_t file, struct string_pool *pool);

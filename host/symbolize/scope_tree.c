@@ -137,6 +137,8 @@ static struct scope *described_scope(struct scope_tree *tree, size_t index)
         scope->name = read_name(tree, &scope->die);
         scope->call_file = read_number(&scope->die, DW_AT_call_file, UINT64_MAX);
         scope->call_line = read_number(&scope->die, DW_AT_call_line, 0);
+        int line;
+        scope->declared_line = dwarf_decl_line(&scope->die, &line) ? 0 : line;
     }
     return scope;
 }

@@ -16,7 +16,7 @@ struct scope {
     bool described;
     const char *name; /* demangled, or NULL */
     uint64_t call_file;
-    uint32_t call_line;
+    uint32_t call_line, declared_line;
 };
 
 struct scope_tree {

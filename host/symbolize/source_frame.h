@@ -1,6 +1,7 @@
 /* What an address is called: the result of every kind of symbolization. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "shared/base/vector.h"
@@ -16,4 +17,5 @@ struct source_frames {
     /* The real function first, then those inlined into it. Empty if nothing is known. */
     VECTOR(struct source_frame) frames;
     uint64_t start; /* where the real function starts, or 0 */
+    bool is_folded; /* other functions share the code, and the frames are those of just one */
 };

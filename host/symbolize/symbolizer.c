@@ -80,6 +80,7 @@ void symbolizer_name(struct symbolizer *symbolizer, struct object *object, uint6
 {
     out->frames.count = 0;
     out->start = 0;
+    out->is_folded = false;
     struct object_names *names = names_of(symbolizer, object);
     if (names->debug_info)
         debug_info_find(names->debug_info, address, out);
@@ -95,6 +96,12 @@ void symbolizer_name(struct symbolizer *symbolizer, struct object *object, uint6
         return;
     if (!out->frames.count)
         vector_push(&out->frames, (struct source_frame){0});
-    out->frames.items[0].function = function.name;
+    /* Of folded functions, the lines and the inlined calls are those of the one that DWARF names.
+     */
+    const char **name = &out->frames.items[0].function;
+    const char *folded =
+        *name ? elf_symbols_folded_name(names->symbols, function.start, *name) : NULL;
+    *name = folded ?: function.name;
+    out->is_folded = folded;
     out->start = function.start;
 }

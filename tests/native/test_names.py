@@ -149,6 +149,35 @@ def test_a_discarded_function_names_nothing(run, tmp_path, variant):
     assert answers == names.name_addresses(range(0x4000), tmp_path / "twin")
 
 
+FOLDS = {
+    "lld": "clang -fuse-ld=lld -Wl,--icf=all",
+    "lld-arm64": "clang --target=aarch64-linux-gnu -fuse-ld=lld -Wl,--icf=all",
+    "lld-static-c++": "gcc -x c++ -DLINKAGE=static -fno-ipa-icf -fuse-ld=lld -Wl,--icf=all",
+    "gold": "gcc -fno-ipa-icf -fuse-ld=gold -Wl,--icf=all",
+    "mold": "gcc -fno-ipa-icf -fuse-ld=mold -Wl,--icf=all",
+    "gcc": "gcc -DLINKAGE=static",
+}
+
+
+@pytest.mark.parametrize("fold", FOLDS)
+def test_folded_functions_are_not_mixed(run, tmp_path, fold):
+    compiler = f"{FOLDS[fold]} -O2 -g -w -ffunction-sections"
+    run(f"{compiler} -DOTHER_UNIT -c folded.c -o other.o")
+    run(f"{compiler} folded.c -x none other.o -o program")
+    source = (tmp_path / "folded.c").read_text().splitlines()
+    trees = [s for s in names.code_symbols(tmp_path / "program")
+             if re.search("elm|hawthorn|oak|willow", s.name)]
+    assert len({symbol.start for symbol in trees}) <= 2
+    answers = names.name_addresses(addresses_of(trees[-1]), tmp_path / "program")
+    assert len({answer.function for answer in answers}) == 1
+    assert any(len(answer.frames) > 1 for answer in answers)
+    for answer in answers:
+        tree = answer.function.partition("(")[0]
+        for frame, name in zip(answer.frames, [tree, f"{tree}_step"]):
+            assert frame.function.partition("(")[0] == name, answer
+            assert not frame.line or f" {tree}" in source[frame.line - 1], answer
+
+
 def test_dwarf_names_a_function_that_has_no_symbol(run, tmp_path):
     probe = build_variant(run, tmp_path, Variant("gcc"))
     run("objcopy -N outer -N probe program")
