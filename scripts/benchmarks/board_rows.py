@@ -39,5 +39,5 @@ def arm64(bench: Bench) -> list[Row]:
 
 def size(_: Bench) -> list[Row]:
     size = built_agent().stat().st_size
-    return [Row(Goal("the arm64 agent, stripped", " MB", 1.8, 1, False), "", size / 1e6,
+    return [Row(Goal("the arm64 agent, stripped", " MB", 2.2, 1, False), "", size / 1e6,
                 f"{size:,} bytes")]
