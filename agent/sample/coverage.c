@@ -26,7 +26,8 @@ static double period_of(const struct coverage *coverage, const struct perf_event
     return (double)coverage->sampled / MAX(coverage->samples, 1);
 }
 
-char *coverage_explain(const struct coverage *coverage, const struct perf_events *events)
+char *coverage_explain_short_lives(const struct coverage *coverage,
+                                   const struct perf_events *events)
 {
     const struct planned_event *first = &events->plan.events.items[0];
     if (events->plan.is_system_wide || first->spec.spe_min_period)
@@ -41,9 +42,30 @@ char *coverage_explain(const struct coverage *coverage, const struct perf_events
     if (missing < LEAST_MISSING_SAMPLES * period ||
         100 * missing <= (double)LEAST_MISSING_PERCENT * counted)
         return NULL;
-    /* "were skipped" makes every view show it: see host/base/notice.h. */
     return must_format("up to %.0f%% of the periods of %s were skipped, because %llu threads ended "
                        "in the middle of one; record with -a, which samples by CPU, or at a higher "
                        "rate",
                        100 * missing / counted, first->name, (unsigned long long)coverage->exits);
+}
+
+char *coverage_explain_late_processes(const char *app, const struct perf_target *target,
+                                      const struct tracker *tracker)
+{
+    AUTO_VECTOR id_list present = {0}, late = {0};
+    if (app && *app)
+        target_find_app(app, &present);
+    AUTO(table_deinit) struct table attached = {0};
+    vector_for_each (pid, &target->pids)
+        table_put(&attached, *pid, true);
+    vector_for_each (pid, &present) {
+        if (!table_get(&attached, *pid) && !table_get(&tracker->processes, *pid))
+            vector_push(&late, *pid);
+    }
+    id_list_normalize(&late);
+    AUTO_FREE char *pids = id_list_format(&late);
+    return late.count
+               ? must_format("processes of %s that started during the recording were skipped "
+                             "(%s); record again while they run, or with -a",
+                             app, pids)
+               : NULL;
 }

@@ -1,10 +1,11 @@
 /*
- * Tells how much of the first event no sample stands for because tasks ended too soon. The kernel
- * counts each task's period apart, and drops the unfinished one when the task ends. One thread.
+ * Tells of the parts of a target that no sample stands for, although none was lost. Each notice has
+ * the words "were skipped", which make every view show it. One thread.
  */
 #pragma once
 
 #include "agent/perf/perf_events.h"
+#include "agent/tasks/tracker.h"
 
 struct coverage {
     struct event_sink next;
@@ -15,5 +16,14 @@ struct coverage {
 /* An event_sink's function, with the coverage as its context. It passes everything on. */
 void coverage_deliver(void *context, const struct event *event);
 
-/* Once the events are disabled: a notice that the caller frees, or NULL if little is missing. */
-char *coverage_explain(const struct coverage *coverage, const struct perf_events *events);
+/*
+ * These two are for the end of a recording. They return a notice that the caller frees, or NULL.
+ *
+ * The kernel counts each task's period apart, and drops the unfinished one when the task ends.
+ */
+char *coverage_explain_short_lives(const struct coverage *coverage,
+                                   const struct perf_events *events);
+
+/* Android has its zygote start an app's further processes, so they inherit no events. */
+char *coverage_explain_late_processes(const char *app, const struct perf_target *target,
+                                      const struct tracker *tracker);

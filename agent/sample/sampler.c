@@ -125,9 +125,10 @@ static void return_free_memory(void)
 #endif
 }
 
-static void tell_of_coverage(struct sampler *sampler)
+/* Takes over the text, which may be NULL. */
+static void send_notice(struct sampler *sampler, char *given)
 {
-    AUTO_FREE char *text = coverage_explain(&sampler->coverage, sampler->parts.events);
+    AUTO_FREE char *text = given;
     if (!text)
         return;
     MESSAGE_WRITER(notice, MESSAGE_NOTICE);
@@ -156,7 +157,9 @@ static void sample(struct sampler *sampler)
     ring_set_drain(&events->rings, UINT64_MAX, &sampler->sink);
     sampler->packer.lost[LOSS_RING] += perf_events_unreported_loss(events);
     packer_finish(&sampler->packer, clock_now());
-    tell_of_coverage(sampler);
+    send_notice(sampler, coverage_explain_short_lives(&sampler->coverage, events));
+    send_notice(sampler, coverage_explain_late_processes(sampler->parts.request->app,
+                                                         &events->target, &sampler->tracker));
     fact_thread_finish(TAKE(sampler->facts));
 }
 

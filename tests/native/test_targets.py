@@ -137,6 +137,16 @@ def test_an_app_is_found_with_its_child_processes(record, running):
     assert by_thread(recording.stacks) == {"main": 9, "service": 9}
 
 
+def test_a_process_that_joins_an_app_later_is_said_to_be_missing(farstack, spawn, running):
+    app = f"com.example.game{os.getpid()}"
+    running("wait", name=app)
+    host = spawn(BIN / "farstack", "record", "--app", app, "--control", "ctl")
+    farstack.run("control", "ctl", "wait")
+    late = running("wait", name=f"{app}:service")
+    farstack.run("control", "ctl", "stop")
+    assert f"were skipped ({late.pid});" in " ".join(host.communicate(timeout=120)[1].split())
+
+
 def test_an_app_is_waited_for(farstack, spawn, running):
     name, path = f"late{os.getpid()}", farstack.folder / "late.fstk"
     host = spawn(BIN / "farstack", "record", "--app", name, *EACH_FAULT, "-o", path)
