@@ -30,7 +30,7 @@ struct perf_events {
     uint64_t blind_until;   /* task and map records before then may have been missed; or 0 */
 };
 
-/* Opens them, but measures nothing yet. Call perf_events_deinit() whether or not this succeeds. */
+/* Opens the events, disabled. Call perf_events_deinit() whether or not this succeeds. */
 struct error *perf_events_init(struct perf_events *events, const struct record_request *request,
                                const struct perf_target *target);
 void perf_events_deinit(struct perf_events *events);
@@ -54,5 +54,8 @@ void perf_events_maintain(struct perf_events *events);
  */
 uint64_t perf_events_take_blindness(struct perf_events *events);
 
-/* Losses that no record has told of, since the kernel reports one only with the next record. */
+/*
+ * Returns the losses that no record has reported yet. The kernel reports a loss only with the next
+ * record.
+ */
 uint64_t perf_events_unreported_loss(const struct perf_events *events);

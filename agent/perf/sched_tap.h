@@ -1,6 +1,7 @@
 /*
- * Stands between the rings and the packer. It adds EVENT_SCHED, and takes out the samples that were
- * asked for only to make those, and what they tell of tasks other than the target's. One thread.
+ * A filter between the rings and the packer. It adds EVENT_SCHED, and removes the samples that were
+ * recorded only to make those, and what they say about tasks outside the target. Use it from one
+ * thread.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ struct sched_tap {
 void sched_tap_init(struct sched_tap *tap, const struct event_plan *plan, struct event_sink next);
 void sched_tap_deinit(struct sched_tap *tap);
 
-/* Where the rings' events go: straight to `next` if the plan has nothing of the scheduler. */
+/* The sink for the rings' events. It is `next` itself if the plan does not follow the scheduler. */
 struct event_sink sched_tap_sink(struct sched_tap *tap);
 
 /* Says that a thread of the target was off the CPU when the recording began. */

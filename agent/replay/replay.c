@@ -21,7 +21,7 @@ struct replay {
     void (*wake)(void *context);
     void *context;
 
-    /* The sending thread's own. A message gets its number when it is first sent. */
+    /* Only the sending thread uses this. A message gets its number when it is first sent. */
     struct queue sent;
     struct item *sending; /* the next of `sent` to go out, from `offset` on */
     size_t offset;

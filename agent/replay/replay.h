@@ -22,7 +22,7 @@ struct replay;
 struct replay *replay_create(size_t limit, void (*wake)(void *context), void *context);
 void replay_destroy(struct replay *replay);
 
-/* Always succeeds: those who can drop or wait ask replay_is_full() first. */
+/* Always succeeds. A caller that can drop or wait checks replay_is_full() first. */
 void replay_add(struct replay *replay, struct message_writer *message,
                 enum replay_priority priority);
 bool replay_is_full(struct replay *replay);

@@ -18,7 +18,7 @@
 #include "agent/tasks/census.h"
 #include "shared/base/clock.h"
 
-/* The rings wake the thread when they fill. Between times it must see new files while they last. */
+/* A full ring wakes the thread. It also wakes on a timer, to open new files before they vanish. */
 enum { IDLE_MS = 50, NICENESS = -10 };
 static const uint64_t sweep_interval = 2 * NS_PER_SECOND;
 
@@ -60,7 +60,7 @@ static bool watch_rings(struct sampler *sampler)
     return true;
 }
 
-/* False when sampling is over. */
+/* Returns false when sampling is over. */
 static bool wait_for_records(struct sampler *sampler, int milliseconds)
 {
     struct epoll_event ready[16];
@@ -117,7 +117,7 @@ static void count(struct sampler *sampler)
     counter_finish(&sampler->counter, clock_now());
 }
 
-/* glibc keeps what is freed, so the agent would stay as large as in its busiest moment. */
+/* glibc keeps freed memory, so the agent would otherwise stay at its peak size. */
 static void return_free_memory(void)
 {
 #ifdef __GLIBC__
@@ -166,7 +166,7 @@ static void sample(struct sampler *sampler)
 static void *run(void *context)
 {
     struct sampler *sampler = context;
-    /* On a saturated device it would otherwise fall behind. Only this thread is affected. */
+    /* Raise this thread's priority, or it falls behind on a saturated device. */
     setpriority(PRIO_PROCESS, 0, NICENESS);
     if (sampler->parts.request->count_only)
         count(sampler);

@@ -1,5 +1,4 @@
-/* Answers "fetch": sends one mapped file at a time, a piece whenever the link has nothing better.
- */
+/* Answers "fetch". It sends one mapped file at a time, in pieces, whenever the link is idle. */
 #pragma once
 
 #include "agent/tasks/mapped_files.h"

@@ -16,7 +16,7 @@
 enum { MAX_STRANGERS = 32, MAX_HOSTS = 64, MAX_SESSIONS = 8 };
 enum { FIRST_REDIAL_MS = 10, REDIAL_MS = 1000, REFUSED_REDIAL_MS = 10000 };
 
-/* A host: its link, its session, or both. */
+/* A connected host, a session that waits for its host, or both. */
 struct peer {
     struct server *server;
     struct link *link;
@@ -143,7 +143,10 @@ static struct error *resume_session(struct peer *peer, const struct message *res
     return NULL;
 }
 
-/* An agent that dials out has one host. If that starts afresh, it has forgotten the others. */
+/*
+ * An agent that dials out has only one host. If that host starts a new session, it has forgotten
+ * the earlier ones.
+ */
 static void end_orphans(struct server *server)
 {
     vector_for_each (peer, &server->peers) {
@@ -242,7 +245,7 @@ static struct link_options add_peer(struct server *server)
     return (struct link_options){&handler, peer, server->key, 1};
 }
 
-/* Connections that never finish their handshake make way for new ones. */
+/* Drops connections that have not finished their handshake, to make room for new ones. */
 static void limit_strangers(struct server *server)
 {
     size_t strangers = 0;

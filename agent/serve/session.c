@@ -7,7 +7,7 @@
 #include "agent/serve/recording.h"
 #include "shared/base/clock.h"
 
-/* Little waits in the link, so that a file's pieces never hold samples up for long. */
+/* The link's queue is kept short, so that pieces of a file never delay samples for long. */
 enum { LINK_BACKLOG = 64 << 10 };
 enum { SMALLEST_PART = 1 << 10 };
 
@@ -60,7 +60,7 @@ void session_pump(struct session *session)
     while (session->link && link_backlog(session->link) < LINK_BACKLOG) {
         struct replay_part part;
         if (!replay_next(session->replay, session->part_size, &part)) {
-            /* One piece a turn: its write's completion brings us back. */
+            /* Send one piece for each turn of the loop. The end of its write calls this again. */
             grow_parts(session, file_sender_send_piece(&session->sender, session->link,
                                                        MIN(session->part_size, FILE_PIECE_SIZE)));
             return;
@@ -208,7 +208,7 @@ void session_receive(struct session *session, const struct message *message)
     } else if (message->type == MESSAGE_STOP) {
         session_stop(session, message_get_uint(message->root, "signal"));
     } else if (message->type == MESSAGE_CONTROL) {
-        /* After a cut the host repeats those that it has no answer to. */
+        /* After a cut, the host repeats the controls that were not answered. */
         uint64_t id = message_get_uint(message->root, "id");
         if (id == session->last_control + 1) {
             session->last_control = id;

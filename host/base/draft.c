@@ -40,7 +40,7 @@ static bool take_temporary_name(struct draft *draft, const char *path, mode_t mo
 bool draft_open(struct draft *draft, const char *path, mode_t mode)
 {
     *draft = DRAFT_NONE;
-    /* A name that cannot be had is better found now than when the file is complete. */
+    /* Detect an unusable name now, and not when the file is complete. */
     if ((access(path, F_OK) && errno == ENAMETOOLONG) || !*path)
         return false;
     AUTO_FREE char *folder = must_format("%.*s.", folder_length(path), path);

@@ -1,8 +1,7 @@
 /*
- * A new file that takes its name only when it is ready, replacing any other in one step. Where the
- * file system allows, it has no name until then, so a killed process leaves nothing behind.
- *
- * These leave the cause of a failure in errno.
+ * A new file that gets its name only when it is ready, and then replaces any other atomically.
+ * Where the file system allows, it has no name until then, so a killed process leaves nothing
+ * behind. These functions leave the cause of a failure in errno.
  */
 #pragma once
 
@@ -16,7 +15,7 @@ struct draft {
 
 #define DRAFT_NONE ((struct draft){.fd = -1})
 
-/* Opens it in the folder of `path`. Call draft_deinit() in any case. */
+/* Opens the draft in the folder of `path`. Call draft_deinit() whether or not this succeeds. */
 bool draft_open(struct draft *draft, const char *path, mode_t mode);
 
 bool draft_publish(struct draft *draft, const char *path);

@@ -19,8 +19,8 @@ void heap_use_huge_pages(void)
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
     mallopt(M_ARENA_MAX, 1);
     /*
-     * One allocation makes the heap grow by the reserve, which is only address space. A larger one
-     * would take in large vectors too, and those could then grow only by being copied.
+     * One allocation makes the heap grow by the reserve, which costs only address space. With a
+     * larger reserve, large vectors would come from the heap too, and could grow only by copying.
      */
     mallopt(M_TOP_PAD, RESERVE);
     char *before = sbrk(0);

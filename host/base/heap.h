@@ -1,4 +1,4 @@
-/* Page faults are a fifth of the time that loading a recording takes, unless the pages are huge. */
+/* Huge pages for the heap. Without them, page faults take a fifth of a recording's loading time. */
 #pragma once
 
 /* For a command that ends soon after it has loaded a profile: its heap never shrinks again. */

@@ -1,4 +1,4 @@
-/* Catches one file under two names. */
+/* Detects that two paths name the same file. */
 #pragma once
 
 #include "shared/base/error.h"

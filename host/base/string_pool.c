@@ -7,7 +7,7 @@ uint32_t string_pool_intern_length(struct string_pool *pool, const char *string,
     length = length ? strnlen(string, length) : 0;
     if (!length)
         return 0;
-    /* Strings whose hashes collide take the following keys. */
+    /* A string whose hash collides takes the next free key. */
     uint64_t key = XXH64(string, length, 0);
     for (uint32_t number; (number = table_get(&pool->by_hash, key)); key++) {
         const char *known = string_pool_get(pool, number);

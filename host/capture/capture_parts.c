@@ -24,7 +24,7 @@ bool capture_parts_next(struct capture_parts *parts, struct capture_part *out)
         return false;
     struct capture_reader *reader = &parts->whole->reader;
     *out = (struct capture_part){parts->next, UINT64_MAX};
-    /* A part ends where a sound block does, so that damage belongs to just one. */
+    /* A part ends at the end of an intact block, so that any damage belongs to only one part. */
     for (uint64_t before = reader->offset; capture_reader_next(reader); before = reader->offset) {
         if (before - out->start >= SMALLEST_PART && opens_segment(reader)) {
             out->end = before;

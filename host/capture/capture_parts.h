@@ -24,5 +24,5 @@ bool capture_parts_open(const struct capture_parts *parts, struct capture_source
 void capture_part_run(struct capture_source *source, const struct capture_part *part,
                       const struct event_sink *events);
 
-/* Adds the counts of such a source to the whole's, and releases it. */
+/* Adds the counts of a part's source to those of the whole capture, and releases it. */
 void capture_parts_close(struct capture_parts *parts, struct capture_source *source);

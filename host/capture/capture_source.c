@@ -170,7 +170,7 @@ static void deliver_notice(const struct source_sink *sink, const char *text)
 void capture_source_conclude(struct capture_source *source, const struct capture_extent *extent,
                              const struct source_sink *sink, const struct warning_sink *warnings)
 {
-    /* A damaged chunk takes its own count with it, but the agent's total includes it. */
+    /* A damaged chunk's own count is lost, but the agent's total includes its samples. */
     if (sink->events.deliver && !extent->is_part)
         deliver_shortfall(&sink->events, extent->samples, source->samples);
     source->reader.damaged |= extent->damaged;

@@ -42,7 +42,7 @@ void capture_source_run(struct capture_source *source, const struct source_sink 
 
 /* The first and last steps of that, for a caller that delivers the events by itself. */
 
-/* What the facts say that there should be. */
+/* What the capture should contain, according to its facts. */
 struct capture_extent {
     bool has_start, has_end, is_part;
     uint64_t samples, damaged;

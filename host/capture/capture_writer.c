@@ -16,7 +16,7 @@ static struct error *write_failure(const char *path, int errnum)
                             : "choose a file in a folder that you can write to, with -o");
 }
 
-/* Locks the file that has the name. It looks again, since the name may just have moved on. */
+/* Locks the file that has the name, then checks that it was not replaced in the meantime. */
 static struct error *lock_earlier(struct capture_writer *writer)
 {
     for (;;) {
@@ -95,7 +95,7 @@ struct error *capture_writer_add_fact(struct capture_writer *writer, struct mess
     return capture_writer_add(writer, BLOCK_FACT, bytes->bytes, bytes->size);
 }
 
-/* With a second link the file keeps its name until it is replaced. Not every disk has those. */
+/* A hard link lets the file keep its name until it is replaced. Not every file system has them. */
 static struct error *keep_as_old(const char *path)
 {
     AUTO_FREE char *old = must_format("%s.old", path);

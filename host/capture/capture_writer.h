@@ -28,7 +28,7 @@ struct error *capture_writer_init(struct capture_writer *writer, const char *pat
 /* Removes the file unless it was published. */
 void capture_writer_deinit(struct capture_writer *writer);
 
-/* After a failure the file ends with the block before. */
+/* After a failure, the file ends with the previous block. */
 struct error *capture_writer_add(struct capture_writer *writer, enum block_kind kind,
                                  const void *bytes, size_t size);
 struct error *capture_writer_add_fact(struct capture_writer *writer, struct message_writer *fact);

@@ -35,7 +35,7 @@ static const char forwarder_script[] =
     "while read -r _; do adb -s \"$1\" forward --no-rebind tcp:$port tcp:$2 </dev/null; done; "
     "adb -s \"$1\" forward --remove tcp:$port";
 
-/* The serial is settled once, so that a device that is plugged in later changes nothing. */
+/* The serial is chosen once, so that plugging in another device later changes nothing. */
 static struct error *find_device(struct adb_transport *adb, const char *serial)
 {
     struct remote_shell *shell = &adb->remote.shell;
@@ -72,10 +72,10 @@ static struct error *check_hardening(const struct adb_transport *adb, bool *is_r
                         adb->remote.base.name, adb->serial);
 }
 
-/* A name that is no package's is a native process's, and the shell is left as it is. */
+/* If no package has the name, it is a native process, and run-as is not used. */
 static struct error *become_app(struct adb_transport *adb, const char *app)
 {
-    /* An app's further processes are called PACKAGE:NAME. */
+    /* An app's additional processes are named PACKAGE:NAME. */
     AUTO_FREE char *package = must_strndup(app, strcspn(app, ":"));
     AUTO_FREE char *quoted = shell_quote(package);
     AUTO_FREE char *wrapper = must_format("run-as %s", quoted);
@@ -92,7 +92,7 @@ static struct error *become_app(struct adb_transport *adb, const char *app)
     return NULL;
 }
 
-/* Where adb will not forward, the standard streams are left. */
+/* If adb refuses to forward, the standard streams are used instead. */
 static struct error *forward(struct adb_transport *adb)
 {
     AUTO(string_list_deinit) string_list arguments = {0};

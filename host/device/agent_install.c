@@ -17,7 +17,7 @@ static const struct {
 } agents[] = {
     {"aarch64", ARCH_ARM64, "farstack-agent-arm64"},
     {"arm64", ARCH_ARM64, "farstack-agent-arm64"},
-    /* What a 64-bit kernel tells a 32-bit shell. */
+    /* A 64-bit kernel reports this to a 32-bit shell. */
     {"armv8l", ARCH_ARM64, "farstack-agent-arm64"},
     {"armv7*l", ARCH_ARM, "farstack-agent-armhf"},
     {"x86_64", ARCH_X86_64, "farstack-agent-x86-64"},
@@ -40,7 +40,7 @@ static const char verify_script[] =
     "if has sha256sum; then sha256sum <\"$1\" | { read -r sum _; [ \"$sum\" = $sha256 ]; }; "
     "elif has md5sum; then md5sum <\"$1\" | { read -r sum _; [ \"$sum\" = $md5 ]; }; fi; }";
 
-/* A small file finds out whether the folder will do before the large one is sent. */
+/* Test the folder with a small file before the large one is sent. */
 static const char check_script[] = "whole $agent && $agent --version >/dev/null 2>&1 && say ready; "
                                    "trap 'rm -f agent-$$' EXIT; "
                                    "echo exit >agent-$$ && chmod 700 agent-$$ || say unwritable; "
@@ -187,7 +187,7 @@ char *installed_agent_script(const struct installed_agent *agent, const char *ar
     if (!sudo || agent->is_root)
         return must_format("%s; exec %s", agent->enter, command);
     /*
-     * Each is tried without the input first, or it would take the key for a password. Android's own
+     * Each way is first tried without input, or it could read the key as a password. Android's own
      * su takes a user and a command, and every other su takes -c.
      */
     AUTO_FREE char *quoted = shell_quote(command);

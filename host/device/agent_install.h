@@ -1,9 +1,9 @@
 /*
- * Puts the right agent on a device, unless that very build is there.
+ * Copies the right agent to a device, unless that build is already there.
  *
- * It lives in FOLDER/farstack-UID, which must be the user's own and closed to all others. Each
- * script enters that folder, checks where it has landed, and then uses relative names only, so
- * whoever can write to FOLDER cannot swap anything in.
+ * The agent is kept in FOLDER/farstack-UID, which must belong to the user and be closed to others.
+ * Each script enters that folder, checks it, and then uses only relative names. So a user who can
+ * write to FOLDER cannot substitute another file.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Ties a device's clock to this machine's, by the quickest of a few round trips. */
+/* Relates a device's clock to this machine's, using the quickest of a few round trips. */
 #pragma once
 
 #include "shared/link/link.h"

@@ -1,4 +1,4 @@
-/* Pauses, resumptions and markers on their way to a device. Each is done once, across any cut. */
+/* Pause, resume and marker requests to a device. Each is done exactly once, even across a cut. */
 #pragma once
 
 #include "shared/base/vector.h"
@@ -25,7 +25,7 @@ struct controls {
 void controls_send(struct controls *controls, const char *action, const char *name,
                    control_callback *callback, void *context);
 
-/* NULL while there is none. */
+/* `link` is NULL while there is no connection. */
 void controls_set_link(struct controls *controls, struct link *link);
 
 /* Takes any fact. */

@@ -91,10 +91,10 @@ void conversation_stop(struct conversation *conversation, int signal);
  */
 void conversation_interrupt(struct conversation *conversation, int signal);
 
-/* Waits for the device no longer. It takes over the error. */
+/* Stops waiting for the device. It takes ownership of the error. */
 void conversation_abandon(struct conversation *conversation, struct error *error);
 
-/* Once no thread fetches any more. The loop must run again before the memory goes. */
+/* Call this once no thread is fetching. The loop must run again before the struct is freed. */
 void conversation_close(struct conversation *conversation);
 
 /* Emits each of the "notices" of a "started" or an "answer". */

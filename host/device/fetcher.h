@@ -23,7 +23,7 @@ struct fetcher {
 
 void fetcher_init(struct fetcher *fetcher, uv_loop_t *loop);
 
-/* Once no other thread uses it. The loop must run again before the memory goes. */
+/* Call this once no other thread uses it. The loop must run again before the struct is freed. */
 void fetcher_close(struct fetcher *fetcher);
 
 /*

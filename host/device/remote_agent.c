@@ -37,7 +37,7 @@ static struct error *launch(struct remote_agent *remote, bool sudo)
     TRY(remote_shell_start(&remote->shell, script, TOOL_DETACHED, &remote->session));
     AUTO_FREE char *key = key_format(&remote->base.key);
     tool_send(&remote->session, key, strlen(key));
-    /* The mere end of its input would look like a cut, which the agent sits out. */
+    /* The agent takes the end of its input for a cut and waits, so the guard sends it a byte. */
     return tool_start_guard(&remote->guard, "read -r _; echo end", &(string_list){0},
                             remote->session.stream);
 }
@@ -52,7 +52,7 @@ struct error *remote_agent_start(struct remote_agent *remote,
     remote->place = tool_read_line(&remote->session, TOOL_MARK);
     if (!remote->place)
         return remote_shell_blame(&remote->shell, &remote->session);
-    /* It goes onto command lines here, and a device is not trusted. */
+    /* The place is put on local command lines, so check it: the device is not trusted. */
     remote->can_forward = !fnmatch("+([0-9])", remote->place, FNM_EXTMATCH);
     if (!remote->can_forward && fnmatch("@+([a-z0-9-])", remote->place, FNM_EXTMATCH))
         return explain_start(remote);

@@ -27,7 +27,10 @@ struct error *remote_agent_start(struct remote_agent *remote,
                                  const struct transport_options *options,
                                  const char *const *folders);
 
-/* Drops the last tunnel, and says whether this attempt takes standard streams, not forwarding. */
+/*
+ * Closes the last tunnel. Returns whether this attempt should use standard streams, and not
+ * forwarding.
+ */
 bool remote_agent_choose_relay(struct remote_agent *remote, unsigned attempt);
 
 /* Starts a tunnel through the standard streams of a command in `shell`. */

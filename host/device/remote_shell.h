@@ -3,8 +3,10 @@
 
 #include "host/device/tool.h"
 
-/* What to do when a tool's complaint holds `sign`. A table ends with a NULL sign, which always
- * fits. */
+/*
+ * Advice for when a tool's error output contains `sign`. A table ends with a NULL sign, which
+ * matches anything.
+ */
 struct advice {
     const char *sign, *remedy;
 };
@@ -34,5 +36,5 @@ struct error *remote_shell_ask(const struct remote_shell *shell, const char *scr
 void shell_reply_deinit(struct shell_reply *reply);
 #define AUTO_REPLY AUTO(shell_reply_deinit)
 
-/* Ends a tool that did not answer, and says why. */
+/* Ends a tool that did not answer, and returns an error with the cause. */
 struct error *remote_shell_blame(const struct remote_shell *shell, struct tool *tool);

@@ -46,7 +46,7 @@ static const char guard_script[] =
 static void add_common_words(const struct ssh_transport *ssh, const char *control,
                              string_list *words)
 {
-    /* These undo what a configuration may hold for interactive logins. */
+    /* These override settings that the user's configuration may have for interactive logins. */
     words_add(words, "-T", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none",
               "-oPermitLocalCommand=no", "-oControlPersist=no", "-S", control, NULL);
     if (ssh->port)
@@ -54,7 +54,7 @@ static void add_common_words(const struct ssh_transport *ssh, const char *contro
     words_add(words, "--", ssh->destination, NULL);
 }
 
-/* For every ssh but the first, which alone may ask for anything. `option` may be NULL. */
+/* Adds the options for every ssh after the first, which must not prompt. `option` may be NULL. */
 static void add_quiet_words(const struct ssh_transport *ssh, const char *control, bool is_login,
                             const char *option, string_list *words)
 {
@@ -101,7 +101,7 @@ static struct error *renew_spare(struct ssh_transport *ssh)
 {
     if (!ssh->spare_was_used && !tool_has_exited(&ssh->spare))
         return NULL;
-    /* A login that is refused again and again could get this machine banned. */
+    /* Repeated failed logins could get this machine banned. */
     AUTO_FREE char *complaint = tool_complaint(&ssh->spare);
     ssh->needs_password |= strstr(complaint, "Permission denied (") != NULL;
     tool_deinit(&ssh->spare);
@@ -114,7 +114,7 @@ static struct error *renew_spare(struct ssh_transport *ssh)
     return remote_shell_start(&shell, login_script, TOOL_BOUND, &ssh->spare);
 }
 
-/* After a cut the first login may be dead, stuck for good, or about to come back. */
+/* After a cut, the first login may be dead, hung, or about to recover. */
 static struct error *choose_login(struct ssh_transport *ssh, unsigned attempt, const char **control)
 {
     if (!ssh->spare_was_used && !tool_has_exited(&ssh->spare) &&

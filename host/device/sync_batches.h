@@ -27,7 +27,7 @@ void sync_batches_init(struct sync_batches *batches, uv_loop_t *loop);
 /* Nothing is called back after this. A sync that is under way goes on alone. */
 void sync_batches_stop(struct sync_batches *batches);
 
-/* Stops it. The loop must run again before the memory goes. */
+/* Stops it. The loop must run again before the struct is freed. */
 void sync_batches_close(struct sync_batches *batches);
 
 /* Message `sequence` has been written. If it is the last, its batch begins at once. */

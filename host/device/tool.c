@@ -52,10 +52,10 @@ bool tool_exists(const char *name)
     return false;
 }
 
-/* In the child of a threaded process, so it must not allocate. */
+/* This runs in the child of a threaded process, so it must not allocate. */
 static _Noreturn void run_child(char **arguments, enum tool_kind kind, const int streams[3])
 {
-    /* ssh leaves these ignored if it finds them so. */
+    /* ssh keeps ignoring these signals if it inherits them ignored. */
     static const int from_terminal[] = {SIGINT, SIGQUIT, SIGHUP};
     if (kind != TOOL_ON_TERMINAL)
         setsid();
@@ -64,7 +64,7 @@ static _Noreturn void run_child(char **arguments, enum tool_kind kind, const int
     for (size_t i = 0; i < ARRAY_SIZE(from_terminal); i++)
         signal(from_terminal[i], kind == TOOL_ON_TERMINAL ? SIG_IGN : SIG_DFL);
     signal(SIGTERM, SIG_DFL);
-    /* Out of the way first, in case one of them has a standard stream's number. */
+    /* Move the descriptors first, in case one has the number of a standard stream. */
     int moved[3];
     for (int i = 0; i < 3; i++)
         moved[i] = fcntl(streams[i], F_DUPFD_CLOEXEC, 3);
@@ -164,7 +164,7 @@ char *tool_read_line(struct tool *tool, const char *mark)
 
 bool tool_has_exited(const struct tool *tool)
 {
-    /* It is not reaped, so its number stays its own until tool_deinit(). */
+    /* The child is not reaped, so its pid cannot be reused before tool_deinit(). */
     siginfo_t child = {0};
     return !tool->pid || waitid(P_PID, tool->pid, &child, WEXITED | WNOHANG | WNOWAIT) ||
            child.si_pid;
@@ -187,7 +187,10 @@ void tool_finish_within(struct tool *tool, unsigned milliseconds)
 
 static bool is_worth_showing(const char *line)
 {
-    /* ssh's note on a new host key and its frame around a warning; adb's notes on its server. */
+    /*
+     * Skips ssh's note on a new host key, its frame around a warning, and adb's notes on its
+     * server.
+     */
     return *line && *line != '@' && *line != '*' && !strstr(line, "Permanently added");
 }
 
@@ -222,7 +225,7 @@ void tool_deinit(struct tool *tool)
 {
     if (!tool->pid)
         return;
-    /* Its group too, for the ssh that a jump host takes. */
+    /* Also kill its process group, which includes the ssh for a jump host. */
     kill(tool->pid, SIGKILL);
     if (tool->kind != TOOL_ON_TERMINAL)
         kill(-tool->pid, SIGKILL);

@@ -8,10 +8,10 @@
 
 #include "shared/wire/protocol.h"
 
-/* Starts the lines that are meant for us, among whatever a login prints. */
+/* Marks the lines that are meant for farstack, among whatever else a login prints. */
 #define TOOL_MARK "farstack:"
 
-/* Ctrl-C on the terminal reaches none of them. */
+/* No kind of tool receives Ctrl-C from the terminal. */
 enum tool_kind {
     TOOL_BOUND,       /* dies with this thread */
     TOOL_DETACHED,    /* outlives this process */

@@ -40,7 +40,7 @@ void transport_destroy(struct transport *transport)
 
 struct error *transport_make_folder(char **path)
 {
-    /* A socket's path is short, and ssh gives some characters a meaning. */
+    /* A socket's path must be short, and ssh interprets some characters in it. */
     const char *parent = getenv("TMPDIR");
     if (!parent || *parent != '/' || strlen(parent) > TMPDIR_MAX_LENGTH || strpbrk(parent, "%$"))
         parent = "/tmp";

@@ -49,7 +49,7 @@ static inline void transport_destroy_at(struct transport **transport)
     transport_destroy(TAKE(*transport));
 }
 
-/* The kinds. `address` is what follows the scheme. */
+/* The constructors for each kind of transport. `address` is the URL without its scheme. */
 struct error *local_transport_create(const struct transport_options *options,
                                      struct transport **out);
 struct error *tcp_transport_create(const struct transport_options *options, const char *address,
@@ -61,7 +61,7 @@ struct error *adb_transport_create(const struct transport_options *options, cons
 struct error *sudo_transport_create(const struct transport_options *options,
                                     struct transport **out);
 
-/* For the kinds: a new private folder for sockets. The caller removes it, and frees the path. */
+/* Creates a private folder for a transport's sockets. The caller removes it, and frees the path. */
 struct error *transport_make_folder(char **path);
 
 /* This machine's agent: beside this program, or else on the PATH. The caller frees it. */

@@ -24,7 +24,9 @@ static void read_file(struct cursor *cursor, struct recorded_files *files)
         struct listed_symbol symbol = {.start = cursor_u64(cursor)};
         symbol.size = cursor_u32(cursor);
         symbol.name = perf_header_string(cursor);
-        /* A script's symbol is one sampled address, which as a caller's is looked up less one. */
+        /*
+         * A script's symbol is one sampled address. As a return address it is looked up less one.
+         */
         if (is_script && !symbol.size)
             symbol = (struct listed_symbol){symbol.start - 1, 2, symbol.name};
         recorded_files_add_symbol(files, file, symbol);

@@ -38,7 +38,7 @@ static void importer_destroy_at(struct importer **at)
     free(importer);
 }
 
-/* A pipe's header is over when the first record of the kernel's comes. */
+/* In a pipe, the header ends at the first record from the kernel. */
 static struct error *begin(struct importer *importer)
 {
     struct perf_header *header = &importer->header;
@@ -108,7 +108,7 @@ static void add_aux_trace(struct importer *importer, struct record_reader *reade
         importer->aux_bytes += size;
 }
 
-/* These say nothing that a profile needs. */
+/* Whether the record type can be skipped, because a profile needs nothing from it. */
 static bool is_harmless(uint32_t type)
 {
     return (type >= RECORD_ATTR && type <= RECORD_PERF_LAST) ||

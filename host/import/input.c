@@ -116,7 +116,7 @@ static void close_gzip(gzFile *file)
         gzclose(*file);
 }
 
-/* A damaged archive gives what comes before the damage, which then reads as a file cut short. */
+/* A damaged archive yields the bytes before the damage, which then read as a truncated file. */
 static struct error *gunzip(struct input *input, struct head *head)
 {
     TRY(make_seekable(input, head));

@@ -224,7 +224,7 @@ static bool try_vmlinux(const struct kernel_import *kernel)
                kernel->anchor, kernel->anchor_address, kernel->facts);
 }
 
-/* Without a recorded build ID, the release in its banner is all that speaks for a vmlinux. */
+/* Without a recorded build ID, a vmlinux can be matched only by the release in its banner. */
 static bool trust_vmlinux(struct kernel_import *kernel)
 {
     const struct import_options *options = kernel->options;

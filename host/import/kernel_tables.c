@@ -31,7 +31,7 @@ void kernel_tables_send(const struct kernel_symbols *table, uint64_t owner,
     kallsyms_piece_emit(&piece, sink);
 }
 
-/* As nm(1) would print it, as far as code goes. */
+/* Returns the symbol's type letter as nm(1) would print it, for code symbols. */
 static char type_of(const struct symbol_walk *walk)
 {
     if (!(symbol_walk_section_flags(walk) & SHF_EXECINSTR))

@@ -220,7 +220,7 @@ static void name_events(struct perf_header *header)
     }
 }
 
-/* Where the name is lost, the registers that perf asks for still tell. */
+/* If the architecture's name is lost, infer it from the registers that perf requested. */
 static enum arch arch_by_registers(const struct perf_header *header)
 {
     enum { X86_64_R15 = 23 };

@@ -18,7 +18,7 @@ static int by_time(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: COMPARE(a->sequence, b->sequence);
 }
 
-/* A mapped record is in no cache. Its head has the registers and the innermost frames. */
+/* A mapped record is not in the CPU's cache. Its start has the registers and innermost frames. */
 static void prefetch(const struct waiting_record *record)
 {
     enum { LINE = 64, HEAD = 2048 };
@@ -27,7 +27,7 @@ static void prefetch(const struct waiting_record *record)
     __builtin_prefetch(record->bytes + record->size - 1);
 }
 
-/* Passes on all up to `time`, and beyond it until no more than `room` bytes wait. */
+/* Delivers the records up to `time`, and then more until at most `room` bytes wait. */
 static void release(struct record_order *order, uint64_t time, size_t room)
 {
     vector_sort(&order->waiting, by_time);

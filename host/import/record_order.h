@@ -30,10 +30,10 @@ struct record_order {
 
 void record_order_deinit(struct record_order *order);
 
-/* Copies the record. Those of one time keep their order. */
+/* Copies the record. Records with equal times keep their order. */
 void record_order_add(struct record_order *order, uint64_t time, const uint8_t *bytes, size_t size);
 
-/* The same without a copy, for bytes that outlive their stay. */
+/* The same without a copy, for bytes that stay valid until they are delivered. */
 void record_order_borrow(struct record_order *order, uint64_t time, const uint8_t *bytes,
                          size_t size);
 void record_order_end_round(struct record_order *order);

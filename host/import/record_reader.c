@@ -69,7 +69,7 @@ static bool cut_record(struct record_reader *reader, struct record_bytes *bytes,
     return !cursor.failed;
 }
 
-/* Keeps the resident size bounded. A record that is still wanted is merely mapped again. */
+/* Releases the pages already read, to bound the resident size. They fault in again if needed. */
 static void release_behind(struct record_reader *reader)
 {
     enum { STEP = 32 << 20 };

@@ -1,6 +1,6 @@
 /*
- * Cuts the data of a perf.data into records, front to back and in bounded memory. Compressed and
- * split records come out as the records that they hold.
+ * Splits the data of a perf.data into records, in one pass and in bounded memory. It unpacks
+ * compressed records and joins split ones.
  */
 #pragma once
 

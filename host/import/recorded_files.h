@@ -31,7 +31,7 @@ struct recorded_files {
 
 void recorded_files_deinit(struct recorded_files *files);
 
-/* Made if need be. A file lives as long as the table. */
+/* Creates the file's entry if there is none. It lives as long as the table. */
 struct recorded_file *recorded_files_get(struct recorded_files *files, const char *path);
 
 /* By the name that recorded_module_name() gives, or NULL. */

@@ -13,7 +13,7 @@ struct tee {
     uint64_t pieces;
 };
 
-/* Of each line of /proc/modules, only the name and the address: the use count moves. */
+/* Hashes only the name and address in each line of /proc/modules, since the use count changes. */
 static uint64_t hash_modules(uint64_t hash)
 {
     enum { MAX_LIST_SIZE = 1 << 20 };

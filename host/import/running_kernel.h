@@ -1,6 +1,6 @@
 /*
- * Keeps what this machine's /proc/kallsyms gave for a recording. The kernel takes a tenth of a
- * second to print it, which is half the time that a perf.data of a gigabyte takes.
+ * Caches the symbols that this machine's /proc/kallsyms gave for a recording. The kernel takes a
+ * tenth of a second to print that file, which is half the time of importing a gigabyte.
  */
 #pragma once
 
@@ -10,8 +10,8 @@
 typedef bool kallsyms_sender(const void *context, const struct fact_sink *sink);
 
 /*
- * Calls `send`, or repeats what it sent in this boot, with the same modules loaded, for an equal
- * `placement`: a hash of all else that its result depends on.
+ * Calls `send`, or replays what it sent earlier in this boot with the same modules and an equal
+ * `placement`. `placement` is a hash of everything else that the result depends on.
  */
 bool running_kernel_send(uint64_t placement, kallsyms_sender *send, const void *context,
                          const struct fact_sink *sink);

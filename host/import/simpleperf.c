@@ -112,7 +112,7 @@ void simpleperf_add_chain(struct simpleperf *state, struct cursor *body)
     uint64_t time = cursor_u64(body), length = cursor_u64(body);
     size_t size = (length < CHAIN_MAX_LENGTH ? length : CHAIN_MAX_LENGTH) * sizeof(uint64_t);
     const uint8_t *addresses = cursor_take(body, size);
-    /* A sample can have two: as it was unwound, and as it was joined to others. */
+    /* A sample can have two chains: the one that was unwound, and one that was joined to others. */
     bool same_sample = state->chain.tid == tid && state->chain.time == time;
     if (!addresses || (same_sample && size <= state->chain.addresses.size))
         return;

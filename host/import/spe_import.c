@@ -6,7 +6,9 @@
 
 enum { AUXTRACE_ARM_SPE = 4, PIECE_SIZE = 256 << 10 };
 
-/* What waits in the order: this, then one record's packets, or none for a bad record. */
+/*
+ * An entry in the sorting queue: this header, then one record's packets, or none for a bad record.
+ */
 struct waiting_spe {
     uint32_t type; /* RECORD_AUXTRACE, which no record of the kernel's has */
     uint32_t pid, tid, cpu;
@@ -163,7 +165,7 @@ static void note_event(struct spe_import *spe, const struct event *event)
         put(&spe->pid_by_tid, event->tid, event->pid);
 }
 
-/* No switch tells of the thread that is already running when tracing starts. */
+/* No context switch names the thread that is already running when tracing starts. */
 static void note_start(struct spe_import *spe, struct cursor body, uint64_t time)
 {
     uint64_t type = spe->event.attr.sample_type;
@@ -181,7 +183,7 @@ static uint32_t thread_of(const struct spe_import *spe, const struct waiting_spe
 {
     if (spe_has(record, SPE_CONTEXT))
         return record->values[SPE_CONTEXT];
-    /* A CPU's buffer bears the first thread that perf was given, whichever of them ran. */
+    /* A per-CPU buffer is labelled with the first thread that perf was given, whichever one ran. */
     if (spe->is_hiperf || waiting->cpu == UINT32_MAX)
         return waiting->tid;
     bool in_turn =

@@ -35,6 +35,6 @@ void spe_import_settle(struct spe_import *spe, const struct perf_header *header)
 void spe_import_read_trace(struct spe_import *spe, struct record_reader *reader, struct cursor body,
                            struct record_order *order);
 
-/* Takes all that leaves the order, and passes on to the translator what is the kernel's. */
+/* Takes each record from the sorting queue, and passes the kernel's own to the translator. */
 void spe_import_deliver(struct spe_import *spe, struct translator *translator, const uint8_t *bytes,
                         size_t size);

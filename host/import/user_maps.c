@@ -12,7 +12,7 @@ void user_maps_deinit(struct user_maps *maps)
     table_deinit(&maps->announced);
 }
 
-/* A signature lies above the address width, and no mapping or stack does. */
+/* A pointer's signature lies above the address width, whereas no mapping or stack does. */
 static void widen_addresses(struct user_maps *maps, uint64_t address)
 {
     static const uint8_t widths[] = {36, 39, 42, 47, 48, 52};
@@ -30,7 +30,7 @@ static void widen_addresses(struct user_maps *maps, uint64_t address)
     }
 }
 
-/* hiperf writes "a.hap!b.so", and the paths of a sandbox, which every app has the same. */
+/* hiperf writes "a.hap!b.so", and sandbox paths, which are the same in every app. */
 static char *openharmony_path(const struct user_maps *maps, const struct event *event)
 {
     const char *path = event->map.path, *mark = strstr(path, ".hap!") ? strchr(path, '!') : NULL;
@@ -130,7 +130,7 @@ void user_maps_apply(struct user_maps *maps, struct perf_record *record)
         widen_addresses(maps, snapshot_sp(&event->sample.snapshot) << TAG_BITS >> TAG_BITS);
     } else if ((event->type == EVENT_NAME || event->type == EVENT_EXEC) &&
                event->pid == event->tid) {
-        /* The kernel cuts a name short, and only a whole one says which app this is. */
+        /* The kernel truncates long names, and only a complete name identifies the app. */
         const char *name = strlen(event->name) == TASK_NAME_SIZE - 1 ? "" : event->name;
         table_put_pointer(&maps->process_names, event->pid,
                           string_pool_keep(&maps->files->strings, name));

@@ -1,4 +1,4 @@
-/* Turns a recorder's account of a user mapping into the one that an agent would have given. */
+/* Converts a recorder's user mapping into the one that an agent would have sent. */
 #pragma once
 
 #include "host/import/perf_header.h"

@@ -84,7 +84,7 @@ struct error *archive_new_path(const struct archive *archive, const char *device
     if (!make_folder(folder))
         return error_errno(errno, "cannot make %s", folder);
 
-    /* The number is the time's fraction, so that names sort by age whichever have been removed. */
+    /* The number is the fraction of the second, so that names sort by age even after removals. */
     enum { STEP_NS = 100000 };
     for (;; free(TAKE(*path))) {
         struct timespec now;

@@ -24,7 +24,7 @@ struct archive {
     }) closed; /* oldest first */
 };
 
-/* Makes the folder, and keeps other archives out. Call archive_deinit() in any case. */
+/* Creates and locks the folder. Call archive_deinit() whether or not this succeeds. */
 struct error *archive_init(struct archive *archive);
 void archive_deinit(struct archive *archive);
 
@@ -40,5 +40,5 @@ struct error *archive_reserve(struct archive *archive, uint64_t size);
 /* Gives back what was reserved, and is not on the disk. */
 void archive_release(struct archive *archive, uint64_t size);
 
-/* The capture is complete, and may be removed when its turn comes. */
+/* Reports that the capture is complete, so that the quota may remove it later. */
 void archive_add(struct archive *archive, const char *path, uint64_t size);

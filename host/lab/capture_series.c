@@ -115,7 +115,7 @@ static bool is_due(const struct capture_series *series, uint64_t time)
     const struct series_part *part = series->current;
     if (!part->samples && !part->lost)
         return false;
-    /* Even where the repeated facts alone pass the size, a capture gets its share of samples. */
+    /* A capture gets some samples even if the repeated facts alone exceed the size. */
     bool is_large = part->writer.size >= series->rotate_size &&
                     part->writer.size - part->inherited >= series->rotate_size / 2;
     return is_large || (time > part->start &&

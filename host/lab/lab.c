@@ -77,7 +77,7 @@ static void forget_if_done(struct device *device)
 {
     if (!device->recording || lab_recording_state(device->recording) != LAB_RECORDING_DONE)
         return;
-    /* One that cannot start would otherwise be tried again every second. */
+    /* Without this pause, a device that cannot start would be retried every second. */
     uint64_t rested = device->started_at + rest_after_failure;
     if (lab_recording_has_failed(device->recording) && device->not_before < rested)
         device->not_before = rested;
@@ -118,7 +118,7 @@ static struct error *on_hello(struct caller *caller, const struct message *hello
         caller_destroy(caller);
         return NULL;
     }
-    /* If the device has just rebooted, its old link falls silent, and a later call gets through. */
+    /* If the device has just rebooted, its old link times out, and a later connection succeeds. */
     if (state == LAB_RECORDING_LINKED)
         return error_create("another agent is connected with the key %s; give each device its own",
                             name_of(lab, device));

@@ -1,6 +1,6 @@
 /*
- * Takes the agents that dial in, and records each as the device that its key names. All links and
- * files are served on the loop's thread; only resolving has threads of its own.
+ * Accepts connections from agents, and records each as the device that its key names. The loop's
+ * thread serves all links and files; only resolving has threads of its own.
  */
 #pragma once
 
@@ -25,10 +25,10 @@ struct lab;
 /* What the options point to must outlive the lab. Run the loop even if this fails. */
 struct error *lab_start(const struct lab_options *options, struct lab **out);
 
-/* Takes no more calls, and ends every recording. Commands get `signal`. */
+/* Stops accepting connections, and ends every recording. Launched commands get `signal`. */
 void lab_stop(struct lab *lab, int signal);
 
-/* After lab_stop(): waits for the devices no longer. */
+/* Stops waiting for the devices. Call it after lab_stop(). */
 void lab_abandon(struct lab *lab);
 
 /* Once the loop has ended. Returns how many recordings failed. */

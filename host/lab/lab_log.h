@@ -1,4 +1,4 @@
-/* What a lab tells of its work. docs/reference/serve.md lists the events. */
+/* The log of a lab. docs/reference/serve.md lists the events. */
 #pragma once
 
 #include <stdint.h>

@@ -43,8 +43,8 @@ void lab_recording_tick(struct lab_recording *recording);
 
 void lab_recording_stop(struct lab_recording *recording, int signal);
 
-/* Waits for the device no longer. */
+/* Stops waiting for the device. */
 void lab_recording_abandon(struct lab_recording *recording, const char *why);
 
-/* Once it is done, and the loop has turned since. */
+/* Call this when it is done, and the loop has run once more. */
 void lab_recording_destroy(struct lab_recording *recording);

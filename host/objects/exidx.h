@@ -11,7 +11,9 @@ struct exidx {
     size_t count;
 };
 
-/* It reaches to the next entry, and may hold several functions: linkers merge equal entries. */
+/*
+ * An entry reaches to the next one. It may cover several functions, as linkers merge equal entries.
+ */
 struct exidx_entry {
     uint32_t start; /* without the Thumb bit */
     uint32_t word, word_address;

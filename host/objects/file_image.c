@@ -19,7 +19,7 @@ struct file_mapping {
     atomic_bool is_taken, has_faulted;
 };
 
-/* A signal handler has no other way to them. */
+/* Global, because the SIGBUS handler needs them. */
 static struct file_mapping mappings[MAX_MAPPINGS];
 static struct sigaction earlier_action;
 static size_t page_size;
@@ -58,7 +58,7 @@ static void catch_bus_errors(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* Not by ctime, which also moves when the file is merely unlinked or replaced. */
+/* ctime is not compared, since it also changes when the file is unlinked or replaced. */
 static bool is_unchanged(int fd, const struct stat *before)
 {
     struct stat now;

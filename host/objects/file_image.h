@@ -1,8 +1,9 @@
 /*
- * The bytes of a file that someone may cut or rewrite while they are in use, as cp does.
+ * The bytes of a file that may be truncated or rewritten while in use, as cp does.
  *
- * A small file is copied. A large one is mapped, because most of it is never read; what is cut from
- * it reads as zeros and raises no SIGBUS, and its user must ask afterwards whether it has changed.
+ * A small file is copied. A large one is mapped, because most of it is never read. A truncated part
+ * then reads as zeros without SIGBUS, and the caller must check afterwards whether the file has
+ * changed.
  */
 #pragma once
 

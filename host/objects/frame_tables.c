@@ -81,7 +81,7 @@ static void find_eh_frame_section(struct frame_section *section, Elf *elf)
 {
     GElf_Shdr header;
     GElf_Ehdr file;
-    /* A module's table still waits for its addresses. */
+    /* A module's table has not been relocated, so its addresses are not usable. */
     if (gelf_getehdr(elf, &file) && file.e_type == ET_REL &&
         named_section_find(elf, ".rela.eh_frame", &header))
         return;

@@ -1,5 +1,5 @@
 /*
- * Where a function starts and ends, according to the unwind tables, which stripping leaves alone:
+ * Finds where a function starts and ends from the unwind tables, which survive stripping:
  * .eh_frame, .debug_frame and .ARM.exidx.
  */
 #pragma once

@@ -40,7 +40,7 @@ static size_t cell_width(const struct grid_cell *cell)
     return (cell->lead ? text_width(cell->lead) : 0) + text_width(cell->text) + strlen(cell->tag);
 }
 
-/* The last column holds what the reader came for, so it keeps three times the room of others. */
+/* The last column matters most, so it keeps three times the width of the others. */
 static struct grid_column *column_to_narrow(struct grid *grid)
 {
     struct grid_column *best = NULL;

@@ -25,7 +25,7 @@ struct grid {
 void grid_add_column(struct grid *grid, const char *title, bool numeric);
 void grid_add(struct grid *grid, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* With `heat`, the larger it is the more it stands out. */
+/* With `heat`, larger values are highlighted more strongly. */
 void grid_add_percent(struct grid *grid, double percent, bool heat);
 
 /* Decorates the last cell. `tag` must outlive the grid. */
@@ -33,7 +33,7 @@ void grid_decorate(struct grid *grid, const char *lead, const char *tag);
 void grid_print(struct grid *grid, const struct terminal *terminal, FILE *out);
 void grid_deinit(struct grid *grid);
 
-/* grid_print() in steps. Line 0 has the titles, and no line has a newline. */
+/* The steps of grid_print(). Line 0 has the titles, and no line ends in a newline. */
 void grid_fit(struct grid *grid, const struct terminal *terminal);
 void grid_print_line(const struct grid *grid, size_t line, const struct terminal *terminal,
                      FILE *out);

@@ -5,7 +5,7 @@
 
 #include "shared/base/alloc.h"
 
-/* Higher levels take three times as long, for a tenth less. */
+/* Higher levels take three times as long, and save only a tenth of the size. */
 enum { LEVEL = 3, GZIP_WINDOW_BITS = 15 + 16, MEMORY_LEVEL = 8, MOST_AT_ONCE = 1 << 30 };
 
 struct gzip_stream {

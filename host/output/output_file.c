@@ -17,7 +17,7 @@ static struct error *open_temporary(struct output_file *file, const struct stat 
 {
     if (existing && access(file->name, W_OK))
         return write_error(file, errno);
-    /* Through a symbolic link, it is the file at its end that is replaced. */
+    /* If the path is a symbolic link, replace its target. */
     file->target = existing ? realpath(file->name, NULL) : must_strdup(file->name);
     if (!file->target)
         return write_error(file, errno);

@@ -20,13 +20,13 @@ void text_print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Prints JSON, escaping the controls that it may hold as they are and that terminals obey. */
 void text_print_json(const char *json, FILE *out);
 
-/* Only mends the encoding, with U+FFFD for each bad byte. The caller frees it. */
+/* Only repairs the encoding, with U+FFFD for each bad byte. The caller frees it. */
 char *text_valid_utf8(const char *text);
 
 /* How many columns safe text takes. */
 size_t text_width(const char *text);
 
-/* Safe text in at most `width` columns, with one of `mark` for its middle. The caller frees it. */
+/* Fits safe text into `width` columns by replacing its middle with `mark`. The caller frees it. */
 char *text_shorten(const char *text, size_t width, const char *mark);
 
 struct short_text {
@@ -37,7 +37,7 @@ struct short_text text_count(uint64_t count);          /* 1,234,567 */
 struct short_text text_duration(uint64_t nanoseconds); /* 12.3 ms */
 struct short_text text_size(uint64_t bytes);           /* 1.2 MB */
 
-/* With one decimal. Only all is "100.0%", and only none is "0.0%". */
+/* Formats a share with one decimal. It never rounds up to "100.0%" or down to "0.0%". */
 struct short_text text_share(uint64_t part, uint64_t whole);
 
 static inline const char *text_plural(uint64_t count)

@@ -10,7 +10,7 @@
 enum {
     FRAME_HEADER_SIZE = 12,
     TICK_MS = 1000,
-    /* In ticks rather than by the clock, so that a stall of our own is not blamed on the peer. */
+    /* Counted in timer ticks, so that a stall of this process is not blamed on the peer. */
     SILENCE_TICKS = 9,
     QUICK_FAREWELL_MS = 300,
     READ_SIZE = 1 << 15,
@@ -176,10 +176,10 @@ static struct error *receive(struct link *link, size_t size)
 {
     link->received += size;
     struct error *error = tls_receive(link->tls, link->input, size, &link->plain);
-    flush(link); /* an alert too, which tells the peer why */
+    flush(link); /* also sends a TLS alert, which tells the peer why */
     if (error || !tls_peer_key(link->tls))
         return error;
-    if (link->options.handler) /* neither a handshake nor a farewell can be dragged out */
+    if (link->options.handler) /* a peer cannot prolong a handshake or a close by sending bytes */
         link->silent_ticks = 0;
     if (!link->opened && handler_of(link)) {
         link->opened = true;
@@ -211,8 +211,8 @@ static void beat_if_link(uv_handle_t *handle, void *unused __attribute__((unused
 }
 
 /*
- * No timer runs until every ready socket has been read. With hundreds of them on a busy machine
- * that can take longer than their peers wait.
+ * libuv runs no timer until it has read every ready socket. With hundreds of sockets on a busy
+ * machine, that can take longer than the peers wait for a heartbeat.
  */
 static void beat_during_long_turn(uv_loop_t *loop)
 {
@@ -341,7 +341,7 @@ const struct key *link_peer_key(const struct link *link)
 
 static void on_shutdown(uv_shutdown_t *request, int status)
 {
-    /* On success, wait for the peer's end: closing over unread bytes would reset ours. */
+    /* On success, wait for the peer to close. Closing with unread bytes would send a reset. */
     failed(request->handle->data, status);
 }
 

@@ -10,7 +10,7 @@
 #include "shared/link/key.h"
 #include "shared/wire/message.h"
 
-/* Past either the link closes with EPROTO, as on a malformed message. Trying again is no use. */
+/* Past either limit the link closes with EPROTO, as on a malformed message. Do not reconnect. */
 enum { LINK_MAX_MESSAGE = 8 << 20, LINK_MAX_QUEUE = 64 << 20 };
 
 struct link;
@@ -34,7 +34,7 @@ struct link_options {
     size_t key_count;
 };
 
-/* Every failure of these is reported through `closed`, and never before they return. */
+/* These report every failure through `closed`, and never before they return. */
 struct link *link_connect(uv_loop_t *loop, const struct sockaddr *address,
                           const struct link_options *options);
 struct link *link_accept(uv_tcp_t *listener, const struct link_options *options);
@@ -44,7 +44,7 @@ struct link *link_adopt(uv_loop_t *loop, int socket, bool server,
 /* The kernel tells when a local peer is gone. One that is silent has only been stopped. */
 void link_set_local(struct link *link);
 
-/* Another handler hears all that follows. Only `handler` and `context` are used. */
+/* Passes all later callbacks to another handler. Only `handler` and `context` are used. */
 void link_hand_over(struct link *link, const struct link_options *options);
 
 /* "ADDRESS:PORT" of the other end, or "". The caller frees it. */
@@ -53,7 +53,7 @@ char *link_peer_address(const struct link *link);
 void link_send(struct link *link, uint64_t sequence, const void *bytes, size_t size);
 void link_send_message(struct link *link, struct message_writer *message);
 
-/* Bytes that the socket has not taken yet. Whoever has much to send checks this. */
+/* The bytes that the socket has not taken yet. Check this before sending much. */
 size_t link_backlog(const struct link *link);
 
 /* How many bytes have come from the peer, heartbeats included. */
@@ -61,7 +61,7 @@ uint64_t link_bytes_received(const struct link *link);
 
 const struct key *link_peer_key(const struct link *link);
 
-/* Sends what is queued, then closes. The handler hears nothing more. */
+/* Sends what is queued, then closes. The handler gets no further calls. */
 void link_close(struct link *link);
 
 /* The same, but it waits only a moment for a peer that does not answer. */

@@ -149,7 +149,7 @@ static struct error *annotate(struct run *run, const struct operands *files)
     static const char *const default_files[] = {DEFAULT_CAPTURE};
     const struct profile *profile = &run->selection.profile;
     struct object_search search = resolve_options_of(&run->symbols).search;
-    search.warnings = (struct warning_sink){0}; /* resolving has given the same */
+    search.warnings = (struct warning_sink){0}; /* resolving has already given these warnings */
     AUTO(code_finder_deinit) struct code_finder code = {0};
     TRY(code_finder_init(&code, &search,
                          files->count ? (const char *const *)files->items : default_files,

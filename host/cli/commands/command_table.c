@@ -22,7 +22,7 @@ const struct command *command_find(const char *name)
 
 static const char *suggest_command(const char *word)
 {
-    /* What other profilers call them. */
+    /* The names that other profilers use for these commands. */
     static const char *const synonyms[][2] = {
         {"script", "export"},        {"flamegraph", "export"}, {"compare", "diff"},
         {"disassemble", "annotate"}, {"version", "--version"}, {"profile", "record"},

@@ -35,7 +35,7 @@ static void offer_commands(const struct line *line)
         offer(line, line->typed, (*command)->name, (*command)->summary);
 }
 
-/* The words of a usage that stand for themselves: those in lower case that are no options. */
+/* Offers the literal words of a usage line, which are the lower-case ones that are not options. */
 static void offer_literals(const struct line *line, const char *from, const char *usage)
 {
     AUTO_FREE char *copy = must_strdup(usage);
@@ -46,7 +46,7 @@ static void offer_literals(const struct line *line, const char *from, const char
     }
 }
 
-/* A parser that takes one of a few words lists them when it refuses another. */
+/* Learns an option's choices from the error that its parser gives for a wrong value. */
 static void offer_choices(const struct line *line, const char *from, struct found_option option)
 {
     AUTO_ERROR struct error *error = option.spec->parse("?", option.field);

@@ -81,7 +81,7 @@ static const char zsh_script[] =
 
 static struct error *run(int argc, char **argv, int *status __attribute__((unused)))
 {
-    /* What the scripts call. Its words are not options of this command. */
+    /* The completion scripts call this. Its words are not options of this command. */
     if (argc > 1 && !strcmp(argv[1], "words")) {
         completer_print(argv + 2, argc - 2, stdout);
         return NULL;

@@ -30,7 +30,7 @@ static const char overview_tail[] =
     ".TP\n.B NO_COLOR\nUnless it is empty, nothing is printed in colour.\n"
     ".TP\n.B COLUMNS\nOverrides the terminal's width. Nothing is shortened in a pipe.\n";
 
-/* One line of text, with the characters that roff would obey or prettify made literal. */
+/* Writes one line of text, and escapes the characters that roff would interpret or restyle. */
 static void put_text(FILE *out, const char *text)
 {
     static const char special[] = "\\-'`\"^~";

@@ -101,7 +101,7 @@ static bool all_are_done(const struct run *run)
     return true;
 }
 
-/* Among several devices, a failure is told at once, since the others may go on for long. */
+/* Reports a device's failure at once, since the other devices may record for much longer. */
 static void tell_of_failures(struct run *run)
 {
     vector_for_each (recorder, &run->recorders) {

@@ -95,7 +95,7 @@ static struct error *settle_options(struct report_arguments *arguments, struct o
                                     char **lone_file)
 {
     struct report_options *options = &arguments->options;
-    /* In "--callers FILE", the option has taken the file for its function. */
+    /* In "--callers FILE", the option has taken the file name as its function. */
     if (!files->count && options->tree_function && is_capture_name(options->tree_function)) {
         *lone_file = (char *)TAKE(options->tree_function);
         *files = (struct operands){lone_file, 1};

@@ -179,7 +179,7 @@ static struct error *serve(struct run *run)
     struct resolve_options resolve = resolve_options_of(&run->symbols);
     resolve.search.warnings = resolve.pipeline.warnings =
         (struct warning_sink){write_warning, NULL};
-    /* A whole number of segments makes a capture. */
+    /* Choose the segment length so that a capture is a whole number of segments. */
     run->request.segment_time =
         settings->rotate_time / ((settings->rotate_time - 1) / longest_segment + 1);
     struct lab_options options = {

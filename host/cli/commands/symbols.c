@@ -95,7 +95,7 @@ static struct error *prune(const struct settings *settings)
     uint64_t days = settings->days != NOT_GIVEN       ? settings->days
                     : settings->max_size == NOT_GIVEN ? DEFAULT_DAYS
                                                       : MAX_DAYS;
-    /* Even entries that a clock set ahead has stamped go when all are to go. */
+    /* To remove everything, also take entries that are dated in the future. */
     time_t cutoff = days ? time(NULL) - (time_t)days * SECONDS_PER_DAY : (time_t)INT64_MAX;
     struct cache_removals counts;
     TRY(cache_prune(cutoff, settings->max_size, &counts));

@@ -123,7 +123,7 @@ static void abandon(void *context)
 
 static void quit(struct run *run)
 {
-    run->signals.seen++; /* so that Ctrl-C, should the command not end, waits no longer */
+    run->signals.seen++; /* a Ctrl-C then stops the wait, if the command does not end */
     stop(run, SIGTERM);
 }
 
@@ -164,7 +164,7 @@ static void on_snapshot(void *context, struct live_snapshot *snapshot)
     live_snapshot_destroy(run->newer);
     run->newer = snapshot;
     show_newer(run);
-    malloc_trim(0); /* or else each thread's arena keeps its highest mark */
+    malloc_trim(0); /* otherwise each thread's arena stays at its peak size */
     if (run->screen.is_open) {
         screen_paint(&run->screen);
     } else if (!ferror(stdout)) {
@@ -203,7 +203,7 @@ static void on_done(void *context)
     struct run *run = context;
     bool was_up = run->screen.is_up;
     leave_screen(run);
-    /* The target has ended under the user's eyes, and its last moments stay readable. */
+    /* The target ended while the user was watching, so keep the last table readable. */
     run->browser.paused = false;
     show_newer(run);
     if (was_up && run->shown)

@@ -13,8 +13,8 @@ extern const struct option_group single_device_group; /* struct device_options *
 extern const struct option_group device_list_group;   /* struct device_list */
 
 /*
- * Shares out the options that serve all devices: those before the first --device, and a key that
- * was given only once. Without any --device, the list becomes this machine alone.
+ * Applies the options that serve all devices: those before the first --device, and a key that was
+ * given only once. Without any --device, the list holds only this machine.
  */
 struct error *device_list_complete(const struct command *command, struct device_list *list);
 

@@ -99,7 +99,7 @@ static void print_option(const struct page *page, const struct option_spec *spec
                 page->width < ROOMY ? NARROW_OPTION_COLUMN : OPTION_COLUMN);
 }
 
-/* They are never wrapped, so that they can be copied. */
+/* Examples are never wrapped, so that they can be copied. */
 static void print_examples(const struct page *page, const char *examples)
 {
     if (examples)

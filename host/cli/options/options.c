@@ -11,7 +11,7 @@
 
 enum { FIRST_LONG_CODE = 256 };
 
-/* What a command gets in place of arguments, with an argc of 0, when it is only being looked at. */
+/* Replaces a command's arguments, with an argc of 0, when only its options are being inspected. */
 struct inspection {
     char *argv[2];
     options_visitor *visit;

@@ -26,6 +26,8 @@ struct error *record_request_complete(const struct command *command,
 /* The target as a user would write it. The caller frees it. */
 char *record_request_describe(const struct record_request *request);
 
-/* With a command, whose own status could be 2, makes an error ask for 125. Lets NULL pass. */
+/*
+ * Makes an error exit with 125 if there is a command, whose own status could be 2. Passes NULL on.
+ */
 struct error *record_request_failure(const struct record_request *request, int argc, char **argv,
                                      struct error *error);

@@ -41,7 +41,9 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
     if (distance > MIN((length + 1) / 3, MOST_EDITS)) {
         if (length < SHORTEST_PART || !strcasestr(candidate, word))
             return;
-        /* A name that holds the word comes after any misspelling, and the shortest first. */
+        /*
+         * A name that contains the word ranks after any misspelling, and the shortest ranks first.
+         */
         distance = MOST_EDITS + other;
     }
     if (!suggestion->best || distance < suggestion->distance)

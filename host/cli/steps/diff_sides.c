@@ -85,7 +85,10 @@ struct error *diff_sides_add(struct diff_sides *sides, enum diff_side side, cons
     return NULL;
 }
 
-/* The first that passes the filter, and has that name unless it is NULL; else the count. */
+/*
+ * Returns the first event that passes the filter and has that name (any name if NULL), or else the
+ * number of events.
+ */
 static uint32_t find_event(const struct profile *profile, const struct profile_filter *filter,
                            const char *name)
 {

@@ -1,4 +1,6 @@
-/* Warnings from any thread, each told once, that wait while a full-screen view has the terminal. */
+/*
+ * Collects warnings from any thread while a full-screen view has the terminal. Each is shown once.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +8,7 @@
 #include "host/base/string_pool.h"
 #include "shared/base/error.h"
 
-/* A zeroed one prints at once. All of it is under standard error's lock. */
+/* A zeroed struct prints warnings at once. Standard error's lock protects all fields. */
 struct held_warnings {
     struct string_pool messages;
     size_t printed;

@@ -5,7 +5,7 @@
 #include "shared/base/error.h"
 
 /*
- * Writes CAPTURE.html, and starts $BROWSER or xdg-open on it without waiting. An error says how
- * far it came.
+ * Writes CAPTURE.html, and starts $BROWSER or xdg-open on it without waiting. An error says which
+ * step failed.
  */
 struct error *open_page(const struct profile *profile, const char *capture);

@@ -63,7 +63,7 @@ static struct json_object *device_json(const struct recorder *recorder)
     return object;
 }
 
-/* Into the first profile there is, which `*out` then points to. */
+/* Merges into the first available profile, and points `*out` to it. */
 static struct error *write_merged(const struct record_result *result, struct profile **out)
 {
     for (size_t i = 0; i < result->count; i++) {

@@ -65,7 +65,7 @@ struct error *selection_load(const struct operands *files, const struct symbol_o
         struct profile *profile = i ? &later : &out->profile;
         TRY(load_profile(files->count ? files->items[i] : DEFAULT_CAPTURE, symbols, profile));
         recorded += profile->samples.count;
-        /* Before the merge, since a marker speaks only for its own recording. */
+        /* Filter before merging, since a marker applies only to its own recording. */
         if (filter->markers.count)
             profile_keep_marked(profile, &filter->markers, matched);
         if (i)
