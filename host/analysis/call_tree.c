@@ -16,6 +16,7 @@ struct tree {
     const struct tree_request *request;
     VECTOR(struct tree_node) nodes;
     struct table by_parent;
+    uint64_t *bounds;        /* see bound_path(); NULL if every node is listed */
     VECTOR(uint32_t) listed; /* sorted by parent, then in the order of display */
 };
 
@@ -30,16 +31,45 @@ static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t spot)
     return tree->nodes.items[parent].last_child = child;
 }
 
+enum { BOUND_COUNT = 1 << 18 };
+
+static uint64_t *bound_of(const struct tree *tree, uint64_t *hash, uint32_t spot)
+{
+    *hash = table_hash(*hash + spot + 1);
+    return &tree->bounds[*hash % BOUND_COUNT];
+}
+
+/*
+ * Nearly all nodes of a large tree are too light to be listed. So a first pass adds each node's
+ * weight to a counter that the hash of its path picks. Nodes share counters, so a counter is at
+ * least its node's weight, and a node whose counter is too light is never made.
+ */
+static void bound_path(struct tree *tree, const spot_path *path, size_t start, struct amount amount)
+{
+    uint64_t hash = 0;
+    for (size_t i = start; i < path->count; i++) {
+        if (i > start && path->items[i] == path->items[i - 1])
+            continue;
+        uint64_t *bound = bound_of(tree, &hash, path->items[i]);
+        if (__builtin_add_overflow(*bound, amount.weight, bound))
+            *bound = UINT64_MAX;
+    }
+}
+
 /* `path` runs in the tree's direction, and its part from `start` on is added. */
 static void add_path(struct tree *tree, const spot_path *path, size_t start, struct amount amount)
 {
     bool callers = tree->request->direction == TREE_CALLERS;
     uint32_t index = 0;
+    uint64_t hash = 0;
     for (size_t i = start; i < path->count; i++) {
         if (i > start && path->items[i] == path->items[i - 1]) {
             tree->nodes.items[index].recursive = true;
             continue;
         }
+        if (tree->bounds && *bound_of(tree, &hash, path->items[i]) < tree->request->min_weight &&
+            index)
+            return;
         index = child_of(tree, index, path->items[i]);
         amount_add(&tree->nodes.items[index].total, amount);
         if (callers && !start)
@@ -58,7 +88,7 @@ static void reverse(spot_path *path)
     }
 }
 
-static void add_stacks(struct tree *tree, uint32_t event)
+static void visit_paths(struct tree *tree, const stack_sums *sums, __typeof__(add_path) *visit)
 {
     const struct spots *spots = tree->spots;
     const char *function = tree->request->function;
@@ -67,16 +97,15 @@ static void add_stacks(struct tree *tree, uint32_t event)
     for (size_t i = 0; function && i < spots->all.count; i++)
         root_from[i] = function_matches(function, spots->all.items[i].function) ? 0 : SIZE_MAX;
 
-    AUTO_VECTOR stack_sums sums = tally_stacks(spots->profile, &(struct selection){event, NULL});
     AUTO_VECTOR spot_path path = {0};
-    for (size_t i = 0; i < sums.count; i++) {
-        spots_of_stack(spots, sums.items[i].stack, sums.items[i].mark, &path);
+    for (size_t i = 0; i < sums->count; i++) {
+        spots_of_stack(spots, sums->items[i].stack, sums->items[i].mark, &path);
         if (tree->request->direction == TREE_CALLEES)
             reverse(&path);
         for (size_t start = 0; start < path.count && (function || !start); start++) {
             if (root_from[path.items[start]] <= i) {
                 root_from[path.items[start]] = i + 1;
-                add_path(tree, &path, start, sums.items[i].amount);
+                visit(tree, &path, start, sums->items[i].amount);
             }
         }
     }
@@ -144,7 +173,13 @@ tree_rows call_tree_build(const struct spots *spots, uint32_t event,
 {
     struct tree tree = {.spots = spots, .request = request};
     vector_push(&tree.nodes, (struct tree_node){0});
-    add_stacks(&tree, event);
+    AUTO_VECTOR stack_sums sums = tally_stacks(spots->profile, &(struct selection){event, NULL});
+    if (request->min_weight) {
+        tree.bounds = must_calloc(BOUND_COUNT, sizeof(*tree.bounds));
+        visit_paths(&tree, &sums, bound_path);
+    }
+    visit_paths(&tree, &sums, add_path);
+    free(tree.bounds);
     list_nodes(&tree);
     tree_rows rows = flatten(&tree);
     vector_deinit(&tree.nodes);

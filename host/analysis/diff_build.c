@@ -17,11 +17,6 @@ struct function_sums {
     struct sum *selves, *totals, whole;
 };
 
-typedef VECTOR(struct placed_sample {
-    uint64_t period;
-    uint32_t node;
-}) placed_samples;
-
 static void sum_add(struct sum *sum, struct sum more)
 {
     amount_add(&sum->amount, more.amount);
@@ -44,29 +39,51 @@ static void describe_new_nodes(struct diff *diff)
         vector_push(&diff->nodes, (struct diff_node){.recursive = is_recursive(&diff->tree, node)});
 }
 
-/* Gives each of the capture's samples its node of the tree, which grows to hold them. */
-static placed_samples place_samples(struct diff *diff, struct diff_names *names,
-                                    const struct diff_capture *capture)
+/* For each of the capture's sums, its node of the tree, which grows to hold them. */
+static uint32_t *place_sums(struct diff *diff, struct diff_names *names,
+                            const struct diff_capture *capture)
 {
     AUTO(spots_deinit) struct spots spots;
     spots_init(&spots, capture->profile, function_grain(diff->options.no_inline));
     AUTO_FREE uint32_t *labels = diff_names_label(names, &spots);
     AUTO(path_grafter_deinit)
     struct path_grafter grafter = {.tree = &diff->tree, .spots = &spots, .labels = labels};
-    placed_samples placed = {0};
-    vector_for_each (sample, &capture->profile->samples) {
-        if (sample->event != capture->event)
+    const sample_sums *sums = profile_sums(capture->profile);
+    uint32_t *nodes = must_calloc(sums->count + 1, sizeof(*nodes));
+    vector_for_each (sum, sums) {
+        if (sum->like.event != capture->event)
             continue;
         uint32_t root = PATH_ROOT;
-        if (sample_mark(sample) == MARK_TRUNCATED) {
+        if (sample_mark(&sum->like) == MARK_TRUNCATED) {
             root = path_tree_child(&diff->tree, root, labels[spots.marks[MARK_TRUNCATED]]);
-            amount_add(&diff->sides[capture->side].cut, (struct amount){1, sample->period});
+            amount_add(&diff->sides[capture->side].cut, amount_of(sum));
         }
-        vector_push(&placed, (struct placed_sample){sample->period,
-                                                    path_graft(&grafter, root, sample->stack)});
+        uint32_t node = nodes[sum - sums->items] = path_graft(&grafter, root, sum->like.stack);
+        describe_new_nodes(diff);
+        amount_add(&diff->nodes.items[node].self[capture->side], amount_of(sum));
     }
     describe_new_nodes(diff);
-    return placed;
+    return nodes;
+}
+
+/* One pass over the samples of a capture's event. */
+struct placed_samples {
+    struct row_reader reader;
+    struct sum_index index;
+    uint32_t event, *nodes;
+};
+
+static void placed_samples_deinit(struct placed_samples *placed)
+{
+    row_reader_deinit(&placed->reader);
+    sum_index_deinit(&placed->index);
+    free(placed->nodes);
+}
+
+static struct function_sums function_sums_create(const struct diff *diff)
+{
+    return (struct function_sums){.selves = must_calloc(diff->functions.count, sizeof(struct sum)),
+                                  .totals = must_calloc(diff->functions.count, sizeof(struct sum))};
 }
 
 static void function_sums_deinit(struct function_sums *sums)
@@ -75,29 +92,31 @@ static void function_sums_deinit(struct function_sums *sums)
     free(sums->totals);
 }
 
-/* `subtrees` has a zeroed sum for each node, and is left so. */
-static struct function_sums sum_functions(const struct diff *diff, const placed_samples *placed,
-                                          size_t first, size_t end, struct sum *subtrees)
+/* Of the next `count` samples. `subtrees` has a zeroed sum for each node, and is left so. */
+static struct function_sums sum_functions(const struct diff *diff, struct placed_samples *placed,
+                                          size_t count, struct sum *subtrees)
 {
     const struct path_node *nodes = diff->tree.nodes.items;
-    struct sum *selves = must_calloc(diff->functions.count, sizeof(*selves));
-    struct sum *totals = must_calloc(diff->functions.count, sizeof(*totals));
-
-    for (size_t i = first; i < end; i++) {
-        struct placed_sample sample = placed->items[i];
-        struct sum one = {{1, sample.period}, (double)sample.period * (double)sample.period};
-        sum_add(&subtrees[sample.node], one);
-        sum_add(&selves[nodes[sample.node].label], one);
+    struct function_sums sums = function_sums_create(diff);
+    for (const struct profile_sample *sample;
+         count && (sample = row_reader_next(&placed->reader));) {
+        uint32_t node = placed->nodes[sum_index_find(&placed->index, sample)];
+        if (sample->event != placed->event || node == PATH_ROOT)
+            continue;
+        struct sum one = {{1, sample->period}, (double)sample->period * (double)sample->period};
+        sum_add(&subtrees[node], one);
+        sum_add(&sums.selves[nodes[node].label], one);
+        count--;
     }
     for (uint32_t node = diff->nodes.count; --node;) {
         if (!subtrees[node].amount.samples)
             continue;
         sum_add(&subtrees[nodes[node].parent], subtrees[node]);
         if (!diff->nodes.items[node].recursive)
-            sum_add(&totals[nodes[node].label], subtrees[node]);
+            sum_add(&sums.totals[nodes[node].label], subtrees[node]);
         subtrees[node] = (struct sum){0};
     }
-    struct function_sums sums = {selves, totals, subtrees[PATH_ROOT]};
+    sums.whole = subtrees[PATH_ROOT];
     subtrees[PATH_ROOT] = (struct sum){0};
     return sums;
 }
@@ -128,25 +147,34 @@ static void add_capture(struct diff *diff, struct diff_names *names,
                         const struct diff_capture *capture)
 {
     enum diff_side side = capture->side;
-    AUTO_VECTOR placed_samples placed = place_samples(diff, names, capture);
-    vector_for_each (sample, &placed)
-        amount_add(&diff->nodes.items[sample->node].self[side], (struct amount){1, sample->period});
+    const struct profile *profile = capture->profile;
+    AUTO(placed_samples_deinit)
+    struct placed_samples placed = {{.list = &profile->samples},
+                                    sum_index_of(profile_sums(profile)),
+                                    capture->event,
+                                    place_sums(diff, names, capture)};
+    AUTO_FREE struct amount *events = tally_events(profile);
+    size_t count = capture->event < profile->events.count ? events[capture->event].samples : 0;
 
     AUTO_FREE struct sum *subtrees = must_calloc(diff->nodes.count, sizeof(*subtrees));
-    AUTO(function_sums_deinit)
-    struct function_sums all = sum_functions(diff, &placed, 0, placed.count, subtrees);
+    AUTO(function_sums_deinit) struct function_sums all = function_sums_create(diff);
+    for (size_t i = 0; i < SLICES; i++) {
+        AUTO(function_sums_deinit)
+        struct function_sums slice =
+            sum_functions(diff, &placed, count * (i + 1) / SLICES - count * i / SLICES, subtrees);
+        add_part(diff, BY_SLICE, side, &slice);
+        sum_add(&all.whole, slice.whole);
+        for (size_t function = 0; function < diff->functions.count; function++) {
+            sum_add(&all.selves[function], slice.selves[function]);
+            sum_add(&all.totals[function], slice.totals[function]);
+        }
+    }
     amount_add(&diff->sides[side].amount, all.whole.amount);
     for (size_t i = 0; i < diff->functions.count; i++) {
         amount_add(&diff->functions.items[i].self.amounts[side], all.selves[i].amount);
         amount_add(&diff->functions.items[i].total.amounts[side], all.totals[i].amount);
     }
     add_part(diff, BY_CAPTURE, side, &all);
-    for (size_t i = 0; i < SLICES; i++) {
-        AUTO(function_sums_deinit)
-        struct function_sums slice = sum_functions(diff, &placed, placed.count * i / SLICES,
-                                                   placed.count * (i + 1) / SLICES, subtrees);
-        add_part(diff, BY_SLICE, side, &slice);
-    }
 }
 
 static bool have_one_unit(const struct profile_event *a, const struct profile_event *b)

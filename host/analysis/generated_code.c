@@ -31,11 +31,11 @@ struct generated_code generated_code_count(const struct profile *profile)
         if (profile->files.items[frame->file].kind == FILE_JIT)
             paths[node] = (struct path_state){true, gap_of(profile, frame) ?: paths[node].gap};
     }
-    vector_for_each (sample, &profile->samples) {
-        const struct path_state *path = &paths[sample->stack];
-        counts.samples += path->is_generated;
-        counts.nameless += path->gap != NAME_GAP_NONE;
-        counts.gaps[path->gap]++;
+    sums_for_each (sum, profile) {
+        const struct path_state *path = &paths[sum->like.stack];
+        counts.samples += path->is_generated ? sum->count : 0;
+        counts.nameless += path->gap != NAME_GAP_NONE ? sum->count : 0;
+        counts.gaps[path->gap] += sum->count;
     }
     return counts;
 }

@@ -14,7 +14,7 @@ struct omissions omissions_of(const struct profile *profile)
         else if (kind != NOTICE_KIND_OTHER)
             omissions.early_end = omissions.early_end ?: *notice;
     }
-    vector_for_each (sample, &profile->samples)
-        omissions.joined += sample->repair == REPAIR_JOINED;
+    sums_for_each (sum, profile)
+        omissions.joined += sum->like.repair == REPAIR_JOINED ? sum->count : 0;
     return omissions;
 }

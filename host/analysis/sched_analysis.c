@@ -92,7 +92,7 @@ static void collect_threads(struct sched_analysis *analysis)
 {
     const struct profile *profile = analysis->profile;
     AUTO(roster_deinit) struct roster roster = {analysis, timeline_threads_by_tid(profile), {0}};
-    vector_for_each (record, &profile->sched) {
+    sched_for_each (record, &profile->sched) {
         if (record->kind == SCHED_RAN)
             run_times_add(&thread_of(&roster, record->tid)->runs, record->time, record->value);
         if (record->kind == SCHED_PREEMPTED)
@@ -105,11 +105,13 @@ static void collect_threads(struct sched_analysis *analysis)
     analysis->start = timeline.start;
     analysis->end = timeline.end;
     analysis->has_switches &= timeline.sees_returns;
-    const struct stretch *stretches = timeline.stretches.items;
-    for (size_t first = 0, next = 0; first < timeline.stretches.count; first = next) {
-        while (next < timeline.stretches.count && stretches[next].tid == stretches[first].tid)
-            next++;
-        add_stretches(thread_of(&roster, stretches[first].tid), &stretches[first], next - first);
+    AUTO_VECTOR VECTOR(struct stretch) own = {0};
+    ROW_READER(reader, &timeline.stretches);
+    for (const struct stretch *next = row_reader_next(&reader); next; own.count = 0) {
+        uint32_t tid = next->tid;
+        for (; next && next->tid == tid; next = row_reader_next(&reader))
+            vector_push(&own, *next);
+        add_stretches(thread_of(&roster, tid), own.items, own.count);
     }
 }
 

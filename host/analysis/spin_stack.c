@@ -24,9 +24,17 @@ static spot_paths paths_in_spin(const struct spots *spots, const struct sched_th
 {
     const struct profile *profile = spots->profile;
     spot_paths paths = {0};
-    for (size_t i = vector_upper_bound(&profile->samples, time, thread->spins.from);
-         i < profile->samples.count && profile->samples.items[i].time <= thread->spins.to; i++) {
-        const struct profile_sample *sample = &profile->samples.items[i];
+    ROW_READER(samples, &profile->samples);
+    for (size_t end = profile->samples.count; samples.next < end;) {
+        size_t middle = samples.next + (end - samples.next) / 2;
+        const struct profile_sample *sample = row_reader_at(&samples, middle);
+        if (sample->time <= thread->spins.from)
+            samples.next = middle + 1;
+        else
+            end = middle;
+    }
+    for (const struct profile_sample *sample;
+         (sample = row_reader_next(&samples)) && sample->time <= thread->spins.to;) {
         if (profile->threads.items[sample->thread].tid == thread->task.tid &&
             shows_code(profile, sample))
             spots_of_stack(spots, sample->stack, sample_mark(sample),

@@ -3,13 +3,14 @@
 struct amount *tally_events(const struct profile *profile)
 {
     struct amount *amounts = must_calloc(profile->events.count + 1, sizeof(*amounts));
-    vector_for_each (sample, &profile->samples)
-        amount_add(&amounts[sample->event], (struct amount){1, sample->period});
+    sums_for_each (sum, profile)
+        amount_add(&amounts[sum->like.event], amount_of(sum));
     return amounts;
 }
 
-/* The selected samples' indexes, group by group. */
+/* The indexes of the selected sums, group by group. */
 struct grouped_samples {
+    const struct sample_sum *sums;
     uint32_t *indexes;
     uint32_t *ends; /* for each group */
     size_t group_count;
@@ -30,16 +31,17 @@ static struct grouped_samples group_samples(const struct profile *profile,
 {
     size_t group_count = selection->groups ? profile->threads.count : 1;
     uint32_t *next = must_calloc(group_count + 1, sizeof(*next));
-    vector_for_each (sample, &profile->samples)
-        next[group_of(selection, sample) + 1] += is_selected(selection, sample);
+    const sample_sums *sums = profile_sums(profile);
+    vector_for_each (sum, sums)
+        next[group_of(selection, &sum->like) + 1] += is_selected(selection, &sum->like);
     for (size_t group = 0; group < group_count; group++)
         next[group + 1] += next[group];
     uint32_t *indexes = must_calloc(next[group_count] + 1, sizeof(*indexes));
-    vector_for_each (sample, &profile->samples) {
-        if (is_selected(selection, sample))
-            indexes[next[group_of(selection, sample)]++] = sample - profile->samples.items;
+    vector_for_each (sum, sums) {
+        if (is_selected(selection, &sum->like))
+            indexes[next[group_of(selection, &sum->like)]++] = sum - sums->items;
     }
-    return (struct grouped_samples){indexes, next, group_count};
+    return (struct grouped_samples){sums->items, indexes, next, group_count};
 }
 
 static void grouped_samples_deinit(struct grouped_samples *grouped)
@@ -56,14 +58,15 @@ stack_sums tally_stacks(const struct profile *profile, const struct selection *s
     stack_sums sums = {0};
     for (size_t group = 0, i = 0; group < grouped.group_count; group++) {
         for (size_t earlier_sums = sums.count; i < grouped.ends[group]; i++) {
-            const struct profile_sample *sample = &profile->samples.items[grouped.indexes[i]];
+            const struct sample_sum *sum = &grouped.sums[grouped.indexes[i]];
+            const struct profile_sample *sample = &sum->like;
             enum stack_mark mark = sample_mark(sample);
             uint32_t *slot = &latest[mark * profile->stacks.count + sample->stack];
             if (*slot <= earlier_sums) {
                 vector_push(&sums, (struct stack_sum){sample->stack, group, mark, {0}});
                 *slot = sums.count;
             }
-            amount_add(&sums.items[*slot - 1].amount, (struct amount){1, sample->period});
+            amount_add(&sums.items[*slot - 1].amount, amount_of(sum));
         }
     }
     return sums;
@@ -107,11 +110,11 @@ static bool is_linked(const struct tally_node *node)
     return node->amount.samples || node->first_child;
 }
 
-static void add_sample(struct tally *tally, const struct profile_sample *sample)
+static void add_sum(struct tally *tally, const struct sample_sum *sum)
 {
-    bool linked = is_linked(&tally->nodes[sample->stack]);
-    amount_add(&tally->nodes[sample->stack].amount, (struct amount){1, sample->period});
-    for (uint32_t node = sample->stack; !linked && node != PROFILE_EMPTY_STACK;) {
+    bool linked = is_linked(&tally->nodes[sum->like.stack]);
+    amount_add(&tally->nodes[sum->like.stack].amount, amount_of(sum));
+    for (uint32_t node = sum->like.stack; !linked && node != PROFILE_EMPTY_STACK;) {
         uint32_t parent = tally->stacks[node].parent;
         linked = is_linked(&tally->nodes[parent]);
         tally->nodes[node].next_sibling = tally->nodes[parent].first_child;
@@ -173,7 +176,7 @@ spot_sums tally_spots(const struct spots *spots, const struct selection *selecti
         .spots = spots, .stacks = profile->stacks.items, .nodes = nodes, .states = states};
     for (size_t i = 0; tally.group < grouped.group_count; tally.group++) {
         for (; i < grouped.ends[tally.group]; i++)
-            add_sample(&tally, &profile->samples.items[grouped.indexes[i]]);
+            add_sum(&tally, &grouped.sums[grouped.indexes[i]]);
         tally.earlier_sums = tally.sums.count;
         walk_tree(&tally);
     }

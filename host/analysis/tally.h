@@ -16,6 +16,11 @@ static inline void amount_add(struct amount *sum, struct amount more)
     sum->weight += more.weight;
 }
 
+static inline struct amount amount_of(const struct sample_sum *sum)
+{
+    return (struct amount){sum->count, sum->like.period};
+}
+
 /* Heavier first. */
 static inline int amount_compare(struct amount a, struct amount b)
 {

@@ -14,7 +14,7 @@ static int compare_usage(const void *a, const void *b)
 struct file_node {
     uint32_t file;
     uint32_t other; /* the nearest node toward the root that lies in another file */
-    uint32_t samples;
+    uint64_t samples;
 };
 
 static bool enters_its_file_first(const struct file_node *nodes, uint32_t node)
@@ -34,9 +34,9 @@ static void count_samples(struct file_usage *usage, const struct profile *profil
         uint32_t file = profile->frames.items[stacks[node].frame].file, up = stacks[node].parent;
         nodes[node] = (struct file_node){file, nodes[up].file == file ? nodes[up].other : up, 0};
     }
-    vector_for_each (sample, &profile->samples) {
-        nodes[sample->stack].samples++;
-        usage[nodes[sample->stack].file].self_samples++;
+    sums_for_each (sum, profile) {
+        nodes[sum->like.stack].samples += sum->count;
+        usage[nodes[sum->like.stack].file].self_samples += sum->count;
     }
     usage[PROFILE_UNKNOWN_FILE].samples = nodes[PROFILE_EMPTY_STACK].samples;
     for (size_t node = profile->stacks.count; --node;) {
@@ -62,13 +62,13 @@ static void count_files(struct trust *trust, const struct profile *profile)
 void trust_init(struct trust *trust, const struct profile *profile)
 {
     *trust = (struct trust){.samples = profile->samples.count, .lost = trust_lost(profile)};
-    vector_for_each (sample, &profile->samples) {
-        if (sample->repair == REPAIR_JOINED)
-            trust->joined++;
-        else if (sample->repair == REPAIR_FP_CHAIN)
-            trust->continued++;
+    sums_for_each (sum, profile) {
+        if (sum->like.repair == REPAIR_JOINED)
+            trust->joined += sum->count;
+        else if (sum->like.repair == REPAIR_FP_CHAIN)
+            trust->continued += sum->count;
         else
-            trust->ends[sample->end]++;
+            trust->ends[sum->like.end] += sum->count;
     }
     count_files(trust, profile);
 }

@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 #define CAPTURE_MAGIC "FARSTACK"
-enum { CAPTURE_VERSION = 1, BLOCK_MARKER = 0x4b4c42f5, BLOCK_MAX_SIZE = 2000 << 20 };
+enum { CAPTURE_VERSION = 2, BLOCK_MARKER = 0x4b4c42f5, BLOCK_MAX_SIZE = 2000 << 20 };
 
 struct capture_header {
     char magic[8];
@@ -24,7 +24,18 @@ static inline bool capture_magic_is_near(const void *bytes)
 }
 
 /* A reader passes over kinds that it does not know. */
-enum block_kind { BLOCK_FACT = 1, BLOCK_CHUNK = 2, BLOCK_PROFILE = 3 };
+enum block_kind {
+    BLOCK_FACT = 1,
+    BLOCK_CHUNK = 2,
+    BLOCK_PROFILE = 3,
+    BLOCK_PROFILE_ROWS = 4,
+    /* they precede their profile */
+};
+
+static inline bool block_is_of_profile(uint32_t kind)
+{
+    return kind == BLOCK_PROFILE || kind == BLOCK_PROFILE_ROWS;
+}
 
 struct block_header {
     uint32_t marker, kind, size;

@@ -148,12 +148,6 @@ bool capture_reader_load(struct capture_reader *reader)
     return true;
 }
 
-void capture_reader_verify(struct capture_reader *reader)
-{
-    for (capture_reader_rewind(reader); capture_reader_next(reader);)
-        capture_reader_load(reader);
-}
-
 char *capture_reader_describe_damage(const struct capture_reader *reader)
 {
     if (reader->damaged)

@@ -29,9 +29,6 @@ bool capture_reader_next(struct capture_reader *reader);
 /* Reads that block into `contents`. False if it is damaged. */
 bool capture_reader_load(struct capture_reader *reader);
 
-/* Checks every block, and so ends at the end. */
-void capture_reader_verify(struct capture_reader *reader);
-
 /* At the end: a sentence on the damage that was met, or NULL. The caller frees it. */
 char *capture_reader_describe_damage(const struct capture_reader *reader);
 

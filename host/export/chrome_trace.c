@@ -29,6 +29,13 @@ struct span {
     uint32_t shared; /* how many of its outer frames continue those of the span before */
 };
 
+static const struct table_layout spans_layout = {
+    "spans",
+    sizeof(struct span),
+    SIZE_MAX,
+    {COLUMN_OF(span, from, DELTA), COLUMN_OF(span, to, DELTA), COLUMN_OF(span, node, UINT),
+     COLUMN_OF(span, shared, UINT)}};
+
 /* Whole ones, because consumers that round fractions can push a slice out of its parent. */
 static uint64_t microseconds(uint64_t nanoseconds)
 {
@@ -49,33 +56,42 @@ static uint32_t shared_depth(const struct path_tree *tree, uint32_t a, uint32_t 
  */
 static uint64_t duration_of(const struct trace *trace, const struct lane *lane, size_t index)
 {
-    const struct profile_sample *sample = lane->samples[index];
+    struct profile_sample sample = *lane_sample(lane, index);
     if (trace->is_time)
-        return sample->period;
+        return sample.period;
     uint64_t gap =
-        index + 1 < lane->count ? lane->samples[index + 1]->time - sample->time : UINT64_MAX;
+        index + 1 < lane->count ? lane_sample(lane, index + 1)->time - sample.time : UINT64_MAX;
     return gap / 2 < trace->interval ? gap : trace->interval;
 }
 
 /* A span lasts exactly its duration, so that totals hold. It moves to absorb the timer's jitter. */
-static struct span *lay_out(struct trace *trace, const struct lane *lane)
+static struct row_list lay_out(struct trace *trace, const struct lane *lane)
 {
-    struct span *spans = must_calloc(lane->count, sizeof(*spans));
+    struct row_list spans;
+    row_list_init(&spans, &spans_layout);
+    struct span previous = {0};
     for (size_t i = 0; i < lane->count; i++) {
-        struct span *span = &spans[i];
-        span->node = sample_paths_place(&trace->paths, PATH_ROOT, lane->samples[i]);
-        span->from = time_since(trace->start, lane->samples[i]->time);
-        if (i && span->from < span[-1].to + trace->interval / 2) {
-            span->from = span[-1].to;
-            span->shared = shared_depth(&trace->paths.tree, span[-1].node, span->node);
+        const struct profile_sample *sample = lane_sample(lane, i);
+        struct span span = {.from = time_since(trace->start, sample->time),
+                            .node = sample_paths_place(&trace->paths, PATH_ROOT, sample)};
+        if (i && span.from < previous.to + trace->interval / 2) {
+            span.from = previous.to;
+            span.shared = shared_depth(&trace->paths.tree, previous.node, span.node);
         }
-        span->to = span->from + duration_of(trace, lane, i);
+        span.to = span.from + duration_of(trace, lane, i);
+        previous = *(struct span *)row_list_push(&spans, &span, sizeof(span));
     }
     return spans;
 }
 
-static void write_slice(struct trace *trace, const struct lane *lane, uint32_t spot,
-                        const struct span *first, const struct span *last)
+/* Where a slice ends, and how many samples it holds. */
+struct extent {
+    uint64_t to;
+    size_t samples;
+};
+
+static void write_slice(struct trace *trace, const struct lane *lane, uint32_t spot, uint64_t from,
+                        struct extent extent)
 {
     if (++trace->slices == MANY_SLICES)
         warning_emit(trace->warnings, "the trace has millions of slices, and may be too large to "
@@ -88,29 +104,39 @@ static void write_slice(struct trace *trace, const struct lane *lane, uint32_t s
             ",\n{\"ph\":\"X\",\"name\":%s,\"cat\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64
             ",\"dur\":%" PRIu64,
             trace->names[spot], spot_kind_name(sample_paths_kind(&trace->paths, spot)),
-            (int32_t)lane->thread.pid, (int32_t)lane->thread.tid, microseconds(first->from),
-            microseconds(last->to) - microseconds(first->from));
+            (int32_t)lane->thread.pid, (int32_t)lane->thread.tid, microseconds(from),
+            microseconds(extent.to) - microseconds(from));
     if (!trace->is_time)
-        fprintf(trace->out, ",\"args\":{\"samples\":%td}", last - first + 1);
+        fprintf(trace->out, ",\"args\":{\"samples\":%zu}", extent.samples);
     putc('}', trace->out);
 }
 
 /* In order of their starts, callers first: that is how consumers nest slices of equal extent. */
 static void write_slices(struct trace *trace, const struct lane *lane)
 {
-    AUTO_FREE struct span *spans = lay_out(trace, lane);
+    AUTO(row_list_deinit) struct row_list spans = lay_out(trace, lane);
+    /* A second reader looks past the first one's block, which is then not unpacked again. */
+    ROW_READER(near, &spans);
+    ROW_READER(far, &spans);
     AUTO_VECTOR spot_path path = {0};
-    AUTO_VECTOR VECTOR(size_t) lasts = {0}; /* of the slices that open here, the innermost first */
-    for (size_t i = 0; i < lane->count && !ferror(trace->out); i++) {
-        path_tree_labels(&trace->paths.tree, spans[i].node, &path);
-        for (size_t depth = path.count, last = i; depth > spans[i].shared; depth--) {
-            while (last + 1 < lane->count && spans[last + 1].shared >= depth)
-                last++;
-            vector_push(&lasts, last);
+    AUTO_VECTOR VECTOR(struct extent) opening = {0}; /* the innermost first */
+    for (size_t i = 0; i < spans.count && !ferror(trace->out); i++) {
+        struct span span = *(const struct span *)row_reader_at(&near, i);
+        path_tree_labels(&trace->paths.tree, span.node, &path);
+        struct extent extent = {span.to, 1};
+        for (size_t depth = path.count; depth > span.shared; depth--) {
+            for (;;) {
+                size_t index = i + extent.samples;
+                const struct span *next = row_reader_at(
+                    index / ROW_BLOCK_ROWS == i / ROW_BLOCK_ROWS ? &near : &far, index);
+                if (!next || next->shared < depth)
+                    break;
+                extent = (struct extent){next->to, extent.samples + 1};
+            }
+            vector_push(&opening, extent);
         }
-        for (size_t depth = spans[i].shared; lasts.count; depth++)
-            write_slice(trace, lane, path.items[depth], &spans[i],
-                        &spans[lasts.items[--lasts.count]]);
+        for (size_t depth = span.shared; opening.count; depth++)
+            write_slice(trace, lane, path.items[depth], span.from, opening.items[--opening.count]);
     }
 }
 

@@ -136,19 +136,20 @@ static void write_samples(struct firefox *firefox, struct thread_tables *tables,
 {
     FILE *out = firefox->out;
     size_t count = open_table(out, "samples", lane->count);
-    COLUMN(out, "stack", count, write_index(out, stack_of(firefox, tables, lane->samples[i])));
+    COLUMN(out, "stack", count, write_index(out, stack_of(firefox, tables, lane_sample(lane, i))));
     COLUMN(out, "time", count,
-           write_milliseconds(out, time_since(firefox->start, lane->samples[i]->time)));
+           write_milliseconds(out, time_since(firefox->start, lane_sample(lane, i)->time)));
     const struct profile_event *event = export_event(firefox->profile, firefox->options);
     /* The activity graph is scaled by this, which would make waits invisible. */
     if (event->is_time && !event->has_waits)
-        COLUMN(out, "threadCPUDelta", count, fprintf(out, "%" PRIu64, lane->samples[i]->period));
+        COLUMN(out, "threadCPUDelta", count,
+               fprintf(out, "%" PRIu64, lane_sample(lane, i)->period));
     bool by_period = firefox->options->by_period, is_time = by_period && event->is_time;
     fprintf(out, ",\"weightType\":\"%s\"", is_time ? "tracing-ms" : "samples");
     if (is_time)
-        COLUMN(out, "weight", count, write_milliseconds(out, lane->samples[i]->period));
+        COLUMN(out, "weight", count, write_milliseconds(out, lane_sample(lane, i)->period));
     else if (by_period)
-        COLUMN(out, "weight", count, fprintf(out, "%" PRIu64, lane->samples[i]->period));
+        COLUMN(out, "weight", count, fprintf(out, "%" PRIu64, lane_sample(lane, i)->period));
     else
         fputs(",\"weight\":null", out);
 }
@@ -290,8 +291,7 @@ static void write_library(const struct profile_file *file, FILE *out)
 static uint64_t end_of(const struct firefox *firefox)
 {
     uint64_t end = profile_duration(firefox->profile);
-    vector_for_each (sample, &firefox->profile->samples)
-        end = MAX(end, time_since(firefox->start, sample->time));
+    end = MAX(end, time_since(firefox->start, profile_last_time(firefox->profile)));
     vector_for_each (marker, &firefox->profile->recording.markers)
         end = MAX(end, time_since(firefox->start, marker->time));
     return end + firefox->interval;

@@ -84,7 +84,8 @@ static void fold(struct folder *folder, const struct export_options *options)
     for (size_t i = 0; i < profile->threads.count; i++)
         roots[i] = thread_node(folder, &profile->threads.items[i]);
 
-    vector_for_each (sample, &profile->samples) {
+    sums_for_each (sum, profile) {
+        const struct profile_sample *sample = &sum->like;
         if (sample->event != options->event)
             continue;
         uint32_t node = roots[sample->thread];
@@ -92,7 +93,7 @@ static void fold(struct folder *folder, const struct export_options *options)
             node = path_tree_child(&folder->tree, node,
                                    labels[folder->spots.marks[sample_mark(sample)]]);
         node = path_graft(&grafter, node, sample->stack);
-        uint64_t count = options->by_period ? sample->period : 1;
+        uint64_t count = options->by_period ? sample->period : sum->count;
         table_put(&folder->counts, node, (table_get(&folder->counts, node) ?: 1) + count ?: 1);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "host/export/export.h"
 #include "host/output/text.h"
+#include "host/rows/row_sort.h"
 #include "host/views/summary/caveats.h"
 #include "shared/base/clock.h"
 
@@ -65,10 +66,10 @@ static void append_header(struct buffer *out, const struct profile *profile,
     buffer_printf(out, ": \n");
 }
 
-static int compare_times(const void *a, const void *b)
+static int compare_times(const void *a, const void *b, void *context __attribute__((unused)))
 {
-    const struct profile_sample *left = *(const void *const *)a, *right = *(const void *const *)b;
-    return left->time != right->time ? COMPARE(left->time, right->time) : COMPARE(left, right);
+    const struct profile_sample *left = a, *right = b;
+    return COMPARE(left->time, right->time);
 }
 
 /* In the frame of `perf script --header`, by which some consumers recognize the format. */
@@ -86,17 +87,20 @@ struct error *export_perf_script(const struct profile *profile,
                                  const struct export_options *options, FILE *out)
 {
     write_caveats(profile, out);
-    AUTO_VECTOR VECTOR(const struct profile_sample *) order = {0};
-    vector_for_each (sample, &profile->samples)
-        vector_push(&order, sample);
-    vector_sort(&order, compare_times);
+    AUTO(row_list_deinit) struct row_list order;
+    row_list_init(&order, &samples_layout);
+    samples_for_each (sample, &profile->samples)
+        samples_add(&order, *sample);
+    row_list_sort(&order, compare_times, NULL);
 
     AUTO_FREE char **frame_texts = must_calloc(profile->frames.count + 1, sizeof(*frame_texts));
     AUTO_BUFFER struct buffer text = {0};
-    for (size_t i = 0; i < order.count && !ferror(out); i++) {
+    samples_for_each (sample, &order) {
+        if (ferror(out))
+            break;
         text.size = 0;
-        append_header(&text, profile, order.items[i]);
-        for (uint32_t node = order.items[i]->stack; node != PROFILE_EMPTY_STACK;
+        append_header(&text, profile, sample);
+        for (uint32_t node = sample->stack; node != PROFILE_EMPTY_STACK;
              node = profile->stacks.items[node].parent) {
             uint32_t frame = profile->stacks.items[node].frame;
             if (!frame_texts[frame])

@@ -181,31 +181,32 @@ static int compare_labels(const struct profile_sample *left, const struct profil
 
 static int compare_samples(const void *a, const void *b)
 {
-    const struct profile_sample *left = *(void *const *)a, *right = *(void *const *)b;
+    const struct profile_sample *left = &(*(const struct sample_sum *const *)a)->like,
+                                *right = &(*(const struct sample_sum *const *)b)->like;
     return compare_labels(left, right)
                ?: COMPARE(left->stack, right->stack) ?: COMPARE(sample_mark(left), sample_mark(right));
 }
 
 static void emit_samples(struct pprof *pprof)
 {
-    AUTO_VECTOR VECTOR(const struct profile_sample *) order = {0};
-    vector_for_each (sample, &pprof->profile->samples) {
-        if (sample->event == pprof->options->event)
-            vector_push(&order, sample);
+    AUTO_VECTOR VECTOR(const struct sample_sum *) order = {0};
+    sums_for_each (sum, pprof->profile) {
+        if (sum->like.event == pprof->options->event)
+            vector_push(&order, sum);
     }
     vector_sort(&order, compare_samples);
     for (size_t first = 0, end = 0; first < order.count && !ferror(pprof->out); first = end) {
-        uint64_t weight = 0;
+        struct amount amount = {0};
         while (end < order.count && !compare_samples(&order.items[first], &order.items[end]))
-            weight += order.items[end++]->period;
-        if (!first || compare_labels(order.items[first - 1], order.items[first]))
-            set_labels(pprof, order.items[first]);
-        set_stack(pprof, order.items[first]);
+            amount_add(&amount, amount_of(order.items[end++]));
+        if (!first || compare_labels(&order.items[first - 1]->like, &order.items[first]->like))
+            set_labels(pprof, &order.items[first]->like);
+        set_stack(pprof, &order.items[first]->like);
         Pprof__Sample sample = PPROF__SAMPLE__INIT;
         sample.n_location_id = pprof->stack.count;
         sample.location_id = pprof->stack.items;
         sample.n_value = 2;
-        sample.value = (int64_t[]){(int64_t)(end - first), (int64_t)weight};
+        sample.value = (int64_t[]){(int64_t)amount.samples, (int64_t)amount.weight};
         sample.n_label = pprof->label_pointers.count;
         sample.label = pprof->label_pointers.items;
         EMIT(pprof, sample, &sample);
@@ -227,9 +228,9 @@ static uint32_t main_file(const struct profile *profile)
     }
     AUTO_FREE uint64_t *votes = must_calloc(profile->files.count, sizeof(*votes));
     uint32_t best = PROFILE_UNKNOWN_FILE;
-    vector_for_each (sample, &profile->samples) {
-        uint32_t file = outermost[sample->stack];
-        if (file && ++votes[file] > votes[best])
+    sums_for_each (sum, profile) {
+        uint32_t file = outermost[sum->like.stack];
+        if (file && (votes[file] += sum->count) > votes[best])
             best = file;
     }
     return best;

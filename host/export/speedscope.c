@@ -34,7 +34,23 @@ static uint64_t weight_of(const struct speedscope *scope, const struct profile_s
     return scope->options->by_period ? sample->period : 1;
 }
 
-/* Returns its weight. Successive samples of one stack become one. */
+/* Successive samples of one stack become one. Returns their weight, and moves `next` past them. */
+static uint64_t take_run(struct speedscope *scope, const struct lane *lane, size_t *next,
+                         uint32_t *node)
+{
+    uint64_t weight = 0;
+    for (size_t first = *next; *next < lane->count; ++*next) {
+        const struct profile_sample *sample = lane_sample(lane, *next);
+        uint32_t own = sample_paths_place(&scope->paths, PATH_ROOT, sample);
+        if (*next > first && own != *node)
+            break;
+        *node = own;
+        weight += weight_of(scope, sample);
+    }
+    return weight;
+}
+
+/* Returns its weight. */
 static uint64_t write_lane(struct speedscope *scope, const char *name, const struct lane *lane)
 {
     FILE *out = scope->out;
@@ -44,23 +60,22 @@ static uint64_t write_lane(struct speedscope *scope, const char *name, const str
             "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", is_time ? "nanoseconds" : "none");
     json_write_string(out, name);
     fputs(",\"samples\":[", out);
-    AUTO_VECTOR VECTOR(uint64_t) weights = {0};
     AUTO_VECTOR spot_path path = {0};
-    uint32_t previous = PATH_ROOT;
-    for (size_t i = 0; i < lane->count && !ferror(out); i++) {
-        uint32_t node = sample_paths_place(&scope->paths, PATH_ROOT, lane->samples[i]);
-        if (!weights.count || node != previous) {
-            fputs(weights.count ? "," : "", out);
-            path_tree_labels(&scope->paths.tree, previous = node, &path);
-            write_stack(scope, &path);
-            vector_push(&weights, 0);
-        }
-        weights.items[weights.count - 1] += weight_of(scope, lane->samples[i]);
+    uint32_t node = PATH_ROOT;
+    for (size_t next = 0; next < lane->count && !ferror(out);) {
+        fputs(next ? "," : "", out);
+        take_run(scope, lane, &next, &node);
+        path_tree_labels(&scope->paths.tree, node, &path);
+        write_stack(scope, &path);
     }
     fputs("],\"weights\":[", out);
     uint64_t total = 0;
-    for (size_t i = 0; i < weights.count; total += weights.items[i++])
-        fprintf(out, "%s%" PRIu64, i ? "," : "", weights.items[i]);
+    for (size_t next = 0; next < lane->count && !ferror(out);) {
+        fputs(next ? "," : "", out);
+        uint64_t weight = take_run(scope, lane, &next, &node);
+        json_write_uint(out, weight);
+        total += weight;
+    }
     fprintf(out, "],\"startValue\":0,\"endValue\":%" PRIu64 "}", total);
     return total;
 }

@@ -58,14 +58,15 @@ static void add_samples(struct drawing *drawing, const struct profile *profile,
     struct path_tree *tree = &drawing->paths.tree;
     AUTO_FREE uint32_t *thread_spots = add_thread_spots(drawing, profile);
     vector_push(&drawing->amounts, (struct amount){0});
-    vector_for_each (sample, &profile->samples) {
+    sums_for_each (sum, profile) {
+        const struct profile_sample *sample = &sum->like;
         if (sample->event != options->event)
             continue;
         uint32_t thread = path_tree_child(tree, PATH_ROOT, thread_spots[sample->thread]);
         uint32_t node = sample_paths_place(&drawing->paths, thread, sample);
         while (drawing->amounts.count < tree->nodes.count)
             vector_push(&drawing->amounts, (struct amount){0});
-        amount_add(&drawing->amounts.items[node], (struct amount){1, sample->period});
+        amount_add(&drawing->amounts.items[node], amount_of(sum));
     }
     drawing->widths = must_calloc(tree->nodes.count, sizeof(*drawing->widths));
     for (uint32_t node = tree->nodes.count; node--;) {

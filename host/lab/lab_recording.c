@@ -36,9 +36,12 @@ static void close_if_done(struct lab_recording *recording)
 static void store_profile(struct job *job)
 {
     struct series_part *part = job->part;
-    const struct buffer *profile = &job->base.profile;
-    if (!job->base.error)
-        job->base.error = series_part_add(part, BLOCK_PROFILE, profile->bytes, profile->size);
+    for (size_t i = 0; !job->base.error && i < job->base.profile.count; i++) {
+        const struct buffer *block = &job->base.profile.items[i];
+        bool is_head = i + 1 == job->base.profile.count;
+        job->base.error = series_part_add(part, is_head ? BLOCK_PROFILE : BLOCK_PROFILE_ROWS,
+                                          block->bytes, block->size);
+    }
     job->recording->failed |= job->base.error != NULL;
     LOG(job->recording, "capture", .path = part->writer.path,
         .message = job->base.error ? job->base.error->message : NULL,
@@ -56,7 +59,9 @@ static void on_job_done(struct resolver_job *base)
     if (job->part)
         store_profile(job);
     error_destroy(base->error);
-    buffer_deinit(&base->profile);
+    vector_for_each (block, &base->profile)
+        buffer_deinit(block);
+    vector_deinit(&base->profile);
     job->recording->jobs--;
     close_if_done(job->recording);
 }

@@ -96,6 +96,14 @@ static void cache_kallsyms(void *context, const struct message *fact)
     }
 }
 
+static struct error *keep_block(void *context, bool is_head __attribute__((unused)),
+                                const void *bytes, size_t size)
+{
+    struct resolver_job *job = context;
+    buffer_put(vector_push(&job->profile, (struct buffer){0}), bytes, size);
+    return NULL;
+}
+
 static struct error *resolve(struct worker *worker, struct capture_source *source)
 {
     struct resolver_job *job = worker->job;
@@ -109,9 +117,9 @@ static struct error *resolve(struct worker *worker, struct capture_source *sourc
     options.jobs = 1; /* the pool has a thread for each processor */
     TRY(resolve_source(source, &options, worker->store, &profile));
     job->samples = profile.samples.count;
-    vector_for_each (sample, &profile.samples)
-        job->complete += sample->end == STACK_COMPLETE;
-    return profile_encode(&profile, 1, &job->profile);
+    sums_for_each (sum, &profile)
+        job->complete += sum->like.end == STACK_COMPLETE ? sum->count : 0;
+    return profile_encode(&profile, 1, &(struct stored_sink){keep_block, job});
 }
 
 static struct error *run_job(struct worker *worker)

@@ -22,7 +22,7 @@ struct resolver_job {
 
     /* The result, which the caller releases. */
     struct error *error;
-    struct buffer profile; /* encoded */
+    VECTOR(struct buffer) profile; /* its stored blocks, and last its head */
     uint64_t samples, complete;
 
     struct capture_reader reader;

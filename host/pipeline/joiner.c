@@ -1,16 +1,24 @@
 #include "host/pipeline/joiner.h"
 
 #define XXH_INLINE_ALL
+#include <sys/param.h>
 #include <xxhash.h>
 
 #define AMBIGUOUS UINT64_MAX
+
+static const struct table_layout cut_layout = {
+    "cut",
+    sizeof(struct cut_sample),
+    SIZE_MAX,
+    {COLUMN_OF(cut_sample, sample, DELTA), COLUMN_OF(cut_sample, place, UINT),
+     COLUMN_OF(cut_sample, replaced, UINT), COLUMN_OF(cut_sample, life, UINT)}};
 
 static void life_deinit(struct joiner_life *life)
 {
     table_deinit(&life->stack_by_place);
     table_deinit(&life->is_seen);
     vector_deinit(&life->seen);
-    vector_deinit(&life->cut);
+    table_deinit(&life->roots);
     *life = (struct joiner_life){0};
 }
 
@@ -19,6 +27,7 @@ void joiner_deinit(struct joiner *joiner)
     vector_for_each (life, &joiner->lives)
         life_deinit(life);
     vector_deinit(&joiner->lives);
+    row_list_deinit(&joiner->cut);
 }
 
 uint64_t joiner_place(uint32_t frame, uint64_t sp)
@@ -52,14 +61,17 @@ void joiner_learn(struct joiner *joiner, uint32_t life, uint32_t frame, uint64_t
     }
 }
 
-void joiner_add_cut(struct joiner *joiner, uint32_t life, struct cut_sample cut)
+void joiner_add_cut(struct joiner *joiner, struct cut_sample cut)
 {
-    vector_push(&life_of(joiner, life)->cut, cut);
+    if (!joiner->cut.count)
+        row_list_init(&joiner->cut, &cut_layout);
+    row_list_push(&joiner->cut, &cut, sizeof(cut));
+    life_of(joiner, cut.life)->has_cut = true;
 }
 
 void joiner_end_life(struct joiner *joiner, uint32_t life)
 {
-    if (life < joiner->lives.count && !joiner->lives.items[life].cut.count)
+    if (life < joiner->lives.count && !joiner->lives.items[life].has_cut)
         life_deinit(&joiner->lives.items[life]);
 }
 
@@ -91,31 +103,40 @@ static struct table find_roots(const struct joiner_life *life, const struct prof
     return roots;
 }
 
-static void repair_life(const struct joiner_life *life, struct profile *profile)
+static void join(const struct joiner_life *life, const struct cut_sample *cut,
+                 struct profile *profile, struct profile_sample *sample)
 {
-    AUTO(table_deinit) struct table roots = find_roots(life, profile);
+    uint64_t stack = table_get(&life->stack_by_place, cut->place);
+    if (!stack || stack == AMBIGUOUS ||
+        table_get(&life->roots, function_of(profile, stack)) == AMBIGUOUS)
+        return;
     AUTO_VECTOR VECTOR(uint32_t) frames = {0};
-    vector_for_each (cut, &life->cut) {
-        uint64_t stack = table_get(&life->stack_by_place, cut->place);
-        if (!stack || stack == AMBIGUOUS ||
-            table_get(&roots, function_of(profile, stack)) == AMBIGUOUS)
-            continue;
-        struct profile_sample *sample = &profile->samples.items[cut->sample];
-        for (uint32_t node = sample->stack; node != PROFILE_EMPTY_STACK;
-             node = profile->stacks.items[node].parent)
-            vector_push(&frames, profile->stacks.items[node].frame);
-        for (size_t left = frames.count; left > cut->replaced; left--)
-            stack = profile_intern_stack(profile, stack, frames.items[left - 1 - cut->replaced]);
-        frames.count = 0;
-        sample->stack = stack;
-        sample->repair = REPAIR_JOINED;
-    }
+    for (uint32_t node = sample->stack; node != PROFILE_EMPTY_STACK;
+         node = profile->stacks.items[node].parent)
+        vector_push(&frames, profile->stacks.items[node].frame);
+    frames.count -= MIN(frames.count, cut->replaced);
+    while (frames.count)
+        stack = profile_intern_stack(profile, stack, frames.items[--frames.count]);
+    sample->stack = stack;
+    sample->repair = REPAIR_JOINED;
 }
 
 void joiner_repair(struct joiner *joiner, struct profile *profile)
 {
+    if (!joiner->cut.count)
+        return;
     vector_for_each (life, &joiner->lives) {
-        if (life->cut.count)
-            repair_life(life, profile);
+        if (life->has_cut)
+            life->roots = find_roots(life, profile);
+    }
+    AUTO(row_list_deinit) struct row_list walked = row_list_take(&profile->samples);
+    ROW_READER(cuts, &joiner->cut);
+    const struct cut_sample *cut = row_reader_next(&cuts);
+    samples_for_each (original, &walked) {
+        struct profile_sample *sample = samples_add_copy(&profile->samples, original);
+        if (cut && cut->sample == profile->samples.count - 1) {
+            join(&joiner->lives.items[cut->life], cut, profile, sample);
+            cut = row_reader_next(&cuts);
+        }
     }
 }

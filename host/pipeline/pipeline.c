@@ -119,7 +119,7 @@ static void on_sample(struct pipeline *pipeline, const struct event *event,
     stack = chains_add_kernel(&pipeline->frames, &pipeline->walker->tasks,
                               pipeline->walker->input.sites, event, stack);
 
-    vector_push(&profile->samples,
+    samples_add(&profile->samples,
                 (struct profile_sample){.time = event->time,
                                         .period = sample->period,
                                         .stack = stack,

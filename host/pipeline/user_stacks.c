@@ -47,9 +47,9 @@ static void tell_joiner(struct joiner *joiner, struct stack_lane *lane, const st
     }
     const struct lane_frame *outermost = &lane->frames.items[walk->chained];
     if (outermost->sp && walk->end != STACK_BAD_FRAME && walk->end != STACK_TOO_DEEP)
-        joiner_add_cut(joiner, lane->life,
+        joiner_add_cut(joiner,
                        (struct cut_sample){sample, joiner_place(outermost->frame, outermost->sp),
-                                           walk->chained + 1});
+                                           walk->chained + 1, lane->life});
 }
 
 uint32_t user_stacks_add(struct user_stacks *stacks, struct frames *frames, uint32_t life,

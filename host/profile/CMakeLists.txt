@@ -1,1 +1,1 @@
-farstack_library(USES host/base shared/wire)
+farstack_library(USES host/rows)

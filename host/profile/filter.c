@@ -141,28 +141,52 @@ static bool *stacks_containing(const struct profile *profile, const bool *frames
     return contains;
 }
 
-#define KEEP_SAMPLES(profile, sample, condition)                                                   \
-    do {                                                                                           \
-        size_t kept_ = 0;                                                                          \
-        vector_for_each (sample, &(profile)->samples) {                                            \
-            if (condition)                                                                         \
-                (profile)->samples.items[kept_++] = *(sample);                                     \
-        }                                                                                          \
-        (profile)->samples.count = kept_;                                                          \
-    } while (0)
+/* A filter as a layer over the samples. Each array says which items pass; NULL passes all. */
+struct passing {
+    bool *events, *threads, *wakers, *stacks;
+    bool has_time;
+    uint64_t from, to;
+};
 
-static void apply_criterion(struct profile *profile, const struct criterion *criterion,
-                            const struct warning_sink *warnings)
+static void passing_destroy(void *context)
+{
+    struct passing *passing = context;
+    free(passing->events);
+    free(passing->threads);
+    free(passing->wakers);
+    free(passing->stacks);
+    free(passing);
+}
+
+static bool sample_passes(void *context, void *row)
+{
+    const struct passing *passing = context;
+    struct profile_sample *sample = row;
+    return (!passing->events || passing->events[sample->event]) &&
+           (!passing->threads || passing->threads[sample->thread]) &&
+           (!passing->wakers || (sample->waker && passing->wakers[sample->waker - 1])) &&
+           (!passing->stacks || passing->stacks[sample->stack]) &&
+           (!passing->has_time || profile_sample_clip(sample, passing->from, passing->to));
+}
+
+/* Takes `matched`. */
+static void narrow(bool **passing, bool *matched, size_t count)
+{
+    for (size_t i = 0; *passing && i < count; i++)
+        matched[i] &= (*passing)[i];
+    free(*passing);
+    *passing = matched;
+}
+
+static void add_criterion(struct passing *passing, const struct profile *profile,
+                          const struct criterion *criterion, const struct warning_sink *warnings)
 {
     AUTO_FREE bool *matched = match_items(profile, criterion, warnings);
-    if (criterion->target == ON_FRAMES) {
-        AUTO_FREE bool *stacks = stacks_containing(profile, matched);
-        KEEP_SAMPLES(profile, sample, stacks[sample->stack]);
-    } else if (criterion->target == ON_WAKERS) {
-        KEEP_SAMPLES(profile, sample, sample->waker && matched[sample->waker - 1]);
-    } else {
-        KEEP_SAMPLES(profile, sample, matched[sample->thread]);
-    }
+    if (criterion->target == ON_FRAMES)
+        narrow(&passing->stacks, stacks_containing(profile, matched), profile->stacks.count);
+    else
+        narrow(criterion->target == ON_WAKERS ? &passing->wakers : &passing->threads, TAKE(matched),
+               profile->threads.count);
 }
 
 static struct error *check_event(const struct profile *profile, const char *pattern)
@@ -177,23 +201,21 @@ static struct error *check_event(const struct profile *profile, const char *patt
                         pattern, names.size ? buffer_string(&names) : "none");
 }
 
-static struct error *apply_events(struct profile *profile, const struct profile_filter *filter)
+static bool *match_events(const struct profile *profile, const struct profile_filter *filter)
 {
-    vector_for_each (pattern, &filter->events)
-        TRY(check_event(profile, *pattern));
-    AUTO_FREE bool *passes = must_calloc(profile->events.count + 1, sizeof(*passes));
+    bool *passes = must_calloc(profile->events.count + 1, sizeof(*passes));
     for (size_t i = 0; i < profile->events.count; i++)
         passes[i] = filter_passes_event(filter, &profile->events.items[i]);
-    KEEP_SAMPLES(profile, sample, passes[sample->event]);
-    return NULL;
+    return passes;
 }
 
 /* What came just before the start counts as at the start. */
-static void apply_time(struct profile *profile, const struct time_range *range)
+static void add_time(struct passing *passing, uint64_t start, const struct time_range *range)
 {
-    uint64_t start = profile->recording.start_time, room = UINT64_MAX - start;
-    uint64_t from = range->from ? start + MIN(range->from, room) : 0;
-    KEEP_SAMPLES(profile, sample, profile_sample_clip(sample, from, start + MIN(range->to, room)));
+    uint64_t room = UINT64_MAX - start;
+    passing->has_time = true;
+    passing->from = range->from ? start + MIN(range->from, room) : 0;
+    passing->to = start + MIN(range->to, room);
 }
 
 struct error *profile_filter_apply(struct profile *profile, const struct profile_filter *filter,
@@ -205,10 +227,12 @@ struct error *profile_filter_apply(struct profile *profile, const struct profile
                             "leave out --event",
                             time_choice_names[filter->state - TIME_ON_CPU]);
     TRY(profile_choose_time(profile, filter->state));
-    if (filter->events.count)
-        TRY(apply_events(profile, filter));
+    vector_for_each (pattern, &filter->events)
+        TRY(check_event(profile, *pattern));
+    struct passing passing = {.events =
+                                  filter->events.count ? match_events(profile, filter) : NULL};
     if (filter->time.given)
-        apply_time(profile, &filter->time);
+        add_time(&passing, profile->recording.start_time, &filter->time);
     const struct criterion criteria[] = {
         {"process", &filter->processes, test_process, ON_THREADS},
         {"thread", &filter->threads, test_thread, ON_THREADS},
@@ -219,7 +243,11 @@ struct error *profile_filter_apply(struct profile *profile, const struct profile
     };
     for (size_t i = 0; i < ARRAY_SIZE(criteria); i++) {
         if (criteria[i].patterns->count)
-            apply_criterion(profile, &criteria[i], warnings);
+            add_criterion(&passing, profile, &criteria[i], warnings);
     }
+    if (passing.events || passing.threads || passing.wakers || passing.stacks || passing.has_time)
+        row_list_add_layer(&profile->samples,
+                           (struct row_layer){sample_passes, must_memdup(&passing, sizeof(passing)),
+                                              passing_destroy});
     return NULL;
 }

@@ -56,10 +56,9 @@ void profile_keep_marked(struct profile *profile, const name_list *patterns, boo
     join_stretches(&stretches);
 
     profile_fix_span(profile);
-    AUTO_VECTOR __typeof__(profile->samples) all = profile->samples;
-    memset(&profile->samples, 0, sizeof(profile->samples));
+    AUTO(row_list_deinit) struct row_list all = row_list_take(&profile->samples);
     bool has_waits = false;
-    vector_for_each (sample, &all) {
+    samples_for_each (sample, &all) {
         has_waits |= sample->state != STATE_RUNNING;
         /* A long wait has a piece in each stretch that it lasts into. */
         for (size_t i = vector_upper_bound(&stretches, to, sample->time); i < stretches.count;
@@ -67,9 +66,9 @@ void profile_keep_marked(struct profile *profile, const name_list *patterns, boo
             struct profile_sample piece = *sample;
             if (!profile_sample_clip(&piece, stretches.items[i].from, stretches.items[i].to))
                 break;
-            vector_push(&profile->samples, piece);
+            *samples_add_copy(&profile->samples, sample) = piece;
         }
     }
     if (has_waits)
-        profile_sort_samples(profile);
+        samples_sort(&profile->samples);
 }

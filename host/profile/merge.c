@@ -24,6 +24,32 @@ static uint32_t *new_map(size_t count)
     return must_calloc(count + 1, sizeof(uint32_t));
 }
 
+static size_t copy_event(struct merge *merge, const struct profile_event *event)
+{
+    uint32_t index = profile_add_event(merge->to, event->name, event->unit, event->is_time);
+    for (size_t i = 0; i < event->attribute_count; i++) {
+        const struct profile_attribute *attribute =
+            &merge->from->attributes.items[event->first_attribute + i];
+        profile_add_attribute(merge->to, index, attribute->name, attribute->type);
+    }
+    return index;
+}
+
+/* Kernels differ in a tracepoint's fields. Those up to the first difference are kept. */
+static void keep_shared_attributes(const struct merge *merge, struct profile_event *to,
+                                   const struct profile_event *from)
+{
+    uint32_t count = 0;
+    for (; count < MIN(to->attribute_count, from->attribute_count); count++) {
+        struct profile_attribute ours = merge->to->attributes.items[to->first_attribute + count],
+                                 theirs =
+                                     merge->from->attributes.items[from->first_attribute + count];
+        if (ours.type != theirs.type || strcmp(ours.name, theirs.name) != 0)
+            break;
+    }
+    to->attribute_count = count;
+}
+
 static struct error *merge_events(struct merge *merge)
 {
     struct profile *to = merge->to;
@@ -35,9 +61,10 @@ static struct error *merge_events(struct merge *merge)
         while (index < known && strcmp(to->events.items[index].name, event->name) != 0)
             index++;
         if (index == known)
-            index = profile_add_event(to, event->name, event->unit, event->is_time);
+            index = copy_event(merge, event);
         if (index > UINT16_MAX)
             return error_create("the captures have too many different events; merge fewer");
+        keep_shared_attributes(merge, &to->events.items[index], event);
         to->events.items[index].has_waits |= event->has_waits;
         merge->events[i] = index;
     }
@@ -128,11 +155,17 @@ static void merge_stacks(struct merge *merge)
     }
 }
 
+static bool shift_sample(void *shift, void *row)
+{
+    ((struct profile_sample *)row)->time += *(const uint64_t *)shift;
+    return true;
+}
+
 static void shift_times(struct profile *profile, uint64_t shift)
 {
     profile->recording.start_time += shift;
-    vector_for_each (sample, &profile->samples)
-        sample->time += shift;
+    row_list_add_layer(&profile->samples,
+                       (struct row_layer){shift_sample, must_memdup(&shift, sizeof(shift)), free});
     vector_for_each (marker, &profile->recording.markers)
         marker->time += shift;
 }
@@ -193,6 +226,25 @@ static void merge_recordings(struct merge *merge)
         profile_add_marker(profile, marker->name, marker->time + merge->shift);
 }
 
+static void merge_sample(struct merge *merge, const struct profile_sample *original)
+{
+    struct profile *to = merge->to;
+    struct profile_sample *sample = samples_add(&to->samples, *original);
+    sample->time += merge->shift;
+    sample->stack = merge->stacks[sample->stack];
+    sample->thread = merge->threads[sample->thread];
+    sample->event = merge->events[sample->event];
+    if (sample->waker)
+        sample->waker = profile_waker_of(merge->threads[sample->waker - 1]);
+    const struct profile_event *event = &to->events.items[sample->event];
+    for (size_t i = 0; i < event->attribute_count; i++) {
+        uint64_t value = sample_attributes(original)[i];
+        if (to->attributes.items[event->first_attribute + i].type == ATTRIBUTE_TEXT)
+            value = profile_intern_text(to, profile_text(merge->from, value));
+        sample_attributes(sample)[i] = value;
+    }
+}
+
 struct error *profile_merge(struct profile *profile, const struct profile *other)
 {
     AUTO(merge_deinit) struct merge merge = {.to = profile, .from = other};
@@ -202,16 +254,9 @@ struct error *profile_merge(struct profile *profile, const struct profile *other
     merge_stacks(&merge);
     merge_spans(&merge);
     merge_recordings(&merge);
-    vector_for_each (original, &other->samples) {
-        struct profile_sample *sample = vector_push(&profile->samples, *original);
-        sample->time += merge.shift;
-        sample->stack = merge.stacks[sample->stack];
-        sample->thread = merge.threads[sample->thread];
-        sample->event = merge.events[sample->event];
-        if (sample->waker)
-            sample->waker = profile_waker_of(merge.threads[sample->waker - 1]);
-    }
-    vector_deinit(&profile->sched); /* one device's tids and CPUs are not another's */
+    samples_for_each (sample, &other->samples)
+        merge_sample(&merge, sample);
+    row_list_clear(&profile->sched); /* one device's tids and CPUs are not another's */
     return NULL;
 }
 
@@ -223,6 +268,6 @@ static int compare_markers(const void *a, const void *b)
 
 void profile_merge_finish(struct profile *profile)
 {
-    profile_sort_samples(profile);
+    samples_sort(&profile->samples);
     vector_sort(&profile->recording.markers, compare_markers);
 }

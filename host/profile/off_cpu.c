@@ -3,27 +3,26 @@
 #include <sys/param.h>
 
 #include "host/profile/timeline.h"
+#include "host/rows/row_sort.h"
 #include "shared/base/affix.h"
 
-/* The period of a switch's sample once waits stand for it. */
-#define REPLACED UINT64_MAX
-
+/* The samples and the timeline are both put in order of tid, and are then read side by side. */
 struct weighing {
     struct profile *profile;
     uint16_t event;
     struct timeline timeline;
     struct table thread_by_tid;
-    VECTOR(struct profile_sample) waits;
+    struct row_list taken; /* the samples as they were taken */
 };
 
 static void weighing_deinit(struct weighing *weighing)
 {
     timeline_deinit(&weighing->timeline);
     table_deinit(&weighing->thread_by_tid);
-    vector_deinit(&weighing->waits);
+    row_list_deinit(&weighing->taken);
 }
 
-static int compare_records(const void *a, const void *b)
+static int compare_records(const void *a, const void *b, void *context __attribute__((unused)))
 {
     const struct profile_sched_record *left = a, *right = b;
     return COMPARE(left->time, right->time) ?: COMPARE(right->kind, left->kind) ?: COMPARE(left->tid, right->tid) ?: COMPARE(left->value, right->value);
@@ -42,7 +41,7 @@ static bool samples_each_switch(const struct profile *profile, size_t event)
     if (!is_named(name, "sched:sched_switch") && !is_named(name, "context-switches") &&
         !is_named(name, "cs"))
         return false;
-    vector_for_each (sample, &profile->samples) {
+    samples_for_each (sample, &profile->samples) {
         if (sample->event == event && sample->period != 1)
             return false;
     }
@@ -54,21 +53,11 @@ static uint32_t tid_of(const struct profile *profile, const struct profile_sampl
     return profile->threads.items[sample->thread].tid;
 }
 
-/* For each stretch, 1 + the index of the sample that was taken as it began, or 0. */
-static size_t *find_stacks(const struct weighing *weighing)
+static int compare_tids(const void *a, const void *b, void *profile)
 {
-    const struct profile *profile = weighing->profile;
-    const struct timeline *timeline = &weighing->timeline;
-    size_t *found = must_calloc(timeline->stretches.count + 1, sizeof(*found));
-    vector_for_each (sample, &profile->samples) {
-        if (sample->event != weighing->event)
-            continue;
-        size_t next = timeline_seek(timeline, tid_of(profile, sample), sample->time);
-        if (next < timeline->stretches.count &&
-            timeline->stretches.items[next].tid == tid_of(profile, sample))
-            found[next] = 1 + (sample - profile->samples.items);
-    }
-    return found;
+    const struct profile_sample *left = a, *right = b;
+    return COMPARE(tid_of(profile, left), tid_of(profile, right))
+               ?: COMPARE(left->time, right->time);
 }
 
 static uint32_t thread_of(struct weighing *weighing, uint32_t tid)
@@ -76,18 +65,6 @@ static uint32_t thread_of(struct weighing *weighing, uint32_t tid)
     uint32_t known = tid ? table_get(&weighing->thread_by_tid, tid) : 0;
     const char *name = tid ? "[unknown]" : "[interrupt]";
     return known ? known - 1 : profile_intern_thread(weighing->profile, tid, tid, name, name);
-}
-
-static void add_wait(struct weighing *weighing, struct profile_sample sample,
-                     const struct stretch *stretch)
-{
-    sample.time = stretch->from;
-    sample.period = stretch->to - stretch->from;
-    sample.state = stretch->state;
-    if (stretch->state == STATE_BLOCKED && stretch->waker != SCHED_UNKNOWN_TASK)
-        sample.waker = profile_waker_of(thread_of(weighing, stretch->waker));
-    if (sample.period)
-        vector_push(&weighing->waits, sample);
 }
 
 static bool is_switch_itself(const struct profile *profile, uint32_t stack)
@@ -105,55 +82,109 @@ static bool is_switch_itself(const struct profile *profile, uint32_t stack)
 }
 
 /* Every wait ends in the same few functions. Without them, the leaf says what it was for. */
-static void trim_stacks(struct weighing *weighing)
+static uint32_t trim_stack(const struct profile *profile, uint32_t stack)
 {
-    const struct profile *profile = weighing->profile;
-    vector_for_each (wait, &weighing->waits) {
-        while (wait->stack != PROFILE_EMPTY_STACK && is_switch_itself(profile, wait->stack))
-            wait->stack = profile->stacks.items[wait->stack].parent;
-    }
+    while (profile->recording.agent_pid && stack != PROFILE_EMPTY_STACK &&
+           is_switch_itself(profile, stack))
+        stack = profile->stacks.items[stack].parent;
+    return stack;
 }
 
-static void collect_waits(struct weighing *weighing)
+static void add_wait(struct weighing *weighing, const struct profile_sample *taken,
+                     const struct stretch *stretch)
 {
-    const struct stretch *stretches = weighing->timeline.stretches.items;
-    size_t count = weighing->timeline.stretches.count;
-    AUTO_FREE size_t *stacks = find_stacks(weighing);
-    for (size_t i = 0; i < count; i++) {
-        const struct stretch *first = &stretches[i], *next = first + 1;
-        if (!first->left_cpu)
+    if (stretch->to == stretch->from)
+        return;
+    struct profile_sample *wait = samples_add_copy(&weighing->profile->samples, taken);
+    wait->time = stretch->from;
+    wait->period = stretch->to - stretch->from;
+    wait->state = stretch->state;
+    wait->stack = trim_stack(weighing->profile, wait->stack);
+    if (stretch->state == STATE_BLOCKED && stretch->waker != SCHED_UNKNOWN_TASK)
+        wait->waker = profile_waker_of(thread_of(weighing, stretch->waker));
+}
+
+/* Nothing tells how long it was: the idle task's, or one whose end was lost. */
+static void add_untimed(struct weighing *weighing, const struct profile_sample *taken)
+{
+    struct profile_sample *wait = samples_add_copy(&weighing->profile->samples, taken);
+    wait->period = 0;
+    wait->state = STATE_BLOCKED;
+}
+
+/*
+ * Passes over the switches up to the start of a stretch, or over all for NULL. The last one of that
+ * thread is left in `taken`, and makes this true.
+ */
+static bool find_switch(struct weighing *weighing, struct row_reader *samples,
+                        const struct stretch *stretch, struct profile_sample *taken)
+{
+    bool found = false;
+    for (const struct profile_sample *sample; (sample = row_reader_at(samples, samples->next));
+         samples->next++) {
+        uint32_t tid = tid_of(weighing->profile, sample);
+        if (stretch && (COMPARE(tid, stretch->tid) ?: COMPARE(sample->time, stretch->from)) > 0)
+            break;
+        if (sample->event != weighing->event)
             continue;
-        struct profile_sample sample =
-            stacks[i] ? weighing->profile->samples.items[stacks[i] - 1]
-                      : (struct profile_sample){.thread = thread_of(weighing, first->tid),
-                                                .cpu = first->cpu,
-                                                .event = weighing->event,
-                                                .end = STACK_NOT_TAKEN};
-        size_t before = weighing->waits.count;
-        add_wait(weighing, sample, first);
-        if (i + 1 < count && next->tid == first->tid && next->from == first->to &&
-            next->state == STATE_RUNNABLE && !next->left_cpu)
-            add_wait(weighing, sample, next);
-        if (stacks[i] && weighing->waits.count > before)
-            weighing->profile->samples.items[stacks[i] - 1].period = REPLACED;
+        if (found)
+            add_untimed(weighing, taken);
+        found = stretch && tid == stretch->tid;
+        if (found)
+            memcpy(taken, sample, weighing->taken.row_size);
+        else
+            add_untimed(weighing, sample);
     }
+    return found;
+}
+
+static void add_waits(struct weighing *weighing)
+{
+    size_t row_size = weighing->taken.row_size;
+    AUTO_FREE struct profile_sample *taken = must_malloc(row_size);
+    ROW_READER(samples, &weighing->taken);
+    ROW_READER(stretches, &weighing->timeline.stretches);
+    for (size_t i = 0; i < weighing->timeline.stretches.count; i++) {
+        struct stretch first = *(const struct stretch *)row_reader_at(&stretches, i);
+        const struct stretch *next = row_reader_at(&stretches, i + 1);
+        bool has_stack = find_switch(weighing, &samples, &first, taken);
+        size_t before = weighing->profile->samples.count;
+        if (first.left_cpu && !has_stack) {
+            memset(taken, 0, row_size);
+            *taken = (struct profile_sample){.thread = thread_of(weighing, first.tid),
+                                             .cpu = first.cpu,
+                                             .event = weighing->event,
+                                             .end = STACK_NOT_TAKEN};
+        }
+        if (first.left_cpu)
+            add_wait(weighing, taken, &first);
+        if (first.left_cpu && next && next->tid == first.tid && next->from == first.to &&
+            next->state == STATE_RUNNABLE && !next->left_cpu)
+            add_wait(weighing, taken, next);
+        if (has_stack && weighing->profile->samples.count == before)
+            add_untimed(weighing, taken);
+    }
+    find_switch(weighing, &samples, NULL, taken);
 }
 
 /* How far a thread's time on the CPU has been shared out among its samples. */
 struct account {
-    size_t stretch;
+    struct row_reader *stretches;
+    uint32_t tid;
     uint64_t time;
-    struct profile_sample *last;
+    struct profile_sample last; /* it is held back, since it also takes the time after it */
+    bool has_last;
 };
 
-static uint64_t run_until(const struct timeline *timeline, struct account *account, uint32_t tid,
-                          uint64_t time)
+static uint64_t run_until(struct account *account, uint64_t time)
 {
     uint64_t ran = 0;
-    for (; account->stretch < timeline->stretches.count; account->stretch++) {
-        const struct stretch *stretch = &timeline->stretches.items[account->stretch];
-        if (stretch->tid != tid)
-            break;
+    for (const struct stretch *stretch;
+         (stretch = row_reader_at(account->stretches, account->stretches->next)) &&
+         stretch->tid <= account->tid;
+         account->stretches->next++) {
+        if (stretch->tid < account->tid)
+            continue;
         uint64_t from = MAX(stretch->from, account->time), to = MIN(stretch->to, time);
         ran += stretch->state == STATE_RUNNING && from < to ? to - from : 0;
         if (stretch->to > time)
@@ -163,69 +194,64 @@ static uint64_t run_until(const struct timeline *timeline, struct account *accou
     return ran;
 }
 
-/*
- * A timer loses periods while interrupts are off or a hypervisor has the CPU. So a sample takes the
- * time that its thread has really run since the one before, and on and off add up to wall time.
- */
-static void measure_clock(struct weighing *weighing, size_t event)
+static void close_account(struct account *account, struct row_list *samples)
 {
-    struct profile *profile = weighing->profile;
-    AUTO_VECTOR VECTOR(struct account) accounts = {0};
-    AUTO(table_deinit) struct table account_by_tid = {0};
-    vector_for_each (sample, &profile->samples) {
-        if (sample->event != event)
-            continue;
-        uint32_t tid = tid_of(profile, sample);
-        size_t index = (table_get(&account_by_tid, tid) ?: accounts.count + 1) - 1;
-        if (index >= accounts.count) {
-            vector_push(&accounts,
-                        (struct account){.stretch = timeline_seek(&weighing->timeline, tid, 0)});
-            table_put(&account_by_tid, tid, accounts.count);
-        }
-        struct account *account = &accounts.items[index];
-        sample->period =
-            run_until(&weighing->timeline, account, tid, sample->time) ?: sample->period;
-        account->last = sample;
-    }
-    vector_for_each (account, &accounts)
-        account->last->period +=
-            run_until(&weighing->timeline, account, tid_of(profile, account->last), UINT64_MAX);
+    if (account->has_last)
+        samples_add(samples, account->last)->period += run_until(account, UINT64_MAX);
 }
 
 /* Not if the kernel was left out, whose time would then go to user code, nor in another's file. */
-static void measure_first_clock(struct weighing *weighing)
+static size_t clock_to_measure(const struct weighing *weighing)
 {
     const struct profile *profile = weighing->profile;
     size_t clock = profile_first_clock(profile);
     if (!profile->recording.agent_pid || clock == profile->events.count ||
         strchr(profile->events.items[clock].name, ':'))
-        return;
-    vector_for_each (sample, &profile->samples) {
-        if (sample->event == weighing->event) {
-            measure_clock(weighing, clock);
-            return;
-        }
+        return SIZE_MAX;
+    samples_for_each (sample, &weighing->taken) {
+        if (sample->event == weighing->event)
+            return clock;
     }
+    return SIZE_MAX;
+}
+
+/*
+ * A timer loses periods while interrupts are off or a hypervisor has the CPU. So a sample takes the
+ * time that its thread has really run since the one before, and on and off add up to wall time.
+ */
+static void add_other_samples(struct weighing *weighing)
+{
+    struct row_list *samples = &weighing->profile->samples;
+    size_t clock = clock_to_measure(weighing);
+    ROW_READER(stretches, &weighing->timeline.stretches);
+    struct account account = {.stretches = &stretches};
+    samples_for_each (sample, &weighing->taken) {
+        if (sample->event != clock) {
+            if (sample->event != weighing->event)
+                samples_add_copy(samples, sample);
+            continue;
+        }
+        uint32_t tid = tid_of(weighing->profile, sample);
+        if (account.has_last && tid == account.tid) {
+            samples_add(samples, account.last);
+        } else {
+            close_account(&account, samples);
+            account = (struct account){&stretches, tid, .has_last = true};
+        }
+        account.last = *sample;
+        account.last.period = run_until(&account, sample->time) ?: sample->period;
+    }
+    close_account(&account, samples);
 }
 
 static void replace_switches(struct weighing *weighing)
 {
     struct profile *profile = weighing->profile;
-    size_t kept = 0;
-    vector_for_each (sample, &profile->samples) {
-        if (sample->event == weighing->event) {
-            if (sample->period == REPLACED)
-                continue;
-            /* Nothing tells how long it was: the idle task's, or one whose end was lost. */
-            sample->period = 0;
-            sample->state = STATE_BLOCKED;
-        }
-        profile->samples.items[kept++] = *sample;
-    }
-    profile->samples.count = kept;
-    vector_for_each (wait, &weighing->waits)
-        vector_push(&profile->samples, *wait);
-    profile_sort_samples(profile);
+    weighing->taken = row_list_take(&profile->samples);
+    row_list_sort(&weighing->taken, compare_tids, profile);
+    add_other_samples(weighing);
+    add_waits(weighing);
+    samples_sort(&profile->samples);
     struct profile_event *event = &profile->events.items[weighing->event];
     event->unit = profile_string(profile, "nanoseconds");
     event->is_time = event->has_waits = true;
@@ -233,7 +259,7 @@ static void replace_switches(struct weighing *weighing)
 
 static void note_losses(struct profile *profile)
 {
-    vector_for_each (record, &profile->sched) {
+    sched_for_each (record, &profile->sched) {
         if (record->kind != SCHED_LOST)
             continue;
         profile_add_notice(
@@ -247,7 +273,7 @@ void off_cpu_weigh(struct profile *profile)
 {
     if (!profile->sched.count && !profile->recording.agent_pid)
         return;
-    vector_sort(&profile->sched, compare_records);
+    row_list_sort(&profile->sched, compare_records, NULL);
     AUTO(weighing_deinit) struct weighing weighing = {.profile = profile};
     while (weighing.event < profile->events.count && !samples_each_switch(profile, weighing.event))
         weighing.event++;
@@ -262,10 +288,6 @@ void off_cpu_weigh(struct profile *profile)
     profile->recording.start_time = weighing.timeline.start;
     profile->recording.duration = weighing.timeline.end - weighing.timeline.start;
     weighing.thread_by_tid = timeline_threads_by_tid(profile);
-    collect_waits(&weighing);
-    if (profile->recording.agent_pid)
-        trim_stacks(&weighing);
-    measure_first_clock(&weighing);
     replace_switches(&weighing);
     note_losses(profile);
 }

@@ -117,6 +117,9 @@ void profile_init(struct profile *profile)
     intern_function(profile, PROFILE_UNKNOWN_FILE, NULL, NULL, 0);
     vector_push(&profile->locations, (struct profile_location){.source = empty});
     vector_push(&profile->stacks, (struct profile_stack){0});
+    vector_push(&profile->texts, empty);
+    row_list_init(&profile->samples, &samples_layout);
+    row_list_init(&profile->sched, &sched_layout);
 }
 
 void profile_deinit(struct profile *profile)
@@ -124,13 +127,18 @@ void profile_deinit(struct profile *profile)
     vector_for_each (file, &profile->files)
         vector_deinit(&file->lookups);
     struct profile_recording *recording = &profile->recording;
-    void *arrays[] = {profile->events.items,    profile->threads.items,   profile->files.items,
-                      profile->functions.items, profile->locations.items, profile->frames.items,
-                      profile->stacks.items,    profile->samples.items,   recording->device.items,
-                      recording->labels.items,  recording->losses.items,  recording->notices.items,
-                      recording->gauges.items,  recording->markers.items, profile->sched.items};
+    void *arrays[] = {
+        profile->events.items,      profile->threads.items,    profile->files.items,
+        profile->functions.items,   profile->locations.items,  profile->frames.items,
+        profile->stacks.items,      profile->attributes.items, profile->texts.items,
+        recording->device.items,    recording->labels.items,   recording->losses.items,
+        recording->notices.items,   recording->gauges.items,   recording->markers.items,
+        profile->summary.sums.items};
     for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
         free(arrays[i]);
+    row_list_deinit(&profile->samples);
+    row_list_deinit(&profile->sched);
+    table_deinit(&profile->text_index.table);
     table_deinit(&profile->thread_index.table);
     table_deinit(&profile->file_index.table);
     table_deinit(&profile->function_index.table);
@@ -152,8 +160,37 @@ uint32_t profile_add_event(struct profile *profile, const char *name, const char
 {
     vector_push(&profile->events,
                 (struct profile_event){profile_string(profile, name), profile_string(profile, unit),
-                                       is_time, false});
+                                       .is_time = is_time});
     return profile->events.count - 1;
+}
+
+void profile_add_attribute(struct profile *profile, uint32_t event, const char *name,
+                           enum attribute_type type)
+{
+    struct profile_event *owner = &profile->events.items[event];
+    if (owner->attribute_count == PROFILE_MAX_ATTRIBUTES)
+        return;
+    if (!owner->attribute_count++)
+        owner->first_attribute = profile->attributes.count;
+    vector_push(&profile->attributes,
+                (struct profile_attribute){profile_string(profile, name), type});
+    row_list_widen(&profile->samples, sample_row_size(owner->attribute_count));
+}
+
+static struct item_key text_key(const void *item)
+{
+    return (struct item_key){{(uintptr_t) * (const char *const *)item}};
+}
+
+uint64_t profile_intern_text(struct profile *profile, const char *text)
+{
+    const char *own = profile_string(profile, text);
+    return INTERN(&profile->texts, &profile->text_index, text_key, own);
+}
+
+const char *profile_text(const struct profile *profile, uint64_t value)
+{
+    return value < profile->texts.count ? profile->texts.items[value] : "";
 }
 
 uint32_t profile_intern_thread(struct profile *profile, uint32_t pid, uint32_t tid,
@@ -322,45 +359,44 @@ void profile_add_marker(struct profile *profile, const char *name, uint64_t time
 
 void profile_add_gap(struct profile *profile, uint64_t time)
 {
-    vector_push(&profile->sched, (struct profile_sched_record){
-                                     .time = time, .cpu = PROFILE_NO_CPU, .kind = SCHED_GAP});
+    sched_add(&profile->sched, (struct profile_sched_record){
+                                   .time = time, .cpu = PROFILE_NO_CPU, .kind = SCHED_GAP});
+}
+
+static const struct sample_summary *summary_of(const struct profile *profile)
+{
+    struct sample_summary *cache = (struct sample_summary *)&profile->summary;
+    sample_summary_update(cache, &profile->samples);
+    return cache;
+}
+
+const sample_sums *profile_sums(const struct profile *profile)
+{
+    return &summary_of(profile)->sums;
+}
+
+uint64_t profile_last_time(const struct profile *profile)
+{
+    return summary_of(profile)->last_time;
 }
 
 uint64_t profile_start_time(const struct profile *profile)
 {
-    if (profile->recording.start_time || !profile->samples.count)
-        return profile->recording.start_time;
-    uint64_t start = UINT64_MAX;
-    vector_for_each (sample, &profile->samples)
-        start = sample->time < start ? sample->time : start;
-    return start;
+    return profile->recording.start_time ?: summary_of(profile)->first_time;
 }
 
 uint64_t profile_duration(const struct profile *profile)
 {
     if (profile->recording.duration)
         return profile->recording.duration;
-    uint64_t start = profile_start_time(profile), end = start;
-    vector_for_each (sample, &profile->samples)
-        end = sample->time > end ? sample->time : end;
-    return end - start;
+    uint64_t start = profile_start_time(profile), end = profile_last_time(profile);
+    return end > start ? end - start : 0;
 }
 
 void profile_fix_span(struct profile *profile)
 {
     profile->recording.start_time = profile_start_time(profile);
     profile->recording.duration = profile_duration(profile);
-}
-
-static int compare_samples(const void *a, const void *b)
-{
-    const struct profile_sample *left = a, *right = b;
-    return COMPARE(left->time, right->time) ?: COMPARE(left->thread, right->thread) ?: COMPARE(left->event, right->event);
-}
-
-void profile_sort_samples(struct profile *profile)
-{
-    vector_sort(&profile->samples, compare_samples);
 }
 
 size_t profile_first_clock(const struct profile *profile)

@@ -11,10 +11,9 @@
 #include <stdbool.h>
 
 #include "host/base/name_gap.h"
-#include "host/base/stack_end.h"
 #include "host/base/string_pool.h"
+#include "host/profile/samples.h"
 #include "shared/model/identity.h"
-#include "shared/model/sched_kind.h"
 
 /* Items that every profile has. */
 enum { PROFILE_UNKNOWN_FILE = 0, PROFILE_UNKNOWN_FUNCTION = 0, PROFILE_EMPTY_STACK = 0 };
@@ -22,13 +21,27 @@ enum { PROFILE_UNKNOWN_FILE = 0, PROFILE_UNKNOWN_FUNCTION = 0, PROFILE_EMPTY_STA
 /* The most frames in a stack, and the most locations of a frame, that a stored profile may have. */
 enum { PROFILE_MAX_DEPTH = 1 << 16, PROFILE_MAX_LOCATIONS = 1 << 10 };
 
-enum { PROFILE_NO_CPU = UINT16_MAX, PROFILE_WAKER_BITS = 24 };
-
 struct profile_event {
     const char *name;
     const char *unit; /* of a sample's period: "cycles", "nanoseconds" */
     bool is_time;     /* periods are nanoseconds */
     bool has_waits;   /* some samples are time off the CPU: weigh by period, never by count */
+    uint32_t first_attribute, attribute_count;
+};
+
+/* The values are part of the stored form. */
+enum attribute_type {
+    ATTRIBUTE_UNSIGNED,
+    ATTRIBUTE_SIGNED,
+    ATTRIBUTE_ADDRESS,
+    ATTRIBUTE_TEXT, /* an index into the profile's `texts` */
+    ATTRIBUTE_TYPE_COUNT,
+};
+
+/* A value that each sample of an event has, such as a tracepoint's field. */
+struct profile_attribute {
+    const char *name;
+    enum attribute_type type;
 };
 
 /* A thread that changes its name, or whose process does, becomes another item. */
@@ -44,15 +57,9 @@ struct profile_thread {
     } wait;
 };
 
-/* The values of these three are part of the stored form. */
+/* The values of these two are part of the stored form. */
 enum file_kind { FILE_UNKNOWN, FILE_USER, FILE_KERNEL, FILE_MODULE, FILE_JIT, FILE_KIND_COUNT };
 enum file_symbols { SYMBOLS_NONE, SYMBOLS_DYNAMIC, SYMBOLS_FULL, SYMBOLS_COUNT };
-enum stack_repair {
-    REPAIR_NONE,
-    REPAIR_JOINED,   /* its root comes from a whole stack of the same thread */
-    REPAIR_FP_CHAIN, /* the kernel's frame-pointer chain continues it */
-    REPAIR_COUNT,
-};
 
 struct profile_lookup {
     const char *place, *outcome;
@@ -95,45 +102,6 @@ struct profile_frame {
 struct profile_stack {
     uint32_t parent, frame;
     uint32_t last_child : 31, branches : 1; /* private to profile_intern_stack() */
-};
-
-/*
- * Time off the CPU is samples too: those of an event that `has_waits`. Such a sample
- * lasts from its `time` for `period` nanoseconds, and has the stack in which the thread left the
- * CPU. A wait whose wake-up is known is two samples: blocked, and then runnable. A filter's `state`
- * chooses among them, and can join them with the clock's samples into the one event "wall".
- *
- * The values are part of the stored form.
- */
-enum thread_state {
-    STATE_RUNNING,  /* every ordinary sample */
-    STATE_BLOCKED,  /* asleep, or waiting for a lock or for I/O */
-    STATE_RUNNABLE, /* preempted or woken, and waiting for a CPU */
-    STATE_COUNT,
-};
-
-struct profile_sample {
-    uint64_t time; /* nanoseconds on the device's monotonic clock */
-    uint64_t period;
-    uint32_t stack, thread;
-    uint16_t cpu; /* or PROFILE_NO_CPU; of a wait, the CPU that the thread left */
-    uint16_t event;
-    uint32_t end : 4;    /* enum stack_end: why its own walk ended, whatever the repair */
-    uint32_t repair : 2; /* enum stack_repair */
-    uint32_t state : 2;  /* enum thread_state */
-    uint32_t waker : PROFILE_WAKER_BITS; /* 1 + an index into the threads, or 0 */
-};
-_Static_assert(sizeof(struct profile_sample) == 32 && STACK_END_COUNT <= 16, "it is packed");
-
-/*
- * One thing that the scheduler did. It holds no index, so records can be appended as they are. Its
- * thread's names are those of the items in `threads` that have this tid, if there are any.
- */
-struct profile_sched_record {
-    uint64_t time, value;
-    uint32_t tid;
-    uint16_t cpu; /* or PROFILE_NO_CPU */
-    uint8_t kind; /* enum sched_kind */
 };
 
 struct profile_pair {
@@ -185,15 +153,19 @@ struct profile {
     VECTOR(struct profile_location) locations;
     VECTOR(struct profile_frame) frames;
     VECTOR(struct profile_stack) stacks;
-    VECTOR(struct profile_sample) samples; /* pushed and changed directly; best in order of time */
-    VECTOR(struct profile_sched_record) sched; /* in order of time; filters leave it alone */
+    VECTOR(struct profile_attribute) attributes;
+    VECTOR(const char *) texts; /* the first is empty */
+    struct row_list samples;    /* best in order of time */
+    struct row_list sched;      /* in order of time; filters leave it alone */
     struct profile_recording recording;
+
+    struct sample_summary summary; /* private: see profile_sums() */
 
     /* Private. Each covers the first `count` items, and catches up when it is next used. */
     struct profile_index {
         struct table table;
         size_t count;
-    } thread_index, file_index, function_index, frame_index, stack_index;
+    } thread_index, file_index, function_index, frame_index, stack_index, text_index;
 };
 
 void profile_init(struct profile *profile);
@@ -207,6 +179,18 @@ const char *profile_string(struct profile *profile, const char *string);
 
 uint32_t profile_add_event(struct profile *profile, const char *name, const char *unit,
                            bool is_time);
+
+/*
+ * Declares the next attribute of an event, whose attributes must be declared in a row. Those past
+ * PROFILE_MAX_ATTRIBUTES are left out.
+ */
+void profile_add_attribute(struct profile *profile, uint32_t event, const char *name,
+                           enum attribute_type type);
+
+/* The value of an attribute of ATTRIBUTE_TEXT, and the reverse. A value out of range is "". */
+uint64_t profile_intern_text(struct profile *profile, const char *text);
+const char *profile_text(const struct profile *profile, uint64_t value);
+
 uint32_t profile_intern_thread(struct profile *profile, uint32_t pid, uint32_t tid,
                                const char *process, const char *name);
 
@@ -277,8 +261,16 @@ uint64_t profile_duration(const struct profile *profile);
 /* Those two may derive from the samples. This fixes them, before any is added or removed. */
 void profile_fix_span(struct profile *profile);
 
-/* Puts them in order of time. */
-void profile_sort_samples(struct profile *profile);
+/* They are valid until the samples change, and the first call after that reads them all. */
+const sample_sums *profile_sums(const struct profile *profile);
+
+#define sums_for_each(sum, profile)                                                                \
+    for (const sample_sums *sum##_all = profile_sums(profile); sum##_all; sum##_all = NULL)        \
+        for (const struct sample_sum *(sum) = sum##_all->items;                                    \
+             (sum) && (sum) < sum##_all->items + sum##_all->count; (sum)++)
+
+/* The latest time of any sample, or 0. */
+uint64_t profile_last_time(const struct profile *profile);
 
 /* The first event that measures time on the CPU, or the number of events if none does. */
 size_t profile_first_clock(const struct profile *profile);

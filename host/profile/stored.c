@@ -1,12 +1,12 @@
 #include "host/profile/stored.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
-#include "host/profile/columns.h"
 #include "shared/base/version.h"
 
-enum { FORMAT_VERSION = 1, FEW = 1 << 16, MANY = 1 << 26, VERY_MANY = 1 << 28 };
+enum { FORMAT_VERSION = 2, FEW = 1 << 16, MANY = 1 << 26, VERY_MANY = 1 << 28 };
 
 /* A file's lookups are stored in one table for all files. */
 struct stored_lookup {
@@ -15,25 +15,35 @@ struct stored_lookup {
 };
 typedef VECTOR(struct stored_lookup) stored_lookups;
 
-#define BOUNDED(type, field, coding, max)                                                          \
-    {                                                                                              \
-#field, COLUMN_##coding, offsetof(struct type, field), sizeof(((struct type *)0)->field),  \
-            max, 0, 0                                                                              \
-    }
-#define FIELD(type, field, coding) BOUNDED(type, field, coding, 0)
-#define FLAG(type, field) BOUNDED(type, field, UINT, 1)
-/* A sample's bit-fields fill its last word, from the lowest bit up. */
-#define SAMPLE_BITS(name, shift, bits, max)                                                        \
-    {                                                                                              \
-        name, COLUMN_UINT, sizeof(struct profile_sample) - 4, 4, max, shift, bits                  \
-    }
+/* One of the blocks before the head. Those of the samples come first. */
+struct stored_block {
+    uint32_t count; /* of rows */
+    bool is_sched;
+};
+
+/* The tables that the profile does not hold in this form. */
+struct extra_tables {
+    stored_lookups lookups;
+    VECTOR(struct stored_block) blocks;
+};
+
+static void extra_tables_deinit(struct extra_tables *extra)
+{
+    vector_deinit(&extra->lookups);
+    vector_deinit(&extra->blocks);
+}
+
+#define BOUNDED(type, field, coding, max) LIMITED_COLUMN(type, field, coding, (max) + 1)
+#define FIELD COLUMN_OF
+#define FLAG FLAG_COLUMN
 #define LAYOUT(name, type, max_rows, ...)                                                          \
     static const struct table_layout name##_layout = {                                             \
         #name, sizeof(struct type), max_rows, {__VA_ARGS__}}
 
 LAYOUT(events, profile_event, FEW, FIELD(profile_event, name, STRING),
        FIELD(profile_event, unit, STRING), FLAG(profile_event, is_time),
-       FLAG(profile_event, has_waits));
+       FLAG(profile_event, has_waits), FIELD(profile_event, first_attribute, UINT),
+       BOUNDED(profile_event, attribute_count, UINT, PROFILE_MAX_ATTRIBUTES));
 LAYOUT(threads, profile_thread, MANY, FIELD(profile_thread, pid, DELTA),
        FIELD(profile_thread, tid, DELTA), FIELD(profile_thread, process, STRING),
        FIELD(profile_thread, name, STRING));
@@ -55,16 +65,9 @@ LAYOUT(frames, profile_frame, MANY, FIELD(profile_frame, address, DELTA),
        BOUNDED(profile_frame, location_count, UINT, PROFILE_MAX_LOCATIONS));
 LAYOUT(stacks, profile_stack, VERY_MANY, FIELD(profile_stack, parent, BACK),
        FIELD(profile_stack, frame, UINT));
-LAYOUT(samples, profile_sample, VERY_MANY, FIELD(profile_sample, time, DELTA),
-       FIELD(profile_sample, period, DELTA), FIELD(profile_sample, stack, UINT),
-       FIELD(profile_sample, thread, UINT), BOUNDED(profile_sample, cpu, DELTA, UINT32_MAX),
-       FIELD(profile_sample, event, UINT), SAMPLE_BITS("end", 0, 4, STACK_END_COUNT - 1),
-       SAMPLE_BITS("repair", 4, 2, REPAIR_COUNT - 1), SAMPLE_BITS("state", 6, 2, STATE_COUNT - 1),
-       SAMPLE_BITS("waker", 8, PROFILE_WAKER_BITS, (1 << PROFILE_WAKER_BITS) - 1));
-LAYOUT(sched, profile_sched_record, VERY_MANY, FIELD(profile_sched_record, time, DELTA),
-       FIELD(profile_sched_record, value, UINT), FIELD(profile_sched_record, tid, UINT),
-       FIELD(profile_sched_record, cpu, UINT),
-       BOUNDED(profile_sched_record, kind, UINT, SCHED_KIND_COUNT - 1));
+LAYOUT(attributes, profile_attribute, MANY, FIELD(profile_attribute, name, STRING),
+       BOUNDED(profile_attribute, type, UINT, ATTRIBUTE_TYPE_COUNT - 1));
+LAYOUT(blocks, stored_block, MANY, FIELD(stored_block, count, UINT), FLAG(stored_block, is_sched));
 LAYOUT(device, profile_pair, FEW, FIELD(profile_pair, key, STRING),
        FIELD(profile_pair, value, STRING));
 LAYOUT(labels, profile_pair, FEW, FIELD(profile_pair, key, STRING),
@@ -79,19 +82,22 @@ LAYOUT(markers, profile_marker, MANY, FIELD(profile_marker, time, DELTA),
        FIELD(profile_marker, name, STRING));
 static const struct table_layout notices_layout = {
     "notices", sizeof(char *), MANY, {{"text", COLUMN_STRING, 0, sizeof(char *), 0, 0, 0}}};
+static const struct table_layout texts_layout = {
+    "texts", sizeof(char *), MANY, {{"text", COLUMN_STRING, 0, sizeof(char *), 0, 0, 0}}};
 
 /* Every table, and the vector that holds it. */
-#define FOR_EACH_TABLE(action, profile, all_lookups)                                               \
+#define FOR_EACH_TABLE(action, profile, extra)                                                     \
     action(events, &(profile)->events);                                                            \
     action(threads, &(profile)->threads);                                                          \
     action(files, &(profile)->files);                                                              \
-    action(lookups, all_lookups);                                                                  \
+    action(lookups, &(extra)->lookups);                                                            \
     action(functions, &(profile)->functions);                                                      \
     action(locations, &(profile)->locations);                                                      \
     action(frames, &(profile)->frames);                                                            \
     action(stacks, &(profile)->stacks);                                                            \
-    action(samples, &(profile)->samples);                                                          \
-    action(sched, &(profile)->sched);                                                              \
+    action(attributes, &(profile)->attributes);                                                    \
+    action(texts, &(profile)->texts);                                                              \
+    action(blocks, &(extra)->blocks);                                                              \
     action(device, &(profile)->recording.device);                                                  \
     action(labels, &(profile)->recording.labels);                                                  \
     action(losses, &(profile)->recording.losses);                                                  \
@@ -144,12 +150,27 @@ static struct error *check_references(const struct profile *profile)
 {
     TRY(check_names(profile));
     TRY(check_stacks(profile));
-    vector_for_each (sample, &profile->samples) {
-        if (sample->stack >= profile->stacks.count || sample->thread >= profile->threads.count ||
-            sample->event >= profile->events.count || sample->waker > profile->threads.count)
-            return bad_reference("a sample");
+    vector_for_each (event, &profile->events) {
+        if ((uint64_t)event->first_attribute + event->attribute_count > profile->attributes.count)
+            return bad_reference("an event");
     }
     return NULL;
+}
+
+/* Limits each index of a table of samples or of their sums to the items that the profile has. */
+static struct table_layout limit_indexes(struct table_layout layout, const struct profile *profile)
+{
+    for (struct column *column = layout.columns; column->name; column++) {
+        if (!strcmp(column->name, "stack"))
+            column->limit = profile->stacks.count;
+        else if (!strcmp(column->name, "thread"))
+            column->limit = profile->threads.count;
+        else if (!strcmp(column->name, "event"))
+            column->limit = profile->events.count;
+        else if (!strcmp(column->name, "waker"))
+            column->limit = MIN(column->limit, profile->threads.count + 1);
+    }
+    return layout;
 }
 
 static const struct {
@@ -187,26 +208,60 @@ static void get_recording(const msgpack_object *root, struct profile *profile)
             message_get_uint(root, numbers[i].key);
 }
 
-static struct error *put_tables(struct message_writer *writer, const struct profile *profile,
-                                size_t threads)
+static struct error *put_blocks(const struct row_list *list, bool is_sched,
+                                struct extra_tables *extra, const struct stored_sink *sink)
 {
-    AUTO_VECTOR stored_lookups lookups = {0};
+    AUTO_BUFFER struct buffer bytes = {0};
+    for (size_t i = 0; i < list->blocks.count; i++) {
+        uint32_t rows;
+        TRY(row_list_get_block(list, i, &bytes, &rows));
+        if (!rows)
+            continue;
+        vector_push(&extra->blocks, (struct stored_block){rows, is_sched});
+        TRY(sink->put(sink->context, false, bytes.bytes, bytes.size));
+    }
+    return NULL;
+}
+
+/* Samples that fit in the head are summed as fast as their sums could be read. */
+static struct error *put_sums(struct message_writer *writer, const struct profile *profile,
+                              size_t threads)
+{
+    if (!profile->samples.blocks.count)
+        return NULL;
+    const sample_sums *sums = profile_sums(profile);
+    message_put_uint(writer, "first_time", profile->summary.first_time);
+    message_put_uint(writer, "last_time", profile->summary.last_time);
+    return columns_put(writer, &sums_layout, sums->items, sums->count, NULL, threads);
+}
+
+static struct error *put_tables(struct message_writer *writer, const struct profile *profile,
+                                struct extra_tables *extra, size_t threads)
+{
     for (uint32_t file = 0; file < profile->files.count; file++) {
         vector_for_each (lookup, &profile->files.items[file].lookups)
-            vector_push(&lookups, (struct stored_lookup){file, lookup->place, lookup->outcome});
+            vector_push(&extra->lookups,
+                        (struct stored_lookup){file, lookup->place, lookup->outcome});
     }
     AUTO(string_pool_deinit) struct string_pool strings = {0};
 #define PUT(name, vector)                                                                          \
     TRY(columns_put(writer, &name##_layout, (vector)->items, (vector)->count, &strings, threads))
-    FOR_EACH_TABLE(PUT, profile, &lookups);
+    FOR_EACH_TABLE(PUT, profile, extra);
+    TRY(row_list_put_tail(&profile->samples, writer));
+    TRY(row_list_put_tail(&profile->sched, writer));
+    TRY(put_sums(writer, profile, threads));
     return columns_put_strings(writer, &strings);
 }
 
-static struct error *get_tables(const msgpack_object *root, struct profile *profile)
+static struct error *get_tables(const msgpack_object *root, struct profile *profile,
+                                struct extra_tables *extra)
 {
+    AUTO_BUFFER struct buffer text = {0};
     AUTO_VECTOR stored_strings strings = {0};
-    TRY(columns_get_strings(root, profile, &strings));
-    AUTO_VECTOR stored_lookups lookups = {0};
+    TRY(columns_get_strings(root, &text, &strings));
+    vector_for_each (string, &strings)
+        *string = profile_string(profile, *string);
+    buffer_deinit(&text);
 #define GET(name, vector)                                                                          \
     do {                                                                                           \
         void *rows;                                                                                \
@@ -216,28 +271,84 @@ static struct error *get_tables(const msgpack_object *root, struct profile *prof
         (vector)->capacity = (vector)->count;                                                      \
         TRY(error);                                                                                \
     } while (0)
-    FOR_EACH_TABLE(GET, profile, &lookups);
-    vector_for_each (lookup, &lookups) {
+    FOR_EACH_TABLE(GET, profile, extra);
+    vector_for_each (lookup, &extra->lookups) {
         if (lookup->file >= profile->files.count)
             return bad_reference("a lookup");
         profile_add_lookup(profile, lookup->file, lookup->place, lookup->outcome);
     }
+    if (!profile->texts.count)
+        profile_intern_text(profile, NULL);
     return check_references(profile);
 }
 
-struct error *profile_encode(const struct profile *profile, size_t threads, struct buffer *out)
+static struct error *get_rows(const msgpack_object *root, struct profile *profile,
+                              const struct extra_tables *extra, const struct stored_blocks *blocks)
 {
+    if (extra->blocks.count != (blocks ? blocks->spans.count : 0))
+        return error_create("some of its blocks are missing or have a wrong checksum");
+    row_list_init(&profile->samples, &samples_layout);
+    row_list_init(&profile->sched, &sched_layout);
+    vector_for_each (event, &profile->events)
+        row_list_widen(&profile->samples, sample_row_size(event->attribute_count));
+    struct table_layout limited = limit_indexes(row_list_layout(&profile->samples), profile);
+    for (size_t i = 0; blocks && i < extra->blocks.count; i++) {
+        struct stored_block block = extra->blocks.items[i];
+        TRY(row_list_add_stored(block.is_sched ? &profile->sched : &profile->samples,
+                                block.is_sched ? &sched_layout : &limited, &blocks->spans.items[i],
+                                blocks->name, block.count));
+    }
+    TRY(row_list_add_table(&profile->samples, &limited, root));
+    if (profile->samples.count && (!profile->threads.count || !profile->events.count))
+        return bad_reference("a sample");
+    return row_list_add_table(&profile->sched, &sched_layout, root);
+}
+
+static struct error *get_sums(const msgpack_object *root, struct profile *profile)
+{
+    struct sample_summary *summary = &profile->summary;
+    struct table_layout limited = limit_indexes(sums_layout, profile);
+    limited.max_rows = profile->samples.count;
+    void *rows;
+    struct error *error = columns_get(root, &limited, NULL, &rows, &summary->sums.count);
+    summary->sums.items = rows;
+    summary->sums.capacity = summary->sums.count;
+    TRY(error);
+    vector_for_each (sum, &summary->sums) {
+        if (!sum->count || sum->count > profile->samples.count - summary->count)
+            return error_create("its sums count more samples than it has");
+        summary->count += sum->count;
+    }
+    summary->first_time = summary->count ? message_get_uint(root, "first_time") : 0;
+    summary->last_time = summary->count ? message_get_uint(root, "last_time") : 0;
+    return NULL;
+}
+
+static struct error *get_profile(const msgpack_object *root, const struct stored_blocks *blocks,
+                                 struct profile *profile)
+{
+    AUTO(extra_tables_deinit) struct extra_tables extra = {0};
+    get_recording(root, profile);
+    TRY(get_tables(root, profile, &extra));
+    TRY(get_rows(root, profile, &extra, blocks));
+    return get_sums(root, profile);
+}
+
+struct error *profile_encode(const struct profile *profile, size_t threads,
+                             const struct stored_sink *sink)
+{
+    TRY(error_prefix(check_references(profile), "cannot store the profile"));
+    AUTO(extra_tables_deinit) struct extra_tables extra = {0};
+    TRY(put_blocks(&profile->samples, false, &extra, sink));
+    TRY(put_blocks(&profile->sched, true, &extra, sink));
     MESSAGE_WRITER(writer, MESSAGE_PROFILE);
     message_put_uint(&writer, "version", FORMAT_VERSION);
     message_put_string(&writer, "release", FARSTACK_VERSION);
     put_recording(&writer, &profile->recording);
-    struct error *error = check_references(profile);
-    TRY(error_prefix(error ? error : put_tables(&writer, profile, threads),
-                     "cannot store the profile"));
-    const struct buffer *message = message_finish(&writer);
-    buffer_put(out, message->bytes, message->size);
-    buffer_put_u64(out, XXH64(message->bytes, message->size, 0));
-    return NULL;
+    TRY(error_prefix(put_tables(&writer, profile, &extra, threads), "cannot store the profile"));
+    struct buffer *head = message_finish(&writer);
+    buffer_put_u64(head, XXH64(head->bytes, head->size, 0));
+    return sink->put(sink->context, true, head->bytes, head->size);
 }
 
 static struct error *parse_message(const void *bytes, size_t size, struct message *message)
@@ -250,18 +361,24 @@ static struct error *parse_message(const void *bytes, size_t size, struct messag
     return message->type == MESSAGE_PROFILE ? NULL : error_create("it is some other message");
 }
 
-struct error *profile_decode(const void *bytes, size_t size, struct profile *out)
+struct error *profile_decode(const void *head, size_t size, const struct stored_blocks *blocks,
+                             struct profile *out)
 {
     *out = (struct profile){0};
     AUTO_MESSAGE struct message message = {0};
-    TRY(error_prefix(parse_message(bytes, size, &message), "the stored profile is damaged"));
+    TRY(error_prefix(parse_message(head, size, &message), "the stored profile is damaged"));
     uint64_t version = message_get_uint(message.root, "version");
     AUTO_FREE char *release = message_dup_string(message.root, "release");
     if (version > FORMAT_VERSION)
         return version_refusal("the stored profile", "format", version, FORMAT_VERSION, release);
-    get_recording(message.root, out);
-    struct error *error = get_tables(message.root, out);
+    struct error *error = get_profile(message.root, blocks, out);
     if (error)
         profile_deinit(out);
     return error_prefix(error, "the stored profile is damaged");
+}
+
+struct error *profile_verify(const struct profile *profile)
+{
+    TRY(row_list_verify(&profile->samples));
+    return row_list_verify(&profile->sched);
 }

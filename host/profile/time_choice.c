@@ -4,39 +4,55 @@
 
 const char *const time_choice_names[] = {"on-cpu", "off-cpu", "blocked", "runnable", "wall", NULL};
 
-static void drop_waits(struct profile *profile)
+/* Which samples stay, and under which event. */
+struct regrouping {
+    enum time_choice choice;
+    struct event_fate {
+        uint16_t index;
+        bool stays, has_waits;
+    } events[];
+};
+
+static bool regroup(void *context, void *row)
 {
-    AUTO_FREE uint16_t *places = must_calloc(profile->events.count + 1, sizeof(*places));
-    size_t kept = 0;
-    vector_for_each (sample, &profile->samples) {
-        if (!profile->events.items[sample->event].has_waits)
-            profile->samples.items[kept++] = *sample;
-    }
-    profile->samples.count = kept;
-    kept = 0;
-    for (size_t i = 0; i < profile->events.count; i++) {
-        places[i] = kept;
-        if (!profile->events.items[i].has_waits)
-            profile->events.items[kept++] = profile->events.items[i];
-    }
-    profile->events.count = kept;
-    vector_for_each (sample, &profile->samples)
-        sample->event = places[sample->event];
+    const struct regrouping *regrouping = context;
+    struct profile_sample *sample = row;
+    struct event_fate fate = regrouping->events[sample->event];
+    sample->event = fate.index;
+    if (!fate.stays || !fate.has_waits)
+        return fate.stays;
+    return sample->period &&
+           (regrouping->choice != TIME_BLOCKED || sample->state == STATE_BLOCKED) &&
+           (regrouping->choice != TIME_RUNNABLE || sample->state == STATE_RUNNABLE);
 }
 
-static bool is_chosen(const struct profile *profile, const struct profile_sample *sample,
-                      enum time_choice choice, size_t clock)
+static struct regrouping *regrouping_create(const struct profile *profile, enum time_choice choice)
 {
-    if (!profile->events.items[sample->event].has_waits)
-        return choice == TIME_WALL && sample->event == clock;
-    return sample->period && (choice != TIME_BLOCKED || sample->state == STATE_BLOCKED) &&
-           (choice != TIME_RUNNABLE || sample->state == STATE_RUNNABLE);
+    struct regrouping *regrouping =
+        must_calloc(1, sizeof(*regrouping) + profile->events.count * sizeof(struct event_fate));
+    regrouping->choice = choice;
+    return regrouping;
+}
+
+static void drop_waits(struct profile *profile)
+{
+    AUTO_FREE struct regrouping *regrouping = regrouping_create(profile, TIME_ON_CPU);
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->events.count; i++) {
+        if (profile->events.items[i].has_waits)
+            continue;
+        regrouping->events[i] = (struct event_fate){kept, .stays = true};
+        profile->events.items[kept++] = profile->events.items[i];
+    }
+    if (kept < profile->events.count)
+        row_list_add_layer(&profile->samples, (struct row_layer){regroup, TAKE(regrouping), free});
+    profile->events.count = kept;
 }
 
 static struct error *join_events(struct profile *profile, enum time_choice choice)
 {
     const char *name = time_choice_names[choice - TIME_ON_CPU];
-    size_t clock = profile_first_clock(profile), kept = 0;
+    size_t clock = profile_first_clock(profile);
     bool has_waits = false;
     vector_for_each (event, &profile->events)
         has_waits |= event->has_waits;
@@ -47,13 +63,13 @@ static struct error *join_events(struct profile *profile, enum time_choice choic
     if (choice == TIME_WALL && clock == profile->events.count)
         return error_create("cannot show wall time: no event of this profile measures time on the "
                             "CPU; record cpu-clock too");
-    vector_for_each (sample, &profile->samples) {
-        if (!is_chosen(profile, sample, choice, clock))
-            continue;
-        sample->event = 0;
-        profile->samples.items[kept++] = *sample;
+    struct regrouping *regrouping = regrouping_create(profile, choice);
+    for (size_t i = 0; i < profile->events.count; i++) {
+        bool waits = profile->events.items[i].has_waits;
+        regrouping->events[i] =
+            (struct event_fate){0, waits || (choice == TIME_WALL && i == clock), waits};
     }
-    profile->samples.count = kept;
+    row_list_add_layer(&profile->samples, (struct row_layer){regroup, regrouping, free});
     profile->events.count = 0;
     profile_add_event(profile, name, "nanoseconds", true);
     profile->events.items[0].has_waits = true;
@@ -80,22 +96,40 @@ bool profile_sample_clip(struct profile_sample *sample, uint64_t from, uint64_t 
     return true;
 }
 
+struct splitting {
+    struct profile *profile; /* only while the layer is added, which reads every sample */
+    struct table threads;
+};
+
+static void splitting_destroy(void *context)
+{
+    table_deinit(&((struct splitting *)context)->threads);
+    free(context);
+}
+
+static bool split(void *context, void *row)
+{
+    struct splitting *splitting = context;
+    struct profile_sample *sample = row;
+    if (sample->state == STATE_RUNNING)
+        return true;
+    uint64_t key = (uint64_t)sample->thread << 32 | (uint32_t)sample->waker << 2 | sample->state;
+    if (!table_get(&splitting->threads, key)) {
+        struct profile *profile = splitting->profile;
+        const struct profile_thread *waker = profile_sample_waker(profile, sample);
+        struct profile_thread thread = profile->threads.items[sample->thread];
+        thread.wait = (struct profile_wait){waker ? waker->name : NULL, waker ? waker->tid : 0,
+                                            sample->state};
+        vector_push(&profile->threads, thread);
+        table_put(&splitting->threads, key, profile->threads.count);
+    }
+    sample->thread = table_get(&splitting->threads, key) - 1;
+    return true;
+}
+
 void profile_split_by_wait(struct profile *profile)
 {
-    AUTO(table_deinit) struct table split = {0};
-    vector_for_each (sample, &profile->samples) {
-        if (sample->state == STATE_RUNNING)
-            continue;
-        uint64_t key =
-            (uint64_t)sample->thread << 32 | (uint32_t)sample->waker << 2 | sample->state;
-        if (!table_get(&split, key)) {
-            const struct profile_thread *waker = profile_sample_waker(profile, sample);
-            struct profile_thread thread = profile->threads.items[sample->thread];
-            thread.wait = (struct profile_wait){waker ? waker->name : NULL, waker ? waker->tid : 0,
-                                                sample->state};
-            vector_push(&profile->threads, thread);
-            table_put(&split, key, profile->threads.count);
-        }
-        sample->thread = table_get(&split, key) - 1;
-    }
+    struct splitting *splitting = must_calloc(1, sizeof(*splitting));
+    splitting->profile = profile;
+    row_list_add_layer(&profile->samples, (struct row_layer){split, splitting, splitting_destroy});
 }

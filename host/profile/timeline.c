@@ -2,6 +2,17 @@
 
 #include <sys/param.h>
 
+#include "host/rows/row_sort.h"
+
+static const struct table_layout stretches_layout = {
+    "stretches",
+    sizeof(struct stretch),
+    SIZE_MAX,
+    {COLUMN_OF(stretch, from, DELTA), COLUMN_OF(stretch, to, DELTA), COLUMN_OF(stretch, tid, DELTA),
+     COLUMN_OF(stretch, waker, UINT), COLUMN_OF(stretch, cpu, UINT),
+     COLUMN_OF(stretch, state, UINT), COLUMN_OF(stretch, cause, UINT),
+     COLUMN_OF(stretch, left_cpu, UINT)}};
+
 struct follower {
     struct stretch now; /* its `to` is not set */
     bool is_known;      /* or else `now.from` is when that ceased, and `now.cpu` still holds */
@@ -39,7 +50,7 @@ static void end_stretch(struct walk *walk, struct follower *follower, uint64_t t
 {
     follower->now.to = MAX(time, follower->now.from);
     if (follower->is_known)
-        vector_push(&walk->timeline->stretches, follower->now);
+        row_list_push(&walk->timeline->stretches, &follower->now, sizeof(follower->now));
     follower->is_known = false;
     follower->now.from = follower->now.to;
 }
@@ -152,7 +163,7 @@ static void take_sample(struct walk *walk, const struct profile *profile,
     arrive(walk, follower, follower->is_known ? sample->time : since, sample->cpu, true);
 }
 
-static int compare_stretches(const void *a, const void *b)
+static int compare_stretches(const void *a, const void *b, void *context __attribute__((unused)))
 {
     const struct stretch *left = a, *right = b;
     return COMPARE(left->tid, right->tid) ?: COMPARE(left->from, right->from) ?: COMPARE(left->to, right->to) ?: COMPARE(left->state, right->state);
@@ -165,11 +176,13 @@ static void find_span(struct timeline *timeline, const struct profile *profile)
     timeline->end = timeline->start + profile_duration(profile);
     if (!profile->sched.count)
         return;
-    uint64_t first = profile->sched.items[0].time;
+    ROW_READER(records, &profile->sched);
+    uint64_t first = ((const struct profile_sched_record *)row_reader_at(&records, 0))->time;
     if (!recording->start_time && (!profile->samples.count || first < timeline->start))
         timeline->start = first;
+    const struct profile_sched_record *last = row_reader_at(&records, profile->sched.count - 1);
     if (!recording->duration)
-        timeline->end = MAX(timeline->end, profile->sched.items[profile->sched.count - 1].time);
+        timeline->end = MAX(timeline->end, last->time);
 }
 
 void timeline_init(struct timeline *timeline, const struct profile *profile)
@@ -177,42 +190,29 @@ void timeline_init(struct timeline *timeline, const struct profile *profile)
     *timeline = (struct timeline){0};
     find_span(timeline, profile);
     struct walk walk = {.timeline = timeline};
-    size_t next = 0;
-    vector_for_each (record, &profile->sched) {
-        for (; next < profile->samples.count && profile->samples.items[next].time < record->time;
-             next++)
-            take_sample(&walk, profile, &profile->samples.items[next]);
+    row_list_init(&timeline->stretches, &stretches_layout);
+    ROW_READER(samples, &profile->samples);
+    const struct profile_sample *sample = row_reader_next(&samples);
+    sched_for_each (record, &profile->sched) {
+        for (; sample && sample->time < record->time; sample = row_reader_next(&samples))
+            take_sample(&walk, profile, sample);
         take_record(&walk, record);
     }
-    for (; next < profile->samples.count; next++)
-        take_sample(&walk, profile, &profile->samples.items[next]);
+    for (; sample; sample = row_reader_next(&samples))
+        take_sample(&walk, profile, sample);
     end_all(&walk, timeline->end);
     timeline->sees_returns =
         profile->recording.agent_pid || walk.unseen_returns * 4 < walk.departures;
     if (!timeline->sees_returns)
-        timeline->stretches.count = 0;
-    vector_sort(&timeline->stretches, compare_stretches);
+        row_list_clear(&timeline->stretches);
+    row_list_sort(&timeline->stretches, compare_stretches, NULL);
     vector_deinit(&walk.followers);
     table_deinit(&walk.follower_by_tid);
 }
 
 void timeline_deinit(struct timeline *timeline)
 {
-    vector_deinit(&timeline->stretches);
-}
-
-size_t timeline_seek(const struct timeline *timeline, uint32_t tid, uint64_t time)
-{
-    size_t low = 0, high = timeline->stretches.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct stretch *stretch = &timeline->stretches.items[middle];
-        if (stretch->tid < tid || (stretch->tid == tid && stretch->from < time))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    row_list_deinit(&timeline->stretches);
 }
 
 struct table timeline_threads_by_tid(const struct profile *profile)

@@ -22,7 +22,7 @@ struct stretch {
 
 struct timeline {
     /* By tid, then in order of time. A time whose state is not known has none. */
-    VECTOR(struct stretch) stretches;
+    struct row_list stretches;
     uint64_t start, end; /* of the recording */
     /* False if threads often left a CPU without having been seen to come. It is then empty. */
     bool sees_returns;
@@ -30,10 +30,6 @@ struct timeline {
 
 void timeline_init(struct timeline *timeline, const struct profile *profile);
 void timeline_deinit(struct timeline *timeline);
-
-/* The index of the first stretch that has a higher tid, or this one and begins at `time` or later.
- */
-size_t timeline_seek(const struct timeline *timeline, uint32_t tid, uint64_t time);
 
 /* For each tid of the profile's threads, 1 + the index of the last item that has it. */
 struct table timeline_threads_by_tid(const struct profile *profile);

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "host/profile/stored.h"
+
 /* How the host's copies of a file compare with those that the stored profile was made with. */
 enum standing {
     AT_HAND,
@@ -286,27 +288,39 @@ static bool is_same_sample(const struct merger *merger, const struct profile_sam
 /* Another release may have divided the waits differently, so either side can have more samples. */
 static void keep_stacks(struct merger *merger)
 {
-    bool all_at_hand = true;
+    bool all_at_hand = true, lacks_files = false;
     for (size_t i = 0; i < merger->fresh->files.count; i++)
         all_at_hand &= merger->standings[i] == AT_HAND;
-    const struct profile_sample *old = merger->old->samples.items,
-                                *end = old + merger->old->samples.count;
-    vector_for_each (sample, &merger->fresh->samples) {
-        while (old != end && old->time < sample->time)
-            old++;
-        if (old == end || !is_same_sample(merger, sample, old))
+    sums_for_each (sum, merger->fresh)
+        lacks_files |= sum->like.end == STACK_FILE_MISSING;
+    if (all_at_hand && !lacks_files)
+        return;
+    AUTO_ERROR struct error *damage = profile_verify(merger->old);
+    if (damage) {
+        warning_emit(&merger->options->warnings,
+                     "the stored stacks cannot be kept: they are damaged");
+        return;
+    }
+    AUTO(row_list_deinit) struct row_list walked = row_list_take(&merger->fresh->samples);
+    ROW_READER(stored, &merger->old->samples);
+    const struct profile_sample *old = row_reader_next(&stored);
+    samples_for_each (original, &walked) {
+        struct profile_sample *sample = samples_add_copy(&merger->fresh->samples, original);
+        while (old && old->time < sample->time)
+            old = row_reader_next(&stored);
+        if (!old || !is_same_sample(merger, sample, old))
             continue;
         if (!all_at_hand || sample->end == STACK_FILE_MISSING)
             keep_stack(merger, sample, old);
-        old++;
+        old = row_reader_next(&stored);
     }
 }
 
 static size_t count_taken(const struct profile *profile)
 {
     size_t count = 0;
-    vector_for_each (sample, &profile->samples)
-        count += sample->state == STATE_RUNNING;
+    sums_for_each (sum, profile)
+        count += sum->like.state == STATE_RUNNING ? sum->count : 0;
     return count;
 }
 

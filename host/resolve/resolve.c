@@ -20,12 +20,15 @@ struct error *resolve_source(struct capture_source *source, const struct pipelin
     return pipeline_finish(pipeline);
 }
 
+static struct error *add_block(void *writer, bool is_head, const void *bytes, size_t size)
+{
+    return capture_writer_add(writer, is_head ? BLOCK_PROFILE : BLOCK_PROFILE_ROWS, bytes, size);
+}
+
 struct error *resolve_store(const struct profile *profile, size_t jobs,
                             struct capture_writer *writer)
 {
-    AUTO_BUFFER struct buffer bytes = {0};
-    TRY(profile_encode(profile, jobs, &bytes));
-    TRY(capture_writer_add(writer, BLOCK_PROFILE, bytes.bytes, bytes.size));
+    TRY(profile_encode(profile, jobs, &(struct stored_sink){add_block, writer}));
     return capture_writer_sync(writer);
 }
 
@@ -52,7 +55,8 @@ struct job {
     const char *name;
     const struct warning_sink *warnings;
     bool is_packed;       /* the last stored profile has yet to be decoded */
-    struct buffer packed; /* empty if it is damaged */
+    struct buffer packed; /* its head; empty if that is damaged */
+    struct stored_blocks blocks;
     struct error *refusal;
     struct profile stored;
     bool has_stored, has_stream, is_local;
@@ -66,20 +70,33 @@ static void job_deinit(struct job *job)
         capture_source_deinit(&job->source);
     profile_deinit(&job->stored);
     buffer_deinit(&job->packed);
+    vector_deinit(&job->blocks.spans);
     error_destroy(job->refusal);
     free(job->damage);
     if (job->store)
         object_store_destroy(job->store);
 }
 
-static void load_stored(struct job *job)
+/* Checks every block, and finds the last stored profile. */
+static void scan_blocks(struct job *job)
 {
     struct capture_reader *reader = &job->source.reader;
-    job->is_packed = true;
-    buffer_deinit(&job->packed);
-    if (capture_reader_load(reader)) {
+    AUTO_VECTOR __typeof__(job->blocks.spans) spans = {0};
+    for (capture_reader_rewind(reader); capture_reader_next(reader);) {
+        bool is_whole = capture_reader_load(reader);
+        uint32_t kind = reader->header.kind, size = reader->header.size;
+        job->has_stream |= kind == BLOCK_CHUNK;
+        if (kind == BLOCK_PROFILE_ROWS && is_whole)
+            vector_push(&spans, (struct file_span){reader->fd, reader->offset - size, size});
+        if (kind != BLOCK_PROFILE)
+            continue;
+        job->is_packed = true;
+        buffer_deinit(&job->packed);
+        vector_deinit(&job->blocks.spans);
         job->packed = reader->contents;
+        job->blocks = (struct stored_blocks){spans, job->name};
         reader->contents = (struct buffer){0};
+        memset(&spans, 0, sizeof(spans));
     }
 }
 
@@ -91,8 +108,9 @@ static void decode_stored(void *context)
         return;
     job->is_packed = false;
     AUTO_ERROR struct error *error =
-        job->packed.size ? profile_decode(job->packed.bytes, job->packed.size, &job->stored)
-                         : error_create("its checksum is wrong");
+        job->packed.size
+            ? profile_decode(job->packed.bytes, job->packed.size, &job->blocks, &job->stored)
+            : error_create("its checksum is wrong");
     buffer_deinit(&job->packed);
     job->has_stored = !error;
     if (error && error->errnum == EPROTONOSUPPORT)
@@ -118,14 +136,8 @@ static struct error *job_open(struct job *job, const struct input *input,
     /* The request is the first block. */
     capture_source_step(&job->source, &(struct source_sink){{NULL, job}, note_if_local});
 
-    struct capture_reader *reader = &job->source.reader;
-    for (capture_reader_rewind(reader); capture_reader_next(reader);) {
-        job->has_stream |= reader->header.kind == BLOCK_CHUNK;
-        if (reader->header.kind == BLOCK_PROFILE)
-            load_stored(job);
-    }
-    capture_reader_verify(reader);
-    job->damage = capture_reader_describe_damage(reader);
+    scan_blocks(job);
+    job->damage = capture_reader_describe_damage(&job->source.reader);
     return NULL;
 }
 
@@ -206,7 +218,7 @@ static struct error *copy_blocks(struct capture_reader *reader, bool bundle,
                                  struct capture_writer *writer)
 {
     for (capture_reader_rewind(reader); capture_reader_next(reader);) {
-        if (reader->header.kind != BLOCK_PROFILE && capture_reader_load(reader) &&
+        if (!block_is_of_profile(reader->header.kind) && capture_reader_load(reader) &&
             !(bundle && is_bundled_file(reader)))
             TRY(capture_writer_add(writer, reader->header.kind, reader->contents.bytes,
                                    reader->contents.size));

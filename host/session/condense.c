@@ -78,11 +78,12 @@ void condense_samples(struct profile *to, const struct profile *from, size_t fir
     AUTO_FREE uint32_t *stacks = must_calloc(from->stacks.count, sizeof(*stacks));
     stacks[PROFILE_EMPTY_STACK] = PROFILE_EMPTY_STACK + 1;
     struct copy copy = {to, from, threads, frames, stacks, {0}, {0}};
-    for (size_t i = first; i < from->samples.count; i++) {
-        struct profile_sample sample = from->samples.items[i];
-        sample.stack = copy_stack(&copy, sample.stack);
-        sample.thread = copy_thread(&copy, sample.thread);
-        vector_push(&to->samples, sample);
+    ROW_READER(samples, &from->samples);
+    samples.next = first;
+    for (const struct profile_sample *original; (original = row_reader_next(&samples));) {
+        struct profile_sample *sample = samples_add(&to->samples, *original);
+        sample->stack = copy_stack(&copy, sample->stack);
+        sample->thread = copy_thread(&copy, sample->thread);
     }
     table_deinit(&copy.frame_by_functions);
     vector_deinit(&copy.pending);

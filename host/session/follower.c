@@ -7,11 +7,12 @@ enum { IDLE_MS = 20 };
 static void count_samples(struct follower *follower, struct profile *provisional)
 {
     uint64_t whole = 0;
-    vector_for_each (sample, &provisional->samples)
+    samples_for_each (sample, &provisional->samples)
         whole += !stack_end_is_cut(sample->end);
     follower->unwound += provisional->samples.count;
     follower->whole += whole;
-    provisional->samples.count = provisional->sched.count = 0;
+    row_list_clear(&provisional->samples);
+    row_list_clear(&provisional->sched);
 }
 
 static struct error *follow(struct follower *follower)

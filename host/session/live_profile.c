@@ -135,7 +135,8 @@ static void move_samples_to_window(struct live_profile *live)
     pipeline_name_from(generation->pipeline, generation->symbolizer, generation->named);
     generation->named = profile->frames.count;
     condense_samples(&live->window, profile, 0);
-    profile->samples.count = profile->sched.count = 0;
+    row_list_clear(&profile->samples);
+    row_list_clear(&profile->sched);
     vector_for_each (loss, &profile->recording.losses)
         live->lost += loss->count;
     profile->recording.losses.count = 0;

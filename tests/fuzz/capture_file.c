@@ -1,10 +1,10 @@
 #include "tests/fuzz/capture_file.h"
 
-#include "host/profile/stored.h"
 #include "tests/fuzz/example.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/scratch.h"
+#include "tests/unit/host/profile/stored_bytes.h"
 
 static void put_block(struct buffer *file, enum block_kind kind, const void *bytes, size_t size)
 {
@@ -64,13 +64,13 @@ bool capture_file_load(const char *path, size_t jobs, struct profile *out)
 {
     struct resolve_options options = {.search = {.debuginfod = "", .warnings = scene_warnings},
                                       .pipeline = {.warnings = scene_warnings, .jobs = jobs}};
-    return succeeded(resolve_load(path, &options, true, out));
+    return succeeded(resolve_load(path, &options, true, out)) && succeeded(profile_verify(out));
 }
 
 void capture_file_put_profile(struct buffer *seed, struct cursor parts)
 {
     AUTO_FREE char *path = capture_file_write(parts);
     AUTO_PROFILE struct profile profile = {0};
-    REQUIRE(capture_file_load(path, 1, &profile) && succeeded(profile_encode(&profile, 0, seed)));
+    REQUIRE(capture_file_load(path, 1, &profile) && succeeded(encode_head(&profile, seed)));
     seed->size -= sizeof(uint64_t);
 }

@@ -11,7 +11,7 @@ static size_t run(struct cursor input)
     AUTO_BUFFER struct buffer sealed = {0};
     capture_file_seal_profile(input, &sealed);
     AUTO_PROFILE struct profile profile;
-    if (!succeeded(profile_decode(sealed.bytes, sealed.size, &profile)))
+    if (!succeeded(profile_decode(sealed.bytes, sealed.size, NULL, &profile)))
         return 0;
     views_store(&profile);
     views_show(&profile, choice);

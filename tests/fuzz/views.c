@@ -1,11 +1,11 @@
 #include "tests/fuzz/views.h"
 
 #include "host/export/export.h"
-#include "host/profile/stored.h"
 #include "host/views/report/report.h"
 #include "host/views/sched/sched_report.h"
 #include "host/views/summary/summary.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/host/profile/stored_bytes.h"
 
 static ssize_t discard(void *cookie, const char *bytes, size_t size)
 {
@@ -68,9 +68,9 @@ void views_show(const struct profile *profile, uint8_t choice)
 
 void views_store(const struct profile *profile)
 {
-    AUTO_BUFFER struct buffer bytes = {0};
+    AUTO(stored_bytes_deinit) struct stored_bytes stored = {0};
     AUTO_PROFILE struct profile again = {0};
-    REQUIRE(succeeded(profile_encode(profile, 0, &bytes)));
-    REQUIRE(succeeded(profile_decode(bytes.bytes, bytes.size, &again)));
+    REQUIRE(succeeded(stored_bytes_encode(profile, &stored)));
+    REQUIRE(succeeded(stored_bytes_decode(&stored, &again)) && succeeded(profile_verify(&again)));
     REQUIRE(again.samples.count == profile->samples.count);
 }

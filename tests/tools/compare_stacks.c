@@ -65,8 +65,9 @@ static struct error *compare(const char *first_path, const char *second_path)
     if (first.samples.count != second.samples.count)
         return error_create("these are not copies of one capture");
 
-    for (size_t i = 0; i < first.samples.count; i++) {
-        const struct profile_sample *a = &first.samples.items[i], *b = &second.samples.items[i];
+    ROW_READER(others, &second.samples);
+    samples_for_each (a, &first.samples) {
+        const struct profile_sample *b = row_reader_next(&others);
         struct place a_leaf = {&first, a->stack}, b_leaf = {&second, b->stack};
         printf("%s\t%s", end_name(a->end), end_name(b->end));
         if (a->end != STACK_COMPLETE || b->end != STACK_COMPLETE || !same_stack(a_leaf, b_leaf)) {

@@ -72,7 +72,7 @@ static void add_samples(struct program *program, uint64_t count)
     for (uint64_t i = 0, time = MILLISECOND; i < count; i++) {
         uint32_t thread = below(program, 1 + below(program, THREADS));
         time += below(program, MILLISECOND / 4);
-        vector_push(&profile->samples, (struct profile_sample){
+        samples_add(&profile->samples, (struct profile_sample){
                                            .time = time,
                                            .period = 2000000 + below(program, 400000),
                                            .stack = walk(program, thread % 4),
@@ -95,9 +95,9 @@ int main(int argc, char **argv)
 
     AUTO_FREE bool *sampled = must_calloc(program->profile.stacks.count, sizeof(*sampled));
     size_t distinct = 0;
-    vector_for_each (sample, &program->profile.samples) {
-        distinct += !sampled[sample->stack];
-        sampled[sample->stack] = true;
+    sums_for_each (sum, &program->profile) {
+        distinct += !sampled[sum->like.stack];
+        sampled[sum->like.stack] = true;
     }
     printf("%zu distinct stacks, in a tree of %zu frames\n", distinct,
            program->profile.stacks.count - 1);

@@ -59,7 +59,7 @@ static void add_run(struct profile *profile, struct json_object *run)
     for (size_t i = 0; (frame = item_of(run, "frames", i)); i++)
         sample.stack = profile_intern_stack(profile, sample.stack, add_frame(profile, frame));
     for (uint64_t i = 0; i < integer_of(run, "count"); i++, sample.time += sample.period)
-        vector_push(&profile->samples, sample);
+        samples_add(&profile->samples, sample);
 }
 
 int main(int argc, char **argv)

@@ -171,7 +171,7 @@ static struct error *load(struct replay *replay, const char *path)
     TRY(capture_reader_open(&reader, path));
     uint64_t samples = 0;
     while (capture_reader_next(&reader)) {
-        if (reader.header.kind == BLOCK_PROFILE || !capture_reader_load(&reader))
+        if (block_is_of_profile(reader.header.kind) || !capture_reader_load(&reader))
             continue;
         block_list *list = reader.header.kind == BLOCK_CHUNK ? &replay->chunks : &replay->facts;
         struct block *block = *vector_push(list, must_calloc(1, sizeof(*block)));

@@ -2,6 +2,7 @@
 
 #include "host/analysis/numbering.h"
 #include "host/analysis/trust.h"
+#include "host/export/html/html_rows.h"
 #include "host/export/html/html_tree.h"
 #include "host/output/json.h"
 #include "host/output/text.h"
@@ -153,70 +154,60 @@ static void put_nodes(struct encoder *encoder)
     buffer_put(out, ranks.bytes, ranks.size);
 }
 
-static int compare_series(const struct profile_sample *left, const struct profile_sample *right)
-{
-    int order = COMPARE(left->thread, right->thread);
-    order = order ? order : COMPARE(left->event, right->event);
-    return order ? order : COMPARE(left->state, right->state);
-}
-
-static int compare_samples(const void *a, const void *b)
-{
-    const struct profile_sample *left = *(void *const *)a, *right = *(void *const *)b;
-    int order = compare_series(left, right);
-    order = order ? order : COMPARE(left->time, right->time);
-    return order ? order : COMPARE(left, right);
-}
-
 static uint64_t bounded(uint64_t value)
 {
     return value < LARGEST_NUMBER ? value : LARGEST_NUMBER;
 }
 
 struct sample_columns {
-    struct buffer times, periods, nodes, wakers;
+    struct buffer times, periods, nodes, counts, wakers;
 };
 
-/* Takes the samples that are of one series with the first, and returns how many they are. */
-static size_t put_series(struct encoder *encoder, const struct profile_sample *const *samples,
-                         size_t limit, uint64_t start, struct sample_columns *columns)
+/* Takes the rows that are of one series with the one at `first`, and returns how many they are. */
+static size_t put_series(struct encoder *encoder, const struct html_rows *rows, size_t first,
+                         struct sample_columns *columns)
 {
+    const struct sample_sum *sums = profile_sums(encoder->profile)->items;
     uint64_t last_time = 0, last_period = 0;
-    size_t count = 0;
-    for (; count < limit && !compare_series(samples[0], samples[count]); count++) {
-        const struct profile_sample *sample = samples[count];
-        uint64_t time = bounded(sample->time > start ? (sample->time - start) / 1000 : 0);
-        buffer_put_varint(&columns->times, time - last_time);
-        buffer_put_varint(&columns->periods, zigzag_encode(bounded(sample->period) - last_period));
-        buffer_put_varint(&columns->nodes,
-                          encoder->tree.sample_nodes[sample - encoder->profile->samples.items]);
-        if (sample->state == STATE_BLOCKED)
+    size_t end = first;
+    for (; end < rows->all.count; end++) {
+        const struct html_row *row = &rows->all.items[end];
+        const struct profile_sample *like = &sums[row->sum].like;
+        if (html_compare_series(like, &sums[rows->all.items[first].sum].like))
+            break;
+        buffer_put_varint(&columns->times, bounded(row->time) - last_time);
+        buffer_put_varint(&columns->periods, zigzag_encode(bounded(row->period) - last_period));
+        buffer_put_varint(&columns->nodes, encoder->tree.sum_nodes[row->sum]);
+        if (rows->resolution)
+            buffer_put_varint(&columns->counts, row->count);
+        if (like->state == STATE_BLOCKED)
             buffer_put_varint(&columns->wakers,
-                              sample->waker ? 1 + list_thread(encoder, sample->waker - 1) : 0);
-        last_time = time;
-        last_period = bounded(sample->period);
+                              like->waker ? 1 + list_thread(encoder, like->waker - 1) : 0);
+        last_time = bounded(row->time);
+        last_period = bounded(row->period);
     }
-    return count;
+    return end - first;
 }
 
-static void put_samples(struct encoder *encoder, struct json_object *series)
+static void put_samples(struct encoder *encoder, struct json_object *root)
 {
-    AUTO_VECTOR VECTOR(const struct profile_sample *) order = {0};
-    vector_for_each (sample, &encoder->profile->samples)
-        vector_push(&order, sample);
-    vector_sort(&order, compare_samples);
-
+    AUTO(html_rows_deinit) struct html_rows rows;
+    html_rows_init(&rows, encoder->profile);
+    json_put_uint(root, "resolution", rows.resolution * 1000);
+    struct json_object *series = json_put_array(root, "series");
     struct sample_columns columns = {0};
-    uint64_t start = profile_start_time(encoder->profile);
-    for (size_t done = 0, count; done < order.count; done += count) {
-        count = put_series(encoder, order.items + done, order.count - done, start, &columns);
+    for (size_t done = 0, count; done < rows.all.count; done += count) {
+        count = put_series(encoder, &rows, done, &columns);
+        const struct profile_sample *like =
+            &profile_sums(encoder->profile)->items[rows.all.items[done].sum].like;
         struct json_object *entry = json_put_object(series, NULL);
-        json_put_uint(entry, "event", order.items[done]->event);
-        json_put_uint(entry, "thread", list_thread(encoder, order.items[done]->thread));
-        json_put_string(entry, "state", thread_state_name(order.items[done]->state));
+        json_put_uint(entry, "event", like->event);
+        json_put_uint(entry, "thread", list_thread(encoder, like->thread));
+        json_put_string(entry, "state", thread_state_name(like->state));
         json_put_uint(entry, "count", count);
     }
-    struct buffer *parts[] = {&columns.times, &columns.periods, &columns.nodes, &columns.wakers};
+    struct buffer *parts[] = {&columns.times, &columns.periods, &columns.nodes, &columns.counts,
+                              &columns.wakers};
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         buffer_put(&encoder->columns, parts[i]->bytes, parts[i]->size);
         buffer_deinit(parts[i]);
@@ -292,7 +283,7 @@ void html_data_encode(const struct profile *profile, bool inlined, struct buffer
     html_tree_init(&encoder.tree, profile, inlined);
     json_put_uint(root, "nodes", encoder.tree.nodes.count);
     put_nodes(&encoder);
-    put_samples(&encoder, json_put_array(root, "series"));
+    put_samples(&encoder, root);
 
     size_t size;
     const char *json = json_object_to_json_string_length(root, JSON_C_TO_STRING_PLAIN, &size);

@@ -11,6 +11,7 @@
  *   varints          for each sample, series by series: microseconds since the one before
  *   varints          the same for the period, as a zigzag difference
  *   varints          the same for the node
+ *   varints          if the time is coarse (html_rows.h): how many samples each stands for
  *   varints          for each sample of a blocked series: 1 + the waker's thread, or 0
  *
  * A series is the samples of one event, thread and state. What no sample uses is left out.

@@ -9,7 +9,8 @@ static uint32_t *add_processes(struct html_tree *tree, const struct profile *pro
     AUTO(table_deinit) struct table names = {0};
     uint32_t *spots = must_calloc(profile->threads.count + 1, sizeof(*spots));
     tree->first_process = tree->lines.all.count;
-    vector_for_each (sample, &profile->samples) {
+    sums_for_each (sum, profile) {
+        const struct profile_sample *sample = &sum->like;
         const char *name = profile->threads.items[sample->thread].process;
         spots[sample->thread] = tree->first_process + number_of(&names, (uintptr_t)name);
         if (spots[sample->thread] == tree->lines.all.count)
@@ -51,8 +52,8 @@ static void put_in_preorder(struct html_tree *tree, const struct path_tree *path
         next[i] = places[i] + 1;
         tree->nodes.items[places[i]] = (struct html_node){nodes[i].label, nodes[i].depth};
     }
-    for (size_t i = 0; i < tree->lines.profile->samples.count; i++)
-        tree->sample_nodes[i] = places[tree->sample_nodes[i]];
+    for (size_t i = 0; i < profile_sums(tree->lines.profile)->count; i++)
+        tree->sum_nodes[i] = places[tree->sum_nodes[i]];
 }
 
 void html_tree_init(struct html_tree *tree, const struct profile *profile, bool inlined)
@@ -67,14 +68,15 @@ void html_tree_init(struct html_tree *tree, const struct profile *profile, bool 
     AUTO(path_tree_deinit) struct path_tree paths;
     path_tree_init(&paths);
     AUTO(path_grafter_deinit) struct path_grafter grafter = {.tree = &paths, .spots = &tree->lines};
-    tree->sample_nodes = must_calloc(profile->samples.count + 1, sizeof(*tree->sample_nodes));
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct profile_sample *sample = &profile->samples.items[i];
+    const sample_sums *sums = profile_sums(profile);
+    tree->sum_nodes = must_calloc(sums->count + 1, sizeof(*tree->sum_nodes));
+    for (size_t i = 0; i < sums->count; i++) {
+        const struct profile_sample *sample = &sums->items[i].like;
         uint32_t base =
             several ? path_tree_child(&paths, PATH_ROOT, processes[sample->thread]) : PATH_ROOT;
         if (sample_mark(sample) != MARK_NONE)
             base = path_tree_child(&paths, base, tree->lines.marks[sample_mark(sample)]);
-        tree->sample_nodes[i] = path_graft(&grafter, base, sample->stack);
+        tree->sum_nodes[i] = path_graft(&grafter, base, sample->stack);
     }
     put_in_preorder(tree, &paths);
 }
@@ -84,5 +86,5 @@ void html_tree_deinit(struct html_tree *tree)
     spots_deinit(&tree->lines);
     free(tree->spot_functions);
     vector_deinit(&tree->nodes);
-    free(tree->sample_nodes);
+    free(tree->sum_nodes);
 }

@@ -16,7 +16,7 @@ struct html_tree {
     uint32_t first_process;   /* the spots from here on are names of processes */
     uint32_t *spot_functions; /* for each spot, a number that the spots of its function share */
     VECTOR(struct html_node) nodes; /* in preorder */
-    uint32_t *sample_nodes;
+    uint32_t *sum_nodes;            /* for each of profile_sums() */
 };
 
 /* The profile must outlive the tree. */

@@ -9,8 +9,8 @@ static uint64_t *count_samples(const struct profile *profile)
 {
     AUTO_FREE uint64_t *by_stack = must_calloc(profile->stacks.count, sizeof(*by_stack));
     uint64_t *by_function = must_calloc(profile->functions.count, sizeof(*by_function));
-    vector_for_each (sample, &profile->samples)
-        by_stack[sample->stack]++;
+    sums_for_each (sum, profile)
+        by_stack[sum->like.stack] += sum->count;
     for (size_t stack = profile->stacks.count - 1; stack != PROFILE_EMPTY_STACK; stack--) {
         const struct profile_stack *node = &profile->stacks.items[stack];
         const struct profile_frame *frame = &profile->frames.items[node->frame];

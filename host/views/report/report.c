@@ -77,11 +77,11 @@ static void section_init(struct report_section *section, const struct spots *spo
     const struct profile *profile = spots->profile;
     *section = (struct report_section){
         .spots = spots, .options = options, .event = &profile->events.items[event]};
-    vector_for_each (sample, &profile->samples) {
-        if (sample->event == event) {
-            amount_add(&section->whole, (struct amount){1, sample->period});
-            section->by_state[sample->state] += sample->period;
-            section->cut += sample_mark(sample) == MARK_TRUNCATED;
+    sums_for_each (sum, profile) {
+        if (sum->like.event == event) {
+            amount_add(&section->whole, amount_of(sum));
+            section->by_state[sum->like.state] += sum->like.period;
+            section->cut += sample_mark(&sum->like) == MARK_TRUNCATED ? sum->count : 0;
         }
     }
     if (!section->whole.samples)

@@ -64,12 +64,12 @@ def test_a_failed_gate_is_status_1(bench):
 
 
 def newer_capture():
-    return captures.header(2, b"7.1.0")
+    return captures.header(9, b"7.1.0")
 
 
 def newer_profile():
     return captures.without_profile(CAPTURES[0].read_bytes()) + captures.profile_block(
-        {"type": "profile", "version": 2, "release": "7.1.0"})
+        {"type": "profile", "version": 9, "release": "7.1.0"})
 
 
 @pytest.mark.parametrize("command", ["report", "resolve"])
@@ -79,7 +79,7 @@ def test_a_newer_file_is_refused_with_the_release_that_it_takes(make, command, f
     path.write_bytes(make())
     result = farstack.run(command, path, check=False)
     assert result.returncode == 2
-    assert "version 2" in result.stderr and "use farstack 7.1.0 or later" in result.stderr
+    assert "version 9" in result.stderr and "use farstack 7.1.0 or later" in result.stderr
     assert path.read_bytes() == make()
 
 

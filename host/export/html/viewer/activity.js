@@ -116,12 +116,14 @@ export class Activity {
     addSeries(series) {
         const cells = this.cells[series.thread] ??= new Float32Array(this.buckets * LAYERS);
         const { profile, span, measure } = this.scene, { under, layers, buckets } = this;
-        const { times, periods } = profile.samples, { sampleLeaves } = profile.tree;
-        const scale = buckets / (span.to - span.from), gap = usualGap(profile, series);
-        const first =
-            Math.max(series.first, firstSampleFrom(profile.samples, series, span.from) - 1);
+        const { times, periods, resolution } = profile.samples, { sampleLeaves } = profile.tree;
+        const scale = buckets / (span.to - span.from);
+        const gap = resolution || usualGap(profile, series);
+        // Merged samples overlap in time, so any earlier one may reach into the span.
+        const first = resolution ? series.first
+            : Math.max(series.first, firstSampleFrom(profile.samples, series, span.from) - 1);
         const end = firstSampleFrom(profile.samples, series, span.to);
-        const hasLength = isWait(series) || measure.isTime;
+        const hasLength = isWait(series) || (measure.isTime && !resolution);
         const waitLayer = isWait(series) ? layerOf(series.state) : 0;
         for (let i = first; i < end; i++) {
             const leaf = sampleLeaves[i];

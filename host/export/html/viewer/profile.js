@@ -61,12 +61,15 @@ import { makeTree } from './tree.js';
  * @property {number[][]} lines
  * @property {number[][]} threads
  * @property {number} nodes
+ * @property {number} resolution
  * @property {Series[]} series
  *
  * @typedef {object} Samples
  * @property {Float64Array} times Nanoseconds since the start.
  * @property {Float64Array} periods
  * @property {Int32Array} wakers 1 + a thread, or 0.
+ * @property {number} resolution Nanoseconds within which like samples were merged, or 0.
+ * @property {Float64Array | null} counts How many were merged into each, if any were.
  *
  * @typedef {object} Profile
  * @property {About} about
@@ -163,8 +166,9 @@ function readShape(input, count, lineCount) {
 /**
  * @param {Varints} input
  * @param {Series[]} allSeries Their `first` is set here.
+ * @param {number} resolution
  */
-function readSamples(input, allSeries) {
+function readSamples(input, allSeries, resolution) {
     let total = 0;
     for (const series of allSeries) {
         series.first = total;
@@ -173,17 +177,18 @@ function readSamples(input, allSeries) {
     const times = input.fill(new Float64Array(total));
     const periods = input.fill(new Float64Array(total));
     const nodes = input.fill(new Int32Array(total)), wakers = new Int32Array(total);
+    const counts = resolution ? input.fill(new Float64Array(total)) : null;
     for (const { first, count, state } of allSeries) {
         for (let i = first, time = 0, period = 0; i < first + count; i++) {
             time += times[i] * 1000;
-            period += periods[i] & 1 ? -(periods[i] + 1) / 2 : periods[i] / 2;
+            period += periods[i] % 2 ? -(periods[i] + 1) / 2 : periods[i] / 2;
             times[i] = time;
             periods[i] = period || 1; // so that no sample is without weight
         }
         if (state === 'blocked')
             input.fill(wakers.subarray(first, first + count));
     }
-    return { times, periods, nodes, wakers };
+    return { times, periods, nodes, wakers, resolution, counts };
 }
 
 /**
@@ -233,7 +238,8 @@ export async function readProfile(text) {
 
     const input = new Varints(new Uint8Array(buffer, 4 + size));
     const shape = readShape(input, header.nodes, lines.length);
-    const { nodes, ...samples } = readSamples(input, series), tree = makeTree(shape, lines, nodes);
+    const { nodes, ...samples } = readSamples(input, series, header.resolution);
+    const tree = makeTree(shape, lines, nodes);
     const about = printableAbout(header.about);
     const duration = series.reduce((latest, { first, count, state }) => {
         const last = first + count - 1, length = state === 'running' ? 0 : samples.periods[last];

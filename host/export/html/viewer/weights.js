@@ -100,7 +100,7 @@ export function weigh({ tree, samples }, filter) {
     visitSamples(samples, filter, (sample, weight, isWaiting) => {
         const place = sampleLeaves[sample] + 1;
         sums[place] += weight;
-        counts[place]++;
+        counts[place] += samples.counts?.[sample] ?? 1;
         if (waits && isWaiting)
             waits[place] += weight;
     });

@@ -65,7 +65,7 @@ TEST(perf_script_lists_samples_by_time_and_frames_from_the_leaf)
     build_samples_like(&profile, 1, "main@m.c:1>step@s.h:7 kernel!sys_write module!hash",
                        (struct profile_sample){.cpu = 3});
     uint32_t lost = profile_add_frame(&profile, PROFILE_UNKNOWN_FILE, 0, 0, false);
-    vector_push(&profile.samples,
+    samples_add(&profile.samples,
                 (struct profile_sample){.time = 1500,
                                         .period = 7,
                                         .cpu = PROFILE_NO_CPU,

@@ -1,4 +1,5 @@
 #include "host/pipeline/user_stacks.h"
+#include "tests/unit/host/profile/builder.h"
 #include "tests/unit/unit.h"
 
 struct bench {
@@ -41,19 +42,19 @@ static void add(struct bench *bench, uint32_t life, const char *frames, uint64_t
     struct walked walked = walked_of(walk);
     uint32_t stack = user_stacks_add(&bench->stacks, &(struct frames){.profile = &bench->profile},
                                      life, &walked, true);
-    vector_push(&bench->profile.samples, (struct profile_sample){.stack = stack, .end = end});
+    samples_add(&bench->profile.samples, (struct profile_sample){.stack = stack, .end = end});
 }
 
 static void assert_sample(const struct bench *bench, size_t index, const char *frames,
                           enum stack_repair repair)
 {
     const struct profile *profile = &bench->profile;
-    uint32_t node = profile->samples.items[index].stack;
+    uint32_t node = sample_at(profile, index).stack;
     for (size_t i = strlen(frames); i--; node = profile->stacks.items[node].parent)
         assert_int_equal(profile->frames.items[profile->stacks.items[node].frame].address,
                          frames[i]);
     assert_int_equal(node, PROFILE_EMPTY_STACK);
-    assert_int_equal(profile->samples.items[index].repair, repair);
+    assert_int_equal(sample_at(profile, index).repair, repair);
 }
 
 TEST(a_cut_stack_is_joined_to_an_earlier_or_a_later_whole_one)

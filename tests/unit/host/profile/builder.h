@@ -66,13 +66,19 @@ static inline void build_samples_like(struct profile *profile, unsigned count, c
     like.period = like.period ? like.period : 1000000;
     for (unsigned i = 0; i < count; i++) {
         like.time = (1000 + profile->samples.count) * 1000000;
-        vector_push(&profile->samples, like);
+        samples_add(&profile->samples, like);
     }
 }
 
 static inline void build_samples(struct profile *profile, unsigned count, const char *stack)
 {
     build_samples_like(profile, count, stack, (struct profile_sample){0});
+}
+
+static inline struct profile_sample sample_at(const struct profile *profile, size_t index)
+{
+    ROW_READER(reader, &profile->samples);
+    return *(const struct profile_sample *)row_reader_at(&reader, index);
 }
 
 #define PROFILE(name)                                                                              \

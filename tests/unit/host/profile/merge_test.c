@@ -10,16 +10,17 @@ static void build_device(struct profile *profile, uint64_t wall_time, uint64_t u
                          unsigned count, const char *stack)
 {
     build_profile(profile);
-    build_samples(profile, count, stack);
     for (unsigned i = 0; i < count; i++)
-        profile->samples.items[i].time = uptime + i * NS_PER_MS;
+        samples_add(&profile->samples,
+                    (struct profile_sample){uptime + i * NS_PER_MS, NS_PER_MS,
+                                            .stack = build_stack(profile, stack)});
     profile->recording.start_time = uptime;
     profile->recording.start_wall_time = wall_time;
 }
 
 static const char *leaf_of(const struct profile *profile, size_t sample)
 {
-    uint32_t frame = profile->stacks.items[profile->samples.items[sample].stack].frame;
+    uint32_t frame = profile->stacks.items[sample_at(profile, sample).stack].frame;
     uint32_t function = profile_frame_locations(profile, &profile->frames.items[frame])->function;
     return profile->functions.items[function].name;
 }
@@ -38,7 +39,7 @@ TEST(devices_line_up_by_the_time_of_day_in_either_order)
         static const unsigned milliseconds[] = {0, 1, 5000, 5001};
         assert_int_equal(merged->samples.count, ARRAY_SIZE(milliseconds));
         for (size_t i = 0; i < ARRAY_SIZE(milliseconds); i++) {
-            assert_int_equal(merged->samples.items[i].time - start, milliseconds[i] * NS_PER_MS);
+            assert_int_equal(sample_at(merged, i).time - start, milliseconds[i] * NS_PER_MS);
             assert_string_equal(leaf_of(merged, i), i < 2 ? "early" : "late");
         }
         assert_int_equal(merged->recording.markers.items[0].time - start, 5001 * NS_PER_MS);

@@ -1,8 +1,8 @@
 #include "host/profile/markers.h"
 #include "host/profile/merge.h"
 #include "host/profile/off_cpu.h"
-#include "host/profile/stored.h"
 #include "tests/unit/host/profile/schedule.h"
+#include "tests/unit/host/profile/stored_bytes.h"
 #include "tests/unit/unit.h"
 
 enum { CLOCK, SWITCHES, MAIN = 11, HOLDER = 12 };
@@ -23,7 +23,7 @@ static void begin(struct profile *profile)
 
 static void sample(struct profile *profile, uint64_t time, uint16_t event, const char *stack)
 {
-    vector_push(&profile->samples, (struct profile_sample){.time = time * MS,
+    samples_add(&profile->samples, (struct profile_sample){.time = time * MS,
                                                            .period = event == CLOCK ? MS : 1,
                                                            .stack = build_stack(profile, stack),
                                                            .event = event});
@@ -44,7 +44,7 @@ static void leave(struct profile *profile, uint64_t time, enum sched_kind kind, 
 static void assert_samples(const struct profile *profile, const char *expected)
 {
     AUTO_BUFFER struct buffer text = {0};
-    vector_for_each (each, &profile->samples) {
+    samples_for_each (each, &profile->samples) {
         const struct profile_thread *waker = profile_sample_waker(profile, each);
         const char *leaf = "-";
         if (each->stack) {
@@ -183,13 +183,15 @@ TEST(waits_and_records_outlast_storing_and_wakers_outlast_merging)
     add_lock_wait(&profile);
     off_cpu_weigh(&profile);
     AUTO_BUFFER struct buffer bytes = {0};
-    assert_ok(profile_encode(&profile, 1, &bytes));
+    assert_ok(encode_head(&profile, &bytes));
     AUTO_PROFILE struct profile read;
-    assert_ok(profile_decode(bytes.bytes, bytes.size, &read));
+    assert_ok(profile_decode(bytes.bytes, bytes.size, NULL, &read));
     assert_int_equal(read.recording.agent_pid, 5);
     assert_int_equal(read.sched.count, 3);
-    assert_int_equal(read.sched.items[1].value, HOLDER);
-    assert_int_equal(read.sched.items[1].kind, SCHED_WOKEN);
+    ROW_READER(records, &read.sched);
+    const struct profile_sched_record *second = row_reader_at(&records, 1);
+    assert_int_equal(second->value, HOLDER);
+    assert_int_equal(second->kind, SCHED_WOKEN);
 
     PROFILE(merged);
     profile_intern_thread(&merged, 70, 70, "other", "other");

@@ -8,5 +8,5 @@
 static inline void build_record(struct profile *profile, uint64_t time, enum sched_kind kind,
                                 uint32_t tid, uint16_t cpu, uint64_t value)
 {
-    vector_push(&profile->sched, (struct profile_sched_record){time * MS, value, tid, cpu, kind});
+    sched_add(&profile->sched, (struct profile_sched_record){time * MS, value, tid, cpu, kind});
 }

@@ -1,8 +1,8 @@
 #include <xxhash.h>
 
-#include "host/profile/stored.h"
 #include "shared/wire/message.h"
 #include "tests/unit/host/profile/builder.h"
+#include "tests/unit/host/profile/stored_bytes.h"
 #include "tests/unit/unit.h"
 
 static void fill(struct profile *profile)
@@ -17,7 +17,7 @@ static void fill(struct profile *profile)
                                                .event = event,
                                                .end = STACK_OTHER_STACK,
                                                .repair = REPAIR_FP_CHAIN});
-    profile->samples.items[1].time = 5;
+    samples_add(&profile->samples, (struct profile_sample){.time = 5});
     struct identity identity = identity_parse(IDENTITY_BUILD_ID, "0123456789");
     uint32_t file = profile_intern_file(profile, FILE_MODULE, "wp512", &identity);
     profile->files.items[file].symbols = SYMBOLS_DYNAMIC;
@@ -43,7 +43,7 @@ static struct buffer encode_filled(void)
     PROFILE(profile);
     fill(&profile);
     struct buffer bytes = {0};
-    assert_ok(profile_encode(&profile, 0, &bytes));
+    assert_ok(encode_head(&profile, &bytes));
     return bytes;
 }
 
@@ -52,7 +52,15 @@ static struct error *decode_resealed(struct buffer *bytes, struct profile *out)
 {
     bytes->size -= 8;
     buffer_put_u64(bytes, XXH64(bytes->bytes, bytes->size, 0));
-    return profile_decode(bytes->bytes, bytes->size, out);
+    return profile_decode(bytes->bytes, bytes->size, NULL, out);
+}
+
+static void assert_same_samples(const struct profile *copy, const struct profile *original)
+{
+    assert_int_equal(copy->samples.count, original->samples.count);
+    ROW_READER(expected, &original->samples);
+    samples_for_each (sample, &copy->samples)
+        assert_memory_equal(sample, row_reader_next(&expected), original->samples.row_size);
 }
 
 TEST(a_profile_comes_back_as_it_was_stored)
@@ -61,11 +69,9 @@ TEST(a_profile_comes_back_as_it_was_stored)
     fill(&original);
     AUTO_BUFFER struct buffer bytes = encode_filled(), again = {0};
     AUTO_PROFILE struct profile copy;
-    assert_ok(profile_decode(bytes.bytes, bytes.size, &copy));
+    assert_ok(profile_decode(bytes.bytes, bytes.size, NULL, &copy));
 
-    assert_int_equal(copy.samples.count, 4);
-    assert_memory_equal(copy.samples.items, original.samples.items,
-                        4 * sizeof(struct profile_sample));
+    assert_same_samples(&copy, &original);
     assert_string_equal(copy.threads.items[1].name, "\xff");
     const struct profile_frame *frame = &copy.frames.items[copy.frames.count - 1];
     assert_true(frame->address == 0xffff800000001000 && frame->runtime_address == UINT64_MAX);
@@ -84,7 +90,7 @@ TEST(a_profile_comes_back_as_it_was_stored)
     assert_true(recording->losses.items[0].count == 5 && recording->notices.count == 1);
     assert_true(recording->gauges.items[0].min == -5000 && recording->gauges.items[0].sum == -4000);
 
-    assert_ok(profile_encode(&copy, 0, &again));
+    assert_ok(encode_head(&copy, &again));
     assert_int_equal(again.size, bytes.size);
     assert_memory_equal(again.bytes, bytes.bytes, bytes.size);
 }
@@ -93,7 +99,7 @@ TEST(a_decoded_profile_can_be_added_to)
 {
     AUTO_BUFFER struct buffer bytes = encode_filled();
     AUTO_PROFILE struct profile copy;
-    assert_ok(profile_decode(bytes.bytes, bytes.size, &copy));
+    assert_ok(profile_decode(bytes.bytes, bytes.size, NULL, &copy));
     assert_int_equal(profile_intern_thread(&copy, UINT32_MAX, 7, "", "\xff"), 1);
     assert_int_equal(profile_intern_stack(&copy, 1, 1), 2);
     size_t count = copy.stacks.count;
@@ -105,16 +111,16 @@ TEST(a_cut_or_altered_profile_is_refused)
     AUTO_BUFFER struct buffer bytes = encode_filled();
     struct profile out;
     for (size_t i = 0; i < bytes.size; i++) {
-        assert_error(profile_decode(bytes.bytes, i, &out), "damaged");
+        assert_error(profile_decode(bytes.bytes, i, NULL, &out), "damaged");
         bytes.bytes[i] ^= 1;
-        assert_error(profile_decode(bytes.bytes, bytes.size, &out), "damaged");
+        assert_error(profile_decode(bytes.bytes, bytes.size, NULL, &out), "damaged");
         bytes.bytes[i] ^= 1;
     }
 }
 
 static void assert_every_stack_ends(const struct profile *profile)
 {
-    vector_for_each (sample, &profile->samples) {
+    samples_for_each (sample, &profile->samples) {
         assert_true(sample->thread < profile->threads.count && sample->end < STACK_END_COUNT);
         assert_true(sample->event < profile->events.count && sample->stack < profile->stacks.count);
         for (uint32_t node = sample->stack; node; node = profile->stacks.items[node].parent) {
@@ -160,16 +166,16 @@ TEST(unknown_tables_and_columns_are_ignored_and_absent_ones_are_zero)
     rename_key(&bytes, "outcome", "verdict");
     AUTO_PROFILE struct profile out;
     assert_ok(decode_resealed(&bytes, &out));
-    assert_true(out.samples.items[3].repair == REPAIR_NONE && !out.recording.gauges.count);
+    assert_true(sample_at(&out, 3).repair == REPAIR_NONE && !out.recording.gauges.count);
     assert_string_equal(out.files.items[out.files.count - 1].lookups.items[0].outcome, "");
 }
 
 TEST(a_later_version_is_refused_with_a_remedy)
 {
     AUTO_BUFFER struct buffer bytes = encode_filled();
-    *rename_key(&bytes, "version", "version") = 2;
+    *rename_key(&bytes, "version", "version") = 3;
     struct profile out;
-    assert_error(decode_resealed(&bytes, &out), "version 2");
+    assert_error(decode_resealed(&bytes, &out), "version 3");
 }
 
 TEST(a_profile_that_could_not_be_read_back_is_not_stored)
@@ -179,15 +185,93 @@ TEST(a_profile_that_could_not_be_read_back_is_not_stored)
     uint32_t stack = build_stack(&profile, "main");
     for (size_t i = 0; i < PROFILE_MAX_DEPTH; i++)
         stack = profile_intern_stack(&profile, stack, 0);
-    assert_error(profile_encode(&profile, 0, &bytes), "more than 65536 frames");
+    assert_error(encode_head(&profile, &bytes), "more than 65536 frames");
     profile.stacks.items[1].parent = 2;
-    assert_error(profile_encode(&profile, 0, &bytes), "a stack refers");
+    assert_error(encode_head(&profile, &bytes), "a stack refers");
+}
+
+enum { MANY_SAMPLES = 2 * ROW_BLOCK_ROWS + 100 };
+
+/* Every third sample is of a tracepoint, which has a number and a text. */
+static void fill_blocks(struct profile *profile)
+{
+    uint16_t event = profile_add_event(profile, "block:issue", "events", false);
+    profile_add_attribute(profile, event, "bytes", ATTRIBUTE_SIGNED);
+    profile_add_attribute(profile, event, "comm", ATTRIBUTE_TEXT);
+    uint32_t stack = build_stack(profile, "main write");
+    for (size_t i = 0; i < MANY_SAMPLES; i++) {
+        struct profile_sample *sample =
+            samples_add(&profile->samples,
+                        (struct profile_sample){100 + i, 2, stack, .event = i % 3 ? 0 : event});
+        if (sample->event) {
+            sample_attributes(sample)[0] = -i;
+            sample_attributes(sample)[1] = profile_intern_text(profile, i % 2 ? "odd" : "even");
+        }
+    }
+}
+
+TEST(many_samples_come_back_with_their_attributes)
+{
+    PROFILE(original);
+    fill_blocks(&original);
+    AUTO(stored_bytes_deinit) struct stored_bytes stored = {0};
+    assert_ok(stored_bytes_encode(&original, &stored));
+    assert_int_equal(stored.blocks.spans.count, 2);
+    AUTO_PROFILE struct profile copy;
+    assert_ok(stored_bytes_decode(&stored, &copy));
+    assert_same_samples(&copy, &original);
+    assert_string_equal(copy.attributes.items[copy.events.items[1].first_attribute + 1].name,
+                        "comm");
+    assert_string_equal(profile_text(&copy, 2), "odd");
+
+    stored.blocks.spans.count--;
+    struct profile short_of_one;
+    assert_error(stored_bytes_decode(&stored, &short_of_one), "blocks are missing");
+}
+
+TEST(the_sums_are_known_without_reading_a_block_and_a_bad_block_is_found_by_reading_it)
+{
+    PROFILE(original);
+    fill_blocks(&original);
+    samples_add(&original.samples, (struct profile_sample){.time = 7});
+    AUTO(stored_bytes_deinit) struct stored_bytes stored = {0};
+    assert_ok(stored_bytes_encode(&original, &stored));
+    assert_int_equal(pwrite(stored.blocks.spans.items->fd, "spoilt", 6, 0), 6);
+    AUTO_PROFILE struct profile copy;
+    assert_ok(stored_bytes_decode(&stored, &copy));
+
+    const sample_sums *sums = profile_sums(&copy);
+    assert_int_equal(sums->count, 3);
+    assert_int_equal(sums->items[0].count, (MANY_SAMPLES + 2) / 3);
+    assert_int_equal(sums->items[0].like.period + sums->items[1].like.period, 2 * MANY_SAMPLES);
+    assert_true(profile_start_time(&copy) == 7 && profile_last_time(&copy) == 99 + MANY_SAMPLES);
+    assert_error(profile_verify(&copy), "test.fstk is damaged");
+}
+
+TEST(a_block_that_refers_to_no_stack_is_refused)
+{
+    PROFILE(original);
+    samples_add(&original.samples, (struct profile_sample){0});
+    profile_sums(&original);
+    struct sample_summary sound = original.summary;
+    samples_add(&original.samples, (struct profile_sample){.stack = 99});
+    row_list_seal(&original.samples);
+    original.summary.count = sound.sums.items->count = 2;
+    AUTO(stored_bytes_deinit) struct stored_bytes stored = {0};
+    assert_ok(stored_bytes_encode(&original, &stored));
+    AUTO_PROFILE struct profile copy;
+    assert_ok(stored_bytes_decode(&stored, &copy));
+    assert_error(profile_verify(&copy), "samples.stack holds a bad value");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_profile_comes_back_as_it_was_stored),
+        cmocka_unit_test(many_samples_come_back_with_their_attributes),
+        cmocka_unit_test(
+            the_sums_are_known_without_reading_a_block_and_a_bad_block_is_found_by_reading_it),
+        cmocka_unit_test(a_block_that_refers_to_no_stack_is_refused),
         cmocka_unit_test(a_decoded_profile_can_be_added_to),
         cmocka_unit_test(a_cut_or_altered_profile_is_refused),
         cmocka_unit_test(damage_under_a_good_checksum_is_refused_or_harmless),

@@ -34,7 +34,7 @@ static void bench_init(struct bench *bench, struct live_limits limits)
 static size_t samples_under(const struct profile *profile, const char *name)
 {
     size_t count = 0;
-    vector_for_each (sample, &profile->samples) {
+    samples_for_each (sample, &profile->samples) {
         for (uint32_t node = sample->stack; node; node = profile->stacks.items[node].parent) {
             const struct profile_frame *frame =
                 &profile->frames.items[profile->stacks.items[node].frame];

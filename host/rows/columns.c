@@ -1,7 +1,6 @@
-#include "host/profile/columns.h"
+#include "host/rows/columns.h"
 
 #include <sys/param.h>
-#include <zstd.h>
 
 #include "host/base/parallel.h"
 
@@ -25,22 +24,18 @@ static struct error *put_packed(struct message_writer *writer, const char *key,
     return NULL;
 }
 
-/* Replaces the contents of `plain`. */
-static bool get_compressed(const msgpack_object *map, const char *key, size_t min_size,
-                           size_t max_size, struct buffer *plain)
+/* The size that a zstd frame states for its content, or 0 if that is out of range. */
+static size_t content_size(struct cursor packed, size_t min_size, size_t max_size)
 {
     /* A block of 128 KiB takes at least four bytes. */
     enum { MAX_RATIO = 1 << 15 };
-    struct cursor packed = message_get_bytes(map, key);
     unsigned long long size = ZSTD_getFrameContentSize(packed.at, cursor_left(&packed));
-    if (size < min_size || size > max_size || size / MAX_RATIO > cursor_left(&packed))
-        return false;
-    plain->size = 0;
-    uint8_t *room = buffer_reserve(plain, size);
-    if (ZSTD_decompress(room, size, packed.at, cursor_left(&packed)) != size)
-        return false;
-    plain->size = size;
-    return true;
+    return size < min_size || size > max_size || size / MAX_RATIO > cursor_left(&packed) ? 0 : size;
+}
+
+static bool is_column(const struct table_layout *layout, const struct column *column)
+{
+    return column->name && column->offset < layout->row_size;
 }
 
 /* Constant sizes make each of these one instruction. */
@@ -176,7 +171,7 @@ struct error *columns_put(struct message_writer *writer, const struct table_layo
         return NULL;
     AUTO_FREE char *merged = merge_rows(rows, layout->row_size, count);
     AUTO(table_encoding_deinit) struct table_encoding table = {layout, rows, .count = count};
-    for (const struct column *column = layout->columns; column->name; column++) {
+    for (const struct column *column = layout->columns; is_column(layout, column); column++) {
         if (column != layout->columns && holds_integers(column) && column->coding != COLUMN_BACK &&
             !load_value(column, merged + column->offset))
             continue;
@@ -209,37 +204,42 @@ struct error *columns_put_strings(struct message_writer *writer, const struct st
     return put_packed(writer, "strings", &packed);
 }
 
-struct error *columns_get_strings(const msgpack_object *root, struct profile *profile,
+struct error *columns_get_strings(const msgpack_object *root, struct buffer *text,
                                   stored_strings *out)
 {
-    AUTO_BUFFER struct buffer plain = {0};
-    bool whole = get_compressed(root, "strings", 1, MAX_STRING_BYTES, &plain);
-    struct cursor cursor = cursor_over(plain.bytes, plain.size);
+    struct cursor packed = message_get_bytes(root, "strings");
+    size_t size = content_size(packed, 1, MAX_STRING_BYTES);
+    if (size &&
+        ZSTD_decompress(buffer_reserve(text, size), size, packed.at, cursor_left(&packed)) == size)
+        text->size = size;
+    struct cursor cursor = cursor_over(text->bytes, text->size);
     while (cursor_left(&cursor) && out->count < MAX_STRINGS)
-        vector_push(out, profile_string(profile, cursor_string(&cursor)));
-    if (!whole || cursor.failed || cursor_left(&cursor) || *out->items[0])
+        vector_push(out, cursor_string(&cursor));
+    if (!out->count || cursor.failed || cursor_left(&cursor) || *out->items[0])
         return error_create("its strings cannot be read");
     return NULL;
 }
 
-static void decode_integers(const struct column *column, struct cursor *cursor, char *field,
-                            size_t row_size, size_t count)
+/* Returns the last value. */
+static uint64_t decode_integers(const struct column *column, struct cursor *cursor, char *field,
+                                size_t row_size, size_t first, size_t count, uint64_t value)
 {
-    uint64_t max = column->max ? column->max : UINT64_MAX >> (64 - 8 * column->size), value = 0;
+    uint64_t max = column->limit ? column->limit - 1 : UINT64_MAX >> (64 - 8 * column->size);
     enum column_coding coding = column->coding;
     size_t size = column->size;
-    for (size_t row = 0; row < count; row++, field += row_size) {
+    for (size_t row = first; row < first + count; row++, field += row_size) {
         uint64_t coded = cursor_varint(cursor);
         value = coding == COLUMN_DELTA  ? value + zigzag_decode(coded)
                 : coding == COLUMN_BACK ? row - coded
                                         : coded;
         if (value > max) {
             cursor_fail(cursor);
-            return;
+            break;
         }
         store_uint(field, size,
                    column->bits ? load_uint(field, 4) | value << column->shift : value);
     }
+    return value;
 }
 
 static void decode_string(struct cursor *cursor, const stored_strings *strings, const char **out)
@@ -257,51 +257,124 @@ static void decode_identity(struct cursor *cursor, struct identity *out)
     *out = identity_make(kind, bytes.at, cursor_left(&bytes));
 }
 
-static void decode_column(const struct column *column, struct cursor *cursor, char *field,
-                          size_t row_size, size_t count, const stored_strings *strings)
+static size_t largest_value(const struct column *column)
 {
-    if (holds_integers(column)) {
-        if (cursor_left(cursor))
-            decode_integers(column, cursor, field, row_size, count);
-        return;
+    return column->coding == COLUMN_IDENTITY ? sizeof(struct identity) : VARINT_MAX_SIZE;
+}
+
+struct error *table_reader_init(struct table_reader *reader, const msgpack_object *root,
+                                const struct table_layout *layout, const stored_strings *strings)
+{
+    *reader = (struct table_reader){.layout = layout, .strings = strings};
+    const msgpack_object *table = message_get(root, layout->name);
+    uint64_t count = message_get_uint(table, "rows");
+    if (!table)
+        return NULL;
+    if (!count || count > layout->max_rows)
+        return error_create("the number of its %s is out of range", layout->name);
+    for (size_t i = 0; is_column(layout, &layout->columns[i]); i++) {
+        const struct column *column = &layout->columns[i];
+        struct column_reader *state = &reader->columns[i];
+        state->is_present = !i || message_get(table, column->name);
+        state->packed = message_get_bytes(table, column->name);
+        state->unread = content_size(state->packed, count, count * largest_value(column));
+        if (state->is_present && !state->unread)
+            return error_create("%s.%s cannot be read", layout->name, column->name);
     }
+    reader->count = count;
+    return NULL;
+}
+
+static void column_reader_deinit(struct column_reader *state)
+{
+    ZSTD_freeDCtx(TAKE(state->zstd));
+    buffer_deinit(&state->plain);
+}
+
+void table_reader_deinit(struct table_reader *reader)
+{
+    for (size_t i = 0; i < MAX_COLUMNS; i++)
+        column_reader_deinit(&reader->columns[i]);
+}
+
+/* Unpacks until `plain` holds `wanted` bytes, or all that is left. */
+static bool unpack(struct column_reader *state, size_t wanted)
+{
+    enum { MAX_WINDOW_LOG = 21 };
+    size_t size = MIN(state->unread, wanted - MIN(wanted, state->plain.size));
+    if (!size)
+        return true;
+    if (!state->zstd) {
+        if (!(state->zstd = ZSTD_createDCtx()))
+            return false;
+        ZSTD_DCtx_setParameter(state->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
+    }
+    ZSTD_inBuffer in = {state->packed.at, cursor_left(&state->packed), 0};
+    ZSTD_outBuffer out = {buffer_reserve(&state->plain, size), size, 0};
+    if (ZSTD_isError(ZSTD_decompressStream(state->zstd, &out, &in)) || out.pos < size)
+        return false;
+    cursor_take(&state->packed, in.pos);
+    state->plain.size += size;
+    state->unread -= size;
+    return true;
+}
+
+static bool read_column(struct table_reader *reader, size_t index, char *rows, size_t count)
+{
+    const struct column *column = &reader->layout->columns[index];
+    struct column_reader *state = &reader->columns[index];
+    size_t row_size = reader->layout->row_size;
+    char *field = rows + column->offset;
+    if (!unpack(state, count * largest_value(column)))
+        return false;
+    struct cursor cursor = cursor_over(state->plain.bytes, state->plain.size);
+    if (holds_integers(column) && state->is_present)
+        state->previous =
+            decode_integers(column, &cursor, field, row_size, reader->done, count, state->previous);
     /* An exhausted cursor reads as zeros, which is just what an absent column holds. */
-    for (size_t row = 0; row < count; row++, field += row_size) {
+    for (size_t row = 0; !holds_integers(column) && row < count; row++, field += row_size) {
         if (column->coding == COLUMN_STRING)
-            decode_string(cursor, strings, (void *)field);
+            decode_string(&cursor, reader->strings, (void *)field);
         else
-            decode_identity(cursor, (void *)field);
+            decode_identity(&cursor, (void *)field);
     }
+    if (!state->is_present)
+        return true;
+    state->plain.size = cursor_left(&cursor);
+    if (reader->done + count < reader->count) {
+        if (state->plain.size)
+            memmove(state->plain.bytes, cursor.at, state->plain.size);
+        return !cursor.failed;
+    }
+    column_reader_deinit(state);
+    return !cursor.failed && !cursor_left(&cursor) && !state->unread;
+}
+
+struct error *table_reader_read(struct table_reader *reader, void *rows, size_t count)
+{
+    const struct table_layout *layout = reader->layout;
+    for (size_t i = 0; is_column(layout, &layout->columns[i]); i++) {
+        if (!read_column(reader, i, rows, count))
+            return error_create("%s.%s holds a bad value", layout->name, layout->columns[i].name);
+    }
+    reader->done += count;
+    return NULL;
 }
 
 struct error *columns_get(const msgpack_object *root, const struct table_layout *layout,
                           const stored_strings *strings, void **rows, size_t *count)
 {
-    enum { MAX_VALUE_SIZE = sizeof(struct identity) };
-    const msgpack_object *table = message_get(root, layout->name);
-    uint64_t row_count = message_get_uint(table, "rows");
     *rows = NULL;
     *count = 0;
-    if (!table)
+    AUTO(table_reader_deinit) struct table_reader reader;
+    TRY(table_reader_init(&reader, root, layout, strings));
+    if (!reader.count)
         return NULL;
-    if (!row_count || row_count > layout->max_rows)
-        return error_create("the number of its %s is out of range", layout->name);
-
-    AUTO_BUFFER struct buffer plain = {0};
-    for (const struct column *column = layout->columns; column->name; column++) {
-        bool present = column == layout->columns || message_get(table, column->name);
-        size_t most = column->coding == COLUMN_IDENTITY ? MAX_VALUE_SIZE : VARINT_MAX_SIZE;
-        if (present && !get_compressed(table, column->name, row_count, row_count * most, &plain))
-            return error_create("%s.%s cannot be read", layout->name, column->name);
-        /* Only now has the input shown that it holds so many rows. */
-        if (!*rows)
-            *rows = must_calloc(row_count, layout->row_size);
-        struct cursor cursor = cursor_over(plain.bytes, present ? plain.size : 0);
-        decode_column(column, &cursor, (char *)*rows + column->offset, layout->row_size, row_count,
-                      strings);
-        if (present && (cursor.failed || cursor_left(&cursor)))
-            return error_create("%s.%s holds a bad value", layout->name, column->name);
-    }
-    *count = row_count;
+    /* The first column must show that the input holds so many rows, before they are allocated. */
+    if (!unpack(reader.columns, SIZE_MAX))
+        return error_create("%s.%s cannot be read", layout->name, layout->columns->name);
+    *rows = must_calloc(reader.count, layout->row_size);
+    TRY(table_reader_read(&reader, *rows, reader.count));
+    *count = reader.count;
     return NULL;
 }

@@ -1,0 +1,9 @@
+/* Sorts a list of any length in a few megabytes: a merge sort whose runs are lists too. */
+#pragma once
+
+#include "host/rows/row_list.h"
+
+typedef int row_order(const void *a, const void *b, void *context);
+
+/* Equal rows keep their order. */
+void row_list_sort(struct row_list *list, row_order *compare, void *context);
