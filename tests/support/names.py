@@ -17,7 +17,7 @@ from typing import NamedTuple, Optional, Sequence
 from support.farstack import BIN, Word
 
 CLONE_SUFFIXES = re.compile(
-    r"(\.(abi0|cold|localalias|\d+)"
+    r"(\.(abi0|cold|localalias)(\.\d+)?"
     r"|\.(constprop|isra|llvm|lto_priv|part|specialized|__uniq)\.\d+)+$"
 )
 
