@@ -88,7 +88,7 @@ uint32_t frames_add_site(struct frames *frames, struct site *site)
 uint32_t frames_of_kernel(struct frames *frames, uint64_t address, bool is_return, uint64_t time)
 {
     uint32_t number = kernel_locate(frames->kernel, address - is_return, time);
-    /* A unit spans far less than 4 GiB, so the low half of an address will do within it. */
+    /* A unit spans far less than 4 GiB, so the low half of an address is unique within it. */
     uint64_t key = number == KERNEL_UNIT_UNKNOWN
                        ? address | UINT64_C(1) << 63
                        : ((uint64_t)number << 32 | (uint32_t)address) << 1 | is_return;
@@ -159,7 +159,7 @@ static void set_name(struct source_frames *found, const char *name, uint64_t sta
     vector_push(&found->frames, (struct source_frame){.function = name});
 }
 
-/* What the recorder saw counts for more than a file that was matched by its path. */
+/* The recorder's own symbols take precedence over a file that was matched only by its path. */
 static void add_listed_name(struct frames *frames, uint32_t index, struct source_frames *found)
 {
     const struct profile_frame *frame = &frames->profile->frames.items[index];

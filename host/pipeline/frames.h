@@ -1,4 +1,4 @@
-/* Gives each distinct place in code one frame of the profile, and names them all at the end. */
+/* Gives each distinct code address one frame in the profile, and names them all at the end. */
 #pragma once
 
 #include "host/pipeline/listed_names.h"
@@ -39,7 +39,7 @@ void frames_init(struct frames *frames, struct profile *profile, struct kernel *
                  struct jit *jit);
 void frames_deinit(struct frames *frames);
 
-/* Takes any fact, and passes over those that bring no names. */
+/* Takes any fact, and ignores those that have no names. */
 void frames_add_fact(struct frames *frames, const struct message *fact);
 
 uint32_t frames_add_site(struct frames *frames, struct site *site);

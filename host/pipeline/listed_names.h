@@ -22,7 +22,7 @@ struct listed_names {
 
 void listed_names_deinit(struct listed_names *names);
 
-/* Takes any fact, and passes over the others. */
+/* Takes any fact, and ignores all but "symbols". */
 void listed_names_add_fact(struct listed_names *names, const struct message *fact);
 
 /* Lists live as long as `names`. These two give NULL if there is none. */

@@ -69,7 +69,7 @@ static void set_end(struct profile_recording *recording, uint64_t time)
     recording->duration = time > recording->start_time ? time - recording->start_time : 0;
 }
 
-/* A device's own idea of the time of day is often years off. */
+/* A device's wall clock is often wrong by years. */
 static void apply_clock(struct profile_recording *recording, const msgpack_object *clock)
 {
     uint64_t start = recording->start_time;

@@ -19,5 +19,5 @@ void recording_facts_describe(const struct recording_description *description,
 /* Fills in the "notice" fact of a recording that failed half-way. */
 void recording_facts_ended_early(const struct error *error, struct message_writer *notice);
 
-/* Takes any fact, and passes over the others. */
+/* Takes any fact, and ignores those that do not describe the recording. */
 void recording_facts_apply(struct profile *profile, const struct message *fact);

@@ -1,4 +1,4 @@
-/* Takes the scheduler's events into a profile, each by itself. */
+/* Stores the scheduler's events in a profile, one record for each. */
 #pragma once
 
 #include "host/profile/profile.h"

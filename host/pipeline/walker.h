@@ -14,10 +14,10 @@ struct walker *walker_create(struct object_store *store, struct jit *jit);
 /* For another thread, once `first` has had every fact and before it has had any event. */
 struct walker *walker_create_beside(const struct walker *first);
 
-/* The first one goes last. */
+/* Destroy the first walker after those that were created beside it. */
 void walker_destroy(struct walker *walker);
 
-/* Each takes anything, and passes over what is not for it. */
+/* These accept any fact or event, and ignore those that they do not need. */
 void walker_add_fact(struct walker *walker, const struct message *fact);
 void walker_apply(struct walker *walker, const struct event *event);
 

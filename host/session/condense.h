@@ -1,4 +1,4 @@
-/* Copies samples between profiles with nothing but what they use, and only down to functions. */
+/* Copies samples to another profile with only the tables that they use, and without lines. */
 #pragma once
 
 #include "host/profile/profile.h"

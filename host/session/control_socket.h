@@ -29,5 +29,8 @@ struct error *control_socket_open(struct control_socket *control, uv_loop_t *loo
 /* To be called when a recorder has started, or is done. */
 void control_socket_update(struct control_socket *control);
 
-/* Once all recorders are done. Takes a zeroed one too. The loop must run before the memory goes. */
+/*
+ * Call this once all recorders are done. It also accepts a zeroed struct. The loop must run again
+ * before the struct is freed.
+ */
 void control_socket_close(struct control_socket *control);

@@ -1,6 +1,6 @@
 /*
- * Which facts of a recording are still needed, by the lifetimes in the table of facts. Whatever
- * drops old samples asks here which facts may go with them. A zeroed one is empty.
+ * Tells which facts of a recording are still needed, from the lifetimes in the table of facts. Code
+ * that drops old samples asks here which facts it may drop too. A zeroed struct is empty.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * The latest samples of a recording that has no end, in bounded memory and with no file. Whatever
- * the stages accumulate is thrown away now and then, at the start of a segment. One thread.
+ * Keeps the latest samples of an endless recording, in bounded memory and with no file. The
+ * pipeline's tables are discarded from time to time, at the start of a segment. Use it from one
+ * thread.
  */
 #pragma once
 

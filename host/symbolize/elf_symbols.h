@@ -1,4 +1,4 @@
-/* The function symbols of an object, merged over all of its files, with one name an address. */
+/* The function symbols of an object, merged over all its files, with one name for each address. */
 #pragma once
 
 #include "host/base/string_pool.h"

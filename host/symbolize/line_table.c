@@ -148,7 +148,7 @@ static bool read_header(struct cursor *in, struct line_header *header, const cha
     return !fields.failed && header->line_range;
 }
 
-/* Of several rows at one address, the last is in force. */
+/* If several rows have the same address, the last one applies. */
 static void add_row(struct sequence *sequence, struct line_row row)
 {
     size_t count = sequence->rows.count;

@@ -10,7 +10,7 @@
 #include "host/symbolize/span_map.h"
 #include "shared/base/cursor.h"
 
-/* What all the line tables of a file draw on. */
+/* The sections that all line tables of a file share. */
 struct line_sections {
     struct cursor lines, line_strings, strings; /* .debug_line, .debug_line_str, .debug_str */
     const struct span_map *code;                /* a sequence that starts elsewhere is dead */
@@ -23,7 +23,7 @@ struct line_row {
 
 struct line_table;
 
-/* Damage costs the sequences from there on. The sections' bytes must outlive the table. */
+/* Damage loses the sequences after it. The sections' bytes must outlive the table. */
 struct line_table *line_table_create(const struct line_sections *sections, uint64_t offset,
                                      const char *unit_directory);
 void line_table_destroy(struct line_table *table);

@@ -13,7 +13,7 @@ struct walk {
     bool global_types_hold_code;
 };
 
-/* Where a DIE stands. */
+/* The context of a DIE in the tree. */
 struct position {
     uint32_t scope; /* 1 + the index of the live scope around it, or 0 */
     bool in_function;

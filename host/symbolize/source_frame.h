@@ -1,4 +1,4 @@
-/* What an address is called: the result of every kind of symbolization. */
+/* The function names and source lines of an address: the result of any symbolization. */
 #pragma once
 
 #include <stdbool.h>

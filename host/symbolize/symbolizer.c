@@ -68,7 +68,7 @@ static bool find_nameless(struct symbolizer *symbolizer, struct object *object, 
     struct function_range range;
     if (!function_range_find(object, address, &range))
         return false;
-    /* A merged entry may begin with a named function, whose address would mislead. */
+    /* A merged entry may begin with a named function, and using its start would be misleading. */
     uint64_t floor =
         range.merged ? elf_symbols_previous_end(names_of(symbolizer, object)->symbols, address) : 0;
     *out = (struct named_function){NULL, range.start > floor ? range.start : floor};
@@ -88,7 +88,10 @@ void symbolizer_name(struct symbolizer *symbolizer, struct object *object, uint6
     if (!out->start && go_function_find(frame_tables_go(object), address, &go))
         go_names_find(&go, address, symbolizer->lines, &symbolizer->pool, out);
 
-    /* A symbol beats DWARF's name, so that a function has one name with and without lines. */
+    /*
+     * A symbol is preferred to DWARF's name, so that a function has one name with and without
+     * lines.
+     */
     struct named_function function;
     if (!plt_find(names->plt, address, &function) &&
         !elf_symbols_find(names->symbols, address, &function) &&

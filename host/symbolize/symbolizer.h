@@ -10,7 +10,7 @@ struct symbolizer;
 struct symbolizer *symbolizer_create(bool lines);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
-/* For names that must live as long as those that it gives. */
+/* The pool for names that must live as long as the symbolizer's own. */
 struct string_pool *symbolizer_strings(struct symbolizer *symbolizer);
 
 /*

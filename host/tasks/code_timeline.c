@@ -173,7 +173,7 @@ static void gather(struct code_timeline *timeline, struct search *search)
     }
 }
 
-/* The last to have come for certain, and not to have gone for certain. */
+/* Returns the latest span that had certainly appeared, and had not certainly gone. */
 static const struct code_span *find_holder(const struct code_timeline *timeline, uint64_t time)
 {
     const struct code_span *newest = NULL, *holder = NULL;
@@ -208,7 +208,7 @@ static bool is_certain(const struct code_span *span, uint64_t time)
     return span->polled && time >= span->came.by && time <= span->went.after;
 }
 
-/* Whether `other` may have been there at the time, in place of `chosen`. */
+/* Whether `other` may have held the address at that time, instead of `chosen`. */
 static bool is_rival(const struct code_span *other, const struct code_span *chosen, uint64_t time)
 {
     return time < other->came.by && time < other->went.by && !is_certain(chosen, time) &&

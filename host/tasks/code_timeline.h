@@ -1,7 +1,9 @@
 /*
- * Which code held an address at a given time, where code comes and goes and the times of that are
- * known only roughly. Spans can be added between lookups. However often an address is reused, both
- * take logarithmic time. A zeroed timeline is empty. One thread at a time, even for lookups.
+ * Tells which code held an address at a given time, when the times of its loading and removal are
+ * known only roughly. Spans can be added between lookups. Adding and looking up take logarithmic
+ * time, however often an address is reused.
+ *
+ * A zeroed timeline is empty. Use it from one thread at a time, even for lookups.
  */
 #pragma once
 

@@ -16,7 +16,7 @@ void kallsyms_file_deinit(struct kallsyms_file *file)
     string_pool_deinit(&file->names);
 }
 
-/* A module's place in the list is its name's number in the pool, less one. */
+/* A module's index in the list is the number of its name in the pool, less one. */
 static struct kernel_symbols *table_of(struct kallsyms_file *file, const char *module)
 {
     if (!module)

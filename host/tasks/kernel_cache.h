@@ -15,7 +15,7 @@ struct kernel_cache *kernel_cache_create(const char *key);
 struct kernel_cache *kernel_cache_greet(const struct message *hello, char **tell);
 void kernel_cache_destroy(struct kernel_cache *cache);
 
-/* If so, tell the agent the key, and write what kernel_cache_next() yields into the capture. */
+/* On a hit, tell the agent the key, and write the facts of kernel_cache_next() into the capture. */
 bool kernel_cache_hit(const struct kernel_cache *cache);
 
 /* The bytes of each cached fact in turn, valid as long as the cache. */

@@ -57,7 +57,7 @@ static uint64_t symbol_end(const struct kernel_symbols *table, const struct kern
         return symbol->address;
     if (!range->loose)
         return range->end;
-    /* Whatever else lies in the range is at least a guard page beyond the symbol's own page. */
+    /* Any other code in the range lies at least a guard page beyond the symbol's own page. */
     return (symbol->address / KERNEL_PAGE_SIZE + 2) * KERNEL_PAGE_SIZE;
 }
 
@@ -66,7 +66,9 @@ static struct kernel_place place_in_module(const struct kernel *kernel,
                                            const struct kernel_range *range, uint64_t address)
 {
     struct kernel_place place = {0};
-    /* The loader fills these with stubs, which neither the file nor kallsyms knows. */
+    /*
+     * The loader fills these sections with stubs, which have no symbol in the file or in kallsyms.
+     */
     if (range->section && strstr(range->section, "plt"))
         return (struct kernel_place){.start = range->start};
 

@@ -11,7 +11,7 @@ void kernel_symbols_deinit(struct kernel_symbols *table)
     buffer_deinit(&table->names);
 }
 
-/* A name that the linker or a macro gives to the address of a function that has its own. */
+/* Whether the linker or a macro gave this name to a function that also has a name of its own. */
 static bool is_label(const char *name)
 {
     return !strcmp(name, "init_module") || !strcmp(name, "cleanup_module") ||
@@ -19,7 +19,7 @@ static bool is_label(const char *name)
                                has_suffix(name, "text_end")));
 }
 
-/* The lowest names an address that has several. */
+/* Among several names of one address, the one with the lowest rank is used. */
 static uint32_t rank_of(const struct kernel_symbols *table, const struct kernel_symbol *symbol)
 {
     const char *name = kernel_symbols_name(table, symbol);
@@ -78,7 +78,7 @@ void kernel_symbols_finish(struct kernel_symbols *table)
 
 void kernel_symbols_add_piece(struct kernel_symbols *table, const struct kallsyms_piece *piece)
 {
-    /* Room that is never touched costs nothing, and growing would touch twice what is needed. */
+    /* Reserve generously: untouched memory is free, while growing would touch twice the size. */
     if (piece->owner == KALLSYMS_OWNER_CORE && !piece->last && !table->names.size) {
         buffer_reserve(&table->names, ALLOC_HUGE_SIZE);
         vector_reserve(&table->symbols, ALLOC_HUGE_SIZE / sizeof(*table->symbols.items));

@@ -29,7 +29,7 @@ void kernel_symbols_add(struct kernel_symbols *table, const struct kallsyms_symb
 /* After the last symbol. The table is then complete. */
 void kernel_symbols_finish(struct kernel_symbols *table);
 
-/* Takes the pieces of one owner in their order, and passes over any other. */
+/* Takes the pieces of one owner in order, and ignores those of any other. */
 void kernel_symbols_add_piece(struct kernel_symbols *table, const struct kallsyms_piece *piece);
 
 /* The last symbol at or before `address`, or NULL. The table must be complete. */

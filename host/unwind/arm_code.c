@@ -50,7 +50,7 @@ enum path_event arm_system_call(struct code_path *path)
     return arm_clobber(path, 0);
 }
 
-/* Pushing an lr that a call has overwritten means that the path ran on into another function. */
+/* If lr is pushed after a call has overwritten it, the path has run into another function. */
 static bool pushes_lost_lr(const struct code_path *path, unsigned base, unsigned how)
 {
     return base == ARM_SP && (how & (ARM_LOADS | ARM_ADDS | ARM_WRITES_BACK)) == ARM_WRITES_BACK &&

@@ -1,4 +1,4 @@
-/* Runs ARM and Thumb-2 instructions on a path, as far as they bear on the frame. */
+/* Executes ARM and Thumb-2 instructions on a path, as far as they affect the frame. */
 #pragma once
 
 #include "host/unwind/path_search.h"
@@ -32,7 +32,7 @@ enum path_event arm_transfer(struct path_search *search, struct code_path *path,
 enum path_event arm_transfer_many(struct code_path *path, unsigned base, unsigned mask,
                                   unsigned how);
 
-/* Whether an instruction runs on this path. The other choice, if it is open, becomes a fork. */
+/* Whether a conditional instruction runs on this path. If it may or may not, the path forks. */
 bool arm_passes(struct path_search *search, struct code_path *path, unsigned condition);
 
 enum path_event arm_write(struct code_path *path, unsigned number, struct value value);

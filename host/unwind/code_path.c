@@ -44,7 +44,7 @@ struct value path_load(const struct code_path *path, struct value address)
                                      : (struct value){VALUE_LOADED, address.base, address.offset};
 }
 
-/* Registers are saved before anything else is stored, so a full list has lost only locals. */
+/* Registers are saved before anything else is stored, so a full list drops only local variables. */
 void path_store(struct code_path *path, struct value address, struct value value)
 {
     size_t index = store_index(path, address);

@@ -1,9 +1,9 @@
-/* One way through some code, and what it has done to the registers and the stack, in symbols. */
+/* One path through some code, with its symbolic effect on the registers and the stack. */
 #pragma once
 
 #include "host/unwind/rule.h"
 
-/* In terms of the registers where the path began. A zeroed one is unknown. */
+/* A value in terms of the registers at the start of the path. A zeroed value is unknown. */
 struct value {
     enum { VALUE_UNKNOWN, VALUE_CONSTANT, VALUE_OFFSET, VALUE_LOADED } kind : 8;
     uint8_t base;

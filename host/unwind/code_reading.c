@@ -98,7 +98,7 @@ static void look_ahead(const struct instruction_set *set, const struct code_plac
     }
 }
 
-/* The register that still knows the frame on a path that has lost track of sp, or else `usual`. */
+/* Returns the register that still locates the frame on a path where sp is unknown, or `usual`. */
 static unsigned frame_base(const struct convention *convention, const struct code_path *path,
                            unsigned usual)
 {
@@ -121,7 +121,7 @@ static void note_arrival(const struct convention *convention, const struct code_
         *out = rule;
 }
 
-/* All paths are run: one that calls alloca() makes sp useless on the others too. */
+/* All paths are run, because one that calls alloca() makes sp unusable on the others too. */
 static void run_function(const struct instruction_set *set, const struct code_place *place,
                          uint64_t start, uint64_t end, struct way_here *here)
 {
@@ -161,7 +161,7 @@ static void look_back(const struct instruction_set *set, const struct code_place
         run_function(set, place, mark.start, mark.end, here);
         return;
     }
-    /* What looks like a prologue may be data, or another branch's own. */
+    /* What looks like a prologue may be data, or may belong to another branch. */
     int64_t stride = place->mode ? 2 : 4;
     int tried = 0;
     for (int64_t back = stride;
@@ -210,7 +210,7 @@ static struct rule weigh(const struct instruction_set *set, const struct code_pl
             return ahead->past_calls;
         return here->from_symbol ? here->rule : none;
     }
-    /* Without a symbol, the way here may have run off the end of the function before. */
+    /* Without a symbol, the path to the pc may have started in the previous function. */
     if (here->rule.kind &&
         (here->from_symbol || place->is_return || ahead->drops_lr || !here->has_called))
         return here->rule;

@@ -1,6 +1,7 @@
 /*
- * Reads a rule off the code, for instruction sets with a link register. There are two witnesses:
- * the way ahead, from the pc to a return, and the way here, from the function's entry to the pc.
+ * Derives a rule from the code, for instruction sets with a link register. It compares two paths:
+ * the "way ahead", from the pc to a return, and the "way here", from the function's entry to the
+ * pc.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 bool code_reading_find_rule(const struct instruction_set *set, const struct code_place *place,
                             struct rule *rule);
 
-/* Whether the way ahead returns in the plainest way: by sp, with no call passed over. */
+/* Whether the way ahead is a simple return: based on sp, and without passing a call. */
 bool code_reading_returns(const struct instruction_set *set, const struct code_place *place);
 
 /* Whether two rules could be of one frame. */

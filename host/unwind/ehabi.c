@@ -35,7 +35,9 @@ static bool read_opcodes(struct object *object, const struct exidx_entry *entry,
         more_words = word >> 16 & 0xff;
         append(opcodes, word, 2);
     } else if (word >> 24 < COMPACT) {
-        /* That was a personality routine. Those of gcc, clang and Rust all go on in this way. */
+        /*
+         * The first word was a personality routine. Those of gcc, clang and Rust share this layout.
+         */
         word = cursor_u32(&extab);
         more_words = word >> 24;
         append(opcodes, word, 3);

@@ -39,7 +39,7 @@ static inline bool stack_holds(const struct stack_view *stack, uint64_t sp)
     return sp - stack->start <= stack->size + (stack_goes_on ? LARGEST_FRAME : 0);
 }
 
-/* The functions of a walk return this while all is well. */
+/* The functions of a walk return this as long as it can continue. */
 #define STACK_GOES_ON STACK_END_COUNT
 
 static inline enum stack_end stack_read(const struct stack_view *stack, uint64_t address,

@@ -1,4 +1,4 @@
-/* What symbols tell a reader of code: where functions lie, and what is ARM, Thumb or data. */
+/* What symbols tell the code analysis: where functions are, and what is ARM, Thumb or data. */
 #pragma once
 
 #include "host/objects/object.h"

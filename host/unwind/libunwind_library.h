@@ -23,5 +23,5 @@ struct libunwind_library {
                                      unw_proc_info_t *out, int need_unwind_info, void *argument);
 };
 
-/* The library then stays loaded: it has no way to give back its pools. */
+/* The library stays loaded, because it has no way to free its pools. */
 struct error *libunwind_library_load(struct libunwind_library *out);

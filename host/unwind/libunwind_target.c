@@ -142,8 +142,8 @@ unw_addr_space_t libunwind_target_create_space(const struct libunwind_library *l
                                  .access_fpreg = access_fpreg};
     unw_addr_space_t space = library->create_addr_space(&accessors, 0);
     /*
-     * Its cache is keyed by address alone. It would mix up processes, and take a function's first
-     * instruction for the return address of a call that ends the function before it.
+     * libunwind's cache is keyed by address alone. It would mix up processes, and take a function's
+     * first instruction for the return address of a call that ends the previous function.
      */
     if (space)
         library->set_caching_policy(space, UNW_CACHE_NONE);

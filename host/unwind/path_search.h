@@ -1,6 +1,6 @@
 /*
- * Follows every way on from a point in some code, each instruction once. Any call may never return,
- * and what follows it may be data or another function, so the ways with fewer calls come first.
+ * Follows every path from a point in some code, and visits each instruction once. A call may never
+ * return, and may be followed by data or another function, so paths with fewer calls come first.
  */
 #pragma once
 

@@ -12,7 +12,7 @@ static inline uint64_t load_word(const uint8_t *bytes, size_t word_size)
     return value;
 }
 
-/* What it finds is good for this step only, since generated code can change at any time. */
+/* The result is valid only for this step, since generated code can change at any time. */
 static bool find_slowly(const struct walk_input *input, uint64_t pc, struct recent_site *out)
 {
     struct site *site = pc ? sites_find_slowly(input->sites, &input->scope, pc, true) : NULL;
@@ -26,7 +26,7 @@ static inline __attribute__((always_inline)) size_t
 take_steps(const struct walk_input *input, const struct stack_view *stack, size_t word_size,
            struct quick_frame *out, struct walk *walk)
 {
-    /* Copies, because a store of a frame might otherwise change any of them. */
+    /* Local copies, or the compiler must assume that storing a frame changes them. */
     struct quick_frame frame = *out;
     struct sites *sites = input->sites;
     const uint8_t *bytes = stack->bytes;
@@ -71,7 +71,10 @@ void quick_walk(const struct walk_input *input, const struct stack_view *stack,
     const struct unwind_arch *arch = input->scope.arch;
     struct registers *registers = &state->registers;
     unsigned sp = registers_sp(arch->arch), fp = arch->fp;
-    /* A slot below an interrupted sp is not to be read, and below the leaf's none can be. */
+    /*
+     * Slots below an interrupted sp must not be read. Those below the leaf's sp are not in the
+     * snapshot.
+     */
     if ((state->interrupted && walk->count > 1) || state->all_registers || state->sp_is_guess ||
         !registers_has(registers, sp) || stack->size < stack->word_size)
         return;

@@ -15,9 +15,11 @@ struct recent_site {
 };
 
 struct sites {
-    /* By run-time address, for as long as a process's code stands still. */
+    /* Keyed by run-time address, and valid while the process's code is unchanged. */
     struct recent_site recent[1 << RECENT_SITE_BITS];
-    /* By the return address's place in its stack, which is known before the address is read. */
+    /*
+     * Keyed by the return address's slot in the stack, which is known before the address is read.
+     */
     struct recent_site by_slot[STACK_SLOTS];
     struct rulebook *book;
     VECTOR(struct site *) blocks;

@@ -96,7 +96,7 @@ static int compare_instructions(const void *left, const void *right)
     return COMPARE(a->address, b->address) ?: COMPARE(b->is_call, a->is_call);
 }
 
-/* Lists the sampled addresses, which is all that there will be without the code. */
+/* Lists the sampled addresses, which are all that can be shown without the code. */
 static void list_points(struct builder *builder)
 {
     vector_for_each (point, &builder->points) {

@@ -23,8 +23,8 @@ struct error *disassembler_create(struct disassembler **out);
 void disassembler_destroy(struct disassembler *disassembler);
 
 /*
- * One instruction of at most `size` bytes, which is not 0. What is none comes out as a directive
- * with its bytes. Call it in the order of addresses, so that Thumb's IT blocks are followed.
+ * Decodes one instruction of at most `size` bytes, which is not 0. Invalid bytes come out as a
+ * directive. Call it in the order of addresses, so that Thumb's IT blocks are followed.
  */
 struct decoded disassembler_decode(struct disassembler *disassembler, enum code_mode mode,
                                    const uint8_t *bytes, size_t size, uint64_t address);

@@ -38,7 +38,7 @@ static struct source_place keep_place(struct lister *lister, const struct source
                                  frame->line};
 }
 
-/* From what the symbolizer has just found. */
+/* Sets the instruction's source position from the symbolizer's latest result. */
 static void place_instruction(struct lister *lister, const struct code_part *part,
                               struct instruction *instruction)
 {
@@ -112,7 +112,7 @@ static bool list_part(struct lister *lister, struct code_part *part, uint64_t sh
         symbolizer_name(lister->symbolizer, lister->map.object, address, &lister->found);
         if (offset > last && lister->found.start != part->start)
             break;
-        /* An instruction begins at every sampled address, whatever was misread before it. */
+        /* Every sampled address starts an instruction, even if the bytes before it were misread. */
         while (sampled < end && sampled->address + shift <= address)
             sampled++;
         size_t room =

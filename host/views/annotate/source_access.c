@@ -39,7 +39,10 @@ static bool lies_under(const char *real, const char *folder)
     return !next || next == '/' || !strcmp(root, "/");
 }
 
-/* The user may have unpacked a stranger's program, so even an own build cannot name a key file. */
+/*
+ * The user may have unpacked a stranger's program, so even a local build must not be able to name a
+ * file such as a private key.
+ */
 static bool is_named_like_source(const char *real)
 {
     static const char endings[] =

@@ -1,6 +1,6 @@
 /*
- * Which files may be shown as source text. Their paths come from a profile or from debug
- * information, which a device or a stranger may have written, so a path alone gives no right.
+ * Decides which files may be shown as source text. Their paths come from a profile or from debug
+ * information, which a device or a stranger may have written, so a path alone is not trusted.
  */
 #pragma once
 

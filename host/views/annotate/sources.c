@@ -54,7 +54,7 @@ static char *locate(const struct sources *sources, const char *path)
 
 static struct error *read_text(struct sources *sources, struct source_file *file, const char *real)
 {
-    /* Merely opening some special files has effects. */
+    /* Opening some special files has side effects. */
     struct stat status;
     if (!stat(real, &status) && !S_ISREG(status.st_mode))
         return error_create("cannot read %s: it is not a regular file", file->path);

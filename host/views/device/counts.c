@@ -23,7 +23,7 @@ struct sheet {
     bool total, by_thread, by_cpu;
 };
 
-/* A part of a whole that is worth a remark, if both were counted in the same modes. */
+/* A ratio of two events that is worth showing, if both were counted in the same modes. */
 static const struct {
     const char *part, *whole, *remark;
     double factor;
@@ -166,13 +166,13 @@ static void add_count(const struct sheet *sheet, const struct count *count, stru
     add_remark(sheet, count, grid);
 }
 
-/* Readings of one moment are some microseconds apart. */
+/* Readings that are taken together are still some microseconds apart. */
 static bool was_shared(const struct count *count)
 {
     return count->running < count->enabled - count->enabled / 1000;
 }
 
-/* Most threads of a large program sleep through a count. */
+/* Most threads of a large program sleep for the whole measurement. */
 static bool is_left_out(const struct sheet *sheet, const struct count *count)
 {
     return sheet->by_thread && !count->enabled && !count->value;

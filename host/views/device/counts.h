@@ -20,7 +20,8 @@ struct counts_view {
 
     VECTOR(struct counted_event) events;
     uint64_t interval_start;
-    struct buffer totals; /* that message, kept until the command has had its say */
+    /* the message with the totals, held until the command's output has ended */
+    struct buffer totals;
 };
 
 /* Takes "started" and "counts", and ignores other messages. */

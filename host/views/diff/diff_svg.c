@@ -34,7 +34,7 @@ static uint32_t describe(const void *context, uint32_t node, struct buffer *deta
                   diff_growth_text(values).text, text_count(amounts[DIFF_BASE].samples).text,
                   text_count(amounts[DIFF_NEW].samples).text);
 
-    /* Two standard errors are taken off, or every narrow box would be bright by chance. */
+    /* Subtract two standard errors, or every narrow box would be coloured by chance. */
     double change =
         (values[DIFF_NEW] - values[DIFF_BASE]) / fmax(values[DIFF_BASE], values[DIFF_NEW]);
     double noise = 4 / sqrt((double)(amounts[DIFF_BASE].samples + amounts[DIFF_NEW].samples));

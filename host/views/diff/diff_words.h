@@ -1,4 +1,4 @@
-/* What every format of a diff says alike. The caller frees each string, and makes it safe. */
+/* Phrases that all formats of a diff share. The caller frees each string, and escapes it. */
 #pragma once
 
 #include "host/output/text.h"
@@ -26,7 +26,7 @@ char *diff_describe_growth(const struct diff *diff, const struct diff_function *
 /* A sentence or two that opens with the outcome. */
 char *diff_describe_outcome(const struct diff *diff);
 
-/* How many of the ranking's first functions the outcome rests on. */
+/* How many functions at the top of the ranking cause the outcome. */
 size_t diff_accused(const struct diff *diff);
 
 /* How many of them a layout shows. Untested ones count only if `all`. */

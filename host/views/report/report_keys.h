@@ -1,4 +1,4 @@
-/* What a report's rows can be told apart by, and how each key is shown. */
+/* The sort keys that distinguish a report's rows, and how each is shown. */
 #pragma once
 
 #include "host/analysis/spots.h"

@@ -1,4 +1,4 @@
-/* One event's part of a report, between working it out and showing it. */
+/* One event's part of a report, computed and ready to print. */
 #pragma once
 
 #include "host/views/report/report.h"

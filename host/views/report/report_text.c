@@ -60,7 +60,9 @@ static void add_row(const struct report_section *section, struct grid *grid,
         options->keys.items[i]->add_cell(grid, &subject);
 }
 
-/* Only a fork indents: an only child stands right under its parent, so deep stacks stay narrow. */
+/*
+ * Only a fork indents. An only child is printed right under its parent, so deep stacks stay narrow.
+ */
 static void add_tree(const struct report_section *section, struct grid *grid)
 {
     static const char *const guides[2][3] = {{"|- ", "`- ", "|  "}, {"├─ ", "└─ ", "│  "}};

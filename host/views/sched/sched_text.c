@@ -23,7 +23,7 @@ static struct short_text milliseconds(uint64_t nanoseconds)
     return result;
 }
 
-/* Cut, as perf and simpleperf print a time, so that it can be searched for in their output. */
+/* Truncated as perf and simpleperf print a time, so that it can be found in their output. */
 static struct short_text seconds(uint64_t time)
 {
     struct short_text result;
