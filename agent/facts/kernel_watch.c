@@ -15,7 +15,7 @@
 #include "shared/perf/kallsyms.h"
 
 enum { KERNEL_UEVENTS = 1, MAX_LINE_SIZE = 2048, MAX_KSYMBOLS = 1 << 16, MAX_ATTEMPTS = 2 };
-enum { LINES_PER_GLANCE = 512, PAUSE_MS = 100 };
+enum { LINES_PER_CHECK = 512, PAUSE_MS = 100 };
 
 struct kernel_watch {
     char *root;
@@ -164,7 +164,7 @@ struct reading {
     const struct fact_sink *sink;
     FILE *file;
     uint64_t lines, paused_at;
-    uint64_t changes_at_glance;
+    uint64_t changes_at_check;
     uint64_t changes_before; /* of the modules, before the lines now buffered were read */
     char line[MAX_LINE_SIZE];
     struct kallsyms_symbol symbol;
@@ -183,11 +183,11 @@ static void reading_deinit(struct reading *reading)
 
 static void pause_if_due(struct reading *reading)
 {
-    if (++reading->lines % LINES_PER_GLANCE)
+    if (++reading->lines % LINES_PER_CHECK)
         return;
     struct kernel_watch *watch = reading->watch;
-    reading->changes_before = reading->changes_at_glance;
-    reading->changes_at_glance = watch->modules.changes;
+    reading->changes_before = reading->changes_at_check;
+    reading->changes_at_check = watch->modules.changes;
     if (clock_now() - reading->paused_at < PAUSE_MS * NS_PER_MS)
         return;
     scan(watch, reading->sink);
@@ -279,7 +279,7 @@ static void send_symbols(struct kernel_watch *watch, const struct fact_sink *sin
         .watch = watch, .sink = sink, .file = open_kallsyms(watch), .paused_at = clock_now()};
     if (!reading.file)
         return;
-    reading.changes_before = reading.changes_at_glance = watch->modules.changes;
+    reading.changes_before = reading.changes_at_check = watch->modules.changes;
     bool first = !watch->core_sent;
     read_core(watch, &reading, sink);
     if (!read_modules(watch, &reading, sink))

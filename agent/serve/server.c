@@ -13,7 +13,7 @@
 #include "shared/signals/stop_signals.h"
 #include "shared/wire/protocol.h"
 
-enum { MAX_STRANGERS = 32, MAX_HOSTS = 64, MAX_SESSIONS = 8 };
+enum { MAX_HANDSHAKES = 32, MAX_HOSTS = 64, MAX_SESSIONS = 8 };
 enum { FIRST_REDIAL_MS = 10, REDIAL_MS = 1000, REFUSED_REDIAL_MS = 10000 };
 
 /* A connected host, a session that waits for its host, or both. */
@@ -246,12 +246,12 @@ static struct link_options add_peer(struct server *server)
 }
 
 /* Drops connections that have not finished their handshake, to make room for new ones. */
-static void limit_strangers(struct server *server)
+static void limit_handshakes(struct server *server)
 {
-    size_t strangers = 0;
+    size_t handshakes = 0;
     for (size_t i = server->peers.count; i--;) {
         struct peer *peer = server->peers.items[i];
-        if (peer->link && !link_peer_key(peer->link) && ++strangers >= MAX_STRANGERS)
+        if (peer->link && !link_peer_key(peer->link) && ++handshakes >= MAX_HANDSHAKES)
             remove_peer(peer);
     }
 }
@@ -261,7 +261,7 @@ static void on_connection(uv_stream_t *listener, int status)
     struct server *server = listener->data;
     if (status < 0)
         return;
-    limit_strangers(server);
+    limit_handshakes(server);
     struct link_options options = add_peer(server);
     ((struct peer *)options.context)->link = link_accept(&server->listener, &options);
 }
@@ -333,7 +333,7 @@ struct error *server_listen(struct server *server, const char *endpoint)
     uv_tcp_init(server->options.loop, &server->listener);
     int status = uv_tcp_bind(&server->listener, address, 0);
     if (!status)
-        status = uv_listen((uv_stream_t *)&server->listener, MAX_STRANGERS, on_connection);
+        status = uv_listen((uv_stream_t *)&server->listener, MAX_HANDSHAKES, on_connection);
     if (status)
         return error_remedy(error_errno(-status, "cannot listen on %s", endpoint),
                             "choose another address or port");
@@ -371,7 +371,7 @@ struct error *server_listen_on(struct server *server, int listener)
     uv_tcp_init(server->options.loop, &server->listener);
     int status = uv_tcp_open(&server->listener, listener);
     if (!status)
-        status = uv_listen((uv_stream_t *)&server->listener, MAX_STRANGERS, on_connection);
+        status = uv_listen((uv_stream_t *)&server->listener, MAX_HANDSHAKES, on_connection);
     return status ? error_errno(-status, "cannot listen") : NULL;
 }
 

@@ -6,29 +6,29 @@
 #include "host/profile/timeline.h"
 #include "shared/base/sort.h"
 
-struct roster {
+struct thread_index {
     struct sched_analysis *analysis;
     struct table item_by_tid, thread_by_tid; /* 1 + an index, of the profile's and of our own */
 };
 
-static void roster_deinit(struct roster *roster)
+static void thread_index_deinit(struct thread_index *thread_index)
 {
-    table_deinit(&roster->item_by_tid);
-    table_deinit(&roster->thread_by_tid);
+    table_deinit(&thread_index->item_by_tid);
+    table_deinit(&thread_index->thread_by_tid);
 }
 
-static struct sched_thread *thread_of(struct roster *roster, uint32_t tid)
+static struct sched_thread *thread_of(struct thread_index *thread_index, uint32_t tid)
 {
-    struct sched_analysis *analysis = roster->analysis;
-    size_t known = table_get(&roster->thread_by_tid, tid);
+    struct sched_analysis *analysis = thread_index->analysis;
+    size_t known = table_get(&thread_index->thread_by_tid, tid);
     if (known)
         return &analysis->threads.items[known - 1];
-    size_t item = table_get(&roster->item_by_tid, tid);
+    size_t item = table_get(&thread_index->item_by_tid, tid);
     struct profile_thread task =
         item ? analysis->profile->threads.items[item - 1]
              : (struct profile_thread){
                    .pid = tid, .tid = tid, .process = "[unknown]", .name = "[unknown]"};
-    table_put(&roster->thread_by_tid, tid, analysis->threads.count + 1);
+    table_put(&thread_index->thread_by_tid, tid, analysis->threads.count + 1);
     return vector_push(&analysis->threads, (struct sched_thread){.task = task});
 }
 
@@ -91,12 +91,14 @@ static void add_stretches(struct sched_thread *thread, const struct stretch *str
 static void collect_threads(struct sched_analysis *analysis)
 {
     const struct profile *profile = analysis->profile;
-    AUTO(roster_deinit) struct roster roster = {analysis, timeline_threads_by_tid(profile), {0}};
+    AUTO(thread_index_deinit)
+    struct thread_index thread_index = {analysis, timeline_threads_by_tid(profile), {0}};
     sched_for_each (record, &profile->sched) {
         if (record->kind == SCHED_RAN)
-            run_times_add(&thread_of(&roster, record->tid)->runs, record->time, record->value);
+            run_times_add(&thread_of(&thread_index, record->tid)->runs, record->time,
+                          record->value);
         if (record->kind == SCHED_PREEMPTED)
-            thread_of(&roster, record->tid)->preemptions++;
+            thread_of(&thread_index, record->tid)->preemptions++;
         analysis->has_wake_ups |= record->kind == SCHED_WOKEN;
         analysis->has_switches |= record->kind == SCHED_IN;
     }
@@ -111,7 +113,7 @@ static void collect_threads(struct sched_analysis *analysis)
         uint32_t tid = next->tid;
         for (; next && next->tid == tid; next = row_reader_next(&reader))
             vector_push(&own, *next);
-        add_stretches(thread_of(&roster, tid), own.items, own.count);
+        add_stretches(thread_of(&thread_index, tid), own.items, own.count);
     }
 }
 

@@ -4,8 +4,8 @@
  */
 #include <inttypes.h>
 
-#include "host/export/lanes.h"
 #include "host/export/sample_paths.h"
+#include "host/export/tracks.h"
 #include "host/output/markup.h"
 #include "host/views/summary/caveats.h"
 
@@ -54,31 +54,31 @@ static uint32_t shared_depth(const struct path_tree *tree, uint32_t a, uint32_t 
 
 /* An event that is not time has no duration: its sample lasts up to the next one, if that is near.
  */
-static uint64_t duration_of(const struct trace *trace, const struct lane *lane, size_t index)
+static uint64_t duration_of(const struct trace *trace, const struct track *track, size_t index)
 {
-    struct profile_sample sample = *lane_sample(lane, index);
+    struct profile_sample sample = *track_sample(track, index);
     if (trace->is_time)
         return sample.period;
     uint64_t gap =
-        index + 1 < lane->count ? lane_sample(lane, index + 1)->time - sample.time : UINT64_MAX;
+        index + 1 < track->count ? track_sample(track, index + 1)->time - sample.time : UINT64_MAX;
     return gap / 2 < trace->interval ? gap : trace->interval;
 }
 
 /* A span lasts exactly its duration, so that totals hold. It moves to absorb the timer's jitter. */
-static struct row_list lay_out(struct trace *trace, const struct lane *lane)
+static struct row_list lay_out(struct trace *trace, const struct track *track)
 {
     struct row_list spans;
     row_list_init(&spans, &spans_layout);
     struct span previous = {0};
-    for (size_t i = 0; i < lane->count; i++) {
-        const struct profile_sample *sample = lane_sample(lane, i);
+    for (size_t i = 0; i < track->count; i++) {
+        const struct profile_sample *sample = track_sample(track, i);
         struct span span = {.from = time_since(trace->start, sample->time),
                             .node = sample_paths_place(&trace->paths, PATH_ROOT, sample)};
         if (i && span.from < previous.to + trace->interval / 2) {
             span.from = previous.to;
             span.shared = shared_depth(&trace->paths.tree, previous.node, span.node);
         }
-        span.to = span.from + duration_of(trace, lane, i);
+        span.to = span.from + duration_of(trace, track, i);
         previous = *(struct span *)row_list_push(&spans, &span, sizeof(span));
     }
     return spans;
@@ -90,8 +90,8 @@ struct extent {
     size_t samples;
 };
 
-static void write_slice(struct trace *trace, const struct lane *lane, uint32_t spot, uint64_t from,
-                        struct extent extent)
+static void write_slice(struct trace *trace, const struct track *track, uint32_t spot,
+                        uint64_t from, struct extent extent)
 {
     if (++trace->slices == MANY_SLICES)
         warning_emit(trace->warnings, "the trace has millions of slices, and may be too large to "
@@ -104,7 +104,7 @@ static void write_slice(struct trace *trace, const struct lane *lane, uint32_t s
             ",\n{\"ph\":\"X\",\"name\":%s,\"cat\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64
             ",\"dur\":%" PRIu64,
             trace->names[spot], spot_kind_name(sample_paths_kind(&trace->paths, spot)),
-            (int32_t)lane->thread.pid, (int32_t)lane->thread.tid, microseconds(from),
+            (int32_t)track->thread.pid, (int32_t)track->thread.tid, microseconds(from),
             microseconds(extent.to) - microseconds(from));
     if (!trace->is_time)
         fprintf(trace->out, ",\"args\":{\"samples\":%zu}", extent.samples);
@@ -112,9 +112,9 @@ static void write_slice(struct trace *trace, const struct lane *lane, uint32_t s
 }
 
 /* In order of their starts, callers first: that is how consumers nest slices of equal extent. */
-static void write_slices(struct trace *trace, const struct lane *lane)
+static void write_slices(struct trace *trace, const struct track *track)
 {
-    AUTO(row_list_deinit) struct row_list spans = lay_out(trace, lane);
+    AUTO(row_list_deinit) struct row_list spans = lay_out(trace, track);
     /* A second reader looks past the first one's block, which is then not unpacked again. */
     ROW_READER(near, &spans);
     ROW_READER(far, &spans);
@@ -136,7 +136,7 @@ static void write_slices(struct trace *trace, const struct lane *lane)
             vector_push(&opening, extent);
         }
         for (size_t depth = span.shared; opening.count; depth++)
-            write_slice(trace, lane, path.items[depth], span.from, opening.items[--opening.count]);
+            write_slice(trace, track, path.items[depth], span.from, opening.items[--opening.count]);
     }
 }
 
@@ -149,18 +149,18 @@ static void write_name(FILE *out, const char *kind, const struct profile_thread 
     fputs("}}", out);
 }
 
-static void write_names(const struct lanes *lanes, FILE *out)
+static void write_names(const struct tracks *tracks, FILE *out)
 {
-    if (!lanes->all.count)
+    if (!tracks->all.count)
         write_name(out, "process_name", &(struct profile_thread){0}, "This profile is empty");
-    vector_for_each (lane, &lanes->all) {
-        bool is_first = lane == lanes->all.items;
-        if (is_first || lane[-1].thread.pid != lane->thread.pid) {
+    vector_for_each (track, &tracks->all) {
+        bool is_first = track == tracks->all.items;
+        if (is_first || track[-1].thread.pid != track->thread.pid) {
             fputs(is_first ? "" : ",\n", out);
-            write_name(out, "process_name", &lane->thread, lane->thread.process);
+            write_name(out, "process_name", &track->thread, track->thread.process);
         }
         fputs(",\n", out);
-        write_name(out, "thread_name", &lane->thread, lane->thread.name);
+        write_name(out, "thread_name", &track->thread, track->thread.name);
     }
 }
 
@@ -180,11 +180,11 @@ static void write_markers(const struct trace *trace, const struct profile_thread
 struct error *export_trace(const struct profile *profile, const struct export_options *options,
                            FILE *out)
 {
-    AUTO(lanes_deinit) struct lanes lanes;
-    lanes_init(&lanes, profile, options->event);
+    AUTO(tracks_deinit) struct tracks tracks;
+    tracks_init(&tracks, profile, options->event);
     struct trace trace = {.profile = profile,
                           .start = profile_start_time(profile),
-                          .interval = lanes_interval(&lanes, profile),
+                          .interval = tracks_interval(&tracks, profile),
                           .is_time = export_event(profile, options)->is_time,
                           .warnings = &options->warnings,
                           .out = out};
@@ -193,11 +193,11 @@ struct error *export_trace(const struct profile *profile, const struct export_op
     trace.names = names;
 
     fputs("{\"traceEvents\":[\n", out);
-    write_names(&lanes, out);
-    vector_for_each (lane, &lanes.all)
-        write_slices(&trace, lane);
-    if (lanes.all.count)
-        write_markers(&trace, &lanes.all.items[0].thread);
+    write_names(&tracks, out);
+    vector_for_each (track, &tracks.all)
+        write_slices(&trace, track);
+    if (tracks.all.count)
+        write_markers(&trace, &tracks.all.items[0].thread);
     fputs("\n],\"displayTimeUnit\":\"ms\",\"otherData\":", out);
     struct json_object *other = json_object_new_object();
     json_put_string(other, "event", export_event(profile, options)->name);

@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 #include "host/analysis/numbering.h"
-#include "host/export/lanes.h"
 #include "host/export/sample_paths.h"
+#include "host/export/tracks.h"
 #include "host/output/markup.h"
 
 enum { FORMAT_VERSION = 49, GECKO_VERSION = 29, RESOURCE_LIBRARY = 1, PHASE_INSTANT = 0 };
@@ -132,24 +132,25 @@ static size_t open_table(FILE *out, const char *name, size_t length)
 }
 
 static void write_samples(struct firefox *firefox, struct thread_tables *tables,
-                          const struct lane *lane)
+                          const struct track *track)
 {
     FILE *out = firefox->out;
-    size_t count = open_table(out, "samples", lane->count);
-    COLUMN(out, "stack", count, write_index(out, stack_of(firefox, tables, lane_sample(lane, i))));
+    size_t count = open_table(out, "samples", track->count);
+    COLUMN(out, "stack", count,
+           write_index(out, stack_of(firefox, tables, track_sample(track, i))));
     COLUMN(out, "time", count,
-           write_milliseconds(out, time_since(firefox->start, lane_sample(lane, i)->time)));
+           write_milliseconds(out, time_since(firefox->start, track_sample(track, i)->time)));
     const struct profile_event *event = export_event(firefox->profile, firefox->options);
     /* The activity graph is scaled by this, which would make waits invisible. */
     if (event->is_time && !event->has_waits)
         COLUMN(out, "threadCPUDelta", count,
-               fprintf(out, "%" PRIu64, lane_sample(lane, i)->period));
+               fprintf(out, "%" PRIu64, track_sample(track, i)->period));
     bool by_period = firefox->options->by_period, is_time = by_period && event->is_time;
     fprintf(out, ",\"weightType\":\"%s\"", is_time ? "tracing-ms" : "samples");
     if (is_time)
-        COLUMN(out, "weight", count, write_milliseconds(out, lane_sample(lane, i)->period));
+        COLUMN(out, "weight", count, write_milliseconds(out, track_sample(track, i)->period));
     else if (by_period)
-        COLUMN(out, "weight", count, fprintf(out, "%" PRIu64, lane_sample(lane, i)->period));
+        COLUMN(out, "weight", count, fprintf(out, "%" PRIu64, track_sample(track, i)->period));
     else
         fputs(",\"weight\":null", out);
 }
@@ -245,23 +246,23 @@ static void write_markers(const struct firefox *firefox, struct thread_tables *t
     write_constant(out, "data", count, "null");
 }
 
-static void write_thread(struct firefox *firefox, const struct lane *lane, bool with_markers)
+static void write_thread(struct firefox *firefox, const struct track *track, bool with_markers)
 {
     FILE *out = firefox->out;
     AUTO(thread_tables_deinit) struct thread_tables tables = {0};
     fputs("{\"name\":", out);
-    json_write_string(out, lane->thread.name);
+    json_write_string(out, track->thread.name);
     fputs(",\"processName\":", out);
-    json_write_string(out, lane->thread.process);
+    json_write_string(out, track->thread.process);
     fprintf(out,
             ",\"pid\":\"%d\",\"tid\":%d,\"isMainThread\":%s,\"processType\":\"default\","
             "\"processStartupTime\":0,\"processShutdownTime\":null,\"registerTime\":0,"
             "\"unregisterTime\":null,\"pausedRanges\":[],\n\"nativeSymbols\":{\"length\":0,"
             "\"libIndex\":[],\"address\":[],\"name\":[],\"functionSize\":[]",
-            (int32_t)lane->thread.pid, (int32_t)lane->thread.tid,
-            lane->thread.pid == lane->thread.tid ? "true" : "false");
+            (int32_t)track->thread.pid, (int32_t)track->thread.tid,
+            track->thread.pid == track->thread.tid ? "true" : "false");
     /* Each table adds the rows that it needs to the next. */
-    write_samples(firefox, &tables, lane);
+    write_samples(firefox, &tables, track);
     write_stacks(firefox, &tables);
     write_frames(firefox, &tables);
     write_functions(firefox, &tables);
@@ -327,21 +328,21 @@ static void write_meta(const struct firefox *firefox)
 struct error *export_firefox(const struct profile *profile, const struct export_options *options,
                              FILE *out)
 {
-    AUTO(lanes_deinit) struct lanes lanes;
-    lanes_init(&lanes, profile, options->event);
+    AUTO(tracks_deinit) struct tracks tracks;
+    tracks_init(&tracks, profile, options->event);
     struct firefox firefox = {.profile = profile,
                               .options = options,
                               .start = profile_start_time(profile),
-                              .interval = lanes_interval(&lanes, profile),
+                              .interval = tracks_interval(&tracks, profile),
                               .out = out};
     /* The profiler refuses a file that has no thread. */
-    if (!lanes.all.count)
-        vector_push(&lanes.all,
-                    (struct lane){.thread = {.process = "This profile is empty", .name = "empty"}});
+    if (!tracks.all.count)
+        vector_push(&tracks.all, (struct track){.thread = {.process = "This profile is empty",
+                                                           .name = "empty"}});
     sample_paths_init(&firefox.paths, profile, options, GRAIN_LINE);
     write_meta(&firefox);
     COLUMN(out, "libs", profile->files.count - 1, write_library(&profile->files.items[i + 1], out));
-    COLUMN(out, "threads", lanes.all.count, write_thread(&firefox, &lanes.all.items[i], i == 0));
+    COLUMN(out, "threads", tracks.all.count, write_thread(&firefox, &tracks.all.items[i], i == 0));
     fputs("}\n", out);
     sample_paths_deinit(&firefox.paths);
     return NULL;

@@ -1,8 +1,8 @@
 /* speedscope's own JSON: a sampled profile for each thread, in order of time. */
 #include <inttypes.h>
 
-#include "host/export/lanes.h"
 #include "host/export/sample_paths.h"
+#include "host/export/tracks.h"
 #include "host/output/markup.h"
 
 struct speedscope {
@@ -35,12 +35,12 @@ static uint64_t weight_of(const struct speedscope *scope, const struct profile_s
 }
 
 /* Successive samples of one stack become one. Returns their weight, and moves `next` past them. */
-static uint64_t take_run(struct speedscope *scope, const struct lane *lane, size_t *next,
+static uint64_t take_run(struct speedscope *scope, const struct track *track, size_t *next,
                          uint32_t *node)
 {
     uint64_t weight = 0;
-    for (size_t first = *next; *next < lane->count; ++*next) {
-        const struct profile_sample *sample = lane_sample(lane, *next);
+    for (size_t first = *next; *next < track->count; ++*next) {
+        const struct profile_sample *sample = track_sample(track, *next);
         uint32_t own = sample_paths_place(&scope->paths, PATH_ROOT, sample);
         if (*next > first && own != *node)
             break;
@@ -51,7 +51,7 @@ static uint64_t take_run(struct speedscope *scope, const struct lane *lane, size
 }
 
 /* Returns its weight. */
-static uint64_t write_lane(struct speedscope *scope, const char *name, const struct lane *lane)
+static uint64_t write_track(struct speedscope *scope, const char *name, const struct track *track)
 {
     FILE *out = scope->out;
     bool is_time =
@@ -62,17 +62,17 @@ static uint64_t write_lane(struct speedscope *scope, const char *name, const str
     fputs(",\"samples\":[", out);
     AUTO_VECTOR spot_path path = {0};
     uint32_t node = PATH_ROOT;
-    for (size_t next = 0; next < lane->count && !ferror(out);) {
+    for (size_t next = 0; next < track->count && !ferror(out);) {
         fputs(next ? "," : "", out);
-        take_run(scope, lane, &next, &node);
+        take_run(scope, track, &next, &node);
         path_tree_labels(&scope->paths.tree, node, &path);
         write_stack(scope, &path);
     }
     fputs("],\"weights\":[", out);
     uint64_t total = 0;
-    for (size_t next = 0; next < lane->count && !ferror(out);) {
+    for (size_t next = 0; next < track->count && !ferror(out);) {
         fputs(next ? "," : "", out);
-        uint64_t weight = take_run(scope, lane, &next, &node);
+        uint64_t weight = take_run(scope, track, &next, &node);
         json_write_uint(out, weight);
         total += weight;
     }
@@ -81,21 +81,21 @@ static uint64_t write_lane(struct speedscope *scope, const char *name, const str
 }
 
 /* Returns the index of the heaviest. */
-static size_t write_lanes(struct speedscope *scope)
+static size_t write_tracks(struct speedscope *scope)
 {
-    AUTO(lanes_deinit) struct lanes lanes;
-    lanes_init(&lanes, scope->profile, scope->options->event);
+    AUTO(tracks_deinit) struct tracks tracks;
+    tracks_init(&tracks, scope->profile, scope->options->event);
     /* speedscope refuses a file that has no profile. */
-    if (!lanes.all.count)
-        write_lane(scope, "This profile is empty", &(struct lane){0});
+    if (!tracks.all.count)
+        write_track(scope, "This profile is empty", &(struct track){0});
     size_t heaviest = 0;
     uint64_t most = 0;
-    for (size_t i = 0; i < lanes.all.count; i++) {
-        const struct profile_thread *thread = &lanes.all.items[i].thread;
+    for (size_t i = 0; i < tracks.all.count; i++) {
+        const struct profile_thread *thread = &tracks.all.items[i].thread;
         AUTO_FREE char *name = must_format("%s/%s (%d/%d)", thread->process, thread->name,
                                            (int32_t)thread->pid, (int32_t)thread->tid);
         fputs(i ? ",\n" : "", scope->out);
-        uint64_t weight = write_lane(scope, name, &lanes.all.items[i]);
+        uint64_t weight = write_track(scope, name, &tracks.all.items[i]);
         if (weight > most) {
             most = weight;
             heaviest = i;
@@ -133,7 +133,7 @@ struct error *export_speedscope(const struct profile *profile, const struct expo
     AUTO_FREE char *title = export_title(profile);
     json_write_string(out, title);
     fputs(",\"profiles\":[\n", out);
-    size_t heaviest = write_lanes(&scope);
+    size_t heaviest = write_tracks(&scope);
     fprintf(out, "\n],\"activeProfileIndex\":%zu,\"shared\":{\"frames\":[\n", heaviest);
     for (size_t i = 0; i < scope.frames.count; i++) {
         fputs(i ? ",\n" : "", out);

@@ -5,7 +5,7 @@
 #include "shared/base/clock.h"
 #include "shared/link/endpoint.h"
 
-enum { TICK_MS = 250, MAX_STRANGERS = 256 };
+enum { TICK_MS = 250, MAX_HANDSHAKES = 256 };
 static const uint64_t rest_after_failure = 10 * NS_PER_SECOND;
 
 /* A link that no recording has taken over. */
@@ -28,7 +28,7 @@ struct lab {
     uv_tcp_t listener;
     uv_timer_t timer;
     struct device *devices;                /* one for each key */
-    VECTOR(struct caller *) strangers;     /* those yet to greet, oldest first */
+    VECTOR(struct caller *) handshakes;    /* those yet to greet, oldest first */
     VECTOR(struct lab_recording *) living; /* older ones of a device too */
     VECTOR(struct lab_recording *) done;
     size_t failures;
@@ -45,9 +45,9 @@ static const char *name_of(const struct lab *lab, const struct device *device)
 static void forget_stranger(struct caller *caller)
 {
     struct lab *lab = caller->lab;
-    for (size_t i = lab->strangers.count; i--;) {
-        if (lab->strangers.items[i] == caller)
-            vector_splice(&lab->strangers, i, 1, 0);
+    for (size_t i = lab->handshakes.count; i--;) {
+        if (lab->handshakes.items[i] == caller)
+            vector_splice(&lab->handshakes, i, 1, 0);
     }
 }
 
@@ -161,15 +161,15 @@ static void on_connection(uv_stream_t *listener, int status)
     struct lab *lab = listener->data;
     if (status < 0)
         return;
-    if (lab->strangers.count >= MAX_STRANGERS + lab->options.key_count)
-        caller_destroy(lab->strangers.items[0]);
+    if (lab->handshakes.count >= MAX_HANDSHAKES + lab->options.key_count)
+        caller_destroy(lab->handshakes.items[0]);
     struct caller *caller = must_calloc(1, sizeof(*caller));
     caller->lab = lab;
     caller->link =
         link_accept(&lab->listener, &(struct link_options){&handler, caller, lab->options.keys,
                                                            lab->options.key_count});
     caller->address = link_peer_address(caller->link);
-    vector_push(&lab->strangers, caller);
+    vector_push(&lab->handshakes, caller);
 }
 
 static void tend_device(struct lab *lab, struct device *device)
@@ -285,8 +285,8 @@ void lab_stop(struct lab *lab, int signal)
         return;
     lab->stopping = true;
     uv_close((uv_handle_t *)&lab->listener, NULL);
-    while (lab->strangers.count)
-        caller_destroy(lab->strangers.items[0]);
+    while (lab->handshakes.count)
+        caller_destroy(lab->handshakes.items[0]);
     for (size_t i = 0; i < lab->options.key_count; i++)
         caller_destroy(lab->devices[i].waiting);
     vector_for_each (recording, &lab->living)
@@ -305,7 +305,7 @@ size_t lab_destroy(struct lab *lab)
     free_done(lab);
     vector_deinit(&lab->done);
     vector_deinit(&lab->living);
-    vector_deinit(&lab->strangers);
+    vector_deinit(&lab->handshakes);
     archive_deinit(&lab->archive);
     free(lab->devices);
     free(lab);

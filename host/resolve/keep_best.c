@@ -5,7 +5,7 @@
 #include "host/profile/stored.h"
 
 /* How the host's copies of a file compare with those that the stored profile was made with. */
-enum standing {
+enum file_quality {
     AT_HAND,
     POORER, /* it has the code, but fewer symbols or no lines */
     LOST,   /* it has no code, so the new frames hold file offsets; or it is another build */
@@ -19,7 +19,7 @@ struct merger {
     const struct profile *old;
     const struct pipeline_options *options;
     uint32_t *files;      /* by old index, the fresh one */
-    uint8_t *standings;   /* by fresh index */
+    uint8_t *quality;     /* by fresh index */
     uint32_t *twins;      /* by old frame, 1 + the fresh frame of the same address, or 0 */
     struct table stacks;  /* by old stack, its copy */
     struct table spliced; /* by fresh and old stack, 1 + the result */
@@ -29,7 +29,7 @@ struct merger {
 static void merger_deinit(struct merger *merger)
 {
     free(merger->files);
-    free(merger->standings);
+    free(merger->quality);
     free(merger->twins);
     table_deinit(&merger->stacks);
     table_deinit(&merger->spliced);
@@ -79,7 +79,7 @@ static void compare_files(struct merger *merger)
     }
     AUTO_FREE uint8_t *then = knowledge_by_file(old, !merger->options->no_inline);
     AUTO_FREE uint8_t *now = knowledge_by_file(fresh, !merger->options->no_inline);
-    merger->standings = must_calloc(fresh->files.count, sizeof(*merger->standings));
+    merger->quality = must_calloc(fresh->files.count, sizeof(*merger->quality));
     for (size_t i = 0; i < old->files.count; i++) {
         const struct profile_file *file = &old->files.items[i];
         uint32_t ours = merger->files[i];
@@ -88,9 +88,9 @@ static void compare_files(struct merger *merger)
         if (file->kind == FILE_JIT)
             continue;
         if (file->kind == FILE_USER && then[i] && !now[ours] && symbols == SYMBOLS_NONE)
-            merger->standings[ours] = LOST;
+            merger->quality[ours] = LOST;
         else if (symbols < file->symbols || (then[i] == KNOWS_LINES && now[ours] < KNOWS_LINES))
-            merger->standings[ours] = POORER;
+            merger->quality[ours] = POORER;
     }
 }
 
@@ -134,10 +134,10 @@ static void find_other_builds(struct merger *merger)
                                       *theirs = function_of(old, &old->frames.items[i]);
         const struct profile_file *file = &fresh->files.items[frame->file];
         if (ours->start == theirs->start || !ours->start || !theirs->start ||
-            file->kind != FILE_USER || merger->standings[frame->file] == LOST ||
+            file->kind != FILE_USER || merger->quality[frame->file] == LOST ||
             profile_function_is_nameless(fresh, ours) || profile_function_is_nameless(old, theirs))
             continue;
-        merger->standings[frame->file] = LOST;
+        merger->quality[frame->file] = LOST;
         warning_emit(&merger->options->warnings,
                      "the copy of %s that is at hand has its functions elsewhere, so it is another "
                      "build; the stored names are kept",
@@ -167,11 +167,11 @@ static void keep_names(struct merger *merger)
     bool lines = !merger->options->no_inline;
     for (size_t i = 0; i < merger->old->frames.count; i++) {
         const struct profile_frame *from = &merger->old->frames.items[i];
-        enum standing standing = merger->standings[merger->files[from->file]];
-        if (standing == LOST)
+        enum file_quality quality = merger->quality[merger->files[from->file]];
+        if (quality == LOST)
             merger->twins[i] = 0;
         uint32_t twin = merger->twins[i];
-        if (twin && standing == POORER &&
+        if (twin && quality == POORER &&
             knowledge_of(merger->old, from, lines) >
                 knowledge_of(merger->fresh, &merger->fresh->frames.items[twin - 1], lines))
             copy_names(merger, from, twin - 1);
@@ -206,15 +206,15 @@ static uint32_t copy_stack(struct merger *merger, uint32_t node)
 }
 
 /* Whether the new walk lacked something at this frame that the old one had. */
-static bool is_handicapped(const struct merger *merger, const struct profile_sample *fresh,
-                           uint32_t node, uint32_t old_node)
+static bool lacked_file(const struct merger *merger, const struct profile_sample *fresh,
+                        uint32_t node, uint32_t old_node)
 {
-    enum standing standing = merger->standings[leaf_of(merger->fresh, node)->file];
+    enum file_quality quality = merger->quality[leaf_of(merger->fresh, node)->file];
     bool stops_sooner = stack_end_is_cut(fresh->end) &&
                         merger->fresh->stacks.items[node].parent == PROFILE_EMPTY_STACK &&
                         merger->old->stacks.items[old_node].parent != PROFILE_EMPTY_STACK;
-    return standing == LOST ||
-           (stops_sooner && (standing == POORER || fresh->end == STACK_FILE_MISSING));
+    return quality == LOST ||
+           (stops_sooner && (quality == POORER || fresh->end == STACK_FILE_MISSING));
 }
 
 /*
@@ -232,8 +232,7 @@ static uint32_t find_takeover(struct merger *merger, const struct profile_sample
                   old_node = merger->old->stacks.items[old_node].parent) {
         const struct profile_frame *ours = leaf_of(merger->fresh, node),
                                    *theirs = leaf_of(merger->old, old_node);
-        if (ours->file == merger->files[theirs->file] &&
-            is_handicapped(merger, fresh, node, old_node))
+        if (ours->file == merger->files[theirs->file] && lacked_file(merger, fresh, node, old_node))
             return old_node;
         if (!is_same_place(merger, ours, theirs))
             break;
@@ -290,7 +289,7 @@ static void keep_stacks(struct merger *merger)
 {
     bool all_at_hand = true, lacks_files = false;
     for (size_t i = 0; i < merger->fresh->files.count; i++)
-        all_at_hand &= merger->standings[i] == AT_HAND;
+        all_at_hand &= merger->quality[i] == AT_HAND;
     sums_for_each (sum, merger->fresh)
         lacks_files |= sum->like.end == STACK_FILE_MISSING;
     if (all_at_hand && !lacks_files)

@@ -17,7 +17,7 @@ struct count {
     double scale; /* or 0 */
 };
 
-struct sheet {
+struct count_table {
     VECTOR(struct count) counts; /* those of one place lie together */
     uint64_t from, to;
     bool total, by_thread, by_cpu;
@@ -38,24 +38,24 @@ static const struct {
 };
 
 static void read_sheet(const struct counts_view *view, const struct message *message,
-                       struct sheet *sheet)
+                       struct count_table *table)
 {
-    sheet->total = message_get_bool(message->root, "total");
-    sheet->from = sheet->total ? 0 : view->interval_start;
-    sheet->to = message_get_uint(message->root, "elapsed");
+    table->total = message_get_bool(message->root, "total");
+    table->from = table->total ? 0 : view->interval_start;
+    table->to = message_get_uint(message->root, "elapsed");
     msgpack_object_array rows = message_get_array(message->root, "rows");
     for (const msgpack_object *row = rows.ptr; rows.size--; row++) {
         uint64_t event = message_get_uint(row, "event");
         if (event >= view->events.count)
             continue;
-        sheet->by_thread = message_get(row, "tid");
-        sheet->by_cpu = message_get(row, "cpu");
+        table->by_thread = message_get(row, "tid");
+        table->by_cpu = message_get(row, "cpu");
         AUTO_FREE char *text = message_dup_string(row, "scale");
         double scale = strtod(text, NULL);
-        vector_push(&sheet->counts,
+        vector_push(&table->counts,
                     (struct count){.event = &view->events.items[event],
                                    .row = row,
-                                   .place = message_get_uint(row, sheet->by_thread ? "tid" : "cpu"),
+                                   .place = message_get_uint(row, table->by_thread ? "tid" : "cpu"),
                                    .value = message_get_uint(row, "value"),
                                    .enabled = message_get_uint(row, "enabled"),
                                    .running = message_get_uint(row, "running"),
@@ -73,14 +73,14 @@ static double seconds(uint64_t nanoseconds)
     return (double)nanoseconds / NS_PER_SECOND;
 }
 
-static void put_count(const struct sheet *sheet, const struct count *count,
+static void put_count(const struct count_table *table, const struct count *count,
                       struct json_object *item)
 {
     json_put_string(item, "event", count->event->name);
-    if (sheet->by_thread || sheet->by_cpu)
-        json_put_uint(item, sheet->by_thread ? "tid" : "cpu", count->place);
+    if (table->by_thread || table->by_cpu)
+        json_put_uint(item, table->by_thread ? "tid" : "cpu", count->place);
     AUTO_FREE char *thread = message_dup_string(count->row, "thread");
-    if (sheet->by_thread)
+    if (table->by_thread)
         json_put_string(item, "thread", thread);
     if (never_counted(count))
         json_object_object_add(item, "value", NULL);
@@ -96,21 +96,22 @@ static void put_count(const struct sheet *sheet, const struct count *count,
     json_put_uint(item, "running_ns", count->running);
 }
 
-static void print_json(const struct counts_view *view, const struct sheet *sheet)
+static void print_json(const struct counts_view *view, const struct count_table *table)
 {
     struct json_object *root = json_object_new_object();
-    json_put_bool(root, "total", sheet->total);
-    json_put_decimal(root, "from", seconds(sheet->from), 6);
-    json_put_decimal(root, "to", seconds(sheet->to), 6);
+    json_put_bool(root, "total", table->total);
+    json_put_decimal(root, "from", seconds(table->from), 6);
+    json_put_decimal(root, "to", seconds(table->to), 6);
     struct json_object *counts = json_put_array(root, "counts");
-    vector_for_each (count, &sheet->counts)
-        put_count(sheet, count, json_put_object(counts, NULL));
+    vector_for_each (count, &table->counts)
+        put_count(table, count, json_put_object(counts, NULL));
     json_print(root, false, view->out);
 }
 
-static uint64_t value_beside(const struct sheet *sheet, const struct count *count, const char *name)
+static uint64_t value_beside(const struct count_table *table, const struct count *count,
+                             const char *name)
 {
-    const struct count *first = sheet->counts.items, *end = first + sheet->counts.count;
+    const struct count *first = table->counts.items, *end = first + table->counts.count;
     const struct count *other = count;
     while (other > first && other[-1].place == count->place)
         other--;
@@ -121,7 +122,8 @@ static uint64_t value_beside(const struct sheet *sheet, const struct count *coun
     return 0;
 }
 
-static void add_remark(const struct sheet *sheet, const struct count *count, struct grid *grid)
+static void add_remark(const struct count_table *table, const struct count *count,
+                       struct grid *grid)
 {
     const char *name = count->event->name;
     size_t length = strcspn(name, ":");
@@ -129,14 +131,14 @@ static void add_remark(const struct sheet *sheet, const struct count *count, str
         if (strlen(ratios[i].part) != length || strncmp(name, ratios[i].part, length) != 0)
             continue;
         AUTO_FREE char *whole_name = must_format("%s%s", ratios[i].whole, name + length);
-        uint64_t whole = value_beside(sheet, count, whole_name);
+        uint64_t whole = value_beside(table, count, whole_name);
         if (whole) {
             grid_add(grid, STYLE_DIM, "%.2f%s", ratios[i].factor * count->value / whole,
                      ratios[i].remark);
             return;
         }
     }
-    double span = sheet->to > sheet->from ? sheet->to - sheet->from : 0;
+    double span = table->to > table->from ? table->to - table->from : 0;
     if (!span || count->scale || never_counted(count))
         grid_add(grid, STYLE_DIM, "%s", "");
     else if (count->event->is_clock)
@@ -146,13 +148,13 @@ static void add_remark(const struct sheet *sheet, const struct count *count, str
                  text_count(MIN(count->value / span * NS_PER_SECOND + 0.5, 1e19)).text);
 }
 
-static void add_count(const struct sheet *sheet, const struct count *count, struct grid *grid)
+static void add_count(const struct count_table *table, const struct count *count, struct grid *grid)
 {
     AUTO_FREE char *thread = message_dup_string(count->row, "thread");
     AUTO_FREE char *unit = message_dup_string(count->row, "unit");
-    if (sheet->by_thread || sheet->by_cpu)
+    if (table->by_thread || table->by_cpu)
         grid_add(grid, STYLE_PLAIN, "%" PRIu64, count->place);
-    if (sheet->by_thread)
+    if (table->by_thread)
         grid_add(grid, STYLE_PLAIN, "%s", thread);
     if (never_counted(count))
         grid_add(grid, STYLE_WARM, "not counted");
@@ -163,7 +165,7 @@ static void add_count(const struct sheet *sheet, const struct count *count, stru
     else
         grid_add(grid, STYLE_BOLD, "%s%s%s", text_count(count->value).text, *unit ? " " : "", unit);
     grid_add(grid, STYLE_PLAIN, "%s", count->event->name);
-    add_remark(sheet, count, grid);
+    add_remark(table, count, grid);
 }
 
 /* Readings that are taken together are still some microseconds apart. */
@@ -173,58 +175,58 @@ static bool was_shared(const struct count *count)
 }
 
 /* Most threads of a large program sleep for the whole measurement. */
-static bool is_left_out(const struct sheet *sheet, const struct count *count)
+static bool is_left_out(const struct count_table *table, const struct count *count)
 {
-    return sheet->by_thread && !count->enabled && !count->value;
+    return table->by_thread && !count->enabled && !count->value;
 }
 
-static void print_text(const struct counts_view *view, const struct sheet *sheet)
+static void print_text(const struct counts_view *view, const struct count_table *table)
 {
     bool shared = false;
-    vector_for_each (count, &sheet->counts)
+    vector_for_each (count, &table->counts)
         shared |= was_shared(count);
     AUTO(grid_deinit) struct grid grid = {0};
-    if (sheet->by_thread || sheet->by_cpu)
-        grid_add_column(&grid, sheet->by_thread ? "TID" : "CPU", true);
-    if (sheet->by_thread)
+    if (table->by_thread || table->by_cpu)
+        grid_add_column(&grid, table->by_thread ? "TID" : "CPU", true);
+    if (table->by_thread)
         grid_add_column(&grid, "Thread", false);
     grid_add_column(&grid, "Count", true);
     grid_add_column(&grid, "Event", false);
     grid_add_column(&grid, "Rate", false);
     if (shared)
         grid_add_column(&grid, "Scaled from", true);
-    vector_for_each (count, &sheet->counts) {
-        if (is_left_out(sheet, count))
+    vector_for_each (count, &table->counts) {
+        if (is_left_out(table, count))
             continue;
-        add_count(sheet, count, &grid);
+        add_count(table, count, &grid);
         if (shared)
             grid_add(&grid, STYLE_WARM, "%s",
                      was_shared(count) ? text_share(count->running, count->enabled).text : "");
     }
-    if (sheet->total)
+    if (table->total)
         text_print_line(view->out, "Counts for %s, over %s", view->target,
-                        text_duration(sheet->to).text);
+                        text_duration(table->to).text);
     else
-        text_print_line(view->out, "From %.3f to %.3f s", seconds(sheet->from), seconds(sheet->to));
+        text_print_line(view->out, "From %.3f to %.3f s", seconds(table->from), seconds(table->to));
     struct terminal terminal = terminal_probe(view->out);
     if (grid.cells.count)
         grid_print(&grid, &terminal, view->out);
     else
         fputs("No thread ran.\n", view->out);
-    if (sheet->total && sheet->by_thread && grid.cells.count && view->rows_inherit)
+    if (table->total && table->by_thread && grid.cells.count && view->rows_inherit)
         fputs("A row includes all that its thread has started since the count began.\n", view->out);
-    if (!sheet->total)
+    if (!table->total)
         fputc('\n', view->out);
 }
 
 static void print(struct counts_view *view, const struct message *message)
 {
-    struct sheet sheet = {0};
-    read_sheet(view, message, &sheet);
-    (view->json ? print_json : print_text)(view, &sheet);
+    struct count_table table = {0};
+    read_sheet(view, message, &table);
+    (view->json ? print_json : print_text)(view, &table);
     fflush(view->out);
-    view->interval_start = sheet.to;
-    vector_deinit(&sheet.counts);
+    view->interval_start = table.to;
+    vector_deinit(&table.counts);
 }
 
 void counts_view_take(struct counts_view *view, const struct message *message)

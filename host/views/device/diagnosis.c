@@ -9,22 +9,22 @@
 
 enum { FULL_WINDOW = 65528, USUAL_RATE = 999, MANY_THREADS = 500, SPARE_FILES = 256 };
 
-struct exam {
+struct checker {
     struct diagnosis *diagnosis;
     const msgpack_object *answer;
     long long paranoia;
     bool root;
 };
 
-static long long setting(const struct exam *exam, const char *name, long long fallback)
+static long long setting(const struct checker *checker, const char *name, long long fallback)
 {
-    AUTO_FREE char *text = message_dup_string(exam->answer, name);
+    AUTO_FREE char *text = message_dup_string(checker->answer, name);
     return *text ? strtoll(text, NULL, 10) : fallback;
 }
 
-static bool state_is(const struct exam *exam, const char *key, const char *state)
+static bool state_is(const struct checker *checker, const char *key, const char *state)
 {
-    AUTO_FREE char *text = message_dup_string(exam->answer, key);
+    AUTO_FREE char *text = message_dup_string(checker->answer, key);
     return !strcmp(text, state);
 }
 
@@ -33,9 +33,9 @@ static bool succeeded(const msgpack_object *trial)
     return trial && (!message_get(trial, "error") || message_get_bool(trial, "no_memory"));
 }
 
-static struct finding *add_finding(struct exam *exam, const char *id, const char *title)
+static struct finding *add_finding(struct checker *checker, const char *id, const char *title)
 {
-    return vector_push(&exam->diagnosis->findings, (struct finding){.id = id, .title = title});
+    return vector_push(&checker->diagnosis->findings, (struct finding){.id = id, .title = title});
 }
 
 PRINTF_LIKE(3, 4)
@@ -49,7 +49,7 @@ static void conclude(struct finding *finding, enum verdict verdict, const char *
 }
 
 /* It takes over `command`. */
-static void prescribe(struct finding *finding, bool as_root, char *command)
+static void suggest(struct finding *finding, bool as_root, char *command)
 {
     char *earlier = finding->command;
     finding->command = earlier ? must_format("%s; %s", earlier, command) : must_strdup(command);
@@ -58,41 +58,41 @@ static void prescribe(struct finding *finding, bool as_root, char *command)
     free(command);
 }
 
-static void prescribe_sysctl(struct finding *finding, const char *name, long long value)
+static void suggest_sysctl(struct finding *finding, const char *name, long long value)
 {
-    prescribe(finding, true, must_format("sysctl -w kernel.%s=%lld", name, value));
+    suggest(finding, true, must_format("sysctl -w kernel.%s=%lld", name, value));
 }
 
 /* Android's init sets these limits from properties, which its shell may change without root. */
-static void prescribe_property(struct finding *finding, const char *name, long long value)
+static void suggest_property(struct finding *finding, const char *name, long long value)
 {
-    prescribe(finding, false,
-              must_format("setprop debug.%s %lld; setprop security.perf_harden 1; setprop "
-                          "security.perf_harden 0",
-                          name, value));
+    suggest(finding, false,
+            must_format("setprop debug.%s %lld; setprop security.perf_harden 1; setprop "
+                        "security.perf_harden 0",
+                        name, value));
 }
 
-static void prescribe_paranoia(const struct exam *exam, struct finding *finding, int level)
+static void suggest_paranoia(const struct checker *checker, struct finding *finding, int level)
 {
-    if (exam->diagnosis->android && exam->paranoia > 1 && level >= 1)
-        prescribe(finding, false, must_strdup("setprop security.perf_harden 0"));
+    if (checker->diagnosis->android && checker->paranoia > 1 && level >= 1)
+        suggest(finding, false, must_strdup("setprop security.perf_harden 0"));
     else
-        prescribe_sysctl(finding, "perf_event_paranoid", level);
+        suggest_sysctl(finding, "perf_event_paranoid", level);
 }
 
-static void check_right(struct exam *exam, const char *id, const char *title, int level)
+static void check_right(struct checker *checker, const char *id, const char *title, int level)
 {
-    struct finding *finding = add_finding(exam, id, title);
-    const msgpack_object *trial = message_get(exam->answer, id);
+    struct finding *finding = add_finding(checker, id, title);
+    const msgpack_object *trial = message_get(checker->answer, id);
     AUTO_FREE char *error = message_dup_string(trial, "error");
     if (succeeded(trial)) {
         conclude(finding, VERDICT_OK, "allowed");
     } else if (!message_get_bool(trial, "denied")) {
         conclude(finding, VERDICT_NO, "%s", error);
-    } else if (exam->paranoia > level && !exam->root) {
-        conclude(finding, VERDICT_NO, "kernel.perf_event_paranoid is %lld", exam->paranoia);
-        prescribe_paranoia(exam, finding, level);
-    } else if (exam->diagnosis->android) {
+    } else if (checker->paranoia > level && !checker->root) {
+        conclude(finding, VERDICT_NO, "kernel.perf_event_paranoid is %lld", checker->paranoia);
+        suggest_paranoia(checker, finding, level);
+    } else if (checker->diagnosis->android) {
         conclude(finding, VERDICT_NO, "SELinux refuses it");
         finding->advice = "use --app with a debuggable app, or `adb root` on a userdebug build";
     } else {
@@ -101,16 +101,16 @@ static void check_right(struct exam *exam, const char *id, const char *title, in
     }
 }
 
-static void check_counters(struct exam *exam)
+static void check_counters(struct checker *checker)
 {
-    struct finding *finding = add_finding(exam, "cycles", "Hardware counters");
-    const msgpack_object *trial = message_get(exam->answer, "cycles");
+    struct finding *finding = add_finding(checker, "cycles", "Hardware counters");
+    const msgpack_object *trial = message_get(checker->answer, "cycles");
     AUTO_FREE char *cpus = message_dup_string(trial, "cpus");
     if (!succeeded(trial)) {
         conclude(finding, VERDICT_NO, "cycles cannot be sampled, so cpu-clock is used");
         finding->advice = "the kernel needs the PMU's driver (CONFIG_ARM_PMU) and its interrupt in "
                           "the device tree; a virtual machine needs its PMU switched on";
-    } else if (*cpus && !state_is(exam, "present", cpus)) {
+    } else if (*cpus && !state_is(checker, "present", cpus)) {
         conclude(finding, VERDICT_LIMITED, "only on CPUs %s", cpus);
         finding->advice = "sample with -e cpu-clock, or add the other PMU to the device tree";
     } else {
@@ -118,10 +118,10 @@ static void check_counters(struct exam *exam)
     }
 }
 
-static void check_ring(struct exam *exam)
+static void check_ring(struct checker *checker)
 {
-    struct finding *finding = add_finding(exam, "ring", "Stack window");
-    const msgpack_object *trial = message_get(exam->answer, "user");
+    struct finding *finding = add_finding(checker, "ring", "Stack window");
+    const msgpack_object *trial = message_get(checker->answer, "user");
     uint64_t size = message_get_uint(trial, "ring_size"),
              window = message_get_uint(trial, "window");
     uint64_t ample = message_get_uint(trial, "ample_ring_size") ?: 8 << 20;
@@ -132,19 +132,19 @@ static void check_ring(struct exam *exam)
         conclude(finding, short_of_locks || window < FULL_WINDOW ? VERDICT_LIMITED : VERDICT_OK,
                  "%" PRIu64 " bytes, in a ring of %" PRIu64 " KiB for each CPU", window,
                  size >> 10);
-    long long needed = (long long)((ample + message_get_uint(exam->answer, "page_size")) >> 10);
-    if (short_of_locks && exam->diagnosis->android)
-        prescribe_property(finding, "perf_event_mlock_kb", needed);
+    long long needed = (long long)((ample + message_get_uint(checker->answer, "page_size")) >> 10);
+    if (short_of_locks && checker->diagnosis->android)
+        suggest_property(finding, "perf_event_mlock_kb", needed);
     else if (short_of_locks)
-        prescribe_sysctl(finding, "perf_event_mlock_kb", needed);
+        suggest_sysctl(finding, "perf_event_mlock_kb", needed);
     else if (window < FULL_WINDOW)
         finding->advice = "the device has little memory; --stack-size 64K insists on more";
 }
 
-static void check_rate(struct exam *exam)
+static void check_rate(struct checker *checker)
 {
-    struct finding *finding = add_finding(exam, "rate", "Sampling rate");
-    long long limit = setting(exam, "perf_event_max_sample_rate", 0);
+    struct finding *finding = add_finding(checker, "rate", "Sampling rate");
+    long long limit = setting(checker, "perf_event_max_sample_rate", 0);
     bool low = limit > 0 && limit < USUAL_RATE;
     if (limit > 0)
         conclude(finding, low ? VERDICT_LIMITED : VERDICT_OK, "up to %lld Hz", limit);
@@ -152,99 +152,99 @@ static void check_rate(struct exam *exam)
         conclude(finding, VERDICT_OK, "no limit can be read");
     if (!low)
         return;
-    if (exam->diagnosis->android) {
-        prescribe_property(finding, "perf_event_max_sample_rate", 100000);
+    if (checker->diagnosis->android) {
+        suggest_property(finding, "perf_event_max_sample_rate", 100000);
         return;
     }
     /* The kernel refuses a new rate while its own throttling is switched off. */
-    long long percent = setting(exam, "perf_cpu_time_max_percent", 25);
+    long long percent = setting(checker, "perf_cpu_time_max_percent", 25);
     if (percent % 100 == 0)
-        prescribe_sysctl(finding, "perf_cpu_time_max_percent", 25);
-    prescribe_sysctl(finding, "perf_event_max_sample_rate", 100000);
+        suggest_sysctl(finding, "perf_cpu_time_max_percent", 25);
+    suggest_sysctl(finding, "perf_event_max_sample_rate", 100000);
     if (percent % 100 == 0)
-        prescribe_sysctl(finding, "perf_cpu_time_max_percent", percent);
+        suggest_sysctl(finding, "perf_cpu_time_max_percent", percent);
 }
 
-static void check_kernel_names(struct exam *exam)
+static void check_kernel_names(struct checker *checker)
 {
-    struct finding *finding = add_finding(exam, "kallsyms", "Kernel names");
-    long long restriction = setting(exam, "kptr_restrict", 0);
-    bool restricted = restriction > exam->root, paranoid = !exam->root && exam->paranoia > 1;
-    if (state_is(exam, "kallsyms", "ok")) {
+    struct finding *finding = add_finding(checker, "kallsyms", "Kernel names");
+    long long restriction = setting(checker, "kptr_restrict", 0);
+    bool restricted = restriction > checker->root,
+         paranoid = !checker->root && checker->paranoia > 1;
+    if (state_is(checker, "kallsyms", "ok")) {
         conclude(finding, VERDICT_OK, "/proc/kallsyms has addresses");
-    } else if (state_is(exam, "kallsyms", "missing")) {
+    } else if (state_is(checker, "kallsyms", "missing")) {
         conclude(finding, VERDICT_NO, "there is no /proc/kallsyms");
         finding->advice = "build the kernel with CONFIG_KALLSYMS";
-    } else if (state_is(exam, "kallsyms", "denied") || (!restricted && !paranoid)) {
+    } else if (state_is(checker, "kallsyms", "denied") || (!restricted && !paranoid)) {
         conclude(finding, VERDICT_NO, "a security policy hides /proc/kallsyms");
         finding->advice = "run the agent as root with CAP_SYSLOG, with --sudo or after `adb root`";
     } else {
         conclude(finding, VERDICT_NO, "kernel.%s is %lld, which hides addresses",
                  restricted ? "kptr_restrict" : "perf_event_paranoid",
-                 restricted ? restriction : exam->paranoia);
-        if (restricted && exam->diagnosis->android && !exam->root)
+                 restricted ? restriction : checker->paranoia);
+        if (restricted && checker->diagnosis->android && !checker->root)
             finding->advice = "that needs a userdebug build, on which `adb root` will do as well";
         if (restricted)
-            prescribe_sysctl(finding, "kptr_restrict", exam->root);
+            suggest_sysctl(finding, "kptr_restrict", checker->root);
         if (paranoid)
-            prescribe_paranoia(exam, finding, 1);
+            suggest_paranoia(checker, finding, 1);
     }
 }
 
-static void check_tracepoints(struct exam *exam)
+static void check_tracepoints(struct checker *checker)
 {
-    struct finding *finding = add_finding(exam, "tracepoints", "Tracepoints");
-    bool unmounted = state_is(exam, "tracefs", "unmounted");
-    if (state_is(exam, "tracefs", "missing")) {
+    struct finding *finding = add_finding(checker, "tracepoints", "Tracepoints");
+    bool unmounted = state_is(checker, "tracefs", "unmounted");
+    if (state_is(checker, "tracefs", "missing")) {
         conclude(finding, VERDICT_NO, "the kernel has none");
         finding->advice = "build it with CONFIG_FTRACE and CONFIG_ENABLE_DEFAULT_TRACERS";
         return;
     }
-    if (unmounted || state_is(exam, "tracefs", "denied")) {
+    if (unmounted || state_is(checker, "tracefs", "denied")) {
         conclude(finding, VERDICT_NO,
                  unmounted ? "tracefs is not mounted" : "tracefs is closed to this user");
         if (unmounted)
-            prescribe(finding, true, must_strdup("mount -t tracefs tracefs /sys/kernel/tracing"));
-        if (!exam->root)
-            prescribe(
-                finding, true,
-                must_strdup(
-                    "chmod a+rx /sys/kernel/tracing; chmod -R a+rX /sys/kernel/tracing/events "
-                    "/sys/kernel/tracing/available_events"));
+            suggest(finding, true, must_strdup("mount -t tracefs tracefs /sys/kernel/tracing"));
+        if (!checker->root)
+            suggest(finding, true,
+                    must_strdup(
+                        "chmod a+rx /sys/kernel/tracing; chmod -R a+rX /sys/kernel/tracing/events "
+                        "/sys/kernel/tracing/available_events"));
     }
-    if (!succeeded(message_get(exam->answer, "in_kernel"))) {
+    if (!succeeded(message_get(checker->answer, "in_kernel"))) {
         if (!finding->detail)
             conclude(finding, VERDICT_NO, "they fire in the kernel, which cannot be sampled");
-        if (!exam->root && exam->paranoia > 1)
-            prescribe_paranoia(exam, finding, 1);
+        if (!checker->root && checker->paranoia > 1)
+            suggest_paranoia(checker, finding, 1);
     }
     if (!finding->detail)
         conclude(finding, VERDICT_OK, "allowed");
 }
 
-static void check_open_files(struct exam *exam)
+static void check_open_files(struct checker *checker)
 {
-    struct finding *finding = add_finding(exam, "open_files", "Attaching");
-    uint64_t limit = message_get_uint(exam->answer, "open_files");
-    uint64_t cpus = message_get_uint(exam->answer, "cpus") ?: 1;
+    struct finding *finding = add_finding(checker, "open_files", "Attaching");
+    uint64_t limit = message_get_uint(checker->answer, "open_files");
+    uint64_t cpus = message_get_uint(checker->answer, "cpus") ?: 1;
     uint64_t threads = limit > SPARE_FILES ? (limit - SPARE_FILES) / cpus : 0;
     conclude(finding, threads < MANY_THREADS ? VERDICT_LIMITED : VERDICT_OK,
              "about %s threads, with %s open files", text_count(threads).text,
              text_count(limit).text);
     if (threads >= MANY_THREADS)
         return;
-    prescribe(finding, true, must_strdup("ulimit -n 65536"));
+    suggest(finding, true, must_strdup("ulimit -n 65536"));
     finding->advice = "run that in the shell that starts the agent";
 }
 
-static void check_cpus(struct exam *exam)
+static void check_cpus(struct checker *checker)
 {
-    AUTO_FREE char *present = message_dup_string(exam->answer, "present");
-    AUTO_FREE char *online = message_dup_string(exam->answer, "online");
+    AUTO_FREE char *present = message_dup_string(checker->answer, "present");
+    AUTO_FREE char *online = message_dup_string(checker->answer, "online");
     AUTO_VECTOR id_list all = {0}, running = {0};
     if (!cpu_list_parse(present, &all) || !cpu_list_parse(online, &running))
         return;
-    struct finding *finding = add_finding(exam, "cpus", "CPUs");
+    struct finding *finding = add_finding(checker, "cpus", "CPUs");
     if (running.count >= all.count)
         conclude(finding, VERDICT_OK, "all of %s are online", present);
     else
@@ -253,11 +253,11 @@ static void check_cpus(struct exam *exam)
 }
 
 /* The agent reads a runtime's list of compiled code out of its memory. */
-static void check_jit(struct exam *exam)
+static void check_jit(struct checker *checker)
 {
-    struct finding *finding = add_finding(exam, "jit", "JIT names");
-    long long scope = setting(exam, "ptrace_scope", 0);
-    if (scope <= 0 || (exam->root && scope < 3)) {
+    struct finding *finding = add_finding(checker, "jit", "JIT names");
+    long long scope = setting(checker, "ptrace_scope", 0);
+    if (scope <= 0 || (checker->root && scope < 3)) {
         conclude(finding, VERDICT_OK, "allowed");
         return;
     }
@@ -265,7 +265,7 @@ static void check_jit(struct exam *exam)
              "kernel.yama.ptrace_scope is %lld, which hides the GDB JIT interface%s", scope,
              scope == 1 ? " of running processes" : "");
     if (scope < 3)
-        prescribe_sysctl(finding, "yama.ptrace_scope", 0);
+        suggest_sysctl(finding, "yama.ptrace_scope", 0);
     else
         finding->advice = "only a reboot lowers it; perf maps and jitdump files still work";
 }
@@ -284,21 +284,22 @@ void diagnosis_init(struct diagnosis *diagnosis, const struct message *answer)
     *diagnosis = (struct diagnosis){.device = describe_device(answer->root),
                                     .android = message_get_bool(answer->root, "android"),
                                     .uid = message_get_uint(answer->root, "uid")};
-    struct exam exam = {.diagnosis = diagnosis, .answer = answer->root, .root = !diagnosis->uid};
-    exam.paranoia = setting(&exam, "perf_event_paranoid", 2);
-    check_right(&exam, "user", "Own processes", 2);
-    check_right(&exam, "in_kernel", "Time in the kernel", 1);
-    check_right(&exam, "system_wide", "The whole device (-a)", 0);
+    struct checker checker = {
+        .diagnosis = diagnosis, .answer = answer->root, .root = !diagnosis->uid};
+    checker.paranoia = setting(&checker, "perf_event_paranoid", 2);
+    check_right(&checker, "user", "Own processes", 2);
+    check_right(&checker, "in_kernel", "Time in the kernel", 1);
+    check_right(&checker, "system_wide", "The whole device (-a)", 0);
     if (diagnosis->findings.items[0].verdict == VERDICT_OK) { /* or these could not be tried */
-        check_counters(&exam);
-        check_ring(&exam);
+        check_counters(&checker);
+        check_ring(&checker);
     }
-    check_rate(&exam);
-    check_kernel_names(&exam);
-    check_tracepoints(&exam);
-    check_jit(&exam);
-    check_open_files(&exam);
-    check_cpus(&exam);
+    check_rate(&checker);
+    check_kernel_names(&checker);
+    check_tracepoints(&checker);
+    check_jit(&checker);
+    check_open_files(&checker);
+    check_cpus(&checker);
 }
 
 void diagnosis_deinit(struct diagnosis *diagnosis)

@@ -1,4 +1,4 @@
-#include "host/export/lanes.h"
+#include "host/export/tracks.h"
 
 #include "host/rows/row_sort.h"
 #include "shared/base/sort.h"
@@ -6,7 +6,7 @@
 /* Above every tid that Linux gives. */
 enum { FIRST_IDLE_TID = 1 << 23, DEFAULT_INTERVAL = 1000000 };
 
-static uint64_t lane_key(const struct profile *profile, const struct profile_sample *sample)
+static uint64_t track_key(const struct profile *profile, const struct profile_sample *sample)
 {
     const struct profile_thread *thread = &profile->threads.items[sample->thread];
     bool is_idle = !thread->tid && sample->cpu != PROFILE_NO_CPU;
@@ -17,51 +17,52 @@ static uint64_t lane_key(const struct profile *profile, const struct profile_sam
 static int compare_samples(const void *a, const void *b, void *profile)
 {
     const struct profile_sample *left = a, *right = b;
-    return COMPARE(lane_key(profile, left), lane_key(profile, right))
+    return COMPARE(track_key(profile, left), track_key(profile, right))
                ?: COMPARE(left->time, right->time);
 }
 
-void lanes_init(struct lanes *lanes, const struct profile *profile, uint32_t event)
+void tracks_init(struct tracks *tracks, const struct profile *profile, uint32_t event)
 {
-    *lanes = (struct lanes){.reader.list = &lanes->samples};
-    row_list_init(&lanes->samples, &samples_layout);
+    *tracks = (struct tracks){.reader.list = &tracks->samples};
+    row_list_init(&tracks->samples, &samples_layout);
     samples_for_each (sample, &profile->samples) {
         if (sample->event == event)
-            samples_add(&lanes->samples, *sample);
+            samples_add(&tracks->samples, *sample);
     }
-    row_list_sort(&lanes->samples, compare_samples, (void *)profile);
-    struct lane *lane = NULL;
-    for (size_t i = 0; i < lanes->samples.count; i++) {
-        const struct profile_sample *sample = row_reader_at(&lanes->reader, i);
-        uint64_t key = lane_key(profile, sample);
-        if (!lane || key != ((uint64_t)lane->thread.pid << 32 | lane->thread.tid))
-            lane = vector_push(&lanes->all, (struct lane){.reader = &lanes->reader, .first = i});
+    row_list_sort(&tracks->samples, compare_samples, (void *)profile);
+    struct track *track = NULL;
+    for (size_t i = 0; i < tracks->samples.count; i++) {
+        const struct profile_sample *sample = row_reader_at(&tracks->reader, i);
+        uint64_t key = track_key(profile, sample);
+        if (!track || key != ((uint64_t)track->thread.pid << 32 | track->thread.tid))
+            track =
+                vector_push(&tracks->all, (struct track){.reader = &tracks->reader, .first = i});
         const struct profile_thread *thread = &profile->threads.items[sample->thread];
-        lane->thread =
+        track->thread =
             (struct profile_thread){.pid = thread->pid,
                                     .tid = (uint32_t)key,
                                     .process = *thread->process ? thread->process : "[unknown]",
                                     .name = *thread->name ? thread->name : "[unknown]"};
-        lane->count++;
+        track->count++;
     }
 }
 
-void lanes_deinit(struct lanes *lanes)
+void tracks_deinit(struct tracks *tracks)
 {
-    vector_deinit(&lanes->all);
-    row_reader_deinit(&lanes->reader);
-    row_list_deinit(&lanes->samples);
+    vector_deinit(&tracks->all);
+    row_reader_deinit(&tracks->reader);
+    row_list_deinit(&tracks->samples);
 }
 
-uint64_t lanes_interval(const struct lanes *lanes, const struct profile *profile)
+uint64_t tracks_interval(const struct tracks *tracks, const struct profile *profile)
 {
     enum { ENOUGH_GAPS = 1 << 16 };
     AUTO_VECTOR VECTOR(uint64_t) gaps = {0};
-    size_t seen = 0, stride = 1 + lanes->samples.count / ENOUGH_GAPS;
-    vector_for_each (lane, &lanes->all) {
+    size_t seen = 0, stride = 1 + tracks->samples.count / ENOUGH_GAPS;
+    vector_for_each (track, &tracks->all) {
         uint64_t previous = 0;
-        for (size_t i = 0; i < lane->count; i++) {
-            const struct profile_sample *sample = lane_sample(lane, i);
+        for (size_t i = 0; i < track->count; i++) {
+            const struct profile_sample *sample = track_sample(track, i);
             uint64_t gap = profile_sample_nanoseconds(profile, sample)
                                ?: i ? sample->time - previous
                                     : 0;
