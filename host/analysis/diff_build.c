@@ -216,7 +216,7 @@ static double size_of_change(const struct diff_measure *measure)
     return fabs(measure->values[DIFF_NEW] - measure->values[DIFF_BASE]);
 }
 
-/* Growth and shrinking rank alike, but a function's own change goes before its callers'. */
+/* Growth and shrinking rank equally, but a function's own change ranks before its callers'. */
 static int rank_of(const struct diff_function *function)
 {
     const struct diff_measure *measure = diff_deciding(function);

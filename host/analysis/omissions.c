@@ -8,7 +8,9 @@ struct omissions omissions_of(const struct profile *profile)
     struct omissions omissions = {.samples = profile->samples.count, .lost = trust_lost(profile)};
     vector_for_each (notice, &profile->recording.notices) {
         enum notice_kind kind = notice_kind_of(*notice);
-        /* The first is the cause: a file is often cut short because its recording failed. */
+        /*
+         * The first notice gives the cause: a file is often cut short because its recording failed.
+         */
         if (kind == NOTICE_KIND_SKIPPED)
             omissions.skipped = omissions.skipped ?: *notice;
         else if (kind != NOTICE_KIND_OTHER)

@@ -1,4 +1,4 @@
-/* A call tree whose nodes bear labels of the caller's choice, and the way of samples into it. */
+/* A call tree with labels that the caller chooses, and the functions that add stacks to it. */
 #pragma once
 
 #include "host/analysis/spots.h"

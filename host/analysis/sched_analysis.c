@@ -55,8 +55,8 @@ static struct wake_latency latency_of(const struct stretch *stretches, size_t co
 }
 
 /*
- * Older kernels have no sched_stat_runtime while a thread is real-time, so its switches serve for
- * what that leaves out. Where there is some, a shortfall of a tick or two is none of that.
+ * Older kernels emit no sched_stat_runtime for a real-time thread, so its context switches fill the
+ * gaps. If the thread has such records, a gap of a tick or two is ignored.
  */
 static void fill_in_runtime(struct sched_thread *thread, const struct stretch *stretches,
                             size_t count)
@@ -145,7 +145,7 @@ static int compare_processes(const void *a, const void *b)
     return COMPARE(right->runtime, left->runtime) ?: COMPARE(left->pid, right->pid);
 }
 
-/* Another tool's file gives only the tool's name. That serves if just one process has it. */
+/* Another tool's file gives only the tool's name, which is enough if only one process has it. */
 static uint64_t find_recorder(const struct sched_analysis *analysis)
 {
     const struct profile_recording *recording = &analysis->profile->recording;

@@ -2,7 +2,7 @@
 
 #include "shared/base/affix.h"
 
-/* Each is leaf first, and gives up its root as the stack is followed down. */
+/* Each path is leaf first. Its root is removed at each step down the stack. */
 typedef VECTOR(spot_path) spot_paths;
 
 static void spot_paths_deinit(spot_paths *paths)
@@ -12,7 +12,7 @@ static void spot_paths_deinit(spot_paths *paths)
     vector_deinit(paths);
 }
 
-/* The scheduler's own tracepoints say where it is, and not where the thread is. */
+/* The stack of a scheduler tracepoint shows the scheduler, and not the thread's own code. */
 static bool shows_code(const struct profile *profile, const struct profile_sample *sample)
 {
     const char *event = profile->events.items[sample->event].name;

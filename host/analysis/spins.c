@@ -28,7 +28,7 @@ static uint64_t ran_until(const run_times *runs, uint64_t time)
     if (next == runs->count)
         return run_times_total(runs);
     const struct run_time *run = &runs->items[next];
-    /* The scheduler has a clock of its own, by which a run may overlap the one before. */
+    /* The scheduler has its own clock, so a run may seem to overlap the previous one. */
     bool is_at_edge = next && run[-1].end == time;
     return run->before + (is_at_edge ? 0 : run->length - MIN(run->length, run->end - time));
 }
@@ -57,7 +57,7 @@ static uint64_t window_end(const struct search *search, uint64_t from)
     return is_near ? search->runs->items[next].end : least;
 }
 
-/* The busiest window begins as a run does, so no other has to be tried. */
+/* The busiest window starts at the start of a run, so only those windows are tried. */
 static void try_run(struct search *search, const struct run_time *run, uint64_t end)
 {
     uint64_t window = search->rule->window;

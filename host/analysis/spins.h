@@ -1,4 +1,4 @@
-/* Finds the times for which a thread hardly left the CPU. */
+/* Finds the intervals in which a thread hardly left the CPU. */
 #pragma once
 
 #include <stdint.h>

@@ -20,7 +20,7 @@ static inline unsigned function_grain(bool no_inline)
     return GRAIN_FUNCTION | (no_inline ? 0 : GRAIN_INLINED);
 }
 
-/* What stands at a stack's root in place of the frames that its own walk did not reach. */
+/* The pseudo-frame at a stack's root that replaces the frames that its walk did not reach. */
 enum stack_mark { MARK_NONE, MARK_TRUNCATED, MARK_JOINED, MARK_FP_CHAIN, MARK_COUNT };
 
 static inline enum stack_mark sample_mark(const struct profile_sample *sample)

@@ -14,7 +14,7 @@ struct capture_header {
     char release[12]; /* of the writer, so that an older reader can say what it takes */
 };
 
-/* Of a file's first 8 bytes. One of them may be damaged. */
+/* Whether a file's first 8 bytes are the magic number, with at most one byte damaged. */
 static inline bool capture_magic_is_near(const void *bytes)
 {
     unsigned wrong = 0;

@@ -23,16 +23,16 @@ void capture_reader_deinit(struct capture_reader *reader);
 
 void capture_reader_rewind(struct capture_reader *reader);
 
-/* Moves to the next block and fills in `header`. False at the end, for now. */
+/* Moves to the next block and fills in `header`. False at the current end of the file. */
 bool capture_reader_next(struct capture_reader *reader);
 
 /* Reads that block into `contents`. False if it is damaged. */
 bool capture_reader_load(struct capture_reader *reader);
 
-/* At the end: a sentence on the damage that was met, or NULL. The caller frees it. */
+/* Call at the end. Returns a sentence about the damage found, or NULL. The caller frees it. */
 char *capture_reader_describe_damage(const struct capture_reader *reader);
 
-/* At the end: the size of a last block that is not whole. */
+/* Call at the end. Returns the size of an incomplete last block. */
 static inline uint64_t capture_reader_leftover(const struct capture_reader *reader)
 {
     return reader->size > reader->offset ? reader->size - reader->offset : 0;

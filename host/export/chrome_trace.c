@@ -36,7 +36,7 @@ static const struct table_layout spans_layout = {
     {COLUMN_OF(span, from, DELTA), COLUMN_OF(span, to, DELTA), COLUMN_OF(span, node, UINT),
      COLUMN_OF(span, shared, UINT)}};
 
-/* Whole ones, because consumers that round fractions can push a slice out of its parent. */
+/* Rounds to whole microseconds, because readers that round can push a slice out of its parent. */
 static uint64_t microseconds(uint64_t nanoseconds)
 {
     return nanoseconds / 1000;
@@ -52,7 +52,9 @@ static uint32_t shared_depth(const struct path_tree *tree, uint32_t a, uint32_t 
     return nodes[a].depth;
 }
 
-/* An event that is not time has no duration: its sample lasts up to the next one, if that is near.
+/*
+ * An event that is not a clock has no duration, so its sample lasts until the next, if that is
+ * near.
  */
 static uint64_t duration_of(const struct trace *trace, const struct track *track, size_t index)
 {
@@ -64,7 +66,9 @@ static uint64_t duration_of(const struct trace *trace, const struct track *track
     return gap / 2 < trace->interval ? gap : trace->interval;
 }
 
-/* A span lasts exactly its duration, so that totals hold. It moves to absorb the timer's jitter. */
+/*
+ * A span lasts exactly its duration, so that totals are right. It is moved to absorb timer jitter.
+ */
 static struct row_list lay_out(struct trace *trace, const struct track *track)
 {
     struct row_list spans;
@@ -111,7 +115,9 @@ static void write_slice(struct trace *trace, const struct track *track, uint32_t
     putc('}', trace->out);
 }
 
-/* In order of their starts, callers first: that is how consumers nest slices of equal extent. */
+/*
+ * Writes slices in order of their starts, callers first, so that readers nest equal ones correctly.
+ */
 static void write_slices(struct trace *trace, const struct track *track)
 {
     AUTO(row_list_deinit) struct row_list spans = lay_out(trace, track);

@@ -124,7 +124,7 @@ static void write_constant(FILE *out, const char *key, size_t count, const char 
     putc(']', out);
 }
 
-/* Ends the table before it. */
+/* Also closes the previous table. */
 static size_t open_table(FILE *out, const char *name, size_t length)
 {
     fprintf(out, "},\n\"%s\":{\"length\":%zu", name, length);
@@ -288,7 +288,7 @@ static void write_library(const struct profile_file *file, FILE *out)
         fputs("null}\n", out);
 }
 
-/* The profiler shows nothing past it. */
+/* The profiler shows nothing after this time. */
 static uint64_t end_of(const struct firefox *firefox)
 {
     uint64_t end = profile_duration(firefox->profile);

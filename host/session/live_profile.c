@@ -6,7 +6,7 @@
 #include "shared/perf/kallsyms.h"
 #include "shared/wire/kernel_fact.h"
 
-/* Tasks and files that are never sampled pile up too, and no count here shows them. */
+/* Unsampled tasks and files also accumulate without being counted, so limit the time as well. */
 static const uint64_t longest_generation = 600 * NS_PER_SECOND;
 
 /* The stages, and all that they have accumulated. */
@@ -145,7 +145,7 @@ static void move_samples_to_window(struct live_profile *live)
 static bool is_worn_out(const struct live_profile *live)
 {
     const struct profile *profile = &live->current.profile;
-    /* A frame comes with its site, its rule and its names, and weighs about as much as 8 nodes. */
+    /* A frame, with its site, rule and names, takes about as much memory as 8 stack nodes. */
     size_t items = profile->stacks.count + 8 * profile->frames.count + profile->locations.count +
                    8 * profile->threads.count;
     return items > live->limits.table_items ||
@@ -180,7 +180,7 @@ struct live_snapshot *live_profile_tick(struct live_profile *live, uint64_t span
         snapshot->span += tick->span;
     snapshot->profile = live->window;
 
-    /* Copying leaves behind all that only the expired samples used. */
+    /* Copying drops everything that only the expired samples used. */
     size_t expired = 0;
     if (live->ticks.count >= live->limits.ticks) {
         expired = live->ticks.items[0].samples;

@@ -37,8 +37,9 @@ static bool passes(const struct profile_function *function, const struct profile
 }
 
 /*
- * Two static functions of one name are told apart by their sources. An inlined copy joins its
- * namesake whatever its source, since compilers give some of its instructions the caller's lines.
+ * Two static functions of one name are distinguished by their sources. An inlined copy joins the
+ * function of that name whatever its source, since compilers give some of its instructions the
+ * caller's lines.
  */
 static uint32_t find_home(struct candidates *candidates, const struct profile_function *function,
                           struct table *first_by_name)

@@ -25,7 +25,7 @@ static int compare_rows(const void *a, const void *b, void *context)
 
 static uint64_t min_weight(const struct report_section *section)
 {
-    /* The allowance keeps a share that is exactly the threshold from being rounded out. */
+    /* The tolerance keeps rounding from hiding a share that is exactly at the threshold. */
     double weight = ceil(section->whole.weight * section->options->threshold / 100 * (1 - 1e-12));
     return weight < (double)section->whole.weight ? (uint64_t)weight : section->whole.weight;
 }
