@@ -28,7 +28,7 @@ static uint32_t describe(const void *context, uint32_t node, struct buffer *deta
     const struct spot *spot = &spots->all.items[label];
     if (spot->file != PROFILE_UNKNOWN_FILE)
         buffer_printf(details, ", in %s", profile_base_name(spot_file(spots, spot)->path));
-    /* A shade for each name parts neighbours, and stays the same from one graph to the next. */
+    /* A shade for each name separates neighbouring boxes, and stays the same between graphs. */
     uint64_t hash = 0;
     for (const char *at = spot->function; *at; at++)
         hash = table_hash(hash + (unsigned char)*at);

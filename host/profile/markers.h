@@ -1,4 +1,4 @@
-/* Chooses samples by the named markers that were dropped during a recording. */
+/* Selects samples by the named markers that were set during a recording. */
 #pragma once
 
 #include "host/profile/filter.h"

@@ -113,7 +113,7 @@ static bool has_names(const struct profile *profile, uint32_t index,
     return true;
 }
 
-/* An address alone does not make two frames one: generated code differs, and so do symbols. */
+/* Frames with equal addresses may still differ, through generated code or different symbols. */
 static uint32_t merge_frame(struct merge *merge, const struct profile_frame *frame)
 {
     struct profile *to = merge->to;

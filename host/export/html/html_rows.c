@@ -61,7 +61,7 @@ void html_rows_init(struct html_rows *rows, const struct profile *profile)
     const sample_sums *sums = profile_sums(profile);
     AUTO(sum_index_deinit) struct sum_index index = sum_index_of(sums);
     struct merging merging = {rows, HTML_MAX_ROWS, NULL};
-    /* No resolution gives fewer rows than there are sums. */
+    /* Even the coarsest resolution gives one row for each sum. */
     while (merging.most < MIN(2 * sums->count, profile->samples.count))
         merging.most *= 2;
     uint64_t start = profile_start_time(profile);
