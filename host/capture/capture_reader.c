@@ -9,7 +9,7 @@
 
 #include "host/base/notice.h"
 #include "shared/base/file.h"
-#include "shared/base/version.h"
+#include "host/base/version.h"
 
 static bool is_header(const struct block_header *header)
 {

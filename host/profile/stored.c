@@ -4,7 +4,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
-#include "shared/base/version.h"
+#include "host/base/version.h"
 
 enum { FORMAT_VERSION = 2, FEW = 1 << 16, MANY = 1 << 26, VERY_MANY = 1 << 28 };
 

@@ -1,5 +1,5 @@
 #include "host/cli/commands/command_table.h"
-#include "host/cli/steps/errand.h"
+#include "host/session/errand.h"
 #include "host/device/conversation.h"
 #include "host/views/device/event_table.h"
 

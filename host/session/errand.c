@@ -1,4 +1,4 @@
-#include "host/cli/steps/errand.h"
+#include "host/session/errand.h"
 
 #include "host/device/conversation.h"
 #include "shared/base/file.h"

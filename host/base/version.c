@@ -1,4 +1,4 @@
-#include "shared/base/version.h"
+#include "host/base/version.h"
 
 #include <errno.h>
 #include <inttypes.h>
