@@ -72,7 +72,7 @@ static void on_session_ended(void *context, struct session *session)
 
 static void refuse(struct peer *peer, const struct error *error)
 {
-    MESSAGE_WRITER(refusal, "error");
+    MESSAGE_WRITER(refusal, MESSAGE_ERROR);
     protocol_write_error(error, &refusal);
     link_send_message(peer->link, &refusal);
     remove_peer(peer);
@@ -98,7 +98,7 @@ static void on_opened(void *context, struct link *link)
         return;
     }
     peer->kernel = kernel_watch_create("");
-    MESSAGE_WRITER(hello, "hello");
+    MESSAGE_WRITER(hello, MESSAGE_HELLO);
     message_put_uint(&hello, "version", PROTOCOL_VERSION);
     message_put_string(&hello, "agent", FARSTACK_VERSION);
     message_put_string(&hello, "kallsyms", kernel_watch_key(peer->kernel));
@@ -157,7 +157,7 @@ static void end_orphans(struct server *server)
 
 static void tell_time(struct link *link, const struct message *question)
 {
-    MESSAGE_WRITER(answer, "time");
+    MESSAGE_WRITER(answer, MESSAGE_TIME);
     message_put_uint(&answer, "asked", message_get_uint(question->root, "asked"));
     message_put_uint(&answer, "time", clock_now());
     link_send_message(link, &answer);
@@ -189,17 +189,17 @@ static struct error *on_received(void *context, struct link *link,
 {
     struct peer *peer = context;
     AUTO_ERROR struct error *error = NULL;
-    if (message_is(message, "time"))
+    if (message->type == MESSAGE_TIME)
         tell_time(link, message);
     else if (peer->session)
         session_receive(peer->session, message);
-    else if (message_is(message, "start") && !peer->wait)
+    else if (message->type == MESSAGE_START && !peer->wait)
         error = start_or_wait(peer, message);
-    else if (message_is(message, "ask"))
+    else if (message->type == MESSAGE_ASK)
         error = protocol_check_host(message) ?: survey_answer(link, message);
-    else if (message_is(message, "resume") && !peer->wait)
+    else if (message->type == MESSAGE_RESUME && !peer->wait)
         error = resume_session(peer, message);
-    else if (message_is(message, "bye"))
+    else if (message->type == MESSAGE_BYE)
         remove_peer(peer);
     if (error)
         refuse(peer, error);

@@ -127,7 +127,7 @@ struct noting_sink {
 static bool explains_early_end(const struct message *fact)
 {
     AUTO_FREE char *text =
-        message_is(fact, "notice") ? message_dup_string(fact->root, "text") : NULL;
+        fact->type == MESSAGE_NOTICE ? message_dup_string(fact->root, "text") : NULL;
     enum notice_kind kind = text ? notice_kind_of(text) : NOTICE_KIND_OTHER;
     return kind != NOTICE_KIND_OTHER && kind != NOTICE_KIND_SKIPPED;
 }
@@ -136,12 +136,12 @@ static void note_and_deliver(void *context, const struct message *fact)
 {
     struct noting_sink *sink = context;
     struct capture_extent *extent = &sink->extent;
-    bool is_span = message_is(fact, "span");
-    extent->has_start |= message_is(fact, "request") || message_is(fact, "started");
-    extent->has_end |= message_is(fact, "finished") || explains_early_end(fact) ||
+    bool is_span = fact->type == MESSAGE_SPAN;
+    extent->has_start |= fact->type == MESSAGE_REQUEST || fact->type == MESSAGE_STARTED;
+    extent->has_end |= fact->type == MESSAGE_FINISHED || explains_early_end(fact) ||
                        (is_span && message_get(fact->root, "to"));
     extent->is_part |= is_span;
-    if (message_is(fact, "finished"))
+    if (fact->type == MESSAGE_FINISHED)
         extent->samples = message_get_uint(fact->root, "samples");
     if (sink->next->fact)
         sink->next->fact(sink->next->events.context, fact);
@@ -158,7 +158,7 @@ struct capture_extent capture_source_run_facts(struct capture_source *source,
 
 static void deliver_notice(const struct source_sink *sink, const char *text)
 {
-    MESSAGE_WRITER(notice, "notice");
+    MESSAGE_WRITER(notice, MESSAGE_NOTICE);
     message_put_string(&notice, "text", text);
     const struct buffer *bytes = message_finish(&notice);
     AUTO_MESSAGE struct message fact;

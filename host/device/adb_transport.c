@@ -1,5 +1,6 @@
 /* An Android device, through the user's adb. It needs adb's second shell protocol: Android 7. */
 #include "host/device/remote_agent.h"
+#include "host/device/transport_kinds.h"
 #include "shared/base/affix.h"
 #include "shared/link/endpoint.h"
 
@@ -45,7 +46,7 @@ static struct error *find_device(struct adb_transport *adb, const char *serial)
         AUTO(string_list_deinit) string_list words = {0};
         AUTO_TOOL struct tool tool = {0};
         words_add(&words, "adb", "get-serialno", NULL);
-        TRY(tool_start(&tool, &words, TOOL_BOUND));
+        TRY(tool_start(&tool, &words, PROCESS_BOUND));
         /* Old versions announce on standard output that they start their server. */
         while ((adb->serial = tool_read_line(&tool, "")) && *adb->serial == '*')
             free(adb->serial);

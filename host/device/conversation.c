@@ -35,7 +35,7 @@ static void hang_up(struct conversation *conversation)
     if (!conversation->link)
         return;
     if (conversation->greeted) {
-        MESSAGE_WRITER(bye, "bye");
+        MESSAGE_WRITER(bye, MESSAGE_BYE);
         link_send_message(conversation->link, &bye);
     }
     (conversation->interrupted ? link_close_quickly : link_close)(TAKE(conversation->link));
@@ -76,8 +76,7 @@ static void acknowledge(struct conversation *conversation, uint64_t sequence)
 static struct error *list_unsynced(void *context, fd_list *files)
 {
     const struct conversation_options *options = &((struct conversation *)context)->options;
-    return options->capture ? capture_writer_list_unsynced(options->capture, files)
-                            : options->list_unsynced(options->context, files);
+    return options->handler->list_unsynced(options->context, files);
 }
 
 static void on_synced(void *context, struct error *error)
@@ -172,11 +171,8 @@ static struct error *store(struct conversation *conversation, enum block_kind ki
                            const struct message *message)
 {
     const struct conversation_options *options = &conversation->options;
-    if (options->store)
-        return options->store(options->context, kind, message);
-    return options->capture
-               ? capture_writer_add(options->capture, kind, message->bytes, message->size)
-               : NULL;
+    return options->handler->store ? options->handler->store(options->context, kind, message)
+                                   : NULL;
 }
 
 static struct error *store_own_fact(struct conversation *conversation, struct message_writer *fact)
@@ -191,7 +187,7 @@ static struct error *store_own_fact(struct conversation *conversation, struct me
 
 static void send_request(struct conversation *conversation)
 {
-    MESSAGE_WRITER(start, "start");
+    MESSAGE_WRITER(start, MESSAGE_START);
     record_request_write(conversation->options.request, &start);
     message_put_bytes(&start, "session", conversation->session, sizeof(conversation->session));
     struct message_writer *request = conversation->options.question ?: &start;
@@ -210,7 +206,7 @@ static struct error *greet_again(struct conversation *conversation, const struct
         send_request(conversation);
         return NULL;
     }
-    MESSAGE_WRITER(resume, "resume");
+    MESSAGE_WRITER(resume, MESSAGE_RESUME);
     message_put_bytes(&resume, "session", conversation->session, sizeof(conversation->session));
     message_put_uint(&resume, "sequence", conversation->sequence);
     message_put_uint(&resume, "offset", conversation->partial.size);
@@ -228,8 +224,8 @@ static struct error *on_hello(struct conversation *conversation, const struct me
         return greet_again(conversation, hello);
     TRY(error_prefix(protocol_check_agent(hello), "%s", options->transport->name));
     TRY(random_bytes(conversation->session, sizeof(conversation->session)));
+    TRY(options->handler->greeted(options->context, hello));
     TRY(store(conversation, BLOCK_FACT, hello));
-    options->handler->greeted(options->context, hello);
     conversation->instance = message_get_uint(hello->root, "instance");
     conversation->requested = true;
     clock_probe_begin(&conversation->clock, conversation->link);
@@ -241,8 +237,6 @@ static struct error *on_started(struct conversation *conversation, const struct 
 {
     const struct conversation_options *options = &conversation->options;
     TRY(store(conversation, BLOCK_FACT, started));
-    if (options->capture)
-        TRY(capture_writer_publish(options->capture, true));
     conversation->started = true;
     become_connected(conversation);
     send_wishes(conversation);
@@ -252,17 +246,17 @@ static struct error *on_started(struct conversation *conversation, const struct 
 static struct error *before_start(struct conversation *conversation, const struct message *message)
 {
     const struct conversation_options *options = &conversation->options;
-    if (options->question && message_is(message, "answer")) {
+    if (options->question && message->type == MESSAGE_ANSWER) {
         options->handler->fact(options->context, message);
         conversation_abandon(conversation, NULL);
-    } else if (options->request->app && message_is(message, "waiting")) {
+    } else if (options->request->app && message->type == MESSAGE_WAITING) {
         conversation->waiting = true;
         conversation->cut_time = 0;
         warning_emit(&options->warnings, "waiting for %s to start on %s", options->request->app,
                      options->transport->name);
         if (conversation->stop_signal != NO_STOP)
             conversation_stop(conversation, conversation->stop_signal);
-    } else if (!options->question && message_is(message, "started")) {
+    } else if (!options->question && message->type == MESSAGE_STARTED) {
         return on_started(conversation, message);
     }
     return NULL;
@@ -273,13 +267,13 @@ static struct error *on_resumed(struct conversation *conversation)
     become_connected(conversation);
     if (conversation->clock.asked)
         clock_probe_begin(&conversation->clock, conversation->link);
-    MESSAGE_WRITER(fact, "reconnected");
+    MESSAGE_WRITER(fact, MESSAGE_RECONNECTED);
     return store_own_fact(conversation, &fact);
 }
 
 static struct error *on_time(struct conversation *conversation, const struct message *answer)
 {
-    MESSAGE_WRITER(fact, "clock");
+    MESSAGE_WRITER(fact, MESSAGE_CLOCK);
     return clock_probe_receive(&conversation->clock, conversation->link, answer, &fact)
                ? store_own_fact(conversation, &fact)
                : NULL;
@@ -289,12 +283,12 @@ static struct error *take_in(struct conversation *conversation, const struct mes
 {
     const struct conversation_options *options = &conversation->options;
     struct conversation_totals *totals = &conversation->totals;
-    if (message_is(message, "output")) {
+    if (message->type == MESSAGE_OUTPUT) {
         struct cursor data = message_get_bytes(message->root, "data");
         options->handler->output(options->context,
                                  message_get_uint(message->root, "stream") == 1 ? 1 : 2, data.at,
                                  cursor_left(&data));
-    } else if (message_is(message, "chunk")) {
+    } else if (message->type == MESSAGE_CHUNK) {
         TRY(store(conversation, BLOCK_CHUNK, message));
         struct chunk chunk = chunk_read(message);
         totals->samples += chunk.samples;
@@ -337,7 +331,7 @@ static struct error *on_numbered(struct conversation *conversation, uint64_t seq
     conversation->partial.size = 0;
     if (message->type == MESSAGE_FINISHED)
         TRY(on_finished(conversation, message->root));
-    if (conversation->options.capture || conversation->options.list_unsynced)
+    if (conversation->options.handler->list_unsynced)
         sync_batches_add(&conversation->batches, sequence, message->size, conversation->finished);
     else
         acknowledge(conversation, sequence);
@@ -370,19 +364,19 @@ static struct error *dispatch(struct conversation *conversation, uint64_t sequen
     const struct transport *transport = conversation->options.transport;
     if (sequence)
         return on_numbered(conversation, sequence, message);
-    if (message_is(message, "error")) {
+    if (message->type == MESSAGE_ERROR) {
         struct error *error = protocol_read_error(message);
         return transport->is_local ? error : error_prefix(error, "%s", transport->name);
     }
     if (!conversation->greeted)
-        return message_is(message, "hello") ? on_hello(conversation, message) : NULL;
-    if (message_is(message, "time"))
+        return message->type == MESSAGE_HELLO ? on_hello(conversation, message) : NULL;
+    if (message->type == MESSAGE_TIME)
         return on_time(conversation, message);
     if (!conversation->started)
         return before_start(conversation, message);
     if (!conversation->connected)
-        return message_is(message, "resumed") ? on_resumed(conversation) : NULL;
-    if (message_is(message, "file"))
+        return message->type == MESSAGE_RESUMED ? on_resumed(conversation) : NULL;
+    if (message->type == MESSAGE_FILE)
         fetcher_receive(&conversation->fetcher, message);
     return message->type == MESSAGE_PART ? on_part(conversation, message->root) : NULL;
 }
@@ -457,9 +451,8 @@ static void connect_to_agent(struct conversation *conversation)
     struct transport *transport = conversation->options.transport;
     struct link_options options = {&link_handler, conversation, &transport->key, 1};
     conversation->greeted = false;
-    struct error *error = transport->ops ? transport->ops->connect(transport, conversation->attempt,
-                                                                   &options, &conversation->link)
-                                         : error_create("it has not dialled in again");
+    struct error *error =
+        transport->ops->connect(transport, conversation->attempt, &options, &conversation->link);
     if (error && conversation->requested)
         on_cut(conversation, error);
     else if (error)
@@ -511,12 +504,4 @@ void conversation_close(struct conversation *conversation)
     uv_close((uv_handle_t *)&conversation->retry, NULL);
     uv_close((uv_handle_t *)&conversation->deadline, NULL);
     buffer_deinit(&conversation->partial);
-}
-
-void conversation_tell_notices(const struct message *message, const struct warning_sink *warnings)
-{
-    AUTO(string_list_deinit) string_list notices = {0};
-    message_get_strings(message->root, "notices", &notices);
-    vector_for_each (notice, &notices)
-        warning_emit(warnings, "%s", *notice);
 }

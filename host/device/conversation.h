@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "host/capture/capture_writer.h"
 #include "host/device/clock_probe.h"
 #include "host/device/controls.h"
 #include "host/device/fetcher.h"
@@ -13,10 +12,14 @@
 #include "shared/wire/protocol.h"
 
 struct conversation_handler {
-    /* Before the request is sent, so it may still be changed. */
-    void (*greeted)(void *context, const struct message *hello);
-    /* The device is sampling, and the capture has its name. An error ends the conversation. */
+    /* Before anything is stored, and before the request is sent, so it may still be changed. */
+    struct error *(*greeted)(void *context, const struct message *hello);
+    /* The device is sampling. An error ends the conversation. */
     struct error *(*started)(void *context, const struct message *started);
+    /* Takes each fact and chunk. NULL to keep nothing. */
+    struct error *(*store)(void *context, enum block_kind kind, const struct message *message);
+    /* If `store` writes files: lists what must be synced before it is acknowledged. */
+    struct error *(*list_unsynced)(void *context, fd_list *files);
     void (*fact)(void *context, const struct message *fact); /* may be NULL */
     /* What the launched command printed on stream 1 or 2. */
     void (*output)(void *context, int stream, const void *bytes, size_t size);
@@ -30,16 +33,11 @@ struct conversation_handler {
 struct conversation_options {
     struct transport *transport;
     struct record_request *request;
-    struct capture_writer *capture; /* or NULL, to keep nothing */
     struct warning_sink warnings;
     const struct conversation_handler *handler;
     void *context;
     /* An "ask" to send in place of the request, or NULL. Its "answer" is the only fact. */
     struct message_writer *question;
-    /* Takes each fact and chunk, in place of `capture`. May be NULL. */
-    struct error *(*store)(void *context, enum block_kind kind, const struct message *message);
-    /* If `store` writes files: lists what must be synced before it is acknowledged. */
-    struct error *(*list_unsynced)(void *context, fd_list *files);
 };
 
 struct conversation_totals {
@@ -76,7 +74,7 @@ void conversation_begin(struct conversation *conversation,
                         const struct conversation_options *options);
 
 /*
- * For a transport without `ops`, whose agent dials in: goes on over `link`, on which `hello` has
+ * For an agent that dials in: goes on over `link`, on which `hello` has
  * just arrived. It replaces any other.
  */
 void conversation_adopt(struct conversation *conversation, struct link *link,
@@ -96,6 +94,3 @@ void conversation_abandon(struct conversation *conversation, struct error *error
 
 /* Call this once no thread is fetching. The loop must run again before the struct is freed. */
 void conversation_close(struct conversation *conversation);
-
-/* Emits each of the "notices" of a "started" or an "answer". */
-void conversation_tell_notices(const struct message *message, const struct warning_sink *warnings);

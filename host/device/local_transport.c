@@ -1,11 +1,11 @@
 /* This machine: starts the native agent as a child, on a socket pair and with a key for the run. */
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
-#include "host/device/agent_install.h"
-#include "host/device/transport.h"
+#include "host/base/process.h"
+#include "host/device/local_agent.h"
+#include "host/device/transport_kinds.h"
 #include "shared/base/file.h"
 
 struct local_transport {
@@ -13,31 +13,18 @@ struct local_transport {
     int command_output;
 };
 
-char *local_agent_path(void)
-{
-    AUTO_FREE char *beside = agent_path_beside("farstack-agent");
-    return access(beside, X_OK) ? must_strdup("farstack-agent") : TAKE(beside);
-}
-
 static struct error *spawn_agent(struct local_transport *local, int socket, int key)
 {
     AUTO_FREE char *path = local_agent_path();
     AUTO_FREE char *socket_number = must_format("%d", socket);
     AUTO_FREE char *key_path = must_format("/dev/fd/%d", key);
     char *arguments[] = {path, "--fd", socket_number, "--key-file", key_path, NULL};
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    /* A descriptor that is duplicated onto itself stays open across the exec. */
-    posix_spawn_file_actions_adddup2(&actions, socket, socket);
-    posix_spawn_file_actions_adddup2(&actions, key, key);
-    posix_spawn_file_actions_adddup2(&actions, local->command_output, STDOUT_FILENO);
-    int failure = posix_spawnp(&local->base.local_agent, path, &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure)
-        return error_remedy(error_errno(failure, "cannot run %s", path),
-                            "keep it beside farstack, or on the PATH");
-    return NULL;
+    struct process_options options = {
+        .arguments = arguments,
+        .streams = {STDIN_FILENO, local->command_output, STDERR_FILENO},
+        .kept = {socket, key}};
+    return error_remedy(process_start(&options, &local->base.local_agent),
+                        "keep it beside farstack, or on the PATH");
 }
 
 static struct error *local_connect(struct transport *transport,
@@ -58,12 +45,6 @@ static struct error *local_connect(struct transport *transport,
     TRY(spawn_agent((struct local_transport *)transport, theirs, key_out));
     *out = link_adopt(transport->loop, take_fd(&ours), false, options);
     return NULL;
-}
-
-struct error *local_agent_explain(struct transport *transport __attribute__((unused)),
-                                  struct error *error)
-{
-    return error_remedy(error, "check that `farstack-agent --version` runs");
 }
 
 static void local_destroy(struct transport *transport)

@@ -34,7 +34,7 @@ static struct error *launch(struct remote_agent *remote, bool sudo)
     AUTO_FREE char *home = shell_quote(remote->installed.home);
     AUTO_FREE char *arguments = must_format("--once %s --key-file -", home);
     AUTO_FREE char *script = installed_agent_script(&remote->installed, arguments, sudo);
-    TRY(remote_shell_start(&remote->shell, script, TOOL_DETACHED, &remote->session));
+    TRY(remote_shell_start(&remote->shell, script, PROCESS_DETACHED, &remote->session));
     AUTO_FREE char *key = key_format(&remote->base.key);
     tool_send(&remote->session, key, strlen(key));
     /* The agent takes the end of its input for a cut and waits, so the guard sends it a byte. */
@@ -72,7 +72,7 @@ struct error *remote_agent_start_relay(struct remote_agent *remote,
 {
     AUTO_FREE char *arguments = must_format("--relay %s", remote->place);
     AUTO_FREE char *script = installed_agent_script(&remote->installed, arguments, false);
-    return remote_shell_start(shell, script, TOOL_BOUND, &remote->tunnel);
+    return remote_shell_start(shell, script, PROCESS_BOUND, &remote->tunnel);
 }
 
 struct link *remote_agent_link(struct remote_agent *remote, const struct link_options *options)

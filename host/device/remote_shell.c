@@ -9,7 +9,7 @@ void remote_shell_deinit(struct remote_shell *shell)
 }
 
 struct error *remote_shell_start(const struct remote_shell *shell, const char *script,
-                                 enum tool_kind kind, struct tool *tool)
+                                 enum process_kind kind, struct tool *tool)
 {
     AUTO(string_list_deinit) string_list words = {0};
     vector_for_each (word, &shell->words)
@@ -34,7 +34,7 @@ struct error *remote_shell_ask(const struct remote_shell *shell, const char *scr
                                const struct buffer *input, struct shell_reply *reply)
 {
     AUTO_TOOL struct tool tool = {0};
-    TRY(remote_shell_start(shell, script, TOOL_BOUND, &tool));
+    TRY(remote_shell_start(shell, script, PROCESS_BOUND, &tool));
     /* A script that stops reading says why in its answer. */
     if (input)
         tool_send(&tool, input->bytes, input->size);

@@ -22,7 +22,7 @@ void remote_shell_deinit(struct remote_shell *shell);
 
 /* The script must be one line, since the login shell that passes it on may be csh. */
 struct error *remote_shell_start(const struct remote_shell *shell, const char *script,
-                                 enum tool_kind kind, struct tool *tool);
+                                 enum process_kind kind, struct tool *tool);
 
 /*
  * Runs a script to its end, with `input` if that is not NULL. It answers with one line that starts

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "host/device/remote_agent.h"
+#include "host/device/transport_kinds.h"
 #include "shared/link/endpoint.h"
 
 enum { NO_PORT = -1 };
@@ -87,7 +88,7 @@ static struct error *log_in(struct ssh_transport *ssh)
     AUTO(remote_shell_deinit) struct remote_shell first = {0};
     words_add(&first.words, "ssh", "-oControlMaster=yes", NULL);
     add_common_words(ssh, ssh->control, &first.words);
-    TRY(remote_shell_start(&first, login_script, TOOL_ON_TERMINAL, &ssh->login));
+    TRY(remote_shell_start(&first, login_script, PROCESS_ON_TERMINAL, &ssh->login));
 
     AUTO(string_list_deinit) string_list arguments = {0};
     vector_push(&arguments, must_format("%d", ssh->login.pid));
@@ -111,7 +112,7 @@ static struct error *renew_spare(struct ssh_transport *ssh)
         return NULL;
     AUTO(remote_shell_deinit) struct remote_shell shell = {0};
     add_quiet_words(ssh, ssh->spare_control, true, "-oConnectTimeout=20", &shell.words);
-    return remote_shell_start(&shell, login_script, TOOL_BOUND, &ssh->spare);
+    return remote_shell_start(&shell, login_script, PROCESS_BOUND, &ssh->spare);
 }
 
 /* After a cut, the first login may be dead, hung, or about to recover. */
@@ -150,7 +151,7 @@ static struct error *ssh_connect(struct transport *transport, unsigned attempt,
     AUTO(remote_shell_deinit) struct remote_shell shell = {0};
     add_quiet_words(ssh, control, false, forward, &shell.words);
     TRY(relays ? remote_agent_start_relay(remote, &shell)
-               : tool_start(&remote->tunnel, &shell.words, TOOL_BOUND));
+               : tool_start(&remote->tunnel, &shell.words, PROCESS_BOUND));
     *out = remote_agent_link(remote, options);
     return NULL;
 }

@@ -5,13 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "host/device/agent_install.h"
-#include "host/device/transport.h"
+#include "host/device/local_agent.h"
+#include "host/device/tool.h"
+#include "host/device/transport_kinds.h"
 #include "shared/base/file.h"
 
 enum { CHECK_MS = 50 };
@@ -66,15 +66,10 @@ static struct error *spawn_sudo(struct sudo_transport *sudo, struct meeting *mee
     char *arguments[] = {
         "sudo", "--", agent, "--socket", meeting->address.sun_path, "--key-file", meeting->key_path,
         NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, command_output, STDOUT_FILENO);
-    int failure = posix_spawnp(&sudo->base.local_agent, "sudo", &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure)
-        return error_remedy(error_errno(failure, "cannot run sudo"),
-                            "install it, or run farstack as root");
-    return NULL;
+    struct process_options options = {.arguments = arguments,
+                                      .streams = {STDIN_FILENO, command_output, STDERR_FILENO}};
+    return error_remedy(process_start(&options, &sudo->base.local_agent),
+                        "install it, or run farstack as root");
 }
 
 /* For as long as the user takes over the password. */

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <netdb.h>
 
-#include "host/device/transport.h"
+#include "host/device/transport_kinds.h"
 #include "shared/link/endpoint.h"
 
 struct tcp_transport {

@@ -2,11 +2,9 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -52,34 +50,7 @@ bool tool_exists(const char *name)
     return false;
 }
 
-/* This runs in the child of a threaded process, so it must not allocate. */
-static _Noreturn void run_child(char **arguments, enum tool_kind kind, const int streams[3])
-{
-    /* ssh keeps ignoring these signals if it inherits them ignored. */
-    static const int from_terminal[] = {SIGINT, SIGQUIT, SIGHUP};
-    if (kind != TOOL_ON_TERMINAL)
-        setsid();
-    if (kind == TOOL_BOUND)
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for (size_t i = 0; i < ARRAY_SIZE(from_terminal); i++)
-        signal(from_terminal[i], kind == TOOL_ON_TERMINAL ? SIG_IGN : SIG_DFL);
-    signal(SIGTERM, SIG_DFL);
-    /* Move the descriptors first, in case one has the number of a standard stream. */
-    int moved[3];
-    for (int i = 0; i < 3; i++)
-        moved[i] = fcntl(streams[i], F_DUPFD_CLOEXEC, 3);
-    for (int i = 0; i < 3; i++)
-        dup2(moved[i], i);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    execvp(arguments[0], arguments);
-    static const char complaint[] = "the program cannot be run\n";
-    file_write_all(STDERR_FILENO, complaint, sizeof(complaint) - 1);
-    _exit(127);
-}
-
-static struct error *start(struct tool *tool, const string_list *words, enum tool_kind kind,
+static struct error *start(struct tool *tool, const string_list *words, enum process_kind kind,
                            int output)
 {
     AUTO_FREE char **arguments = must_calloc(words->count + 1, sizeof(*arguments));
@@ -90,21 +61,17 @@ static struct error *start(struct tool *tool, const string_list *words, enum too
         return error_errno(errno, "cannot run %s", arguments[0]);
     AUTO_CLOSE int ours = ends[0], theirs = ends[1];
 
-    /* Our own handlers must not run in the child. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t pid = fork();
-    if (!pid)
-        run_child(arguments, kind, (int[]){theirs, output < 0 ? theirs : output, log});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (pid < 0)
-        return error_errno(errno, "cannot run %s", arguments[0]);
+    pid_t pid;
+    TRY(process_start(
+        &(struct process_options){.arguments = arguments,
+                                  .kind = kind,
+                                  .streams = {theirs, output < 0 ? theirs : output, log}},
+        &pid));
     *tool = (struct tool){.pid = pid, .stream = take_fd(&ours), .log = take_fd(&log), .kind = kind};
     return NULL;
 }
 
-struct error *tool_start(struct tool *tool, const string_list *words, enum tool_kind kind)
+struct error *tool_start(struct tool *tool, const string_list *words, enum process_kind kind)
 {
     return start(tool, words, kind, -1);
 }
@@ -117,7 +84,7 @@ struct error *tool_start_guard(struct tool *tool, const char *script, const stri
     words_add(&words, "/bin/sh", "-c", whole, "farstack-guard", NULL);
     vector_for_each (argument, arguments)
         words_add(&words, *argument, NULL);
-    return start(tool, &words, TOOL_DETACHED, output);
+    return start(tool, &words, PROCESS_DETACHED, output);
 }
 
 static bool await(struct tool *tool, short events)
@@ -227,7 +194,7 @@ void tool_deinit(struct tool *tool)
         return;
     /* Also kill its process group, which includes the ssh for a jump host. */
     kill(tool->pid, SIGKILL);
-    if (tool->kind != TOOL_ON_TERMINAL)
+    if (tool->kind != PROCESS_ON_TERMINAL)
         kill(-tool->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(tool->pid, NULL, 0));
     close_at(&tool->stream);

@@ -4,25 +4,17 @@
  */
 #pragma once
 
-#include <sys/types.h>
-
+#include "host/base/process.h"
 #include "shared/wire/protocol.h"
 
 /* Marks the lines that are meant for farstack, among whatever else a login prints. */
 #define TOOL_MARK "farstack:"
 
-/* No kind of tool receives Ctrl-C from the terminal. */
-enum tool_kind {
-    TOOL_BOUND,       /* dies with this thread */
-    TOOL_DETACHED,    /* outlives this process */
-    TOOL_ON_TERMINAL, /* outlives this process, and may ask for a password */
-};
-
 /* A zeroed tool is not running. */
 struct tool {
     pid_t pid;
     int stream, log;
-    enum tool_kind kind;
+    enum process_kind kind;
     bool timed_out;
 };
 
@@ -35,7 +27,7 @@ char *shell_quote(const char *text);
 /* Whether the PATH has that program. */
 bool tool_exists(const char *name);
 
-struct error *tool_start(struct tool *tool, const string_list *words, enum tool_kind kind);
+struct error *tool_start(struct tool *tool, const string_list *words, enum process_kind kind);
 
 /*
  * Starts a script that cleans up: its input ends when tool_finish() is called or this process dies,

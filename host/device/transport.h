@@ -1,4 +1,4 @@
-/* A way to reach an agent. Each kind has one file, and a row in transport.c. */
+/* A way to reach an agent. Each kind has one file, and a row in transport_url.c. */
 #pragma once
 
 #include "shared/link/link.h"
@@ -34,14 +34,11 @@ struct transport_options {
     const char *agent_dir; /* where to put the agent on the device, or NULL */
     const char *app;       /* the app that is to be profiled, or NULL */
     bool sudo;
+    bool dials_in;      /* nothing is reached: `device` only names an agent that calls us */
     int command_output; /* where a local command's standard output goes */
 };
 
-/*
- * This may block for as long as a login and a copy take, so create every transport before any
- * device records. Destroying one may block for a few seconds. Nothing in between does.
- */
-struct error *transport_create(const struct transport_options *options, struct transport **out);
+/* This may block for a few seconds. */
 void transport_destroy(struct transport *transport);
 
 static inline void transport_destroy_at(struct transport **transport)
@@ -49,21 +46,5 @@ static inline void transport_destroy_at(struct transport **transport)
     transport_destroy(TAKE(*transport));
 }
 
-/* The constructors for each kind of transport. `address` is the URL without its scheme. */
-struct error *local_transport_create(const struct transport_options *options,
-                                     struct transport **out);
-struct error *tcp_transport_create(const struct transport_options *options, const char *address,
-                                   struct transport **out);
-struct error *ssh_transport_create(const struct transport_options *options, const char *address,
-                                   struct transport **out);
-struct error *adb_transport_create(const struct transport_options *options, const char *address,
-                                   struct transport **out);
-struct error *sudo_transport_create(const struct transport_options *options,
-                                    struct transport **out);
-
 /* Creates a private folder for a transport's sockets. The caller removes it, and frees the path. */
 struct error *transport_make_folder(char **path);
-
-/* This machine's agent: beside this program, or else on the PATH. The caller frees it. */
-char *local_agent_path(void);
-struct error *local_agent_explain(struct transport *transport, struct error *error);

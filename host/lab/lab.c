@@ -1,11 +1,14 @@
 #include "host/lab/lab.h"
 
 #include <errno.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 
 #include "shared/base/clock.h"
 #include "shared/link/endpoint.h"
 
-enum { TICK_MS = 250, MAX_HANDSHAKES = 256 };
+enum { TICK_MS = 250, MAX_HANDSHAKES = 256, CAPTURES_PER_DEVICE = 4 };
+static const uint64_t longest_segment = 10 * NS_PER_SECOND;
 static const uint64_t rest_after_failure = 10 * NS_PER_SECOND;
 
 /* A link that no recording has taken over. */
@@ -24,6 +27,7 @@ struct device {
 
 struct lab {
     struct lab_options options;
+    struct record_request request; /* it owns nothing */
     struct archive archive;
     uv_tcp_t listener;
     uv_timer_t timer;
@@ -236,6 +240,28 @@ static void on_removed(void *context, const char *path, uint64_t size)
     LOG((struct lab *)context, "removed", .path = path, .counts = {{"bytes", size}});
 }
 
+/* Each device has a socket and a capture or two open. */
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static void plan_rotation(struct lab *lab)
+{
+    struct lab_setting *setting = &lab->options.setting;
+    /* Choose the segment length so that a capture is a whole number of segments. */
+    lab->request = *setting->request;
+    lab->request.segment_time =
+        setting->rotate_time / ((setting->rotate_time - 1) / longest_segment + 1);
+    setting->request = &lab->request;
+    /* Only closed captures can be removed, so the open ones must stay well within the quota. */
+    uint64_t share = lab->options.quota / CAPTURES_PER_DEVICE / lab->options.key_count;
+    if (lab->options.quota)
+        setting->rotate_size = MIN(setting->rotate_size, share);
+}
+
 static struct error *start(struct lab *lab)
 {
     struct lab_options *options = &lab->options;
@@ -269,6 +295,8 @@ struct error *lab_start(const struct lab_options *options, struct lab **out)
                         .timer.data = lab,
                         .devices = must_calloc(options->key_count, sizeof(*lab->devices))};
     lab->options.setting.archive = &lab->archive;
+    plan_rotation(lab);
+    raise_file_limit();
     uv_tcp_init(options->setting.loop, &lab->listener);
     uv_timer_init(options->setting.loop, &lab->timer);
     struct error *error = start(lab);

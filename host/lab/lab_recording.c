@@ -1,16 +1,14 @@
 #include "host/lab/lab_recording.h"
 
-#include "host/device/conversation.h"
 #include "host/lab/capture_series.h"
-#include "host/tasks/kernel_cache.h"
+#include "host/session/session.h"
 
 struct lab_recording {
     const struct lab_setting *setting;
-    struct transport transport;
-    struct record_request request; /* it owns only `cached_kallsyms` */
-    struct conversation conversation;
+    struct session session;
+    char *url;
+    struct recording_description description;
     struct capture_series series;
-    struct kernel_cache *kallsyms; /* until they are in the capture */
     size_t jobs;
     bool failed, done;
 };
@@ -22,15 +20,15 @@ struct job {
 };
 
 #define LOG(recording, event, ...)                                                                 \
-    LAB_LOG(&(recording)->setting->log, event, .device = (recording)->transport.name, __VA_ARGS__)
+    LAB_LOG(&(recording)->setting->log, event, .device = (recording)->series.device, __VA_ARGS__)
 
 /* The link stays until the last profile is stored, since files are fetched over it. */
 static void close_if_done(struct lab_recording *recording)
 {
-    if (!recording->conversation.ended || recording->jobs)
+    if (!recording->session.conversation.ended || recording->jobs)
         return;
     recording->done = true;
-    conversation_close(&recording->conversation);
+    conversation_close(&recording->session.conversation);
 }
 
 static void store_profile(struct job *job)
@@ -69,7 +67,7 @@ static void on_job_done(struct resolver_job *base)
 static void submit(struct lab_recording *recording, struct job job,
                    const struct capture_writer *capture)
 {
-    job.base.fetcher = &recording->conversation.fetcher;
+    job.base.fetcher = &recording->session.conversation.fetcher;
     job.base.on_done = on_job_done;
     job.recording = recording;
     recording->jobs++;
@@ -79,44 +77,20 @@ static void submit(struct lab_recording *recording, struct job job,
 static void on_part(void *context, struct series_part *part)
 {
     struct lab_recording *recording = context;
-    bool has_new_kallsyms = part->is_first && !recording->request.cached_kallsyms;
+    bool has_new_kallsyms = part->is_first && !recording->session.request.cached_kallsyms;
     submit(recording, (struct job){.base.cache_kallsyms = has_new_kallsyms, .part = part},
            &part->writer);
-}
-
-static struct error *add_fact(struct lab_recording *recording, const void *bytes, size_t size)
-{
-    AUTO_MESSAGE struct message fact;
-    TRY(message_parse(&fact, bytes, size));
-    return capture_series_add(&recording->series, BLOCK_FACT, &fact);
-}
-
-static struct error *add_own_fact(struct lab_recording *recording, struct message_writer *fact)
-{
-    const struct buffer *bytes = message_finish(fact);
-    return add_fact(recording, bytes->bytes, bytes->size);
-}
-
-static struct error *add_request(struct lab_recording *recording)
-{
-    struct recording_description description = recording->setting->description;
-    AUTO_FREE char *url = must_format("lab:%s", recording->transport.name);
-    description.url = url;
-    MESSAGE_WRITER(request, MESSAGE_REQUEST);
-    recording_facts_describe(&description, &request);
-    return add_own_fact(recording, &request);
 }
 
 static struct error *store(void *context, enum block_kind kind, const struct message *message)
 {
     struct lab_recording *recording = context;
     const struct series_part *before = recording->series.current;
-    if (!before)
-        TRY(add_request(recording));
     TRY(capture_series_add(&recording->series, kind, message));
     /* Clocks drift apart, so each capture is tied to the host's afresh. */
     if (before && before != recording->series.current)
-        clock_probe_begin(&recording->conversation.clock, recording->conversation.link);
+        clock_probe_begin(&recording->session.conversation.clock,
+                          recording->session.conversation.link);
     if (message->type == MESSAGE_RECONNECTED)
         LOG(recording, "resumed", .message = NULL);
     return NULL;
@@ -127,20 +101,11 @@ static struct error *list_unsynced(void *context, fd_list *files)
     return capture_series_list_unsynced(&((struct lab_recording *)context)->series, files);
 }
 
-static void on_greeted(void *context, const struct message *hello)
-{
-    struct lab_recording *recording = context;
-    recording->kallsyms = kernel_cache_greet(hello, &recording->request.cached_kallsyms);
-}
-
-static struct error *on_started(void *context, const struct message *started)
+static struct error *on_started(void *context,
+                                const struct message *started __attribute__((unused)))
 {
     struct lab_recording *recording = context;
     LOG(recording, "started", .path = recording->series.current->writer.path);
-    conversation_tell_notices(started, &recording->conversation.options.warnings);
-    for (struct cursor fact; kernel_cache_next(recording->kallsyms, &fact);)
-        TRY(add_fact(recording, fact.at, cursor_left(&fact)));
-    kernel_cache_destroy(TAKE(recording->kallsyms));
     return NULL;
 }
 
@@ -158,12 +123,7 @@ static void on_warning(void *context, const char *message)
 static void on_ended(void *context, struct error *error)
 {
     struct lab_recording *recording = context;
-    const struct conversation_totals *totals = &recording->conversation.totals;
-    if (error && recording->conversation.started) {
-        MESSAGE_WRITER(notice, MESSAGE_NOTICE);
-        recording_facts_ended_early(error, &notice);
-        error_destroy(add_own_fact(recording, &notice));
-    }
+    const struct conversation_totals *totals = &recording->session.conversation.totals;
     recording->failed |= error != NULL;
     LOG(recording, error ? "failed" : "finished", .message = error ? error->message : NULL,
         .counts = {{"samples", totals->samples},
@@ -177,32 +137,37 @@ static void on_ended(void *context, struct error *error)
 struct lab_recording *lab_recording_create(const struct lab_setting *setting, const char *device,
                                            struct link *link, const struct message *hello)
 {
-    static const struct conversation_handler handler = {on_greeted, on_started, NULL, on_output,
-                                                        on_ended};
+    static const struct conversation_handler handler = {.started = on_started,
+                                                        .store = store,
+                                                        .list_unsynced = list_unsynced,
+                                                        .output = on_output,
+                                                        .ended = on_ended};
     struct lab_recording *recording = must_malloc(sizeof(*recording));
-    *recording = (struct lab_recording){
-        .setting = setting,
-        .transport = {.loop = setting->loop, .name = device, .can_reconnect = true},
-        .request = *setting->request,
-        .series = {.archive = setting->archive,
-                   .device = device,
-                   .rotate_time = setting->rotate_time,
-                   .segment_time = setting->request->segment_time,
-                   .rotate_size = setting->rotate_size,
-                   .on_part = on_part,
-                   .context = recording}};
-    conversation_begin(&recording->conversation,
-                       &(struct conversation_options){.transport = &recording->transport,
-                                                      .request = &recording->request,
-                                                      .warnings = {on_warning, recording},
-                                                      .handler = &handler,
-                                                      .context = recording,
-                                                      .store = store,
-                                                      .list_unsynced = list_unsynced});
+    *recording = (struct lab_recording){.setting = setting,
+                                        .url = must_format("lab:%s", device),
+                                        .description = setting->description,
+                                        .series = {.archive = setting->archive,
+                                                   .device = device,
+                                                   .rotate_time = setting->rotate_time,
+                                                   .segment_time = setting->request->segment_time,
+                                                   .rotate_size = setting->rotate_size,
+                                                   .on_part = on_part,
+                                                   .context = recording}};
+    recording->description.url = recording->url;
+    session_init(&recording->session,
+                 &(struct session_options){.transport = {.device = device, .dials_in = true},
+                                           .request = setting->request,
+                                           .description = &recording->description,
+                                           .leaves_kallsyms = true,
+                                           .warnings = {on_warning, recording},
+                                           .handler = &handler,
+                                           .context = recording});
+    error_destroy(session_reach(&recording->session)); /* it has reached us */
+    session_begin(&recording->session);
     /* A device that is away must not hold up the captures of the others. */
-    recording->conversation.fetcher.impatient = true;
-    fetcher_set_patience(&recording->conversation.fetcher, FETCH_PATIENCE_MS);
-    conversation_adopt(&recording->conversation, link, hello);
+    recording->session.conversation.fetcher.impatient = true;
+    fetcher_set_patience(&recording->session.conversation.fetcher, FETCH_PATIENCE_MS);
+    conversation_adopt(&recording->session.conversation, link, hello);
     return recording;
 }
 
@@ -210,9 +175,9 @@ enum lab_recording_state lab_recording_state(const struct lab_recording *recordi
 {
     if (recording->done)
         return LAB_RECORDING_DONE;
-    if (recording->conversation.fetcher.given_up)
+    if (recording->session.conversation.fetcher.given_up)
         return LAB_RECORDING_RESOLVING;
-    return recording->conversation.link ? LAB_RECORDING_LINKED : LAB_RECORDING_CUT;
+    return recording->session.conversation.link ? LAB_RECORDING_LINKED : LAB_RECORDING_CUT;
 }
 
 bool lab_recording_has_failed(const struct lab_recording *recording)
@@ -222,13 +187,13 @@ bool lab_recording_has_failed(const struct lab_recording *recording)
 
 bool lab_recording_knows(const struct lab_recording *recording, const struct message *hello)
 {
-    return message_get_uint(hello->root, "instance") == recording->conversation.instance;
+    return message_get_uint(hello->root, "instance") == recording->session.conversation.instance;
 }
 
 void lab_recording_resume(struct lab_recording *recording, struct link *link,
                           const struct message *hello)
 {
-    conversation_adopt(&recording->conversation, link, hello);
+    conversation_adopt(&recording->session.conversation, link, hello);
 }
 
 void lab_recording_tick(struct lab_recording *recording)
@@ -236,7 +201,7 @@ void lab_recording_tick(struct lab_recording *recording)
     struct capture_series *series = &recording->series;
     capture_series_tick(series);
     if (!series->current || !series->segment_offset || recording->jobs ||
-        !recording->conversation.connected)
+        !recording->session.conversation.connected)
         return;
     submit(recording, (struct job){.base.glance_offset = series->segment_offset},
            &series->current->writer);
@@ -246,7 +211,7 @@ void lab_recording_tick(struct lab_recording *recording)
 void lab_recording_stop(struct lab_recording *recording, int signal)
 {
     if (lab_recording_state(recording) == LAB_RECORDING_LINKED)
-        conversation_interrupt(&recording->conversation, signal);
+        conversation_interrupt(&recording->session.conversation, signal);
     else
         lab_recording_abandon(recording, "the server stopped while the link was down");
 }
@@ -254,12 +219,12 @@ void lab_recording_stop(struct lab_recording *recording, int signal)
 void lab_recording_abandon(struct lab_recording *recording, const char *why)
 {
     if (!recording->done)
-        conversation_abandon(&recording->conversation, error_create("%s", why));
+        conversation_abandon(&recording->session.conversation, error_create("%s", why));
 }
 
 void lab_recording_destroy(struct lab_recording *recording)
 {
-    kernel_cache_destroy(recording->kallsyms);
-    free(recording->request.cached_kallsyms);
+    session_deinit(&recording->session);
+    free(recording->url);
     free(recording);
 }

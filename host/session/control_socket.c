@@ -85,7 +85,7 @@ static void act(struct control_client *client)
             client->any_done |= each->start_time != 0;
         } else if (each->phase == RECORDER_SAMPLING) {
             client->unanswered++;
-            controls_send(&each->conversation.controls, action, name ?: "", on_device_acted,
+            controls_send(&each->session.conversation.controls, action, name ?: "", on_device_acted,
                           client);
         }
     }

@@ -1,13 +1,14 @@
 /* A conversation with one device that leaves no capture: a question, or a count. */
 #pragma once
 
-#include "host/cli/options/device_list.h"
+#include "host/device/transport.h"
+#include "shared/wire/protocol.h"
 
 struct errand {
-    struct device_options device;
+    struct transport_options device;
     struct record_request request;
-    const char *topic;  /* of a question; NULL to start the request */
-    int command_output; /* where the launched command's standard output goes */
+    const char *topic; /* of a question; NULL to start the request */
+    struct warning_sink warnings;
     /* Takes "answer", or "started" and each fact. */
     void (*take)(void *context, const struct message *message);
     void *context;

@@ -1,13 +1,11 @@
 #include "host/session/monitor.h"
 
-#include "host/tasks/kernel_cache.h"
-
 enum { TABLE_ITEMS = 2 << 20, FACT_BYTES = 32 << 20 };
 
 static void become_done(struct monitor *monitor)
 {
     monitor->is_done = true;
-    conversation_close(&monitor->conversation);
+    conversation_close(&monitor->session.conversation);
     uv_close((uv_handle_t *)&monitor->news, NULL);
     monitor->options.on_done(monitor->options.context);
 }
@@ -25,11 +23,11 @@ static void on_news(uv_async_t *async)
     if (monitor->is_working)
         pthread_join(monitor->worker.thread, NULL);
     monitor->is_working = false;
-    if (monitor->conversation.ended) {
+    if (monitor->session.conversation.ended) {
         monitor->error = monitor->error ?: TAKE(monitor->worker.error);
         become_done(monitor);
     } else if (monitor->worker.error) {
-        conversation_stop(&monitor->conversation, SIGTERM);
+        conversation_stop(&monitor->session.conversation, SIGTERM);
     }
 }
 
@@ -48,28 +46,14 @@ static struct error *store(void *context, enum block_kind kind, const struct mes
                          : live_worker_add_fact(&monitor->worker, message->bytes, message->size);
 }
 
-static void on_greeted(void *context, const struct message *hello)
+static struct error *on_started(void *context,
+                                const struct message *started __attribute__((unused)))
 {
     struct monitor *monitor = context;
-    monitor->kallsyms = kernel_cache_greet(hello, &monitor->request.cached_kallsyms);
-}
-
-static struct error *on_started(void *context, const struct message *started)
-{
-    struct monitor *monitor = context;
-    for (struct cursor fact; kernel_cache_next(monitor->kallsyms, &fact);)
-        TRY(live_worker_add_fact(&monitor->worker, fact.at, cursor_left(&fact)));
     TRY(live_worker_start(&monitor->worker));
     monitor->is_working = true;
     monitor->options.on_started(monitor->options.context);
-
-    conversation_tell_notices(started, &monitor->options.resolve.pipeline.warnings);
     return NULL;
-}
-
-static void on_fact(void *context, const struct message *fact)
-{
-    kernel_cache_add_fact(((struct monitor *)context)->kallsyms, fact);
 }
 
 static void on_output(void *context, int stream __attribute__((unused)), const void *bytes,
@@ -93,35 +77,28 @@ static void on_ended(void *context, struct error *error)
 
 struct error *monitor_begin(struct monitor *monitor, const struct monitor_options *options)
 {
-    static const struct conversation_handler handler = {.greeted = on_greeted,
-                                                        .started = on_started,
-                                                        .fact = on_fact,
-                                                        .output = on_output,
-                                                        .ended = on_ended};
-    *monitor = (struct monitor){.options = *options,
-                                .request = *options->request,
-                                .worker = LIVE_WORKER_IDLE,
-                                .news.data = monitor};
+    static const struct conversation_handler handler = {
+        .started = on_started, .store = store, .output = on_output, .ended = on_ended};
+    *monitor =
+        (struct monitor){.options = *options, .worker = LIVE_WORKER_IDLE, .news.data = monitor};
     monitor->worker.interval = options->interval;
     monitor->worker.notify = notify;
     monitor->worker.context = monitor;
     struct resolve_options *resolve = &monitor->options.resolve;
-    resolve->search.local = !options->transport.device;
-    resolve->search.fetch = fetcher_fetch;
-    resolve->search.fetch_context = &monitor->conversation.fetcher;
+    session_init(&monitor->session,
+                 &(struct session_options){.transport = options->transport,
+                                           .request = options->request,
+                                           .warnings = resolve->pipeline.warnings,
+                                           .handler = &handler,
+                                           .context = monitor});
+    session_offer_files(&monitor->session, &resolve->search);
     TRY(live_profile_create(resolve,
                             (struct live_limits){options->intervals, TABLE_ITEMS, FACT_BYTES},
                             &monitor->worker.profile));
-    TRY(transport_create(&monitor->options.transport, &monitor->transport));
+    TRY(session_reach(&monitor->session));
 
-    uv_async_init(options->transport.loop, &monitor->news, on_news);
-    conversation_begin(&monitor->conversation,
-                       &(struct conversation_options){.transport = monitor->transport,
-                                                      .request = &monitor->request,
-                                                      .warnings = resolve->pipeline.warnings,
-                                                      .handler = &handler,
-                                                      .context = monitor,
-                                                      .store = store});
+    uv_async_init(uv_default_loop(), &monitor->news, on_news);
+    session_begin(&monitor->session);
     return NULL;
 }
 
@@ -129,15 +106,13 @@ void monitor_deinit(struct monitor *monitor)
 {
     live_profile_destroy(monitor->worker.profile);
     live_worker_deinit(&monitor->worker);
-    kernel_cache_destroy(monitor->kallsyms);
-    free(monitor->request.cached_kallsyms);
-    transport_destroy(monitor->transport);
+    session_deinit(&monitor->session);
     error_destroy(monitor->error);
 }
 
 void monitor_stop(struct monitor *monitor, int signal, bool wants_snapshot)
 {
-    struct conversation *conversation = &monitor->conversation;
+    struct conversation *conversation = &monitor->session.conversation;
     if (monitor->is_done)
         return;
     if (!wants_snapshot) {
@@ -150,5 +125,5 @@ void monitor_stop(struct monitor *monitor, int signal, bool wants_snapshot)
 void monitor_abandon(struct monitor *monitor)
 {
     if (!monitor->is_done)
-        conversation_abandon(&monitor->conversation, error_create("interrupted"));
+        conversation_abandon(&monitor->session.conversation, error_create("interrupted"));
 }

@@ -1,8 +1,8 @@
 /* Watches one device live, on a libuv loop: a recording that yields snapshots and no file. */
 #pragma once
 
-#include "host/device/conversation.h"
 #include "host/session/live_worker.h"
+#include "host/session/session.h"
 
 struct monitor_options {
     struct transport_options transport;
@@ -20,12 +20,9 @@ struct monitor_options {
 
 struct monitor {
     struct monitor_options options;
-    struct record_request request; /* it owns only `cached_kallsyms` */
-    struct conversation conversation;
+    struct session session;
     struct error *error; /* once it is done */
 
-    struct transport *transport;
-    struct kernel_cache *kallsyms;
     struct live_worker worker;
     uv_async_t news;
     bool is_working, is_done;

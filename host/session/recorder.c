@@ -1,7 +1,5 @@
 #include "host/session/recorder.h"
 
-#include "host/pipeline/recording_facts.h"
-#include "host/tasks/kernel_cache.h"
 #include "shared/base/clock.h"
 
 static void keep_first_error(struct recorder *recorder, struct error *error)
@@ -15,9 +13,9 @@ static void keep_first_error(struct recorder *recorder, struct error *error)
 static void become_done(struct recorder *recorder)
 {
     recorder->phase = RECORDER_DONE;
-    conversation_close(&recorder->conversation);
+    conversation_close(&recorder->session.conversation);
     uv_close((uv_handle_t *)&recorder->resolved, NULL);
-    recorder->options.on_change(recorder->options.context);
+    recorder->options.on_change(recorder->options.change_context);
 }
 
 static void on_resolved(uv_async_t *async)
@@ -36,29 +34,27 @@ static void notify_resolved(void *context)
     uv_async_send(&((struct recorder *)context)->resolved);
 }
 
-static void on_greeted(void *context, const struct message *hello)
+static struct error *store(void *context, enum block_kind kind, const struct message *message)
 {
-    struct recorder *recorder = context;
-    recorder->kallsyms = kernel_cache_greet(hello, &recorder->request.cached_kallsyms);
+    return capture_writer_add(&((struct recorder *)context)->capture, kind, message->bytes,
+                              message->size);
 }
 
-static struct error *on_started(void *context, const struct message *started)
+static struct error *list_unsynced(void *context, fd_list *files)
+{
+    return capture_writer_list_unsynced(&((struct recorder *)context)->capture, files);
+}
+
+static struct error *on_started(void *context,
+                                const struct message *started __attribute__((unused)))
 {
     struct recorder *recorder = context;
-    conversation_tell_notices(started, &recorder->options.notices);
-
-    for (struct cursor fact; kernel_cache_next(recorder->kallsyms, &fact);)
-        TRY(capture_writer_add(&recorder->capture, BLOCK_FACT, fact.at, cursor_left(&fact)));
+    TRY(capture_writer_publish(&recorder->capture, true));
     TRY(follower_start(&recorder->follower, &recorder->capture));
     recorder->phase = RECORDER_SAMPLING;
     recorder->start_time = clock_now();
-    recorder->options.on_change(recorder->options.context);
+    recorder->options.on_change(recorder->options.change_context);
     return NULL;
-}
-
-static void on_fact(void *context, const struct message *fact)
-{
-    kernel_cache_add_fact(((struct recorder *)context)->kallsyms, fact);
 }
 
 static void on_output(void *context, int stream, const void *bytes, size_t size)
@@ -75,72 +71,56 @@ static void on_ended(void *context, struct error *error)
         become_done(recorder);
         return;
     }
-    if (error) {
-        MESSAGE_WRITER(notice, MESSAGE_NOTICE);
-        recording_facts_ended_early(error, &notice);
-        error_destroy(capture_writer_add_fact(&recorder->capture, &notice));
-        error_remedy(error, "what had arrived is in %s", recorder->options.output);
-    }
+    error_remedy(error, "what had arrived is in %s", recorder->options.output);
     recorder->phase = RECORDER_RESOLVING;
     follower_finish(&recorder->follower);
-    recorder->options.on_change(recorder->options.context);
-}
-
-static struct error *open_capture(struct recorder *recorder)
-{
-    const struct recorder_options *options = &recorder->options;
-    TRY(capture_writer_init(&recorder->capture, options->output));
-    MESSAGE_WRITER(fact, MESSAGE_REQUEST);
-    recording_facts_describe(&(struct recording_description){options->target,
-                                                             options->transport.device,
-                                                             recorder->transport->is_local,
-                                                             options->labels, options->label_count},
-                             &fact);
-    return capture_writer_add_fact(&recorder->capture, &fact);
+    recorder->options.on_change(recorder->options.change_context);
 }
 
 struct error *recorder_init(struct recorder *recorder, const struct recorder_options *options)
 {
-    *recorder = (struct recorder){.options = *options,
-                                  .request = *options->request,
-                                  .capture = CAPTURE_WRITER_NONE,
-                                  .resolved.data = recorder};
+    static const struct conversation_handler handler = {.started = on_started,
+                                                        .store = store,
+                                                        .list_unsynced = list_unsynced,
+                                                        .output = on_output,
+                                                        .ended = on_ended};
+    *recorder = (struct recorder){
+        .options = *options, .capture = CAPTURE_WRITER_NONE, .resolved.data = recorder};
+    struct recording_description *description = &recorder->options.description;
+    description->url = options->transport.device;
+    description->is_local = !options->transport.device;
+    session_init(&recorder->session, &(struct session_options){.transport = options->transport,
+                                                               .request = options->request,
+                                                               .description = description,
+                                                               .warnings = options->notices,
+                                                               .handler = &handler,
+                                                               .context = recorder});
     struct follower *follower = &recorder->follower;
     follower->options = &recorder->options.resolve.pipeline;
     follower->on_done = notify_resolved;
     follower->context = recorder;
 
     struct object_search *search = &recorder->options.resolve.search;
-    search->local = !options->transport.device;
-    search->fetch = fetcher_fetch;
-    search->fetch_context = &recorder->conversation.fetcher;
+    session_offer_files(&recorder->session, search);
     TRY(object_store_create(search, &follower->store));
     return follower_check_options(follower->options, follower->store);
 }
 
 void recorder_reach(struct recorder *recorder)
 {
-    recorder->error = transport_create(&recorder->options.transport, &recorder->transport);
+    recorder->error = session_reach(&recorder->session);
 }
 
 void recorder_begin(struct recorder *recorder)
 {
-    static const struct conversation_handler handler = {on_greeted, on_started, on_fact, on_output,
-                                                        on_ended};
-    const struct recorder_options *options = &recorder->options;
-    recorder->error = recorder->error ?: open_capture(recorder);
+    recorder->error =
+        recorder->error ?: capture_writer_init(&recorder->capture, recorder->options.output);
     if (recorder->error) {
         recorder->phase = RECORDER_DONE;
         return;
     }
-    uv_async_init(options->transport.loop, &recorder->resolved, on_resolved);
-    conversation_begin(&recorder->conversation,
-                       &(struct conversation_options){.transport = recorder->transport,
-                                                      .request = &recorder->request,
-                                                      .capture = &recorder->capture,
-                                                      .warnings = options->notices,
-                                                      .handler = &handler,
-                                                      .context = recorder});
+    uv_async_init(uv_default_loop(), &recorder->resolved, on_resolved);
+    session_begin(&recorder->session);
 }
 
 void recorder_deinit(struct recorder *recorder)
@@ -148,30 +128,27 @@ void recorder_deinit(struct recorder *recorder)
     profile_deinit(&recorder->follower.profile);
     if (recorder->follower.store)
         object_store_destroy(recorder->follower.store);
-    if (recorder->kallsyms)
-        kernel_cache_destroy(recorder->kallsyms);
     capture_writer_deinit(&recorder->capture);
-    free(recorder->request.cached_kallsyms);
-    transport_destroy(recorder->transport);
+    session_deinit(&recorder->session);
     error_destroy(recorder->error);
 }
 
 void recorder_finish(struct recorder *recorder)
 {
-    if (recorder->phase == RECORDER_STARTING && !recorder->conversation.requested)
+    if (recorder->phase == RECORDER_STARTING && !recorder->session.conversation.requested)
         recorder_abandon(recorder);
     else if (recorder->phase < RECORDER_RESOLVING)
-        conversation_stop(&recorder->conversation, SIGTERM);
+        conversation_stop(&recorder->session.conversation, SIGTERM);
 }
 
 void recorder_stop(struct recorder *recorder, int signal)
 {
     if (recorder->phase != RECORDER_DONE)
-        conversation_interrupt(&recorder->conversation, signal);
+        conversation_interrupt(&recorder->session.conversation, signal);
 }
 
 void recorder_abandon(struct recorder *recorder)
 {
     if (recorder->phase != RECORDER_DONE)
-        conversation_abandon(&recorder->conversation, error_create("interrupted"));
+        conversation_abandon(&recorder->session.conversation, error_create("interrupted"));
 }

@@ -1,32 +1,30 @@
 /* One device's recording, from the first connection to the stored profile, on a libuv loop. */
 #pragma once
 
-#include "host/device/conversation.h"
 #include "host/session/follower.h"
+#include "host/session/session.h"
 
 struct recorder_options {
     struct transport_options transport;
     const struct record_request *request;
     const char *output;
-    const char *target;        /* in words, for the profile */
-    const char *const *labels; /* KEY=VALUE */
-    size_t label_count;
+    struct recording_description description; /* the recorder fills in where it was made */
     struct resolve_options resolve;
 
     struct warning_sink notices; /* on the loop's thread; the warnings of `resolve` on any */
     void (*on_output)(void *context, int stream, const void *bytes, size_t size);
-    void (*on_change)(void *context); /* of phase */
     void *context;
+    void (*on_change)(void *context); /* of phase */
+    void *change_context;
 };
 
 enum recorder_phase { RECORDER_STARTING, RECORDER_SAMPLING, RECORDER_RESOLVING, RECORDER_DONE };
 
 struct recorder {
     struct recorder_options options;
-    struct record_request request; /* it owns only `cached_kallsyms` */
     enum recorder_phase phase;
     uint64_t start_time; /* of sampling, on this machine's clock */
-    struct conversation conversation;
+    struct session session;
     struct follower follower;
 
     /* Once it is done. A recording that failed half-way has both an error and a profile. */
@@ -34,9 +32,7 @@ struct recorder {
     bool has_profile;
     bool error_is_told; /* for the owner's use */
 
-    struct transport *transport;
     struct capture_writer capture;
-    struct kernel_cache *kallsyms;
     uv_async_t resolved;
 };
 

@@ -176,8 +176,8 @@ static void seed(seed_list *seeds)
         put_sequel(out);
     }
     struct buffer *out = seed_add(seeds);
-    part_put_message(out, PART_UNNUMBERED, "{'type':'ask','topic':'events'}");
-    part_put_message(out, PART_UNNUMBERED, "{'type':'ask','topic':'limits'}");
+    part_put_message(out, PART_UNNUMBERED, "{'type':'ask','version':2,'topic':'events'}");
+    part_put_message(out, PART_UNNUMBERED, "{'type':'ask','version':2,'topic':'limits'}");
     part_put_message(out, PART_UNNUMBERED,
                      START "'command':['c','a'],'environment':['A=b'],'directory':'/',"
                            "'user':'user','inherit_stdio':false}");

@@ -24,6 +24,7 @@ struct host {
     struct transport transport;
     struct peer peer;
     struct conversation conversation;
+    struct capture_writer *capture;
     struct counts_view counts;
     struct kernel_cache *kallsyms;
     struct chunk_counter chunks;
@@ -49,16 +50,24 @@ static struct error *explain(struct transport *transport, struct error *error)
 }
 
 /* A key of the input's would leave files in the cache for later inputs. */
-static void on_greeted(void *context, const struct message *hello)
+static struct error *on_greeted(void *context, const struct message *hello)
 {
     (void)hello;
     ((struct host *)context)->kallsyms = kernel_cache_create("");
+    return NULL;
 }
 
 static struct error *on_started(void *context, const struct message *started)
 {
-    counts_view_take(&((struct host *)context)->counts, started);
-    return NULL;
+    struct host *host = context;
+    counts_view_take(&host->counts, started);
+    return capture_writer_publish(host->capture, false);
+}
+
+static struct error *store(void *context, enum block_kind kind, const struct message *message)
+{
+    return capture_writer_add(((struct host *)context)->capture, kind, message->bytes,
+                              message->size);
 }
 
 static void on_fact(void *context, const struct message *fact)
@@ -67,7 +76,7 @@ static void on_fact(void *context, const struct message *fact)
     host->results++;
     kernel_cache_add_fact(host->kallsyms, fact);
     counts_view_take(&host->counts, fact);
-    if (!message_is(fact, "answer"))
+    if (fact->type != MESSAGE_ANSWER)
         return;
     event_table_print(fact, NULL, host->counts.json, views_output());
     AUTO(diagnosis_deinit) struct diagnosis diagnosis;
@@ -117,7 +126,7 @@ static void play_part(struct host *host, struct cursor part)
 {
     uint8_t letter = cursor_u8(&part);
     if (letter == PART_SEGMENT || letter == PART_RECORDS) {
-        MESSAGE_WRITER(chunk, "chunk");
+        MESSAGE_WRITER(chunk, MESSAGE_CHUNK);
         example_write_chunk(&host->chunks, letter, part, &chunk);
         const struct buffer *bytes = message_finish(&chunk);
         peer_send_frame(&host->peer, ++host->sequence, cursor_over(bytes->bytes, bytes->size));
@@ -137,20 +146,19 @@ static void play_part(struct host *host, struct cursor part)
     }
 }
 
-static void converse(struct host *host, uint8_t flags, struct capture_writer *capture,
-                     struct cursor input)
+static void converse(struct host *host, uint8_t flags, struct cursor input)
 {
     static const struct conversation_handler handler = {.greeted = on_greeted,
                                                         .started = on_started,
+                                                        .store = store,
                                                         .fact = on_fact,
                                                         .output = on_output,
                                                         .ended = on_ended};
     struct record_request request = {.app = "app", .patience = UINT64_MAX};
-    MESSAGE_WRITER(question, "ask");
+    MESSAGE_WRITER(question, MESSAGE_ASK);
     conversation_begin(&host->conversation, &(struct conversation_options){
                                                 .transport = &host->transport,
                                                 .request = &request,
-                                                .capture = capture,
                                                 .warnings = scene_warnings,
                                                 .handler = &handler,
                                                 .context = host,
@@ -176,7 +184,8 @@ static size_t run(struct cursor input)
     AUTO_FREE char *path = must_format("%s/received", scratch_folder());
     AUTO(capture_writer_deinit) struct capture_writer capture;
     REQUIRE(succeeded(capture_writer_init(&capture, path)));
-    converse(&host, flags, &capture, input);
+    host.capture = &capture;
+    converse(&host, flags, input);
     counts_view_finish(&host.counts);
     counts_view_deinit(&host.counts);
     kernel_cache_destroy(host.kallsyms);
@@ -206,8 +215,11 @@ static void put_interruptions(struct buffer *out)
     part_put_message(out, PART_UNNUMBERED, hello);
     part_put_message(out, PART_UNNUMBERED, "{'type':'resumed'}");
     part_put_message(out, PART_NUMBERED, "{'type':'control','id':1}");
+    part_put_message(out, PART_UNNUMBERED, "{'type':'part','sequence':2,'size':9,'data':'@ab'}");
     PART_PUT_LITERAL(out, "F");
-    part_put_message(out, PART_UNNUMBERED, "{'type':'file','id':1,'size':4,'data':'@ab'}");
+    part_put_message(out, PART_UNNUMBERED, "{'type':'file','id':1,'checking':true}");
+    part_put_message(out, PART_UNNUMBERED,
+                     "{'type':'file','id':1,'size':4,'restart':true,'data':'@ab'}");
     part_put_message(out, PART_UNNUMBERED, "{'type':'file','id':1,'error':'no'}");
     part_put_message(out, PART_NUMBERED, "{'type':'output','stream':1,'data':'@hi'}");
     part_put_message(out, PART_NUMBERED,

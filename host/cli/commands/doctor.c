@@ -1,4 +1,5 @@
 #include "host/cli/commands/command_table.h"
+#include "host/cli/options/device_list.h"
 #include "host/session/errand.h"
 #include "host/views/device/diagnosis.h"
 
@@ -17,8 +18,11 @@ static struct error *run(int argc, char **argv, int *status)
 {
     bool json = false;
     AUTO(diagnosis_deinit) struct diagnosis diagnosis = {0};
-    struct errand errand = {
-        .topic = "limits", .command_output = STDERR_FILENO, .take = take, .context = &diagnosis};
+    struct errand errand = {.topic = "limits",
+                            .device.command_output = STDERR_FILENO,
+                            .warnings = stderr_warnings,
+                            .take = take,
+                            .context = &diagnosis};
     const struct option_binding bindings[] = {
         {&single_device_group, &errand.device}, {&group, &json}, {0}};
     struct operands operands;

@@ -1,6 +1,7 @@
 #include "host/cli/commands/command_table.h"
+#include "host/cli/options/device_list.h"
+#include "host/session/session.h"
 #include "host/session/errand.h"
-#include "host/device/conversation.h"
 #include "host/views/device/event_table.h"
 
 struct settings {
@@ -18,15 +19,18 @@ static const struct option_group group = {"Output", specs};
 static void take(void *context, const struct message *answer)
 {
     struct settings *settings = context;
-    conversation_tell_notices(answer, &stderr_warnings);
+    session_tell_notices(answer, &stderr_warnings);
     settings->shown = event_table_print(answer, settings->pattern, settings->json, stdout);
 }
 
 static struct error *run(int argc, char **argv, int *status __attribute__((unused)))
 {
     struct settings settings = {0};
-    struct errand errand = {
-        .topic = "events", .command_output = STDERR_FILENO, .take = take, .context = &settings};
+    struct errand errand = {.topic = "events",
+                            .device.command_output = STDERR_FILENO,
+                            .warnings = stderr_warnings,
+                            .take = take,
+                            .context = &settings};
     const struct option_binding bindings[] = {
         {&single_device_group, &errand.device}, {&group, &settings}, {0}};
     struct operands operands;

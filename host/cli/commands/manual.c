@@ -7,8 +7,8 @@
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/help_text.h"
 #include "host/cli/options/options.h"
+#include "host/device/local_agent.h"
 #include "host/device/tool.h"
-#include "host/device/transport.h"
 #include "host/output/output_file.h"
 #include "shared/base/affix.h"
 #include "shared/base/file.h"
@@ -171,7 +171,7 @@ static struct error *read_agent_help(struct buffer *help)
     AUTO(string_list_deinit) string_list words = {0};
     words_add(&words, path, "--help", NULL);
     AUTO_TOOL struct tool agent = {0};
-    TRY(tool_start(&agent, &words, TOOL_BOUND));
+    TRY(tool_start(&agent, &words, PROCESS_BOUND));
     TRY(file_read_fd(agent.stream, path, AGENT_HELP_MAX_SIZE, help));
     return help->size ? NULL : error_create("%s printed no help", path);
 }

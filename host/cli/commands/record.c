@@ -3,8 +3,6 @@
 #include "host/cli/steps/load.h"
 #include "host/cli/steps/progress.h"
 #include "host/cli/steps/record_result.h"
-#include "host/session/control_socket.h"
-#include "shared/signals/stop_signals.h"
 
 struct settings {
     const char *output, *control;
@@ -48,36 +46,18 @@ struct run {
     struct gates gates;
 
     char *target;
-    string_list outputs;
-    VECTOR(struct recorder) recorders;
+    struct recorder_group recorders;
     struct progress progress;
-    struct control_socket control;
-    struct stop_signals signals;
 };
 
 static void run_deinit(struct run *run)
 {
-    vector_for_each (recorder, &run->recorders)
-        recorder_deinit(recorder);
-    vector_deinit(&run->recorders);
-    string_list_deinit(&run->outputs);
+    recorder_group_deinit(&run->recorders);
     free(run->target);
     vector_deinit(&run->settings.labels);
     vector_deinit(&run->devices.devices);
     record_request_deinit(&run->request);
     symbol_options_deinit(&run->symbols);
-}
-
-static void stop_all(void *context, int signal)
-{
-    vector_for_each (recorder, &((struct run *)context)->recorders)
-        recorder_stop(recorder, signal);
-}
-
-static void abandon_all(void *context)
-{
-    vector_for_each (recorder, &((struct run *)context)->recorders)
-        recorder_abandon(recorder);
 }
 
 static int command_output(const struct run *run)
@@ -92,100 +72,33 @@ static void on_output(void *context, int stream, const void *bytes, size_t size)
                          size);
 }
 
-static bool all_are_done(const struct run *run)
+static struct error *record(struct run *run, int *status)
 {
-    vector_for_each (recorder, &run->recorders) {
-        if (recorder->phase != RECORDER_DONE)
-            return false;
-    }
-    return true;
-}
-
-/* Reports a device's failure at once, since the other devices may record for much longer. */
-static void tell_of_failures(struct run *run)
-{
-    vector_for_each (recorder, &run->recorders) {
-        if (run->recorders.count > 1 && recorder->error && !recorder->error_is_told) {
-            warning_emit(&recorder->options.notices, "%s", recorder->error->message);
-            recorder->error_is_told = true;
-        }
-    }
-}
-
-static void on_change(void *context)
-{
-    struct run *run = context;
-    tell_of_failures(run);
-    control_socket_update(&run->control);
-    if (all_are_done(run))
-        uv_stop(uv_default_loop());
-}
-
-static char *output_of(const struct run *run, size_t index)
-{
-    const char *output = run->settings.output, *dot = strrchr(basename(output), '.');
-    if (run->devices.devices.count == 1)
-        return must_strdup(output);
-    int stem = dot ? dot - output : (int)strlen(output);
-    return must_format("%.*s-%zu%s", stem, output, index + 1, output + stem);
-}
-
-static struct error *add_recorder(struct run *run, const struct device_options *device)
-{
+    const struct settings *settings = &run->settings;
+    run->target = record_request_describe(&run->request);
+    run->request.inherit_stdio = !run->devices.devices.items->device;
+    run->request.last = settings->last;
+    run->request.paused = settings->paused;
+    run->request.pausable = settings->control;
     struct recorder_options options = {
-        .transport = device_transport_options(device, &run->request, command_output(run)),
+        .transport.command_output = command_output(run),
         .request = &run->request,
-        .output = *vector_push(&run->outputs, output_of(run, run->recorders.count)),
-        .target = run->target,
-        .labels = run->settings.labels.items,
-        .label_count = run->settings.labels.count,
+        .output = settings->output,
+        .description = {.target = run->target,
+                        .labels = settings->labels.items,
+                        .label_count = settings->labels.count},
         .resolve = resolve_options_of(&run->symbols),
         .notices = progress_warnings(&run->progress),
         .on_output = on_output,
-        .on_change = on_change,
         .context = run,
     };
     options.resolve.search.warnings = options.resolve.pipeline.warnings = options.notices;
-    return recorder_init(&run->recorders.items[run->recorders.count++], &options);
-}
-
-static struct error *prepare(struct run *run)
-{
-    run->target = record_request_describe(&run->request);
-    run->request.inherit_stdio = !run->devices.devices.items->device;
-    run->request.last = run->settings.last;
-    run->request.paused = run->settings.paused;
-    run->request.pausable = run->settings.control;
-    vector_reserve(&run->recorders, run->devices.devices.count); /* they must not move */
-    vector_for_each (device, &run->devices.devices)
-        TRY(add_recorder(run, device));
-    if (!run->settings.control)
-        return NULL;
-    return control_socket_open(&run->control, uv_default_loop(), run->settings.control,
-                               run->recorders.items, run->recorders.count);
-}
-
-static struct error *record(struct run *run, int *status)
-{
-    uv_loop_t *loop = uv_default_loop();
-    /* All logins come first, so that the devices start together. */
-    vector_for_each (recorder, &run->recorders)
-        recorder_reach(recorder);
-    vector_for_each (recorder, &run->recorders)
-        recorder_begin(recorder);
-    tell_of_failures(run);
-
-    run->signals = (struct stop_signals){.stop = stop_all, .abandon = abandon_all, .context = run};
-    stop_signals_watch(&run->signals, loop);
-    progress_start(&run->progress, loop, run->recorders.items, run->recorders.count);
-    if (!all_are_done(run))
-        uv_run(loop, UV_RUN_DEFAULT);
-    progress_stop(&run->progress);
-    stop_signals_close(&run->signals);
-    return record_result_report(&(struct record_result){run->recorders.items, run->recorders.count,
-                                                        run->settings.output, &run->gates,
-                                                        run->settings.json, run->settings.open},
-                                status);
+    TRY(recorder_group_init(&run->recorders, &options, run->devices.devices.items,
+                            run->devices.devices.count, settings->control));
+    TRY(progress_record(&run->progress, &run->recorders));
+    return record_result_report(
+        &(struct record_result){&run->recorders, &run->gates, settings->json, settings->open},
+        status);
 }
 
 static struct error *parse_and_record(struct run *run, int argc, char **argv, int *status)
@@ -207,12 +120,7 @@ static struct error *parse_and_record(struct run *run, int argc, char **argv, in
     TRY(device_list_complete(&record_command, &run->devices));
     if (run->settings.paused && !run->settings.control)
         return usage_error(&record_command, "--paused needs --control, or nothing could resume it");
-
-    struct error *error = prepare(run) ?: record(run, status);
-    control_socket_close(&run->control);
-    uv_run(uv_default_loop(), UV_RUN_DEFAULT); /* for the farewells */
-    uv_loop_close(uv_default_loop());
-    return error;
+    return record(run, status);
 }
 
 static struct error *run_record(int argc, char **argv, int *status)

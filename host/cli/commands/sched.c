@@ -66,7 +66,7 @@ static struct error *show_file(const struct sched_arguments *arguments,
                                const struct operands *operands)
 {
     const struct sched_recording *live = &arguments->live;
-    const struct device_options *device = &live->device;
+    const struct transport_options *device = &live->device;
     if (live->duration || live->output || device->device || device->key_file || device->agent_dir ||
         device->sudo)
         return usage_error(&sched_command,

@@ -1,18 +1,16 @@
-#include <dirent.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "host/base/parallel.h"
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/record_options.h"
 #include "host/cli/steps/load.h"
+#include "host/lab/device_keys.h"
 #include "host/lab/lab.h"
 #include "host/output/json.h"
 #include "shared/base/clock.h"
 #include "shared/signals/stop_signals.h"
 
-enum { MAX_THREADS = 256, CAPTURES_PER_DEVICE = 4 };
-static const uint64_t longest_segment = 10 * NS_PER_SECOND;
+enum { MAX_THREADS = 256 };
 
 struct settings {
     const char *listen, *folder;
@@ -50,7 +48,7 @@ struct run {
     struct settings settings;
     struct record_request request;
     struct symbol_options symbols;
-    VECTOR(struct key) keys;
+    key_list keys;
     struct lab *lab;
     struct stop_signals signals;
 };
@@ -62,44 +60,6 @@ static void run_deinit(struct run *run)
     record_request_deinit(&run->request);
     symbol_options_deinit(&run->symbols);
     vector_deinit(&run->keys);
-}
-
-static struct error *add_key(struct run *run, const char *path)
-{
-    struct key key;
-    TRY(key_load(path, &key));
-    TRY(error_prefix(archive_check_device(key.identity), "cannot use the key %s", path));
-    vector_for_each (other, &run->keys) {
-        if (!strcmp(other->identity, key.identity))
-            return error_create("cannot use the key %s: another is named %s too; give each device "
-                                "its own with `farstack keygen --name`",
-                                path, key.identity);
-    }
-    vector_push(&run->keys, key);
-    return NULL;
-}
-
-static int is_key_name(const struct dirent *entry)
-{
-    const char *dot = strrchr(entry->d_name, '.');
-    return entry->d_name[0] != '.' && dot && !strcasecmp(dot, ".key");
-}
-
-static struct error *add_keys(struct run *run, const char *path)
-{
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(path, &entries, is_key_name, alphasort);
-    if (count < 0)
-        return add_key(run, path);
-    struct error *error =
-        count ? NULL
-              : error_create("%s holds no *.key file; make one with `farstack keygen`", path);
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE char *file = must_format("%s/%s", path, entries[i]->d_name);
-        free(entries[i]);
-        error = error ?: add_key(run, file);
-    }
-    return error;
 }
 
 static void put_labels(struct json_object *object, const char *const *labels)
@@ -156,21 +116,6 @@ static void on_stopped(void *context)
     stop_signals_close(&((struct run *)context)->signals);
 }
 
-/* Each device has a socket and a capture or two open. */
-static void raise_file_limit(void)
-{
-    struct rlimit limit;
-    if (!getrlimit(RLIMIT_NOFILE, &limit))
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
-/* Only closed captures can be removed, so the open ones must stay well within the quota. */
-static uint64_t rotate_size_of(const struct run *run)
-{
-    uint64_t share = run->settings.quota / CAPTURES_PER_DEVICE / run->keys.count;
-    return run->settings.quota ? MIN(run->settings.rotate_size, share) : run->settings.rotate_size;
-}
-
 static struct error *serve(struct run *run)
 {
     const struct settings *settings = &run->settings;
@@ -179,9 +124,6 @@ static struct error *serve(struct run *run)
     struct resolve_options resolve = resolve_options_of(&run->symbols);
     resolve.search.warnings = resolve.pipeline.warnings =
         (struct warning_sink){write_warning, NULL};
-    /* Choose the segment length so that a capture is a whole number of segments. */
-    run->request.segment_time =
-        settings->rotate_time / ((settings->rotate_time - 1) / longest_segment + 1);
     struct lab_options options = {
         .setting = {.loop = loop,
                     .request = &run->request,
@@ -189,7 +131,7 @@ static struct error *serve(struct run *run)
                                     .labels = settings->labels.items,
                                     .label_count = settings->labels.count},
                     .rotate_time = settings->rotate_time,
-                    .rotate_size = rotate_size_of(run),
+                    .rotate_size = settings->rotate_size,
                     .log = {write_event, NULL}},
         .listen = settings->listen,
         .folder = settings->folder,
@@ -203,7 +145,6 @@ static struct error *serve(struct run *run)
         .on_stopped = on_stopped,
         .context = run,
     };
-    raise_file_limit();
     run->signals = (struct stop_signals){.stop = stop, .abandon = abandon, .context = run};
     stop_signals_watch(&run->signals, loop);
     struct error *error = lab_start(&options, &run->lab);
@@ -235,7 +176,7 @@ static struct error *run_serve(int argc, char **argv, int *status __attribute__(
         run.request.system_wide = true;
     TRY(record_request_complete(&serve_command, &operands, &run.request));
     vector_for_each (path, &run.settings.key_paths)
-        TRY(add_keys(&run, *path));
+        TRY(device_keys_add(&run.keys, *path));
     return serve(&run);
 }
 

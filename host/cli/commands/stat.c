@@ -1,4 +1,5 @@
 #include "host/cli/commands/command_table.h"
+#include "host/cli/options/device_list.h"
 #include "host/session/errand.h"
 #include "host/views/device/counts.h"
 #include "shared/base/clock.h"
@@ -63,14 +64,15 @@ static struct error *count(struct errand *errand, struct counts_view *view, int 
     TRY(check(&errand->request));
     view->rows_inherit = !errand->request.tids.count;
     view->target = record_request_describe(&errand->request);
-    errand->command_output = view->json ? STDERR_FILENO : STDOUT_FILENO;
+    errand->device.command_output = view->json ? STDERR_FILENO : STDOUT_FILENO;
     return errand_run(errand);
 }
 
 static struct error *run(int argc, char **argv, int *status)
 {
     AUTO(counts_view_deinit) struct counts_view view = {.out = stdout};
-    struct errand errand = {.request.count_only = true, .take = take, .context = &view};
+    struct errand errand = {
+        .request.count_only = true, .warnings = stderr_warnings, .take = take, .context = &view};
     struct error *error = count(&errand, &view, argc, argv);
     counts_view_finish(&view);
     *status = errand.status;

@@ -49,7 +49,7 @@ static const struct option_group group = {"Display", specs};
 
 struct run {
     struct settings settings;
-    struct device_options device;
+    struct transport_options device;
     struct record_request request;
     struct symbol_options symbols;
 
@@ -80,8 +80,8 @@ static void run_deinit(struct run *run)
 
 static struct top_status status_of(const struct run *run)
 {
-    const struct conversation *conversation = &run->monitor.conversation;
-    return (struct top_status){.device = run->monitor.transport->name,
+    const struct conversation *conversation = &run->monitor.session.conversation;
+    return (struct top_status){.device = run->monitor.session.transport->name,
                                .target = run->target,
                                .elapsed = clock_now() - run->start_time,
                                .span = run->shown ? run->shown->span : 0,
@@ -107,7 +107,7 @@ static void leave_screen(struct run *run)
 static void stop(void *context, int signal)
 {
     struct run *run = context;
-    const struct conversation *conversation = &run->monitor.conversation;
+    const struct conversation *conversation = &run->monitor.session.conversation;
     run->has_quit = true;
     leave_screen(run);
     /* Nothing is left to fetch over a lost link, and the agent gives up by itself. */
@@ -218,7 +218,7 @@ static struct error *begin(struct run *run)
     const struct settings *settings = &run->settings;
     uint64_t window = settings->window ?: run->screen.is_open ? screen_window : settings->interval;
     struct monitor_options options = {
-        .transport = device_transport_options(&run->device, &run->request, STDERR_FILENO),
+        .transport = run->device,
         .request = &run->request,
         .resolve = resolve_options_of(&run->symbols),
         .interval = settings->interval,
@@ -229,6 +229,7 @@ static struct error *begin(struct run *run)
         .on_done = on_done,
         .context = run,
     };
+    options.transport.command_output = STDERR_FILENO;
     options.resolve.search.warnings = held_warnings_sink(&run->warnings);
     options.resolve.pipeline.warnings = options.resolve.search.warnings;
     return monitor_begin(&run->monitor, &options);
@@ -256,7 +257,7 @@ static struct error *watch(struct run *run)
 
 static struct error *outcome(struct run *run, int *status)
 {
-    const struct conversation *conversation = &run->monitor.conversation;
+    const struct conversation *conversation = &run->monitor.session.conversation;
     if (run->write_failure && run->write_failure != EPIPE)
         return error_errno(run->write_failure, "cannot write to standard output");
     if (run->write_failure) { /* the reader has seen enough, as head(1) does */
@@ -265,7 +266,7 @@ static struct error *outcome(struct run *run, int *status)
     }
     if (run->has_quit && conversation->started)
         return NULL;
-    *status = conversation->totals.timed_out ? 0 : conversation->totals.status;
+    *status = session_command_status(&run->monitor.session);
     return TAKE(run->monitor.error);
 }
 

@@ -1,6 +1,6 @@
 #include "host/cli/options/device_list.h"
 
-static struct device_options *latest(struct device_list *list)
+static struct transport_options *latest(struct device_list *list)
 {
     return list->devices.count ? &list->devices.items[list->devices.count - 1] : &list->early;
 }
@@ -12,12 +12,12 @@ static struct error *option_device(const char *text, void *field)
         if (!strcmp(other->device, text))
             return error_create("it is given twice");
     }
-    return option_string(text, &vector_push(&list->devices, (struct device_options){0})->device);
+    return option_string(text, &vector_push(&list->devices, (struct transport_options){0})->device);
 }
 
 static struct error *option_key_file(const char *text, void *field)
 {
-    struct device_options *device = latest(field);
+    struct transport_options *device = latest(field);
     return device->key_file ? error_create("a device has one key; put each after its --device")
                             : option_string(text, &device->key_file);
 }
@@ -45,7 +45,7 @@ static struct error *option_only_device(const char *text, void *field)
 #define SUDO_HELP "start the agent as root, with the device's sudo or su"
 #define FOLDER_HELP "where on the device to put the agent"
 
-#define FIELD(name) offsetof(struct device_options, name)
+#define FIELD(name) offsetof(struct transport_options, name)
 static const struct option_spec single_specs[] = {
     {"device", 0, "URL", DEVICE_HELP, option_only_device, FIELD(device)},
     {"key-file", 0, "FILE", KEY_HELP, option_string, FIELD(key_file)},
@@ -69,7 +69,7 @@ const struct option_group device_list_group = {
 struct error *device_list_complete(const struct command *command, struct device_list *list)
 {
     if (!list->devices.count)
-        vector_push(&list->devices, (struct device_options){0});
+        vector_push(&list->devices, (struct transport_options){0});
     const char *only_key = list->early.key_file;
     size_t keys = only_key != NULL;
     vector_for_each (device, &list->devices) {
@@ -86,17 +86,4 @@ struct error *device_list_complete(const struct command *command, struct device_
     return readers_of_input > 1
                ? usage_error(command, "only one device can take its key from standard input")
                : NULL;
-}
-
-struct transport_options device_transport_options(const struct device_options *device,
-                                                  const struct record_request *request,
-                                                  int command_output)
-{
-    return (struct transport_options){.loop = uv_default_loop(),
-                                      .device = device->device,
-                                      .key_file = device->key_file,
-                                      .agent_dir = device->agent_dir,
-                                      .app = request->app,
-                                      .sudo = device->sudo,
-                                      .command_output = command_output};
 }

@@ -5,11 +5,11 @@
 #include "host/device/transport.h"
 
 struct device_list {
-    VECTOR(struct device_options) devices;
-    struct device_options early; /* what came before any --device */
+    VECTOR(struct transport_options) devices;
+    struct transport_options early; /* what came before any --device */
 };
 
-extern const struct option_group single_device_group; /* struct device_options */
+extern const struct option_group single_device_group; /* struct transport_options */
 extern const struct option_group device_list_group;   /* struct device_list */
 
 /*
@@ -17,8 +17,3 @@ extern const struct option_group device_list_group;   /* struct device_list */
  * given only once. Without any --device, the list holds only this machine.
  */
 struct error *device_list_complete(const struct command *command, struct device_list *list);
-
-/* How to reach the device for that request, on the default loop. It borrows their strings. */
-struct transport_options device_transport_options(const struct device_options *device,
-                                                  const struct record_request *request,
-                                                  int command_output);

@@ -6,11 +6,6 @@
 
 enum { DEFAULT_PATIENCE_SECONDS = 60 };
 
-struct device_options {
-    const char *device, *key_file, *agent_dir;
-    bool sudo;
-};
-
 extern const struct option_group target_group;   /* struct record_request */
 extern const struct option_group sampling_group; /* struct record_request */
 extern const struct option_group waiting_group;  /* struct record_request */

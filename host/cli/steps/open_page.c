@@ -2,9 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 
+#include "host/base/process.h"
 #include "host/export/export.h"
 #include "host/output/output_file.h"
 #include "host/output/text.h"
@@ -20,20 +19,11 @@ static struct error *write_page(const struct profile *profile, const char *path)
 /* A browser outlives us, so it must hold neither our terminal nor a pipe that someone reads. */
 static int spawn_detached(char *const *words)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-    int failure = posix_spawnp(NULL, words[0], &actions, &attributes, words, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return failure;
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    struct process_options options = {
+        .arguments = words, .kind = PROCESS_DETACHED, .streams = {null, null, null}};
+    AUTO_ERROR struct error *error = process_start(&options, &(pid_t){0});
+    return error ? error->errnum : 0;
 }
 
 /* The page takes the place of a word "%s", or else comes last. Returns an errno value. */

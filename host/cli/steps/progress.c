@@ -32,12 +32,13 @@ static struct overview overview_of(const struct progress *progress)
         const struct recorder *recorder = &progress->recorders[i];
         all.phase = MIN(all.phase, recorder->phase);
         all.start_time = MAX(all.start_time, recorder->start_time);
-        all.samples += recorder->conversation.totals.samples;
-        all.lost += recorder->conversation.totals.lost;
-        all.bytes += recorder->conversation.totals.sample_bytes;
+        all.samples += recorder->session.conversation.totals.samples;
+        all.lost += recorder->session.conversation.totals.lost;
+        all.bytes += recorder->session.conversation.totals.sample_bytes;
         all.whole += recorder->follower.whole;
         all.unwound += recorder->follower.unwound;
-        all.cut |= recorder->phase == RECORDER_SAMPLING && !recorder->conversation.connected;
+        all.cut |=
+            recorder->phase == RECORDER_SAMPLING && !recorder->session.conversation.connected;
     }
     return all;
 }
@@ -54,7 +55,7 @@ static void describe(const struct progress *progress, struct buffer *line)
     else
         buffer_printf(line, "%s %.1f s", all.cut ? "reconnecting" : "recording",
                       (double)(clock_now() - all.start_time) / NS_PER_SECOND);
-    if (all.phase == RECORDER_SAMPLING && progress->recorders->request.last) {
+    if (all.phase == RECORDER_SAMPLING && progress->recorders->session.request.last) {
         buffer_printf(line, ", on the device (Ctrl-C fetches the last of it)");
         return;
     }
@@ -82,22 +83,20 @@ static void on_refresh(uv_timer_t *timer)
     funlockfile(stderr);
 }
 
-void progress_start(struct progress *progress, uv_loop_t *loop, const struct recorder *recorders,
-                    size_t count)
+struct error *progress_record(struct progress *progress, struct recorder_group *group)
 {
-    progress->recorders = recorders;
-    progress->count = count;
+    TRY(recorder_group_begin(group));
+    progress->recorders = group->recorders.items;
+    progress->count = group->recorders.count;
     progress->timer.data = progress;
-    uv_timer_init(loop, &progress->timer);
+    uv_timer_init(uv_default_loop(), &progress->timer);
     const char *terminal = getenv("TERM");
     if (isatty(STDERR_FILENO) && !(terminal && !strcmp(terminal, "dumb")))
         uv_timer_start(&progress->timer, on_refresh, REFRESH_MS, REFRESH_MS);
-}
-
-void progress_stop(struct progress *progress)
-{
+    recorder_group_run(group);
     erase(progress);
     uv_close((uv_handle_t *)&progress->timer, NULL);
+    return NULL;
 }
 
 static void print_warning(void *progress, const char *message)

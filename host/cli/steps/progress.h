@@ -1,7 +1,7 @@
 /* The line that shows a recording's progress on a terminal, and what is printed around it. */
 #pragma once
 
-#include "host/session/recorder.h"
+#include "host/session/recorder_group.h"
 
 /* It shows nothing unless standard error is a terminal. */
 struct progress {
@@ -11,9 +11,8 @@ struct progress {
     bool shown, output_is_mid_line; /* under standard error's lock */
 };
 
-void progress_start(struct progress *progress, uv_loop_t *loop, const struct recorder *recorders,
-                    size_t count);
-void progress_stop(struct progress *progress);
+/* Runs the recorders to their end, and shows the line meanwhile. */
+struct error *progress_record(struct progress *progress, struct recorder_group *group);
 
 /* Prints warnings, from any thread, without mangling the line. */
 struct warning_sink progress_warnings(struct progress *progress);

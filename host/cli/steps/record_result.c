@@ -3,17 +3,12 @@
 #include "host/cli/steps/open_page.h"
 #include "host/output/json.h"
 #include "host/output/text.h"
-#include "host/profile/merge.h"
 #include "host/views/summary/summary.h"
 
 static int judge(const struct record_result *result)
 {
-    int command = 0, gates = 0;
-    for (size_t i = 0; i < result->count; i++) {
-        const struct recorder *recorder = &result->recorders[i];
-        const struct conversation_totals *totals = &recorder->conversation.totals;
-        if (!command && !totals->timed_out)
-            command = totals->status;
+    int gates = 0;
+    vector_for_each (recorder, &result->group->recorders) {
         int verdict =
             recorder->has_profile
                 ? gates_check(result->gates, &recorder->follower.profile, recorder->options.output)
@@ -21,7 +16,7 @@ static int judge(const struct record_result *result)
         if (verdict && gates != STATUS_GATE_FAILED)
             gates = verdict;
     }
-    return command ?: gates;
+    return recorder_group_command_status(result->group) ?: gates;
 }
 
 static void print_summary(const struct recorder *recorder)
@@ -33,14 +28,15 @@ static void print_summary(const struct recorder *recorder)
 /* The capture is safe by now, so trouble with its page leaves the exit status alone. */
 static void offer_page(const struct record_result *result, const struct profile *profile)
 {
-    AUTO_ERROR struct error *error = result->open ? open_page(profile, result->output) : NULL;
+    AUTO_ERROR struct error *error =
+        result->open ? open_page(profile, result->group->output) : NULL;
     if (error)
         warning_emit(&stderr_warnings, "%s", error->message);
 }
 
 static struct error *report_one(const struct record_result *result, int *status)
 {
-    struct recorder *recorder = result->recorders;
+    struct recorder *recorder = result->group->recorders.items;
     if (recorder->has_profile && result->json)
         json_print(info_json(&recorder->follower.profile), true, stdout);
     else if (recorder->has_profile)
@@ -63,25 +59,13 @@ static struct json_object *device_json(const struct recorder *recorder)
     return object;
 }
 
-/* Merges into the first available profile, and points `*out` to it. */
 static struct error *write_merged(const struct record_result *result, struct profile **out)
 {
-    for (size_t i = 0; i < result->count; i++) {
-        struct recorder *recorder = &result->recorders[i];
-        if (recorder->has_profile && *out)
-            TRY(profile_merge(*out, &recorder->follower.profile));
-        else if (recorder->has_profile)
-            *out = &recorder->follower.profile;
-    }
+    TRY(recorder_group_merge(result->group, out));
     if (!*out)
         return NULL;
-    profile_merge_finish(*out);
-    AUTO(capture_writer_deinit) struct capture_writer writer;
-    TRY(capture_writer_init(&writer, result->output));
-    TRY(resolve_store(*out, 0, &writer));
-    TRY(capture_writer_publish(&writer, true));
     if (!result->json)
-        text_print_line(stderr, "Wrote %s, with all devices together", result->output);
+        text_print_line(stderr, "Wrote %s, with all devices together", result->group->output);
     offer_page(result, *out);
     return NULL;
 }
@@ -90,8 +74,7 @@ static struct error *report_several(const struct record_result *result, int *sta
 {
     struct json_object *devices = json_object_new_array();
     size_t failures = 0;
-    for (size_t i = 0; i < result->count; i++) {
-        const struct recorder *recorder = &result->recorders[i];
+    vector_for_each (recorder, &result->group->recorders) {
         json_put(devices, NULL, device_json(recorder));
         failures += recorder->error != NULL;
         if (recorder->has_profile && !result->json) {
@@ -110,10 +93,12 @@ static struct error *report_several(const struct record_result *result, int *sta
     else
         json_object_put(root);
     return error || !failures ? error
-                              : error_create("%zu of %zu devices failed", failures, result->count);
+                              : error_create("%zu of %zu devices failed", failures,
+                                             result->group->recorders.count);
 }
 
 struct error *record_result_report(const struct record_result *result, int *status)
 {
-    return result->count == 1 ? report_one(result, status) : report_several(result, status);
+    return result->group->recorders.count == 1 ? report_one(result, status)
+                                               : report_several(result, status);
 }

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "host/cli/steps/gates.h"
-#include "host/session/recorder.h"
+#include "host/session/recorder_group.h"
 
 struct record_result {
-    struct recorder *recorders; /* their errors are taken, and the first profile may grow */
-    size_t count;
-    const char *output;
+    struct recorder_group *group; /* its errors are taken, and its first profile may grow */
     const struct gates *gates;
     bool json, open;
 };

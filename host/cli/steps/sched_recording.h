@@ -1,10 +1,10 @@
 /* Follows a whole device's scheduler for a while. */
 #pragma once
 
-#include "host/cli/options/record_options.h"
+#include "host/cli/options/device_list.h"
 
 struct sched_recording {
-    struct device_options device;
+    struct transport_options device;
     uint64_t duration, frequency; /* of the samples that show where a thread spins */
     const char *output;           /* or NULL to keep no capture */
     const struct symbol_options *symbols;
