@@ -89,8 +89,8 @@ static void send_started(const struct perf_header *header, const struct fact_sin
         message_open_map(&started, NULL);
         message_put_string(&started, "name", name);
         message_put_bool(&started, "is_clock",
-                         attr->type == PERF_TYPE_SOFTWARE &&
-                             attr->config <= PERF_COUNT_SW_TASK_CLOCK);
+                         event->is_off_cpu || (attr->type == PERF_TYPE_SOFTWARE &&
+                                               attr->config <= PERF_COUNT_SW_TASK_CLOCK));
         message_put_uint(&started, attr->freq ? "frequency" : "period", attr->sample_period);
         message_close(&started);
         has_stacks |= attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);

@@ -1,6 +1,9 @@
 #include "host/import/importer.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "host/base/notice.h"
 #include "host/import/description.h"
@@ -9,8 +12,6 @@
 #include "host/import/tracepoints.h"
 #include "host/import/translator.h"
 #include "host/objects/file_image.h"
-
-enum { KERNEL_RECORD_LAST = 21 };
 
 struct importer {
     const struct input *input;
@@ -46,7 +47,7 @@ static struct error *begin(struct importer *importer)
     if (importer->begun)
         return NULL;
     importer->begun = true;
-    TRY(perf_header_settle(header, importer->input->name));
+    TRY(perf_header_settle(header, importer->input));
     spe_import_settle(&importer->spe, header);
     const struct buffer *tracing = importer->tracing_data.size
                                        ? &importer->tracing_data
@@ -154,6 +155,19 @@ static void add_tool_record(struct importer *importer, struct record_reader *rea
     }
 }
 
+static struct error *add_record(struct importer *importer, struct record_reader *reader,
+                                struct raw_record *record)
+{
+    bool is_kernels = record->type && record->type <= PERF_RECORD_DEFERRED_CHAIN;
+    if (is_kernels || record->type == RECORD_AUXTRACE)
+        TRY(begin(importer));
+    if (is_kernels)
+        add_kernel_record(importer, record);
+    else
+        add_tool_record(importer, reader, record);
+    return NULL;
+}
+
 static struct error *read_records(struct importer *importer, uint64_t size)
 {
     AUTO(record_reader_deinit) struct record_reader reader;
@@ -161,16 +175,8 @@ static struct error *read_records(struct importer *importer, uint64_t size)
         record_reader_init_mapped(&reader, importer->data.bytes, size);
     else
         record_reader_init(&reader, importer->input->fd, size);
-    for (struct raw_record record; record_reader_next(&reader, &record);) {
-        if (record.type == RECORD_AUXTRACE)
-            TRY(begin(importer));
-        if (record.type && record.type <= KERNEL_RECORD_LAST) {
-            TRY(begin(importer));
-            add_kernel_record(importer, &record);
-        } else {
-            add_tool_record(importer, &reader, &record);
-        }
-    }
+    for (struct raw_record record; record_reader_next(&reader, &record);)
+        TRY(add_record(importer, &reader, &record));
     importer->damage = importer->damage ?: reader.damage;
     importer->whole_bytes = reader.offset;
     return NULL;
@@ -182,6 +188,67 @@ static struct error *read_section(struct importer *importer, const struct file_s
     return read_records(importer, section->size);
 }
 
+/* What one thread of `perf record --threads` wrote. */
+struct part {
+    struct record_reader reader;
+    uint64_t time; /* of its last record; UINT64_MAX at its end */
+};
+typedef VECTOR(struct part) part_list;
+
+static void part_list_deinit(part_list *parts)
+{
+    vector_for_each (part, parts) {
+        close(part->reader.fd);
+        record_reader_deinit(&part->reader);
+    }
+    vector_deinit(parts);
+}
+
+static struct error *open_parts(const struct input *input, part_list *parts)
+{
+    for (;;) {
+        AUTO_FREE char *name = must_format("data.%zu", parts->count);
+        int fd = openat(input->folder, name, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+        if (fd < 0)
+            return errno == ENOENT && parts->count
+                       ? NULL
+                       : error_errno(errno, "cannot open %s/%s", input->name, name);
+        record_reader_init(&vector_push(parts, (struct part){0})->reader, fd,
+                           RECORD_READER_TO_THE_END);
+    }
+}
+
+/* The parts have no rounds. Reading always from the one that lags keeps their records near in time.
+ */
+static struct error *read_parts(struct importer *importer)
+{
+    enum { BATCH = 64 };
+    AUTO(part_list_deinit) part_list parts = {0};
+    TRY(open_parts(importer->input, &parts));
+    TRY(begin(importer));
+    for (;;) {
+        struct part *next = parts.items;
+        vector_for_each (part, &parts)
+            next = part->time < next->time ? part : next;
+        if (next->time == UINT64_MAX)
+            return NULL;
+        struct raw_record record;
+        for (int i = 0; i < BATCH && next->time != UINT64_MAX; i++) {
+            uint64_t time;
+            if (!record_reader_next(&next->reader, &record)) {
+                importer->damage = importer->damage ?: next->reader.damage;
+                importer->whole_bytes += next->reader.offset;
+                next->time = UINT64_MAX;
+            } else if (record.type != RECORD_FINISHED_ROUND) {
+                if (record.type == PERF_RECORD_SAMPLE &&
+                    translator_time_of(&importer->translator, &record, &time))
+                    next->time = MIN(time, UINT64_MAX - 1);
+                TRY(add_record(importer, &next->reader, &record));
+            }
+        }
+    }
+}
+
 static struct error *read_file_form(struct importer *importer)
 {
     struct perf_header *header = &importer->header;
@@ -190,7 +257,9 @@ static struct error *read_file_form(struct importer *importer)
         TRY(read_section(importer, &header->first_maps));
     /* Data that is cut short, or cannot be mapped, is read. */
     file_image_map(&importer->data, &header->data);
-    return read_section(importer, &header->data);
+    TRY(read_section(importer, &header->data));
+    bool has_parts = header->features[FEATURE_FOLDER_FORMAT].size && importer->input->folder >= 0;
+    return has_parts ? read_parts(importer) : NULL;
 }
 
 static void PRINTF_LIKE(2, 3) notice(const struct importer *importer, const char *format, ...)
@@ -225,6 +294,11 @@ static void report_trouble(const struct importer *importer, const struct warning
     if (importer->translator.malformed)
         notice(importer, "malformed records were skipped: %" PRIu64,
                importer->translator.malformed);
+    if (importer->translator.lost_chains)
+        notice(importer,
+               "%" PRIu64 " samples lack their user callers, since the recording has no deferred "
+               "chain for them; record without `defer`",
+               importer->translator.lost_chains);
     if (importer->aux_bytes)
         notice(importer, "%" PRIu64 " bytes of hardware trace (AUX data) were skipped",
                importer->aux_bytes);

@@ -140,15 +140,31 @@ static struct error *gunzip(struct input *input, struct head *head)
     return read_head(input, head);
 }
 
+static struct error *enter_folder(struct input *input)
+{
+    struct stat status;
+    if (fstat(input->fd, &status) || !S_ISDIR(status.st_mode))
+        return NULL;
+    input->folder = take_fd(&input->fd);
+    input->fd = openat(input->folder, "data", O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (input->fd < 0 && errno != ENOENT)
+        return error_errno(errno, "cannot open %s/data", input->name);
+    return is_regular(input->fd) ? NULL
+                                 : error_create("cannot read %s: it is a folder that perf did not "
+                                                "write; name a capture or a perf.data",
+                                                input->name);
+}
+
 struct error *input_open(struct input *input, const char *path)
 {
     bool is_stdin = !strcmp(path, "-");
-    *input = (struct input){.name = is_stdin ? "standard input" : path};
+    *input = (struct input){.folder = -1, .name = is_stdin ? "standard input" : path};
     input->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                          : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (input->fd < 0)
         return error_remedy(error_errno(errno, "cannot open %s", input->name),
                             "name a capture or a perf.data, or make one with `farstack record`");
+    TRY(enter_folder(input));
     input->is_named_file = !is_stdin && is_regular(input->fd);
     if (isatty(input->fd))
         return error_create("cannot read %s: it is a terminal; pipe a recording into it, or name "
@@ -165,11 +181,15 @@ struct error *input_open(struct input *input, const char *path)
 void input_deinit(struct input *input)
 {
     close_at(&input->fd);
+    close_at(&input->folder);
 }
 
 bool input_is_perf_data(const char *path)
 {
     struct stat status;
+    AUTO_FREE char *inner = must_format("%s/data", path);
+    if (!stat(inner, &status))
+        path = inner;
     if (stat(path, &status) || !S_ISREG(status.st_mode))
         return false;
     AUTO(close_gzip) gzFile file = gzopen(path, "rbe");

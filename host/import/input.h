@@ -16,6 +16,7 @@ enum input_kind {
 
 struct input {
     int fd;
+    int folder; /* of `perf record --threads` or `--kcore`, where `fd` is its file "data"; or -1 */
     const char *name; /* for messages */
     enum input_kind kind;
     bool is_named_file; /* and not a pipe */
@@ -29,5 +30,5 @@ struct input {
 struct error *input_open(struct input *input, const char *path);
 void input_deinit(struct input *input);
 
-/* Whether `path` is a regular file that starts as a perf.data does. */
+/* Whether `path` is a regular file that starts as a perf.data does, or a folder with one. */
 bool input_is_perf_data(const char *path);

@@ -4,6 +4,8 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "shared/base/affix.h"
+
 enum { MAX_EVENTS = 4096, MAX_SECTION_SIZE = 256 << 20, MAX_IDS = 1 << 22 };
 
 struct section {
@@ -254,17 +256,18 @@ static enum arch arch_by_name(const char *name)
     return ARCH_UNKNOWN;
 }
 
-struct error *perf_header_settle(struct perf_header *header, const char *name)
+struct error *perf_header_settle(struct perf_header *header, const struct input *input)
 {
+    const char *name = input->name;
     const char *machine = perf_header_text(header, FEATURE_ARCH);
     header->arch = *machine ? arch_by_name(machine) : arch_by_registers(header);
     if (*machine && !header->arch)
         return error_create("cannot read %s: it was recorded on %.32s, and the supported "
                             "architectures are arm64, arm and x86-64",
                             name, machine);
-    if (header->features[FEATURE_FOLDER_FORMAT].size)
+    if (header->features[FEATURE_FOLDER_FORMAT].size && input->folder < 0)
         return error_create("cannot read %s: it is one part of a `perf record --threads` folder; "
-                            "record without --threads",
+                            "name the folder",
                             name);
     if (!header->events.count)
         return error_create("cannot read %s: it ends before it says what was recorded; look for "
@@ -277,6 +280,9 @@ struct error *perf_header_settle(struct perf_header *header, const char *name)
     vector_for_each (event, &header->events) {
         const struct perf_event_attr *attr = &event->attr;
         event->layout.kernel = header->arch;
+        event->is_off_cpu = attr->type == PERF_TYPE_SOFTWARE &&
+                            attr->config == PERF_COUNT_SW_BPF_OUTPUT && event->name &&
+                            has_prefix(event->name, "offcpu-time");
         if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
             event->index = index++;
     }

@@ -37,6 +37,7 @@ struct recorded_event {
     struct perf_event_attr attr;
     struct perf_layout layout;
     const char *name; /* or NULL */
+    bool is_off_cpu;  /* made by `perf record --off-cpu` */
     uint32_t index;   /* among those that can have samples */
 };
 
@@ -59,7 +60,7 @@ void perf_header_deinit(struct perf_header *header);
 bool perf_header_add_record(struct perf_header *header, struct raw_record *record);
 
 /* Call this once all of the header is in. It refuses what cannot be imported. */
-struct error *perf_header_settle(struct perf_header *header, const char *name);
+struct error *perf_header_settle(struct perf_header *header, const struct input *input);
 
 /* NULL if no event has that ID. */
 struct recorded_event *perf_header_event(const struct perf_header *header, uint64_t id);

@@ -35,12 +35,16 @@ static void emit(struct translator *translator, const struct event *event)
     sched_reader_read(&translator->sched, event, events);
 }
 
+static void deliver_held(void *context, const uint8_t *bytes, size_t size,
+                         const struct cursor *chain);
+
 void translator_init(struct translator *translator, const struct perf_header *header,
                      const struct import_options *options, const struct source_sink *sink)
 {
     translator->header = header;
     translator->sink = *sink;
     translator->facts = (struct fact_sink){emit_fact, translator};
+    translator->deferred = (struct deferred_chains){.deliver = deliver_held, .context = translator};
     translator->maps = (struct user_maps){
         .header = header, .files = &translator->files, .facts = &translator->facts};
     translator->kernel = (struct kernel_import){.options = options,
@@ -51,6 +55,7 @@ void translator_init(struct translator *translator, const struct perf_header *he
 
 void translator_deinit(struct translator *translator)
 {
+    deferred_chains_deinit(&translator->deferred);
     table_deinit(&translator->count_by_id);
     sched_reader_deinit(&translator->sched);
     hiperf_deinit(&translator->hiperf);
@@ -126,6 +131,29 @@ static void emit_for_counts(struct translator *translator, uint64_t format)
     }
 }
 
+/*
+ * A BPF program makes the samples of `perf record --off-cpu`. Since perf 6.16 their raw data holds
+ * the task, the time that it waited and its chain. Sums of short waits are dated after all time.
+ */
+static void complete_off_cpu_sample(struct translator *translator)
+{
+    struct perf_record *record = &translator->record;
+    struct sample_event *sample = &record->event.sample;
+    if (record->event.time >> 63)
+        record->event.time = translator->latest;
+    if (!sample->raw_size)
+        return;
+    struct cursor raw = cursor_over(sample->raw, sample->raw_size);
+    record->event.pid = cursor_u32(&raw);
+    record->event.tid = cursor_u32(&raw);
+    sample->period = cursor_u64(&raw);
+    sample->raw_size = 0;
+    sample->pc_only = false;
+    sample->snapshot = (struct snapshot){0};
+    record->ip = 0;
+    perf_record_set_chain(record, cursor_slice(&raw, cursor_u64(&raw) * sizeof(uint64_t)));
+}
+
 static void deliver_sample(struct translator *translator, const struct recorded_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
@@ -137,6 +165,8 @@ static void deliver_sample(struct translator *translator, const struct recorded_
     if (!(attr->sample_type & PERF_SAMPLE_PERIOD))
         sample->period = attr->freq ? 1 : attr->sample_period;
     sample->pc_only = !(attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
+    if (event->is_off_cpu)
+        complete_off_cpu_sample(translator);
     hiperf_complete_sample(&translator->hiperf, record);
     simpleperf_complete_sample(&translator->simpleperf, &record->event);
     sample->chains_in_calls = translator->header->tool == TOOL_SIMPLEPERF;
@@ -177,7 +207,9 @@ static void deliver_side_band(struct translator *translator)
                                          .time = event->time});
 }
 
-void translator_deliver(struct translator *translator, const uint8_t *bytes, size_t size)
+/* Fills the translator's record, and returns its event, or NULL if it is malformed. */
+static const struct recorded_event *parse(struct translator *translator, const uint8_t *bytes,
+                                          size_t size)
 {
     struct perf_record *record = &translator->record;
     struct cursor start = cursor_over(bytes, size);
@@ -189,8 +221,16 @@ void translator_deliver(struct translator *translator, const uint8_t *bytes, siz
         translator->malformed++;
         if (type == PERF_RECORD_SAMPLE)
             emit(translator, &(struct event){.type = EVENT_LOSS, .loss = {LOSS_DAMAGE, 1}});
-        return;
+        return NULL;
     }
+    return event;
+}
+
+static void deliver_parsed(struct translator *translator, const struct recorded_event *event)
+{
+    struct perf_record *record = &translator->record;
+    if (!event->is_off_cpu && record->event.time > translator->latest)
+        translator->latest = record->event.time;
     unsigned mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (record->event.type == EVENT_MAP && mode != PERF_RECORD_MISC_USER && mode) {
         if (mode == PERF_RECORD_MISC_KERNEL)
@@ -208,9 +248,37 @@ void translator_deliver(struct translator *translator, const uint8_t *bytes, siz
         deliver_side_band(translator);
 }
 
+/* A chain that is lost becomes one unknown frame, so that the stack does not pass for whole. */
+static void deliver_held(void *context, const uint8_t *bytes, size_t size,
+                         const struct cursor *chain)
+{
+    static const uint64_t nowhere = 2;
+    struct translator *translator = context;
+    struct perf_record *record = &translator->record;
+    const struct recorded_event *event = parse(translator, bytes, size);
+    if (!event)
+        return;
+    if (chain) {
+        perf_record_add_user_chain(record, *chain);
+    } else if (record->cookie) {
+        translator->lost_chains++;
+        if (!record->event.sample.user.length)
+            record->event.sample.user = (struct chain){&nowhere, 1};
+    }
+    deliver_parsed(translator, event);
+}
+
+void translator_deliver(struct translator *translator, const uint8_t *bytes, size_t size)
+{
+    const struct recorded_event *event = parse(translator, bytes, size);
+    if (event && !deferred_chains_take(&translator->deferred, &translator->record, bytes, size))
+        deliver_parsed(translator, event);
+}
+
 /* Since 6.1 perf ends with the kernel's count of lost samples, which includes those told before. */
 void translator_finish(struct translator *translator)
 {
+    deferred_chains_flush(&translator->deferred);
     if (translator->lost_samples > translator->lost_records)
         emit(translator, &(struct event){.type = EVENT_LOSS,
                                          .loss = {LOSS_RING, translator->lost_samples -

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/capture/source.h"
+#include "host/import/deferred_chains.h"
 #include "host/import/hiperf.h"
 #include "host/import/kernel_import.h"
 #include "host/import/simpleperf.h"
@@ -19,7 +20,9 @@ struct translator {
     struct hiperf hiperf;
     struct sched_reader sched;
     struct table count_by_id; /* the last reading of each counter, plus one */
-    uint64_t lost_records, lost_samples, malformed;
+    struct deferred_chains deferred;
+    uint64_t lost_records, lost_samples, lost_chains, malformed;
+    uint64_t latest; /* the time of the last record */
     struct perf_record record;
 };
 

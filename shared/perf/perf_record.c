@@ -9,6 +9,9 @@ enum { WORD = sizeof(uint64_t), BRANCH_SIZE = 3 * WORD, MMAP2_BUILD_ID_SIZE = 20
 /* PERF_SAMPLE_BRANCH_COUNTERS, of Linux 6.8. */
 enum { BRANCH_HAS_COUNTERS = 1 << 19 };
 
+/* PERF_CONTEXT_USER_DEFERRED, of Linux 6.19. A cookie follows it. */
+static const uint64_t context_deferred = -640;
+
 static const uint64_t trailer_after_time =
     PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
 
@@ -83,13 +86,15 @@ static struct cursor take_counts(struct cursor *cursor, uint64_t format)
 static void split_chain(struct cursor entries, struct chain *part, struct perf_record *out)
 {
     struct sample_event *sample = &out->event.sample;
-    size_t used = 0;
+    size_t used = sample->kernel.length;
     while (cursor_left(&entries)) {
         uint64_t entry = cursor_u64(&entries);
         if (entry == (uint64_t)PERF_CONTEXT_KERNEL && !sample->user.length) {
             part = &sample->kernel;
         } else if (entry == (uint64_t)PERF_CONTEXT_USER) {
             part = &sample->user;
+        } else if (entry == context_deferred) {
+            out->cookie = cursor_u64(&entries);
         } else if (entry >= (uint64_t)PERF_CONTEXT_MAX) {
             part = NULL;
         } else if (part && entry > 1 && used < CHAIN_MAX_LENGTH) {
@@ -158,6 +163,15 @@ void perf_record_set_chain(struct perf_record *record, struct cursor entries)
         record->addresses[CHAIN_MAX_LENGTH] = record->ip;
         *own = (struct chain){&record->addresses[CHAIN_MAX_LENGTH], 1};
     }
+}
+
+void perf_record_add_user_chain(struct perf_record *record, struct cursor entries)
+{
+    struct chain *user = &record->event.sample.user, pc_only = *user;
+    *user = (struct chain){0};
+    split_chain(entries, user, record);
+    if (!user->length)
+        *user = pc_only;
 }
 
 static void read_snapshot(const struct perf_layout *layout, struct cursor *cursor,
@@ -315,6 +329,12 @@ static void read_side_band(const struct perf_layout *layout, struct cursor *curs
         event->loss.kind = LOSS_RING;
         event->loss.count = cursor_u64(cursor);
         break;
+    case PERF_RECORD_DEFERRED_CHAIN:
+        out->cookie = cursor_u64(cursor);
+        out->rest = take_words(cursor, true);
+        if (layout->sample_id_all && (layout->sample_type & PERF_SAMPLE_TID))
+            read_task(cursor, event);
+        break;
     case PERF_RECORD_KSYMBOL:
         event->type = EVENT_KERNEL_SYMBOL;
         event->kernel_symbol.start = cursor_u64(cursor);
@@ -336,7 +356,7 @@ bool perf_record_parse(const struct perf_layout *layout, const void *bytes, size
     cursor_read(&cursor, &header, sizeof(header));
     memset(&out->event, 0, sizeof(out->event));
     out->header = header;
-    out->id = out->protection = 0;
+    out->id = out->protection = out->cookie = 0;
     if (header.type == PERF_RECORD_SAMPLE) {
         read_sample(layout, &cursor, out);
         return !cursor.failed;

@@ -9,6 +9,9 @@
 /* HongMeng's bit of sample_type: the processes that the parts of a call chain ran in. */
 #define PERF_SAMPLE_SERVER_PIDS (UINT64_C(1) << 31)
 
+/* Linux 6.19's PERF_RECORD_CALLCHAIN_DEFERRED: a user chain, for the samples with its cookie. */
+enum { PERF_RECORD_DEFERRED_CHAIN = 22 };
+
 /* The attributes that decide where a record's fields are. */
 struct perf_layout {
     enum arch kernel;
@@ -23,6 +26,7 @@ struct perf_record {
     uint32_t protection; /* of an MMAP2 record, or 0 */
     /* Parts of a sample as they were recorded. `rest` is all that follows the user stack. */
     uint64_t ip;
+    uint64_t cookie; /* or 0. The record of a deferred chain has it too, and the chain in `rest` */
     struct cursor counts, servers, rest;
     uint64_t addresses[CHAIN_MAX_LENGTH + 1];
 };
@@ -35,6 +39,9 @@ bool perf_record_parse(const struct perf_layout *layout, const void *bytes, size
 
 /* Gives a parsed sample another call chain: 64-bit entries with markers, as perf has them. */
 void perf_record_set_chain(struct perf_record *record, struct cursor entries);
+
+/* Gives a parsed sample its deferred user chain. */
+void perf_record_add_user_chain(struct perf_record *record, struct cursor entries);
 
 /* The ID of the event that wrote a record, or 0. All events of a recording keep it in one place. */
 uint64_t perf_record_id(const struct perf_layout *layout, const void *bytes, size_t size);

@@ -98,6 +98,17 @@ static void put_perf(struct buffer *out)
     RECORD(out, PERF_RECORD_EXIT, 0, "qq8q8", TASK, TASK, TASK);
 }
 
+static void put_deferred(struct buffer *out)
+{
+    put_opening(out, (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE, .sample_type = USUAL});
+    put_tasks(out, "/app");
+    RECORD(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, "qq593qq1", KERNEL, TASK, KERNEL,
+           (uint64_t)-640);
+    put_sample(out);
+    RECORD(out, PERF_RECORD_DEFERRED_CHAIN, 0, "12qqq6", CODE + 8, CODE + 32, TASK);
+    RECORD(out, PERF_RECORD_EXIT, 0, "qq8q8", TASK, TASK, TASK);
+}
+
 static void put_snapshots(struct buffer *out)
 {
     put_opening(out, (struct perf_event_attr){.sample_type = USUAL | PERF_SAMPLE_READ |
@@ -185,4 +196,5 @@ static void put_hiperf(struct buffer *out)
 }
 
 void (*const perf_examples[])(struct buffer *parts) = {
-    put_perf, put_snapshots, put_tracepoint, put_spe, put_simpleperf, put_hiperf, NULL};
+    put_perf,       put_snapshots, put_tracepoint, put_spe,
+    put_simpleperf, put_hiperf,    put_deferred,   NULL};

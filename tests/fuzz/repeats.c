@@ -72,7 +72,7 @@ static struct error *read_header_of(uint64_t events)
         buffer_put(&file, (uint64_t[ATTR_SIZE / 8]){[ATTR_SIZE / 8 - 1] = size}, ATTR_SIZE);
     AUTO_CLOSE int fd = scratch_descriptor(cursor_over(file.bytes, file.size));
     AUTO(perf_header_deinit) struct perf_header header = {0};
-    return perf_header_read(&header, &(struct input){.name = "input", .fd = fd});
+    return perf_header_read(&header, &(struct input){.name = "input", .fd = fd, .folder = -1});
 }
 
 void events_that_share_one_list_of_ids_are_refused(void **state)
