@@ -11,7 +11,9 @@ static void send_format(const char *name, const char *format, const struct recor
     message_put_string(&fact, "name", name);
     message_put_uint(&fact, "id", event->attr.config);
     AUTO_VECTOR tracepoint_field_list fields = {0};
-    tracepoint_fields_parse(format, &fields);
+    /* A group's member has no period, and its samples are made from those of its leader. */
+    if (event->attr.sample_type & PERF_SAMPLE_RAW && event->attr.sample_period)
+        tracepoint_fields_parse(format, &fields);
     tracepoint_fields_put(&fact, &fields);
     fact_emit(sink, &fact);
 }

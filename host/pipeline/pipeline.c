@@ -5,6 +5,7 @@
 #include "host/pipeline/chains.h"
 #include "host/pipeline/crew.h"
 #include "host/pipeline/recording_facts.h"
+#include "host/pipeline/sample_fields.h"
 #include "host/pipeline/sched_records.h"
 #include "host/pipeline/spe_samples.h"
 #include "host/profile/off_cpu.h"
@@ -18,6 +19,7 @@ struct pipeline {
     struct jit *jit;
     struct frames frames;
     struct user_stacks stacks;
+    struct sample_fields fields;
     struct spe_samples spe;
     struct libunwind_engine *libunwind; /* or NULL for our own engine */
     struct error *error;
@@ -48,6 +50,7 @@ void pipeline_destroy(struct pipeline *pipeline)
         return;
     error_destroy(pipeline->error);
     libunwind_engine_destroy(pipeline->libunwind);
+    sample_fields_deinit(&pipeline->fields);
     user_stacks_deinit(&pipeline->stacks);
     frames_deinit(&pipeline->frames);
     vector_for_each (walker, &pipeline->crew)
@@ -64,6 +67,7 @@ static void on_fact(void *context, const struct message *fact)
 {
     struct pipeline *pipeline = context;
     recording_facts_apply(pipeline->profile, fact);
+    sample_fields_add_fact(&pipeline->fields, pipeline->profile, fact);
     bundle_add_fact(pipeline->walker->tasks.store, fact);
     walker_add_fact(pipeline->walker, fact);
     kernel_add_fact(pipeline->kernel, fact);
@@ -119,15 +123,18 @@ static void on_sample(struct pipeline *pipeline, const struct event *event,
     stack = chains_add_kernel(&pipeline->frames, &pipeline->walker->tasks,
                               pipeline->walker->input.sites, event, stack);
 
-    samples_add(&profile->samples,
-                (struct profile_sample){.time = event->time,
-                                        .period = sample->period,
-                                        .stack = stack,
-                                        .thread = thread_index,
-                                        .cpu = sample->cpu,
-                                        .event = sample->event,
-                                        .end = sample->pc_only ? STACK_NOT_TAKEN : walk.end,
-                                        .repair = walk.continued ? REPAIR_FP_CHAIN : REPAIR_NONE});
+    struct profile_sample *row = samples_add(
+        &profile->samples,
+        (struct profile_sample){.time = event->time,
+                                .period = sample->period,
+                                .stack = stack,
+                                .thread = thread_index,
+                                .cpu = sample->cpu,
+                                .event = sample->event,
+                                .end = sample->pc_only ? STACK_NOT_TAKEN : walk.end,
+                                .repair = walk.continued ? REPAIR_FP_CHAIN : REPAIR_NONE});
+    if (sample->raw_size)
+        sample_fields_read(&pipeline->fields, profile, sample, row);
 }
 
 static void keep_names(struct pipeline *pipeline, uint32_t tid)
