@@ -26,10 +26,11 @@ static struct error *add_off_cpu(struct negotiation *negotiation)
         add_wakeups(negotiation, "sched:sched_waking");
         return NULL;
     }
-    vector_push(&negotiation->plan->notices,
-                must_format("wakers are missing, and the wait for a CPU after a wake-up counts as "
-                            "blocked: %s",
-                            untraced->message));
+    vector_push(
+        &negotiation->plan->notices,
+        must_format("wakers are missing, so blocked time cannot be told from the wait for a CPU "
+                    "that follows it: %s",
+                    untraced->message));
     AUTO_ERROR struct error *uncounted =
         add_switches(negotiation, "context-switches", ROLE_OFF_CPU);
     if (!uncounted)

@@ -10,6 +10,8 @@ void sample_paths_init(struct sample_paths *paths, const struct profile *profile
     paths->waits[STATE_RUNNING] = PATH_NO_LABEL;
     paths->waits[STATE_BLOCKED] = sample_paths_add_spot(paths, "[blocked]");
     paths->waits[STATE_RUNNABLE] = sample_paths_add_spot(paths, "[runnable]");
+    paths->waits[STATE_WAITING] = sample_paths_add_spot(paths, "[waiting]");
+    paths->waits[STATE_PREEMPTED] = sample_paths_add_spot(paths, "[preempted]");
 }
 
 void sample_paths_deinit(struct sample_paths *paths)
@@ -39,7 +41,7 @@ enum spot_kind sample_paths_kind(const struct sample_paths *paths, uint32_t inde
 {
     const struct spot *spot = &paths->spots.all.items[index];
     const struct profile_file *file = spot_file(&paths->spots, spot);
-    if (index == paths->waits[STATE_BLOCKED] || index == paths->waits[STATE_RUNNABLE])
+    if (index >= paths->waits[STATE_BLOCKED] && index <= paths->waits[STATE_COUNT - 1])
         return SPOT_WAIT;
     if (profile_file_is_kernel(file))
         return SPOT_KERNEL;

@@ -30,7 +30,8 @@ void sample_paths_deinit(struct sample_paths *paths);
 /* Adds a spot that is no code. The name is borrowed. */
 uint32_t sample_paths_add_spot(struct sample_paths *paths, const char *name);
 
-/* The sample's leaf under `root`: its mark, its stack, and for a wait [blocked] or [runnable]. */
+/* The sample's leaf under `root`: its mark, its stack, and for a wait its state, such as [blocked].
+ */
 uint32_t sample_paths_place(struct sample_paths *paths, uint32_t root,
                             const struct profile_sample *sample);
 

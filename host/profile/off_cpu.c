@@ -90,6 +90,13 @@ static uint32_t trim_stack(const struct profile *profile, uint32_t stack)
     return stack;
 }
 
+static enum thread_state state_of(const struct timeline *timeline, const struct stretch *stretch)
+{
+    if (timeline->sees_wakeups)
+        return stretch->state;
+    return stretch->state == STATE_RUNNABLE && stretch->left_cpu ? STATE_PREEMPTED : STATE_WAITING;
+}
+
 static void add_wait(struct weighing *weighing, const struct profile_sample *taken,
                      const struct stretch *stretch)
 {
@@ -98,7 +105,7 @@ static void add_wait(struct weighing *weighing, const struct profile_sample *tak
     struct profile_sample *wait = samples_add_copy(&weighing->profile->samples, taken);
     wait->time = stretch->from;
     wait->period = stretch->to - stretch->from;
-    wait->state = stretch->state;
+    wait->state = state_of(&weighing->timeline, stretch);
     wait->stack = trim_stack(weighing->profile, wait->stack);
     if (stretch->state == STATE_BLOCKED && stretch->waker != SCHED_UNKNOWN_TASK)
         wait->waker = profile_waker_of(thread_of(weighing, stretch->waker));
@@ -109,7 +116,7 @@ static void add_untimed(struct weighing *weighing, const struct profile_sample *
 {
     struct profile_sample *wait = samples_add_copy(&weighing->profile->samples, taken);
     wait->period = 0;
-    wait->state = STATE_BLOCKED;
+    wait->state = weighing->timeline.sees_wakeups ? STATE_BLOCKED : STATE_WAITING;
 }
 
 /*

@@ -416,6 +416,7 @@ const char *profile_base_name(const char *path)
 
 const char *thread_state_name(enum thread_state state)
 {
-    static const char *const names[STATE_COUNT] = {"running", "blocked", "runnable"};
+    static const char *const names[STATE_COUNT] = {"running", "blocked", "runnable", "waiting",
+                                                   "preempted"};
     return names[state];
 }

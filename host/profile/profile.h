@@ -289,7 +289,7 @@ profile_frame_locations(const struct profile *profile, const struct profile_fram
     return &profile->locations.items[frame->first_location];
 }
 
-/* "running", "blocked" or "runnable". */
+/* Such as "running" or "blocked". */
 const char *thread_state_name(enum thread_state state);
 
 /* The time that a sample stands for, on or off the CPU; 0 if its event does not measure time. */

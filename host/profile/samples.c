@@ -14,8 +14,8 @@ enum { MAX_ROWS = 1 << 28 };
 #define KIND_COLUMNS                                                                               \
     COLUMN_OF(profile_sample, thread, UINT), COLUMN_OF(profile_sample, event, UINT),               \
         BITS("end", 0, 4, STACK_END_COUNT), BITS("repair", 4, 2, REPAIR_COUNT),                    \
-        BITS("state", 6, 2, STATE_COUNT),                                                          \
-        BITS("waker", 8, PROFILE_WAKER_BITS, 1 << PROFILE_WAKER_BITS)
+        BITS("state", 6, 3, STATE_COUNT),                                                          \
+        BITS("waker", 9, PROFILE_WAKER_BITS, 1 << PROFILE_WAKER_BITS)
 #define ATTRIBUTE(i)                                                                               \
     {                                                                                              \
         "a" #i, COLUMN_DELTA, sizeof(struct profile_sample) + (i) * sizeof(uint64_t), 8, 0, 0, 0   \
@@ -88,7 +88,7 @@ struct sum_key {
 static struct sum_key key_of(const struct profile_sample *sample)
 {
     return (struct sum_key){(uint64_t)sample->thread << 32 | sample->stack,
-                            (uint64_t)sample->event << 32 | (uint32_t)sample->waker << 8 |
+                            (uint64_t)sample->event << 32 | (uint32_t)sample->waker << 9 |
                                 sample->state << 6 | sample->repair << 4 | sample->end};
 }
 

@@ -8,7 +8,7 @@
 #include "host/rows/row_list.h"
 #include "shared/model/sched_kind.h"
 
-enum { PROFILE_NO_CPU = UINT16_MAX, PROFILE_WAKER_BITS = 24, PROFILE_MAX_ATTRIBUTES = 24 };
+enum { PROFILE_NO_CPU = UINT16_MAX, PROFILE_WAKER_BITS = 23, PROFILE_MAX_ATTRIBUTES = 24 };
 
 /* The values are part of the stored form. */
 enum stack_repair {
@@ -30,6 +30,9 @@ enum thread_state {
     STATE_RUNNING,  /* every ordinary sample */
     STATE_BLOCKED,  /* asleep, or waiting for a lock or for I/O */
     STATE_RUNNABLE, /* preempted or woken, and waiting for a CPU */
+    /* These two take the place of the last two if the recording has no wake-ups. */
+    STATE_WAITING,   /* blocked, and from some unknown moment runnable */
+    STATE_PREEMPTED, /* runnable since it left the CPU */
     STATE_COUNT,
 };
 
@@ -42,7 +45,7 @@ struct profile_sample {
     uint16_t event;
     uint32_t end : 4;    /* enum stack_end: why its own walk ended, whatever the repair */
     uint32_t repair : 2; /* enum stack_repair */
-    uint32_t state : 2;  /* enum thread_state */
+    uint32_t state : 3;  /* enum thread_state */
     uint32_t waker : PROFILE_WAKER_BITS; /* 1 + an index into the threads, or 0 */
 };
 _Static_assert(sizeof(struct profile_sample) == 32 && STACK_END_COUNT <= 16, "it is packed");

@@ -22,7 +22,8 @@ static bool regroup(void *context, void *row)
     if (!fate.stays || !fate.has_waits)
         return fate.stays;
     return sample->period &&
-           (regrouping->choice != TIME_BLOCKED || sample->state == STATE_BLOCKED) &&
+           (regrouping->choice != TIME_BLOCKED || sample->state == STATE_BLOCKED ||
+            sample->state == STATE_WAITING) &&
            (regrouping->choice != TIME_RUNNABLE || sample->state == STATE_RUNNABLE);
 }
 
@@ -49,6 +50,15 @@ static void drop_waits(struct profile *profile)
     profile->events.count = kept;
 }
 
+static bool lacks_wakeups(const struct profile *profile)
+{
+    sums_for_each (sum, profile) {
+        if (sum->like.state == STATE_WAITING || sum->like.state == STATE_PREEMPTED)
+            return true;
+    }
+    return false;
+}
+
 static struct error *join_events(struct profile *profile, enum time_choice choice)
 {
     const char *name = time_choice_names[choice - TIME_ON_CPU];
@@ -63,6 +73,12 @@ static struct error *join_events(struct profile *profile, enum time_choice choic
     if (choice == TIME_WALL && clock == profile->events.count)
         return error_create("cannot show wall time: no event of this profile measures time on the "
                             "CPU; record cpu-clock too");
+    if (choice == TIME_RUNNABLE && lacks_wakeups(profile))
+        return error_create("cannot show runnable time: this recording has no wake-ups; record as "
+                            "root, or see when threads were preempted with `report --state off-cpu "
+                            "--sort state`");
+    if (choice == TIME_BLOCKED && lacks_wakeups(profile))
+        name = thread_state_name(STATE_WAITING);
     struct regrouping *regrouping = regrouping_create(profile, choice);
     for (size_t i = 0; i < profile->events.count; i++) {
         bool waits = profile->events.items[i].has_waits;
@@ -113,7 +129,7 @@ static bool split(void *context, void *row)
     struct profile_sample *sample = row;
     if (sample->state == STATE_RUNNING)
         return true;
-    uint64_t key = (uint64_t)sample->thread << 32 | (uint32_t)sample->waker << 2 | sample->state;
+    uint64_t key = (uint64_t)sample->thread << 32 | (uint32_t)sample->waker << 3 | sample->state;
     if (!table_get(&splitting->threads, key)) {
         struct profile *profile = splitting->profile;
         const struct profile_thread *waker = profile_sample_waker(profile, sample);

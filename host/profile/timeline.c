@@ -28,7 +28,7 @@ struct walk {
     struct timeline *timeline;
     VECTOR(struct follower) followers;
     struct table follower_by_tid; /* 1 + its index */
-    uint64_t losses, departures, unseen_returns;
+    uint64_t losses, departures, unseen_returns, wakeups, unseen_wakeups;
 };
 
 static struct follower *follower_of(struct walk *walk, uint32_t tid)
@@ -73,6 +73,7 @@ static void wake(struct walk *walk, struct follower *follower, uint64_t time, ui
     follower->early_waker = waker;
     if (follower->is_known && !is_in(follower, STATE_BLOCKED))
         return;
+    walk->wakeups += follower->is_known;
     follower->now.waker = waker;
     end_stretch(walk, follower, time);
     begin_stretch(walk, follower, STATE_RUNNABLE, time);
@@ -83,6 +84,8 @@ static void arrive(struct walk *walk, struct follower *follower, uint64_t time, 
 {
     if (is_in(follower, STATE_BLOCKED) && follower->woken_early && follower->losses == walk->losses)
         wake(walk, follower, follower->now.from, follower->early_waker);
+    walk->unseen_wakeups +=
+        is_in(follower, STATE_BLOCKED) && !is_assumed && follower->losses == walk->losses;
     if (is_in(follower, STATE_RUNNABLE) && !follower->now.left_cpu && !is_assumed &&
         follower->losses == walk->losses)
         follower->now.cause = CAUSE_WAKE_UP;
@@ -203,6 +206,9 @@ void timeline_init(struct timeline *timeline, const struct profile *profile)
     end_all(&walk, timeline->end);
     timeline->sees_returns =
         profile->recording.agent_pid || walk.unseen_returns * 4 < walk.departures;
+    /* perf can record only the wake-ups that its target causes. The agent has all or none. */
+    timeline->sees_wakeups =
+        walk.unseen_wakeups * 10 <= walk.wakeups || (profile->recording.agent_pid && walk.wakeups);
     if (!timeline->sees_returns)
         row_list_clear(&timeline->stretches);
     row_list_sort(&timeline->stretches, compare_stretches, NULL);

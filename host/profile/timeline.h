@@ -26,6 +26,8 @@ struct timeline {
     uint64_t start, end; /* of the recording */
     /* False if threads often left a CPU without having been seen to come. It is then empty. */
     bool sees_returns;
+    /* False if wake-ups were not recorded. A blocked stretch then includes a wait for a CPU. */
+    bool sees_wakeups;
 };
 
 void timeline_init(struct timeline *timeline, const struct profile *profile);

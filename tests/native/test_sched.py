@@ -73,6 +73,7 @@ def test_waits_have_their_stacks_and_wakers_and_outlast_a_resolve(farstack, run,
     check_phases(farstack, path, output, seconds=0.5)
     assert main_waker(farstack, path, "take_mutex") == "holder"
     assert main_waker(farstack, path, "doze") == "[interrupt]"
+    assert totals_of(farstack, path, "runnable")["doze"]
     woken = totals_of(farstack, path, "off-cpu", "--waker", "holder")
     assert "take_mutex" in woken and "doze" not in woken
 
@@ -123,6 +124,15 @@ def test_without_tracefs_waits_are_still_timed_and_sched_says_why_not(
     result = run(*untraced, BIN / "farstack", "record", "--off-cpu", waits, "phases", "0.5")
     assert re.search("wakers are missing.*tracefs is not mounted", result.stderr)
     check_phases(farstack, farstack.folder / "profile.fstk", result.stdout, seconds=0.5)
+
+    runnable = farstack.run("report", "--state", "runnable", check=False)
+    assert runnable.returncode == 2 and "--state off-cpu --sort state" in runnable.stderr
+    remedy = ["report", "--state", "off-cpu", "--sort", "state"]
+    [event] = json.loads(farstack.run(*remedy, "--json").stdout)["events"]
+    assert set(event["states"]) == {"running", "waiting", "preempted"}
+    for view in (remedy, ["export", "-f", "speedscope", "--state", "wall"]):
+        text = farstack.run(*view).stdout
+        assert "waiting" in text and not re.search("runnable|blocked", text)
 
     farstack.environment["TMPDIR"] = str(farstack.folder)
     refusal = run(*untraced, BIN / "farstack", "sched", check=False)

@@ -19,7 +19,8 @@ def rows_of(farstack: Farstack, path: Path, state: str, keys: str, *options: Wor
     report = farstack.run(
         "report", path, "--state", state, "--sort", keys, "--children", "--json", *options)
     [event] = json.loads(report.stdout)["events"]
-    assert (event["name"], event["unit"]) == (state, "nanoseconds")
+    lacks_wakeups = state == "blocked" and "waiting" in event["states"]
+    assert (event["name"], event["unit"]) == ("waiting" if lacks_wakeups else state, "nanoseconds")
     return list(event["rows"])
 
 

@@ -23,8 +23,12 @@ void section_put_json(const struct report_section *section, struct json_object *
     json_put_uint(event, "cut", section->cut);
     struct json_object *states =
         section->event->has_waits ? json_put_object(event, "states") : NULL;
-    for (enum thread_state state = 0; states && state < STATE_COUNT; state++)
-        json_put_uint(states, thread_state_name(state), section->by_state[state]);
+    bool lacks_wakeups = section->by_state[STATE_WAITING] || section->by_state[STATE_PREEMPTED];
+    for (enum thread_state state = 0; states && state < STATE_COUNT; state++) {
+        /* Without wake-ups nothing says how much was blocked, and how much runnable. */
+        if (state == STATE_RUNNING || lacks_wakeups == (state >= STATE_WAITING))
+            json_put_uint(states, thread_state_name(state), section->by_state[state]);
+    }
     struct json_object *rows = json_put_array(event, list_names[section->options->tree]);
     vector_for_each (sum, &section->table)
         put_row(section, rows, sum);

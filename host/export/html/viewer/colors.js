@@ -14,6 +14,8 @@ const TINTS = {
     process: [220, 16, 88, 68],
     blocked: [207, 80, 85, 30],
     runnable: [214, 85, 56, 66],
+    waiting: [195, 55, 80, 34],
+    preempted: [228, 75, 60, 68],
 };
 
 /** @typedef {keyof typeof TINTS} Tint */

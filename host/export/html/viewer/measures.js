@@ -12,6 +12,8 @@
  * @property {boolean} isMixed Whether it has time both on and off the CPU.
  */
 
+const STATES = /** @type {const} */ (['blocked', 'runnable', 'waiting', 'preempted']);
+
 /** @param {Series} series */
 export function isWait(series) {
     return series.state !== 'running';
@@ -46,11 +48,14 @@ export function listMeasures(profile) {
         return events;
 
     const measures = [...events, timeMeasure('off-cpu', 'Off CPU', waits)];
-    const blocked = waits.filter(series => series.state === 'blocked');
-    const runnable = waits.filter(series => series.state === 'runnable');
-    if (blocked.length && runnable.length) {
-        measures.push(timeMeasure('blocked', 'Blocked', blocked),
-            timeMeasure('runnable', 'Runnable', runnable));
+    const states = new Set(waits.map(series => series.state));
+    // Without wake-ups, in the whole profile or in a merged part, nothing says what is runnable.
+    const lacksWakeups = states.has('waiting') || states.has('preempted');
+    for (const state of states.size > 1 ? STATES : []) {
+        if (states.has(state) && !(lacksWakeups && (state === 'blocked' || state === 'runnable'))) {
+            measures.push(timeMeasure(state, state[0].toUpperCase() + state.slice(1),
+                waits.filter(series => series.state === state)));
+        }
     }
     const clock = events.find(measure => measure.isTime);
     if (!clock)

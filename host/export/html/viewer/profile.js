@@ -7,7 +7,7 @@ import { makeTree } from './tree.js';
  * @typedef {{name: string, file: string, kind: Kind, inlined: boolean, isNameless: boolean}} Func
  * @typedef {{func: number, source: string, line: number}} Line
  * @typedef {{process: string, name: string, pid: number, tid: number}} Thread
- * @typedef {'running' | 'blocked' | 'runnable'} ThreadState
+ * @typedef {'running' | 'blocked' | 'runnable' | 'waiting' | 'preempted'} ThreadState
  *
  * @typedef {object} Series The samples of one event, thread and state, in order of time.
  * @property {number} event

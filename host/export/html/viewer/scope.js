@@ -13,7 +13,8 @@ import { swatch } from './labels.js';
 /** @type {[Tint, string][]} */
 const LEGEND = [['user', 'user'], ['inlined', 'inlined'], ['kernel', 'kernel'],
     ['kernelInlined', 'inlined in the kernel'], ['jit', 'JIT'], ['unknown', 'nameless'],
-    ['mark', 'cut or mended'], ['blocked', 'blocked'], ['runnable', 'runnable']];
+    ['mark', 'cut or mended'], ['blocked', 'blocked'], ['runnable', 'runnable'],
+    ['waiting', 'blocked or runnable'], ['preempted', 'preempted']];
 
 /**
  * @param {Scene} scene
