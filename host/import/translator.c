@@ -229,7 +229,7 @@ static const struct recorded_event *parse(struct translator *translator, const u
 static void deliver_parsed(struct translator *translator, const struct recorded_event *event)
 {
     struct perf_record *record = &translator->record;
-    if (!event->is_off_cpu && record->event.time > translator->latest)
+    if (record->event.time > translator->latest && !(record->event.time >> 63))
         translator->latest = record->event.time;
     unsigned mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (record->event.type == EVENT_MAP && mode != PERF_RECORD_MISC_USER && mode) {

@@ -93,7 +93,8 @@ def test_a_long_sleep_does_not_lose_a_deferred_chain(farstack, tmp_path):
     data.records += [record(7, bytes(60_000) + ints(8, 8) + words(2))] * 700
     add_chain(data, 7, 3, 1, CODE)
     (tmp_path / "perf.data").write_bytes(data.file_form())
-    assert [sample["user_chain"] for sample in dumped(farstack, "perf.data", "sample")] == [[hex(CODE)]]
+    [sample] = dumped(farstack, "perf.data", "sample")
+    assert sample["user_chain"] == [hex(CODE)]
 
 
 def named_event(name, attributes):
