@@ -214,8 +214,7 @@ static void tend_recordings(struct lab *lab)
 static void close_handles(struct lab *lab)
 {
     uv_close((uv_handle_t *)&lab->timer, NULL);
-    if (lab->options.setting.resolvers)
-        resolvers_close(lab->options.setting.resolvers);
+    worker_close(TAKE(lab->options.setting.worker));
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -267,8 +266,13 @@ static struct error *start(struct lab *lab)
     struct lab_options *options = &lab->options;
     struct sockaddr_storage address;
     TRY(endpoint_parse_numeric(options->listen, &address));
-    TRY(resolvers_create(options->setting.loop, options->resolve, options->threads,
-                         &options->setting.resolvers));
+    AUTO(object_store_destroy_at) struct object_store *store = NULL;
+    TRY(object_store_create(&options->resolve->search, &store));
+    TRY(resolve_check_options(&options->resolve->pipeline, store));
+    options->setting.resolve = options->resolve;
+    TRY(error_remedy(
+        worker_create(options->setting.loop, options->threads, &options->setting.worker),
+        "lower --jobs"));
     TRY(archive_init(&lab->archive));
     int status = uv_tcp_bind(&lab->listener, (struct sockaddr *)&address, 0)
                      ?: uv_listen((uv_stream_t *)&lab->listener, SOMAXCONN, on_connection);

@@ -7,7 +7,7 @@
 #include "host/lab/lab_recording.h"
 
 struct lab_options {
-    struct lab_setting setting; /* the lab fills in `archive` and `resolvers` */
+    struct lab_setting setting; /* the lab fills in `archive`, `resolve` and `worker` */
     const char *listen, *folder;
     uint64_t quota;
     const struct key *keys;

@@ -1,6 +1,7 @@
 #include "host/lab/lab_recording.h"
 
 #include "host/lab/capture_series.h"
+#include "host/lab/resolve_request.h"
 #include "host/session/session.h"
 
 struct lab_recording {
@@ -14,9 +15,9 @@ struct lab_recording {
 };
 
 struct job {
-    struct resolver_job base;
+    struct resolve_request base;
     struct lab_recording *recording;
-    struct series_part *part; /* NULL for a glance */
+    struct series_part *part; /* NULL for a preview */
 };
 
 #define LOG(recording, event, ...)                                                                 \
@@ -51,7 +52,7 @@ static void store_profile(struct job *job)
     series_part_destroy(part);
 }
 
-static void on_job_done(struct resolver_job *base)
+static void on_job_done(struct resolve_request *base)
 {
     AUTO_FREE struct job *job = (struct job *)base;
     if (job->part)
@@ -68,10 +69,11 @@ static void submit(struct lab_recording *recording, struct job job,
                    const struct capture_writer *capture)
 {
     job.base.fetcher = &recording->session.conversation.fetcher;
+    job.base.options = recording->setting->resolve;
     job.base.on_done = on_job_done;
     job.recording = recording;
     recording->jobs++;
-    resolvers_submit(recording->setting->resolvers, must_memdup(&job, sizeof(job)), capture);
+    resolve_request_post(must_memdup(&job, sizeof(job)), recording->setting->worker, capture);
 }
 
 static void on_part(void *context, struct series_part *part)
@@ -203,7 +205,7 @@ void lab_recording_tick(struct lab_recording *recording)
     if (!series->current || !series->segment_offset || recording->jobs ||
         !recording->session.conversation.connected)
         return;
-    submit(recording, (struct job){.base.glance_offset = series->segment_offset},
+    submit(recording, (struct job){.base.preview_offset = series->segment_offset},
            &series->current->writer);
     series->segment_offset = 0;
 }

@@ -3,8 +3,10 @@
 
 #include "host/lab/archive.h"
 #include "host/lab/lab_log.h"
-#include "host/lab/resolvers.h"
 #include "host/pipeline/recording_facts.h"
+#include "host/resolve/resolve.h"
+#include "host/session/worker.h"
+#include "shared/link/link.h"
 #include "shared/wire/protocol.h"
 
 /* What all recordings of a lab share. It must outlive them. */
@@ -14,7 +16,8 @@ struct lab_setting {
     struct recording_description description;
     uint64_t rotate_time, rotate_size;
     struct archive *archive;
-    struct resolvers *resolvers;
+    const struct resolve_options *resolve;
+    struct worker *worker;
     struct lab_log log;
 };
 

@@ -10,6 +10,17 @@
 #include "host/resolve/kept_names.h"
 #include "shared/base/file.h"
 
+struct error *resolve_check_options(const struct pipeline_options *options,
+                                    struct object_store *store)
+{
+    AUTO_PROFILE struct profile profile;
+    profile_init(&profile);
+    struct pipeline_options quiet = *options;
+    quiet.warnings = (struct warning_sink){0};
+    AUTO(pipeline_destroy_at) struct pipeline *pipeline = NULL;
+    return pipeline_create(&quiet, store, &profile, &pipeline);
+}
+
 struct error *resolve_source(struct capture_source *source, const struct pipeline_options *options,
                              struct object_store *store, struct profile *out)
 {

@@ -10,6 +10,10 @@ struct resolve_options {
     struct pipeline_options pipeline;
 };
 
+/* So that a bad path, --kallsyms or --unwinder is found before a recording, and not after it. */
+struct error *resolve_check_options(const struct pipeline_options *options,
+                                    struct object_store *store);
+
 /* In each of these, `out` starts zeroed and the caller releases it, whatever the result. */
 
 /* Runs the whole capture through a new pipeline. */

@@ -1,7 +1,7 @@
 /* Watches one device live, on a libuv loop: a recording that yields snapshots and no file. */
 #pragma once
 
-#include "host/session/live_worker.h"
+#include "host/session/live_feed.h"
 #include "host/session/session.h"
 
 struct monitor_options {
@@ -23,9 +23,10 @@ struct monitor {
     struct session session;
     struct error *error; /* once it is done */
 
-    struct live_worker worker;
-    uv_async_t news;
-    bool is_working, is_done;
+    struct live_profile *profile;
+    struct live_feed *feed;
+    struct error *feed_error;
+    bool is_feeding, is_done;
 };
 
 /* Logs in, which may block. Call monitor_deinit() in any case, once the loop has ended. */

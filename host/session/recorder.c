@@ -2,6 +2,9 @@
 
 #include "shared/base/clock.h"
 
+/* The progress line is brought up to date, and the end is noticed, between two requests. */
+static const uint64_t longest_preview = 50 * NS_PER_MS;
+
 static void keep_first_error(struct recorder *recorder, struct error *error)
 {
     if (recorder->error)
@@ -14,30 +17,66 @@ static void become_done(struct recorder *recorder)
 {
     recorder->phase = RECORDER_DONE;
     conversation_close(&recorder->session.conversation);
-    uv_close((uv_handle_t *)&recorder->resolved, NULL);
+    worker_close(TAKE(recorder->worker));
     recorder->options.on_change(recorder->options.change_context);
 }
 
-static void on_resolved(uv_async_t *async)
+static struct error *run_resolve(void *context)
 {
-    struct recorder *recorder = async->data;
-    follower_join(&recorder->follower);
-    recorder->has_profile = !recorder->follower.error;
-    keep_first_error(recorder, recorder->has_profile ? resolve_store(&recorder->follower.profile, 0,
-                                                                     &recorder->capture)
-                                                     : TAKE(recorder->follower.error));
+    struct recorder *recorder = context;
+    preview_deinit(&recorder->preview);
+    return resolve_source(&recorder->source, &recorder->options.resolve.pipeline, recorder->store,
+                          &recorder->profile);
+}
+
+static void on_resolved(void *context, struct error *error)
+{
+    struct recorder *recorder = context;
+    recorder->has_profile = !error;
+    keep_first_error(recorder, error ?: resolve_store(&recorder->profile, 0, &recorder->capture));
     become_done(recorder);
 }
 
-static void notify_resolved(void *context)
+static struct error *run_preview(void *context)
 {
-    uv_async_send(&((struct recorder *)context)->resolved);
+    struct recorder *recorder = context;
+    uint64_t deadline = clock_now() + longest_preview;
+    do
+        recorder->preview_is_behind = preview_step(&recorder->preview);
+    while (recorder->preview_is_behind && clock_now() < deadline);
+    return NULL;
+}
+
+static void post_next_request(struct recorder *recorder);
+
+static void on_previewed(void *context, struct error *error __attribute__((unused)))
+{
+    struct recorder *recorder = context;
+    recorder->unwound = recorder->preview.unwound;
+    recorder->whole = recorder->preview.whole;
+    recorder->has_news |= recorder->preview_is_behind;
+    post_next_request(recorder);
+}
+
+static void post_next_request(struct recorder *recorder)
+{
+    bool is_whole = recorder->phase == RECORDER_RESOLVING;
+    if (!recorder->worker || recorder->request.is_pending || !(is_whole || recorder->has_news))
+        return;
+    recorder->has_news = false;
+    recorder->request = (struct request){.run = is_whole ? run_resolve : run_preview,
+                                         .on_done = is_whole ? on_resolved : on_previewed,
+                                         .context = recorder};
+    worker_post(recorder->worker, &recorder->request);
 }
 
 static struct error *store(void *context, enum block_kind kind, const struct message *message)
 {
-    return capture_writer_add(&((struct recorder *)context)->capture, kind, message->bytes,
-                              message->size);
+    struct recorder *recorder = context;
+    TRY(capture_writer_add(&recorder->capture, kind, message->bytes, message->size));
+    recorder->has_news |= kind == BLOCK_CHUNK;
+    post_next_request(recorder);
+    return NULL;
 }
 
 static struct error *list_unsynced(void *context, fd_list *files)
@@ -45,12 +84,21 @@ static struct error *list_unsynced(void *context, fd_list *files)
     return capture_writer_list_unsynced(&((struct recorder *)context)->capture, files);
 }
 
+static struct error *start_worker(struct recorder *recorder)
+{
+    AUTO(capture_reader_deinit) struct capture_reader reader;
+    TRY(capture_reader_share(&reader, recorder->capture.fd, recorder->capture.path));
+    capture_source_init(&recorder->source, &reader);
+    TRY(preview_init(&recorder->preview, &recorder->source, recorder->store));
+    return worker_create(uv_default_loop(), 1, &recorder->worker);
+}
+
 static struct error *on_started(void *context,
                                 const struct message *started __attribute__((unused)))
 {
     struct recorder *recorder = context;
     TRY(capture_writer_publish(&recorder->capture, true));
-    TRY(follower_start(&recorder->follower, &recorder->capture));
+    TRY(start_worker(recorder));
     recorder->phase = RECORDER_SAMPLING;
     recorder->start_time = clock_now();
     recorder->options.on_change(recorder->options.change_context);
@@ -73,7 +121,7 @@ static void on_ended(void *context, struct error *error)
     }
     error_remedy(error, "what had arrived is in %s", recorder->options.output);
     recorder->phase = RECORDER_RESOLVING;
-    follower_finish(&recorder->follower);
+    post_next_request(recorder);
     recorder->options.on_change(recorder->options.change_context);
 }
 
@@ -84,8 +132,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_opt
                                                         .list_unsynced = list_unsynced,
                                                         .output = on_output,
                                                         .ended = on_ended};
-    *recorder = (struct recorder){
-        .options = *options, .capture = CAPTURE_WRITER_NONE, .resolved.data = recorder};
+    *recorder = (struct recorder){.options = *options, .capture = CAPTURE_WRITER_NONE};
     struct recording_description *description = &recorder->options.description;
     description->url = options->transport.device;
     description->is_local = !options->transport.device;
@@ -95,15 +142,10 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_opt
                                                                .warnings = options->notices,
                                                                .handler = &handler,
                                                                .context = recorder});
-    struct follower *follower = &recorder->follower;
-    follower->options = &recorder->options.resolve.pipeline;
-    follower->on_done = notify_resolved;
-    follower->context = recorder;
-
     struct object_search *search = &recorder->options.resolve.search;
     session_offer_files(&recorder->session, search);
-    TRY(object_store_create(search, &follower->store));
-    return follower_check_options(follower->options, follower->store);
+    TRY(object_store_create(search, &recorder->store));
+    return resolve_check_options(&recorder->options.resolve.pipeline, recorder->store);
 }
 
 void recorder_reach(struct recorder *recorder)
@@ -119,15 +161,16 @@ void recorder_begin(struct recorder *recorder)
         recorder->phase = RECORDER_DONE;
         return;
     }
-    uv_async_init(uv_default_loop(), &recorder->resolved, on_resolved);
     session_begin(&recorder->session);
 }
 
 void recorder_deinit(struct recorder *recorder)
 {
-    profile_deinit(&recorder->follower.profile);
-    if (recorder->follower.store)
-        object_store_destroy(recorder->follower.store);
+    preview_deinit(&recorder->preview);
+    if (recorder->source.decoder)
+        capture_source_deinit(&recorder->source);
+    profile_deinit(&recorder->profile);
+    object_store_destroy(recorder->store);
     capture_writer_deinit(&recorder->capture);
     session_deinit(&recorder->session);
     error_destroy(recorder->error);

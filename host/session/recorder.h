@@ -1,8 +1,9 @@
 /* One device's recording, from the first connection to the stored profile, on a libuv loop. */
 #pragma once
 
-#include "host/session/follower.h"
+#include "host/session/preview.h"
 #include "host/session/session.h"
+#include "host/session/worker.h"
 
 struct recorder_options {
     struct transport_options transport;
@@ -25,15 +26,24 @@ struct recorder {
     enum recorder_phase phase;
     uint64_t start_time; /* of sampling, on this machine's clock */
     struct session session;
-    struct follower follower;
+    uint64_t unwound, whole; /* samples so far, by the preview */
 
     /* Once it is done. A recording that failed half-way has both an error and a profile. */
     struct error *error;
     bool has_profile;
+    struct profile profile;
     bool error_is_told; /* for the owner's use */
 
     struct capture_writer capture;
-    uv_async_t resolved;
+    struct worker *worker;
+    struct request request;
+    bool has_news; /* chunks that no request has been posted for */
+
+    /* The worker has these, and the profile, to itself while the request is pending. */
+    struct object_store *store;
+    struct capture_source source;
+    struct preview preview;
+    bool preview_is_behind;
 };
 
 /*

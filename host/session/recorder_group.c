@@ -123,9 +123,9 @@ struct error *recorder_group_merge(struct recorder_group *group, struct profile 
     *out = NULL;
     vector_for_each (recorder, &group->recorders) {
         if (recorder->has_profile && *out)
-            TRY(profile_merge(*out, &recorder->follower.profile));
+            TRY(profile_merge(*out, &recorder->profile));
         else if (recorder->has_profile)
-            *out = &recorder->follower.profile;
+            *out = &recorder->profile;
     }
     if (!*out)
         return NULL;

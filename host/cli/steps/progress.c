@@ -35,8 +35,8 @@ static struct overview overview_of(const struct progress *progress)
         all.samples += recorder->session.conversation.totals.samples;
         all.lost += recorder->session.conversation.totals.lost;
         all.bytes += recorder->session.conversation.totals.sample_bytes;
-        all.whole += recorder->follower.whole;
-        all.unwound += recorder->follower.unwound;
+        all.whole += recorder->whole;
+        all.unwound += recorder->unwound;
         all.cut |=
             recorder->phase == RECORDER_SAMPLING && !recorder->session.conversation.connected;
     }

@@ -9,10 +9,9 @@ static int judge(const struct record_result *result)
 {
     int gates = 0;
     vector_for_each (recorder, &result->group->recorders) {
-        int verdict =
-            recorder->has_profile
-                ? gates_check(result->gates, &recorder->follower.profile, recorder->options.output)
-                : 0;
+        int verdict = recorder->has_profile
+                          ? gates_check(result->gates, &recorder->profile, recorder->options.output)
+                          : 0;
         if (verdict && gates != STATUS_GATE_FAILED)
             gates = verdict;
     }
@@ -21,7 +20,7 @@ static int judge(const struct record_result *result)
 
 static void print_summary(const struct recorder *recorder)
 {
-    summary_print(&recorder->follower.profile, stderr);
+    summary_print(&recorder->profile, stderr);
     text_print_line(stderr, "Wrote %s", recorder->options.output);
 }
 
@@ -38,11 +37,11 @@ static struct error *report_one(const struct record_result *result, int *status)
 {
     struct recorder *recorder = result->group->recorders.items;
     if (recorder->has_profile && result->json)
-        json_print(info_json(&recorder->follower.profile), true, stdout);
+        json_print(info_json(&recorder->profile), true, stdout);
     else if (recorder->has_profile)
         print_summary(recorder);
     if (recorder->has_profile)
-        offer_page(result, &recorder->follower.profile);
+        offer_page(result, &recorder->profile);
     *status = judge(result);
     return TAKE(recorder->error);
 }
@@ -50,7 +49,7 @@ static struct error *report_one(const struct record_result *result, int *status)
 static struct json_object *device_json(const struct recorder *recorder)
 {
     struct json_object *object =
-        recorder->has_profile ? info_json(&recorder->follower.profile) : json_object_new_object();
+        recorder->has_profile ? info_json(&recorder->profile) : json_object_new_object();
     json_put_string(object, "url", recorder->options.transport.device);
     if (recorder->has_profile)
         json_put_string(object, "capture", recorder->options.output);

@@ -39,8 +39,8 @@ static struct error *record_into(const struct sched_recording *recording, const 
     TRY(progress_record(&progress, &group));
     struct recorder *recorder = group.recorders.items;
     if (recorder->has_profile) {
-        *out = recorder->follower.profile;
-        recorder->follower.profile = (struct profile){0};
+        *out = recorder->profile;
+        recorder->profile = (struct profile){0};
     }
     return TAKE(recorder->error);
 }
