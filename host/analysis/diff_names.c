@@ -43,7 +43,8 @@ static void note_file(struct diff_names *names, const struct profile_file *file,
     record->builds_differ |= file->identity.kind == IDENTITY_NONE ||
                              !identity_equal(&file->identity, &record->first->identity);
     /* A JIT's names cover a different part of its code in every run. */
-    if (file->symbols == record->first->symbols || file->kind == FILE_JIT || record->symbols_differ)
+    if (file->symbols == record->first->symbols || profile_file_is_runtime(file) ||
+        record->symbols_differ)
         return;
     record->symbols_differ = true;
     diff_warn(names->diff,

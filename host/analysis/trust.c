@@ -129,8 +129,8 @@ const char *trust_loss_remedy(const char *kind)
 
 const char *trust_file_kind(enum file_kind kind)
 {
-    static const char *const names[FILE_KIND_COUNT] = {"unknown", "user", "kernel", "module",
-                                                       "jit"};
+    static const char *const names[FILE_KIND_COUNT] = {"unknown", "user", "kernel",
+                                                       "module",  "jit",  "script"};
     return names[kind];
 }
 

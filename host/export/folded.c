@@ -47,7 +47,7 @@ static char *make_label(const struct spots *spots, const struct spot *spot)
         buffer_printf(&label, "_[i]");
     else if (profile_file_is_kernel(file))
         buffer_printf(&label, "_[k]");
-    else if (file->kind == FILE_JIT)
+    else if (profile_file_is_runtime(file))
         buffer_printf(&label, "_[j]");
     return buffer_string(&label);
 }

@@ -47,7 +47,9 @@ enum spot_kind sample_paths_kind(const struct sample_paths *paths, uint32_t inde
         return SPOT_KERNEL;
     if (spot->inlined)
         return SPOT_INLINED;
-    return file->kind == FILE_JIT ? SPOT_JIT : file->kind == FILE_USER ? SPOT_USER : SPOT_OTHER;
+    return profile_file_is_runtime(file) ? SPOT_JIT
+           : file->kind == FILE_USER     ? SPOT_USER
+                                         : SPOT_OTHER;
 }
 
 const char *spot_kind_name(enum spot_kind kind)

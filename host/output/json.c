@@ -43,6 +43,11 @@ void json_put_address(struct json_object *parent, const char *key, uint64_t addr
     json_put(parent, key, json_object_new_string(text));
 }
 
+void json_put_int(struct json_object *parent, const char *key, int64_t value)
+{
+    json_put(parent, key, json_object_new_int64(value));
+}
+
 void json_put_bool(struct json_object *parent, const char *key, bool value)
 {
     json_put(parent, key, json_object_new_boolean(value));

@@ -12,6 +12,7 @@ struct json_object *json_put_object(struct json_object *parent, const char *key)
 struct json_object *json_put_array(struct json_object *parent, const char *key);
 void json_put_string(struct json_object *parent, const char *key, const char *value);
 void json_put_uint(struct json_object *parent, const char *key, uint64_t value);
+void json_put_int(struct json_object *parent, const char *key, int64_t value);
 void json_put_bool(struct json_object *parent, const char *key, bool value);
 void json_put_decimal(struct json_object *parent, const char *key, double value, int decimals);
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "shared/base/buffer.h"
+#include "host/profile/fields.h"
 
 void profile_filter_deinit(struct profile_filter *filter)
 {
@@ -249,5 +249,5 @@ struct error *profile_filter_apply(struct profile *profile, const struct profile
         row_list_add_layer(&profile->samples,
                            (struct row_layer){sample_passes, must_memdup(&passing, sizeof(passing)),
                                               passing_destroy});
-    return NULL;
+    return filter->weight_field ? profile_weigh_by(profile, filter->weight_field, warnings) : NULL;
 }

@@ -18,8 +18,9 @@ struct profile_filter {
     name_list functions; /* of any frame in the stack, inlined ones too */
     name_list sources;   /* PATH or PATH:LINE, of any frame; the path's last components will do */
     name_list wakers;    /* names or tids, of the thread that ended a wait */
-    enum time_choice state; /* from TIME_OFF_CPU on, it leaves one event, and takes no `events` */
-    name_list markers;      /* not applied here, but to each recording: see markers.h */
+    enum time_choice state;   /* from TIME_OFF_CPU on, it leaves one event, and takes no `events` */
+    name_list markers;        /* not applied here, but to each recording: see markers.h */
+    const char *weight_field; /* or NULL; see profile_weigh_by() */
     struct time_range {
         bool given;
         uint64_t from, to; /* nanoseconds since the start; `to` is excluded */

@@ -44,21 +44,40 @@ struct profile_attribute {
     enum attribute_type type;
 };
 
+/* An attribute with its value. */
+struct profile_field {
+    const char *name;
+    bool is_present; /* or else the sample's event lacks it */
+    enum attribute_type type;
+    uint64_t value;
+    const char *text; /* of ATTRIBUTE_TEXT */
+};
+
 /* A thread that changes its name, or whose process does, becomes another item. */
 struct profile_thread {
     uint32_t pid, tid;
     const char *process, *name;
 
-    /* What all its samples have in common, after profile_split_by_wait(). It is not stored. */
-    struct profile_wait {
+    /* What all its samples have in common, after profile_split_threads(). It is not stored. */
+    struct profile_shared {
         const char *waker; /* or NULL */
         uint32_t waker_tid;
         uint8_t state; /* enum thread_state */
-    } wait;
+        uint16_t cpu;
+        const struct profile_field *fields; /* those that were asked for */
+    } shared;
 };
 
 /* The values of these two are part of the stored form. */
-enum file_kind { FILE_UNKNOWN, FILE_USER, FILE_KERNEL, FILE_MODULE, FILE_JIT, FILE_KIND_COUNT };
+enum file_kind {
+    FILE_UNKNOWN,
+    FILE_USER,
+    FILE_KERNEL,
+    FILE_MODULE,
+    FILE_JIT,
+    FILE_SCRIPT,
+    /* source or bytecode that an interpreter runs */ FILE_KIND_COUNT
+};
 enum file_symbols { SYMBOLS_NONE, SYMBOLS_DYNAMIC, SYMBOLS_FULL, SYMBOLS_COUNT };
 
 struct profile_lookup {
@@ -86,6 +105,14 @@ struct profile_location {
     const char *source; /* or "" */
     uint32_t line;      /* or 0 */
     uint32_t function;
+};
+
+/* It follows from the frame's file. */
+enum frame_kind {
+    FRAME_NATIVE,
+    FRAME_KERNEL,
+    FRAME_GENERATED,   /* its address says nothing, since other code may lie there later */
+    FRAME_INTERPRETED, /* a function and a line, with no address */
 };
 
 struct profile_frame {
@@ -278,9 +305,23 @@ size_t profile_first_clock(const struct profile *profile);
 /* The last component of a path. */
 const char *profile_base_name(const char *path);
 
+static inline enum frame_kind profile_frame_kind(const struct profile_file *file)
+{
+    return file->kind == FILE_KERNEL || file->kind == FILE_MODULE ? FRAME_KERNEL
+           : file->kind == FILE_JIT                               ? FRAME_GENERATED
+           : file->kind == FILE_SCRIPT                            ? FRAME_INTERPRETED
+                                                                  : FRAME_NATIVE;
+}
+
 static inline bool profile_file_is_kernel(const struct profile_file *file)
 {
-    return file->kind == FILE_KERNEL || file->kind == FILE_MODULE;
+    return profile_frame_kind(file) == FRAME_KERNEL;
+}
+
+/* Its frames are named by their runtime, in the capture, and not by a symbol file. */
+static inline bool profile_file_is_runtime(const struct profile_file *file)
+{
+    return profile_frame_kind(file) >= FRAME_GENERATED;
 }
 
 static inline const struct profile_location *

@@ -24,6 +24,3 @@ struct error *profile_choose_time(struct profile *profile, enum time_choice choi
 
 /* Cuts a sample to the times from `from` up to `to`. False if none of it lies there. */
 bool profile_sample_clip(struct profile_sample *sample, uint64_t from, uint64_t to);
-
-/* Makes each thread an item for each state and waker of its samples, and fills its `wait`. */
-void profile_split_by_wait(struct profile *profile);

@@ -4,7 +4,9 @@
 #include "host/cli/steps/selection.h"
 #include "host/output/gzip_stream.h"
 #include "host/output/output_file.h"
+#include "host/profile/fields.h"
 #include "host/views/summary/caveats.h"
+#include "shared/base/affix.h"
 
 enum weight { WEIGHT_SAMPLES, WEIGHT_PERIOD, WEIGHT_USUAL };
 
@@ -12,6 +14,7 @@ struct export_arguments {
     const struct export_format *format;
     const char *output;
     size_t weight; /* enum weight */
+    const char *weight_field;
     struct export_options options;
 };
 
@@ -22,7 +25,12 @@ static struct error *option_format(const char *text, void *field)
 
 static struct error *option_weight(const char *text, void *field)
 {
-    return parse_choice(text, (const char *const[]){"samples", "period", NULL}, field);
+    struct export_arguments *arguments = field;
+    arguments->weight = WEIGHT_PERIOD;
+    arguments->weight_field = NULL;
+    if (has_prefix(text, FIELD_PREFIX))
+        return option_string(text + strlen(FIELD_PREFIX), &arguments->weight_field);
+    return parse_choice(text, (const char *const[]){"samples", "period", NULL}, &arguments->weight);
 }
 
 #define FIELD(name) offsetof(struct export_arguments, name)
@@ -32,9 +40,10 @@ static const struct option_spec specs[] = {
     {"output", 'o', "OUT", "where to write (default: standard output); with .gz, compressed",
      option_string, FIELD(output)},
     {"weight", 0, "WHAT",
-     "samples, or period for time or events (default: samples in folded and firefox, period in the "
+     "samples, period for time or events, or field:NAME of a tracepoint (default: samples in "
+     "folded and firefox, period in the "
      "rest and for time off the CPU)",
-     option_weight, FIELD(weight)},
+     option_weight, 0},
     {"lines", 0, NULL, "give each frame's source file and line", option_flag, FIELD(options.lines)},
     {0},
 };
@@ -114,6 +123,7 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     TRY(options_parse(&export_command, bindings, argc, argv, &files));
     TRY(check_arguments(&arguments, &files));
 
+    filter.weight_field = arguments.weight_field;
     AUTO(selection_deinit) struct sample_selection selection = {0};
     TRY(selection_load(&files, &symbols, &filter, &selection));
     arguments.options.no_inline = symbols.no_inline;

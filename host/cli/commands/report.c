@@ -1,6 +1,7 @@
 #include "host/views/report/report.h"
 #include "host/cli/commands/command_table.h"
 #include "host/cli/steps/selection.h"
+#include "shared/base/affix.h"
 
 #define TREE_THRESHOLD 0.5
 enum { TERMINAL_ROWS = 40 };
@@ -8,6 +9,7 @@ enum { TERMINAL_ROWS = 40 };
 struct report_arguments {
     struct report_options options;
     bool has_limit;
+    const char *weight_field;
 };
 
 static void report_arguments_deinit(struct report_arguments *arguments)
@@ -18,6 +20,13 @@ static void report_arguments_deinit(struct report_arguments *arguments)
 static struct error *option_keys(const char *text, void *field)
 {
     return report_keys_parse(text, field);
+}
+
+static struct error *option_weight(const char *text, void *field)
+{
+    if (!has_prefix(text, FIELD_PREFIX))
+        return error_create("give " FIELD_PREFIX "NAME, with a field of a tracepoint");
+    return option_string(text + strlen(FIELD_PREFIX), field);
 }
 
 static struct error *option_limit(const char *text, void *field)
@@ -52,8 +61,10 @@ static const struct option_spec specs[] = {
      FIELD(options.children)},
     {"sort", 's', "KEYS",
      "what tells rows apart, with commas: file, function, source, line, address, process, "
-     "process-name, thread, state, waker (default: file,function)",
+     "process-name, thread, state, waker, cpu, field:NAME (default: file,function)",
      option_keys, FIELD(options.keys)},
+    {"weight", 0, "field:NAME", "weigh a tracepoint's samples by that field, such as a size",
+     option_weight, FIELD(weight_field)},
     {"callers", 0, "[FUNCTION]", "a tree of what calls FUNCTION, or each leaf", option_callers,
      FIELD(options)},
     {"callees", 0, "[FUNCTION]", "a tree of what FUNCTION calls, or each root", option_callees,
@@ -119,12 +130,13 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     TRY(options_parse(&report_command, bindings, argc, argv, &operands));
     char *lone_file;
     TRY(settle_options(&arguments, &operands, &lone_file));
+    filter.weight_field = arguments.weight_field;
     report_take_row_filters(&arguments.options, &filter);
 
     AUTO(selection_deinit) struct sample_selection selection = {0};
     TRY(selection_load(&operands, &symbols, &filter, &selection));
-    if (report_keys_tell_waits(&arguments.options.keys))
-        profile_split_by_wait(&selection.profile);
+    struct split_request split = report_keys_split(&arguments.options.keys);
+    TRY(profile_split_threads(&selection.profile, &split));
     arguments.options.filter = &filter;
     arguments.options.filtered_out = selection.filtered_out;
     arguments.options.no_inline = symbols.no_inline;

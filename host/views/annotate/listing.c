@@ -139,7 +139,7 @@ static bool find_shift(const struct lister *lister, const struct code_part *part
 
 static struct error *missing_code(const struct profile_file *file)
 {
-    if (file->kind == FILE_JIT || file->kind == FILE_UNKNOWN)
+    if (profile_file_is_runtime(file) || file->kind == FILE_UNKNOWN)
         return error_create("there are no instructions: code that lies in no file is not recorded");
     struct identity_text identity = identity_format(&file->identity);
     return error_create("there are no instructions: no copy of %s%s%s was found; give %s",

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "host/analysis/numbering.h"
-#include "shared/base/buffer.h"
+#include "shared/base/affix.h"
 
 static const char *or_unknown(const char *name)
 {
@@ -46,17 +46,17 @@ static void thread_json(struct json_object *row, const struct report_subject *su
 
 static void state_cell(struct grid *grid, const struct report_subject *subject)
 {
-    grid_add(grid, STYLE_PLAIN, "%s", thread_state_name(subject->thread->wait.state));
+    grid_add(grid, STYLE_PLAIN, "%s", thread_state_name(subject->thread->shared.state));
 }
 
 static void state_json(struct json_object *row, const struct report_subject *subject)
 {
-    json_put_string(row, "state", thread_state_name(subject->thread->wait.state));
+    json_put_string(row, "state", thread_state_name(subject->thread->shared.state));
 }
 
 static void waker_cell(struct grid *grid, const struct report_subject *subject)
 {
-    const struct profile_wait *wait = &subject->thread->wait;
+    const struct profile_shared *wait = &subject->thread->shared;
     if (wait->waker_tid)
         grid_add(grid, STYLE_PLAIN, "%s (%d)", or_unknown(wait->waker), (int32_t)wait->waker_tid);
     else
@@ -65,16 +65,79 @@ static void waker_cell(struct grid *grid, const struct report_subject *subject)
 
 static void waker_json(struct json_object *row, const struct report_subject *subject)
 {
-    const struct profile_wait *wait = &subject->thread->wait;
+    const struct profile_shared *wait = &subject->thread->shared;
     json_put_string(row, "waker", wait->waker ?: "");
     json_put_uint(row, "waker_tid", wait->waker_tid);
 }
+
+static void cpu_cell(struct grid *grid, const struct report_subject *subject)
+{
+    if (subject->thread->shared.cpu == PROFILE_NO_CPU)
+        grid_add(grid, STYLE_DIM, "-");
+    else
+        grid_add(grid, STYLE_PLAIN, "%u", subject->thread->shared.cpu);
+}
+
+static void cpu_json(struct json_object *row, const struct report_subject *subject)
+{
+    if (subject->thread->shared.cpu != PROFILE_NO_CPU)
+        json_put_uint(row, "cpu", subject->thread->shared.cpu);
+}
+
+static void field_cell(struct grid *grid, const struct profile_field *field)
+{
+    if (!field->is_present)
+        grid_add(grid, STYLE_DIM, "-");
+    else if (field->type == ATTRIBUTE_TEXT)
+        grid_add(grid, STYLE_PLAIN, "%s", field->text);
+    else if (field->type == ATTRIBUTE_SIGNED)
+        grid_add(grid, STYLE_PLAIN, "%" PRId64, (int64_t)field->value);
+    else
+        grid_add(grid, STYLE_PLAIN, field->type == ATTRIBUTE_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
+                 field->value);
+}
+
+static void field_json(struct json_object *row, const struct profile_field *field)
+{
+    AUTO_FREE char *key = must_format(FIELD_PREFIX "%s", field->name);
+    if (!field->is_present)
+        return;
+    if (field->type == ATTRIBUTE_TEXT)
+        json_put_string(row, key, field->text);
+    else if (field->type == ATTRIBUTE_SIGNED)
+        json_put_int(row, key, (int64_t)field->value);
+    else if (field->type == ATTRIBUTE_ADDRESS)
+        json_put_address(row, key, field->value);
+    else
+        json_put_uint(row, key, field->value);
+}
+
+#define FIELD_KEY(slot)                                                                            \
+    static void field_##slot##_cell(struct grid *grid, const struct report_subject *subject)       \
+    {                                                                                              \
+        field_cell(grid, &subject->thread->shared.fields[slot]);                                   \
+    }                                                                                              \
+    static void field_##slot##_json(struct json_object *row, const struct report_subject *subject) \
+    {                                                                                              \
+        field_json(row, &subject->thread->shared.fields[slot]);                                    \
+    }
+FIELD_KEY(0)
+FIELD_KEY(1)
+FIELD_KEY(2)
+FIELD_KEY(3)
+
+static const struct report_key field_keys[SPLIT_MAX_FIELDS] = {
+    {"a field", NULL, 0, GRAIN_FIELD, field_0_cell, field_0_json},
+    {"a field", NULL, 0, GRAIN_FIELD, field_1_cell, field_1_json},
+    {"a field", NULL, 0, GRAIN_FIELD, field_2_cell, field_2_json},
+    {"a field", NULL, 0, GRAIN_FIELD, field_3_cell, field_3_json},
+};
 
 static enum style code_style(const struct report_subject *subject)
 {
     if (profile_file_is_kernel(subject->file))
         return STYLE_KERNEL;
-    return subject->file->kind == FILE_JIT ? STYLE_JIT : STYLE_PLAIN;
+    return profile_file_is_runtime(subject->file) ? STYLE_JIT : STYLE_PLAIN;
 }
 
 static void file_cell(struct grid *grid, const struct report_subject *subject)
@@ -157,15 +220,33 @@ static const struct report_key all_keys[REPORT_KEY_COUNT] = {
     {"thread", "Thread", 0, GRAIN_THREAD, thread_cell, thread_json},
     {"state", "State", 0, GRAIN_STATE, state_cell, state_json},
     {"waker", "Waker", 0, GRAIN_WAKER, waker_cell, waker_json},
+    {"cpu", "CPU", 0, GRAIN_CPU, cpu_cell, cpu_json},
 };
 
 struct report_keys report_keys_default(void)
 {
-    return (struct report_keys){{&all_keys[0], &all_keys[1]}, 2};
+    return (struct report_keys){{&all_keys[0], &all_keys[1]}, .count = 2};
+}
+
+static struct error *add_field(struct report_keys *keys, const char *name)
+{
+    for (size_t i = 0; i < keys->field_count; i++) {
+        if (!strcmp(keys->fields[i], name))
+            return error_create("'" FIELD_PREFIX "%s' is given twice", name);
+    }
+    if (keys->field_count == SPLIT_MAX_FIELDS)
+        return error_create("at most %d fields can be keys", SPLIT_MAX_FIELDS);
+    if (strlen(name) >= sizeof(*keys->fields))
+        return error_create("'%s' is too long for a field's name", name);
+    memcpy(keys->fields[keys->field_count], name, strlen(name) + 1);
+    keys->items[keys->count++] = &field_keys[keys->field_count++];
+    return NULL;
 }
 
 static struct error *add_key(struct report_keys *keys, const char *name)
 {
+    if (has_prefix(name, FIELD_PREFIX))
+        return add_field(keys, name + strlen(FIELD_PREFIX));
     for (size_t i = 0; i < keys->count; i++) {
         if (!strcmp(keys->items[i]->name, name))
             return error_create("'%s' is given twice", name);
@@ -178,13 +259,14 @@ static struct error *add_key(struct report_keys *keys, const char *name)
         }
         buffer_printf(&known, "%s%s", i ? ", " : "", all_keys[i].name);
     }
-    return error_create("there is no key '%s'; choose from %s", name, buffer_string(&known));
+    return error_create("there is no key '%s'; choose from %s, " FIELD_PREFIX "NAME", name,
+                        buffer_string(&known));
 }
 
 struct error *report_keys_parse(const char *text, struct report_keys *out)
 {
     AUTO_FREE char *copy = must_strdup(text);
-    out->count = 0;
+    *out = (struct report_keys){0};
     for (char *rest = copy; rest;)
         TRY(add_key(out, strsep(&rest, ",")));
     return NULL;
@@ -198,9 +280,19 @@ static unsigned thread_grain(const struct report_keys *keys)
     return grain;
 }
 
-bool report_keys_tell_waits(const struct report_keys *keys)
+const char *report_keys_title(const struct report_keys *keys, size_t index)
 {
-    return thread_grain(keys) & (GRAIN_STATE | GRAIN_WAKER);
+    return keys->items[index]->title ?: keys->fields[keys->items[index] - field_keys];
+}
+
+struct split_request report_keys_split(const struct report_keys *keys)
+{
+    struct split_request request = {.waits = thread_grain(keys) & (GRAIN_STATE | GRAIN_WAKER),
+                                    .cpu = thread_grain(keys) & GRAIN_CPU,
+                                    .field_count = keys->field_count};
+    for (size_t i = 0; i < keys->field_count; i++)
+        request.fields[i] = keys->fields[i];
+    return request;
 }
 
 uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct profile *profile)
@@ -209,7 +301,7 @@ uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct
     if (!grain)
         return NULL;
     uint32_t *groups = must_calloc(profile->threads.count + 1, sizeof(*groups));
-    AUTO(table_deinit) struct table names = {0}, prefixes = {0}, firsts = {0};
+    AUTO(table_deinit) struct table names = {0}, values = {0}, prefixes = {0}, firsts = {0};
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.items[i];
         uint32_t parts[] = {
@@ -217,13 +309,19 @@ uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct
             grain & GRAIN_PID ? thread->pid : 0,
             grain & GRAIN_THREAD ? number_of(&names, (uintptr_t)thread->name) : 0,
             grain & GRAIN_THREAD ? thread->tid : 0,
-            grain & GRAIN_STATE ? thread->wait.state : 0,
-            grain & GRAIN_WAKER ? number_of(&names, (uintptr_t)thread->wait.waker) : 0,
-            grain & GRAIN_WAKER ? thread->wait.waker_tid : 0,
+            grain & GRAIN_STATE ? thread->shared.state : 0,
+            grain & GRAIN_WAKER ? number_of(&names, (uintptr_t)thread->shared.waker) : 0,
+            grain & GRAIN_WAKER ? thread->shared.waker_tid : 0,
+            grain & GRAIN_CPU ? thread->shared.cpu : 0,
         };
         uint32_t key = UINT32_MAX;
         for (size_t part = 0; part < ARRAY_SIZE(parts); part++)
             key = number_of_pair(&prefixes, key, parts[part]);
+        for (size_t slot = 0; thread->shared.fields && slot < keys->field_count; slot++) {
+            const struct profile_field *field = &thread->shared.fields[slot];
+            key = number_of_pair(&prefixes, key, field->is_present ? 1 + field->type : 0);
+            key = number_of_pair(&prefixes, key, number_of(&values, field->value));
+        }
         if (!table_get(&firsts, key))
             table_put(&firsts, key, i + 1);
         groups[i] = table_get(&firsts, key) - 1;

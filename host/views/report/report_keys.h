@@ -4,7 +4,7 @@
 #include "host/analysis/spots.h"
 #include "host/output/grid.h"
 #include "host/output/json.h"
-#include "shared/base/error.h"
+#include "host/profile/fields.h"
 
 enum thread_grain {
     GRAIN_PROCESS_NAME = 1 << 0,
@@ -12,6 +12,8 @@ enum thread_grain {
     GRAIN_THREAD = 1 << 2,
     GRAIN_STATE = 1 << 3,
     GRAIN_WAKER = 1 << 4,
+    GRAIN_CPU = 1 << 5,
+    GRAIN_FIELD = 1 << 6,
 };
 
 struct report_subject {
@@ -27,11 +29,13 @@ struct report_key {
     void (*put_json)(struct json_object *row, const struct report_subject *subject);
 };
 
-enum { REPORT_KEY_COUNT = 10 };
+enum { REPORT_KEY_COUNT = 11 };
 
 struct report_keys {
-    const struct report_key *items[REPORT_KEY_COUNT];
+    const struct report_key *items[REPORT_KEY_COUNT + SPLIT_MAX_FIELDS];
     size_t count;
+    char fields[SPLIT_MAX_FIELDS][64]; /* the NAME of each key "field:NAME" */
+    size_t field_count;
 };
 
 /* From names with commas between them. */
@@ -40,8 +44,10 @@ struct error *report_keys_parse(const char *text, struct report_keys *out);
 /* The file, then the function. */
 struct report_keys report_keys_default(void);
 
-/* Whether a profile has to go through profile_split_by_wait() before it is shown with them. */
-bool report_keys_tell_waits(const struct report_keys *keys);
+const char *report_keys_title(const struct report_keys *keys, size_t index);
+
+/* What profile_split_threads() must do before a profile is shown with them. It points into them. */
+struct split_request report_keys_split(const struct report_keys *keys);
 
 /* For struct selection: threads that the keys do not tell apart share a group. The caller frees. */
 uint32_t *report_keys_group_threads(const struct report_keys *keys, const struct profile *profile);

@@ -32,6 +32,11 @@ static bool leads_with_total(const struct report_options *options)
     return options->children || options->tree;
 }
 
+static bool weighs_field(const struct report_options *options)
+{
+    return options->filter && options->filter->weight_field;
+}
+
 static void add_columns(const struct report_section *section, struct grid *grid)
 {
     const struct report_options *options = section->options;
@@ -39,8 +44,10 @@ static void add_columns(const struct report_section *section, struct grid *grid)
     grid_add_column(grid, leads_with_total(options) ? "Self" : "Total", true);
     /* A wait is one sample however long it is, so their number says little. */
     grid_add_column(grid, section->event->has_waits ? "Time" : "Samples", true);
+    if (weighs_field(options))
+        grid_add_column(grid, options->filter->weight_field, true);
     for (size_t i = 0; i < options->keys.count; i++)
-        grid_add_column(grid, options->keys.items[i]->title, false);
+        grid_add_column(grid, report_keys_title(&options->keys, i), false);
 }
 
 static void add_row(const struct report_section *section, struct grid *grid,
@@ -55,6 +62,8 @@ static void add_row(const struct report_section *section, struct grid *grid,
     grid_add(
         grid, STYLE_PLAIN, "%s",
         (section->event->has_waits ? text_duration(lead.weight) : text_count(lead.samples)).text);
+    if (weighs_field(options))
+        grid_add(grid, STYLE_PLAIN, "%s", text_count(lead.weight).text);
     struct report_subject subject = section_subject(section, row->spot, row->group);
     for (size_t i = 0; i < options->keys.count; i++)
         options->keys.items[i]->add_cell(grid, &subject);

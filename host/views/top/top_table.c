@@ -246,7 +246,7 @@ void top_table_fill(const struct top_table *table, size_t first, size_t count, s
                               : table->kind == TOP_THREADS ? keys_of("process,thread")
                                                            : report_keys_default();
     if (narrow)
-        keys = (struct report_keys){{keys.items[keys.count - 1]}, 1};
+        keys = (struct report_keys){{keys.items[keys.count - 1]}, .count = 1};
     add_amount_columns(table->kind, narrow, grid);
     if (keys.count > 1) {
         grid_add_column(grid, keys.items[0]->title, false);

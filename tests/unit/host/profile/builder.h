@@ -5,8 +5,9 @@
 
 /*
  * "main@app.c:3>inlined libc!write kernel!sys_write" is a stack, root first. A frame is
- * [FILE!]NAME[>INLINED]..., and each name may end in @SOURCE:LINE. The files "kernel", "module"
- * and "jit" are of those kinds. Each distinct word is one frame, 16 bytes into its function.
+ * [FILE!]NAME[>INLINED]..., and each name may end in @SOURCE:LINE. The files "kernel", "module",
+ * "jit" and "script" are of those kinds. Each distinct word is one frame, 16 bytes into its
+ * function.
  */
 static inline uint32_t build_frame(struct profile *profile, const char *word)
 {
@@ -16,6 +17,7 @@ static inline uint32_t build_frame(struct profile *profile, const char *word)
     enum file_kind kind = !strcmp(file_name, "kernel")   ? FILE_KERNEL
                           : !strcmp(file_name, "module") ? FILE_MODULE
                           : !strcmp(file_name, "jit")    ? FILE_JIT
+                          : !strcmp(file_name, "script") ? FILE_SCRIPT
                                                          : FILE_USER;
     AUTO_FREE char *path = must_format("/opt/%s%s", file_name, kind == FILE_MODULE ? ".ko.xz" : "");
     uint32_t file = profile_intern_file(profile, kind, path, NULL);

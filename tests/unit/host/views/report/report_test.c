@@ -56,6 +56,62 @@ TEST(rows_split_by_thread_and_line_and_a_threshold_keeps_its_equal)
     assert_contains(merged, "100.00%  100.00%       10  app (10)\n");
 }
 
+static void add_write(struct profile *profile, const char *stack, uint16_t cpu, int64_t size,
+                      const char *disk)
+{
+    uint64_t *values = sample_attributes(samples_add(
+        &profile->samples,
+        (struct profile_sample){
+            .period = 1, .stack = build_stack(profile, stack), .cpu = cpu, .event = 1}));
+    values[0] = size;
+    values[1] = profile_intern_text(profile, disk);
+}
+
+static void fill_writes(struct profile *profile)
+{
+    build_samples(profile, 1, "main");
+    profile_add_event(profile, "write", "events", false);
+    profile_add_attribute(profile, 1, "size", ATTRIBUTE_SIGNED);
+    profile_add_attribute(profile, 1, "disk", ATTRIBUTE_TEXT);
+    add_write(profile, "main log", 0, 50, "sda");
+    add_write(profile, "main log", 0, 50, "sda");
+    add_write(profile, "main log", 3, -28, "sda");
+    add_write(profile, "main save", 3, 900, "sdb");
+}
+
+TEST(rows_split_by_the_cpu_and_by_fields_which_another_event_lacks)
+{
+    PROFILE(profile);
+    fill_writes(&profile);
+    struct report_keys keys;
+    assert_ok(report_keys_parse("field:disk,cpu,field:size", &keys));
+    struct split_request split = report_keys_split(&keys);
+    assert_ok(profile_split_threads(&profile, &split));
+    AUTO_FREE char *text = REPORT(NULL, .keys = keys);
+    assert_contains(text, "100.00%  100.00%        1  -     0    -\n");
+    assert_contains(text, "  Self   Total  Samples  disk  CPU  size\n"
+                          "50.00%  50.00%        2  sda   0    50\n"
+                          "25.00%  25.00%        1  sda   3    -28\n"
+                          "25.00%  25.00%        1  sdb   3    900\n");
+    split.fields[0] = "disc";
+    assert_error(profile_split_threads(&profile, &split), "'disc'; write has size, disk");
+}
+
+TEST(a_numeric_field_can_be_the_weight)
+{
+    PROFILE(profile);
+    fill_writes(&profile);
+    struct profile_filter filter = {.weight_field = "disk"};
+    assert_error(profile_filter_apply(&profile, &filter, &(struct warning_sink){0}), "it is text");
+    filter.weight_field = "size";
+    assert_ok(profile_filter_apply(&profile, &filter, &(struct warning_sink){0}));
+    assert_printed(REPORT("function", .filter = &filter),
+                   "write: 4 samples, 1,000 size\n\n"
+                   "  Self   Total  Samples  size  Function\n"
+                   "90.00%  90.00%        1   900  save\n"
+                   "10.00%  10.00%        3   100  log\n");
+}
+
 TEST(a_filter_of_code_picks_rows_where_the_table_has_its_column)
 {
     FILLED_PROFILE(profile);
@@ -208,6 +264,8 @@ int main(void)
         cmocka_unit_test(the_table_lists_leaves_by_self_weight_and_marks_inlined_ones),
         cmocka_unit_test(totals_count_recursion_once_and_inlined_weight_can_go_to_its_host),
         cmocka_unit_test(rows_split_by_thread_and_line_and_a_threshold_keeps_its_equal),
+        cmocka_unit_test(rows_split_by_the_cpu_and_by_fields_which_another_event_lacks),
+        cmocka_unit_test(a_numeric_field_can_be_the_weight),
         cmocka_unit_test(a_filter_of_code_picks_rows_where_the_table_has_its_column),
         cmocka_unit_test(the_callee_tree_indents_at_forks_and_keeps_cut_stacks_apart),
         cmocka_unit_test(the_caller_tree_of_a_function_drops_what_is_under_the_threshold),
