@@ -32,14 +32,19 @@ ROWS: dict[str, Callable[[Bench], list[Row]]] = {
     "size": board_rows.size,
     "start": agent_rows.start,
     "scale": scaling.samples,
+    "callers": scaling.callers,
     "processes": scaling.processes,
     "agree": agreement.stacks,
+    "views": scaling.memory,
+    "views-100": lambda bench: scaling.memory(bench, 100),
 }
+SLOW_ROWS = ("views", "views-100")  # they run only if they are named
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of: {' '.join(ROWS)} (all)")
+    parser.add_argument("rows", nargs="*", metavar="ROW",
+                        help=f"of: {' '.join(ROWS)} (all but {' and '.join(SLOW_ROWS)})")
     parser.add_argument("-w", "--workload", action="append", choices=list(WORKLOADS),
                         help="only this program; may be repeated")
     parser.add_argument("--runs", type=int, default=3, help="of each timed command (3)")
@@ -67,7 +72,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=FOLDER, prefix="run-") as scratch:
         bench = Bench(Path(scratch), options.workload or list(WORKLOADS), options.runs,
                       options.cpu_time)
-        for name in options.rows or ROWS:
+        for name in options.rows or [row for row in ROWS if row not in SLOW_ROWS]:
             say(f"[{time.monotonic() - start:.0f} s] {name}")
             try:
                 rows += ROWS[name](bench)

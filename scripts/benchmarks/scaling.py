@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
-from benchmarks.bench import Bench, kept, record, samples_in
+from benchmarks.bench import Bench, farstack, kept, record, samples_in
 from benchmarks.table import Goal, Row, figure
-from benchmarks.timing import output_of
+from benchmarks.timing import cost_of, output_of
 from benchmarks.workloads import short_processes
+from support.farstack import BIN
 
 # For ten times the input, with room for noise and for the processor's caches.
-IN_LINE, STANDING_STILL = 12, 2
+IN_LINE, STANDING_STILL = 12, 1.25
+
+FORMATS = ("folded", "perf-script", "pprof", "speedscope", "firefox", "trace", "svg", "html")
 
 
 def growth(bench: Bench, what: str, workload: str, paths: list[Path], memory: float) -> list[Row]:
@@ -25,6 +28,39 @@ def growth(bench: Bench, what: str, workload: str, paths: list[Path], memory: fl
 def samples(bench: Bench) -> list[Row]:
     return growth(bench, "10 million samples, against 1 million", bench.long_workload,
                   [bench.long_capture(10), bench.long_capture(1)], STANDING_STILL)
+
+
+def peaks(bench: Bench, millions: int) -> dict[str, float]:
+    """The peak memory of each command that reads a whole profile."""
+    path = bench.scratch / "resolved.fstk"
+    commands = {
+        "resolve": bench.resolve(bench.long_capture(millions)),
+        "report": farstack("report", path),
+        "report --time": farstack("report", path, "--time", "1,"),
+        "diff": farstack("diff", path, bench.capture(bench.long_workload)),
+        **{f"export --format {name}": farstack("export", path, "--format", name, "--no-inline")
+           for name in FORMATS},
+    }
+    return {name: cost_of(command).megabytes for name, command in commands.items()}
+
+
+def memory(bench: Bench, millions: int = 10) -> list[Row]:
+    less, more = peaks(bench, 1), peaks(bench, millions)
+    return [
+        Row(Goal(f"peak memory of `{name}`: {millions} million samples, against 1 million", "x",
+                 STANDING_STILL, None, False), bench.long_workload, more[name] / less[name],
+            f"{figure(more[name])} MB", f"{figure(less[name])} MB")
+        for name in less
+    ]
+
+
+def callers(bench: Bench) -> list[Row]:
+    path = bench.scratch / "large.fstk"
+    stacks = output_of(BIN / "large-profile", path, "300000").split()[0]
+    tree, flat = bench.costs(farstack("report", path, "--callers"), farstack("report", path))
+    return [Row(Goal("peak memory of `report --callers`, against `report`", "x", 2, None, False),
+                f"{int(stacks):,} synthetic stacks", tree.megabytes / flat.megabytes,
+                f"{figure(tree.megabytes)} MB", f"{figure(flat.megabytes)} MB")]
 
 
 def capture_of_processes(bench: Bench, count: int) -> Path:

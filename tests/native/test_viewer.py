@@ -265,6 +265,17 @@ def test_an_empty_profile_or_selection_says_so(show, tmp_path):
     assert show("time=0.82,0.88").text("#nothing") == "No samples in this selection."
 
 
+def test_a_very_long_recording_has_coarser_times_and_exact_totals(show, tmp_path):
+    tenth = MS // 10
+    runs = [Run([Frame("main"), Frame("early")], 900_001, period=tenth),
+            Run([Frame("main"), Frame("late")], 300_000, 100_000 * MS, period=tenth)]
+    path = export(tmp_path, runs)
+    page = show("", path)
+    assert page.text("#total") == "120 s · 1,200,001 samples"
+    assert page.text("#resolution") == "Long recording: times are rounded to 1.00 ms"
+    assert show("time=89,101", path).text("#total") == "2.00 s · 20,001 samples"
+
+
 def test_a_page_holds_only_what_its_filter_passes(show, tmp_path):
     page = show("view=functions", export(tmp_path, RUNS, "--thread", "main"))
     assert page.text("#total") == "800 ms · 800 samples"

@@ -8,7 +8,7 @@ import zstandard
 
 from support.wire import Message, pack, unpack
 
-FACT, CHUNK, PROFILE = 1, 2, 3
+FACT, CHUNK, PROFILE, ROWS = 1, 2, 3, 4
 HEADER_SIZE = 24  # of the file, and of a block
 MAP, FORK, EXIT = 3, 4, 7
 
@@ -35,7 +35,7 @@ def blocks(data: bytes) -> Iterator[Block]:
 
 
 def without_profile(data: bytes) -> bytes:
-    return data[:next(block.start for block in blocks(data) if block.kind == PROFILE)]
+    return data[:next(block.start for block in blocks(data) if block.kind in (PROFILE, ROWS))]
 
 
 def header(version: int = 1, release: bytes = b"0.1.0") -> bytes:

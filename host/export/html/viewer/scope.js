@@ -3,7 +3,7 @@ import { tintOf } from './colors.js';
 import { button, byId, element, fill, refill, withAttributes } from './dom.js';
 import { flameOf } from './flame.js';
 import { boxName } from './flame_paint.js';
-import { formatCount, formatSpan, shortName } from './format.js';
+import { formatCount, formatDuration, formatSpan, shortName } from './format.js';
 import { swatch } from './labels.js';
 
 /** @import { Tint } from './colors.js' */
@@ -52,6 +52,10 @@ function renderLegend({ profile, measure, isDark, isHidden }) {
 export function renderScope(store, scene) {
     const { total, samples } = scene.weights;
     byId('total').textContent = scene.describe(total, samples);
+    const { resolution } = scene.profile.samples;
+    byId('resolution').hidden = !resolution;
+    byId('resolution').textContent =
+        `Long recording: times are rounded to ${formatDuration(resolution)}`;
     refill(byId('filters'), ...listFilters(scene).map(([key, text]) => text && withAttributes(
         button('chip', () => store.set({ [key]: '' }), element('span', 'clipped', text)),
         { title: 'Remove' })));

@@ -220,7 +220,7 @@ export class TimelineView {
         showTip(event,
             element('b', '', formatMoment(time, pixel),
                 found && ` · ${threads[found.series.thread].name}`),
-            found && isWait(found.series) && element('div', 'muted',
+            found && isWait(found.series) && !samples.resolution && element('div', 'muted',
                 `${found.series.state} for ${formatDuration(samples.periods[found.sample])}`),
             ...frames, node > 0 && element('div', 'muted', '…'));
     }

@@ -49,6 +49,14 @@ TEST(folded_marks_cut_joined_and_continued_stacks_after_the_thread)
                                              "app/main;f 4\n");
 }
 
+TEST(folded_marks_interpreted_frames_as_it_does_generated_ones)
+{
+    PROFILE(profile);
+    build_samples(&profile, 1, "main script!handler@app.py:7 jit!hot kernel!read");
+    assert_printed(EXPORT(export_folded, .lines = true),
+                   "app/main;main;handler (app.py:7)_[j];hot_[j];read_[k] 1\n");
+}
+
 TEST(folded_holds_one_event_and_no_name_adds_a_frame_or_a_line)
 {
     PROFILE(profile);
@@ -97,6 +105,7 @@ int main(void)
         cmocka_unit_test(folded_lines_are_merged_sorted_and_annotated),
         cmocka_unit_test(folded_lines_are_in_byte_order_where_one_name_begins_another),
         cmocka_unit_test(folded_marks_cut_joined_and_continued_stacks_after_the_thread),
+        cmocka_unit_test(folded_marks_interpreted_frames_as_it_does_generated_ones),
         cmocka_unit_test(folded_holds_one_event_and_no_name_adds_a_frame_or_a_line),
         cmocka_unit_test(perf_script_lists_samples_by_time_and_frames_from_the_leaf),
         cmocka_unit_test(an_unknown_format_lists_the_known_ones),
