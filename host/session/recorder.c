@@ -73,7 +73,7 @@ static void post_next_request(struct recorder *recorder)
 static struct error *store(void *context, enum block_kind kind, const struct message *message)
 {
     struct recorder *recorder = context;
-    TRY(capture_writer_add(&recorder->capture, kind, message->bytes, message->size));
+    TRY(flight_facts_store(&recorder->flight, kind, message));
     recorder->has_news |= kind == BLOCK_CHUNK;
     post_next_request(recorder);
     return NULL;
@@ -132,7 +132,10 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_opt
                                                         .list_unsynced = list_unsynced,
                                                         .output = on_output,
                                                         .ended = on_ended};
-    *recorder = (struct recorder){.options = *options, .capture = CAPTURE_WRITER_NONE};
+    *recorder = (struct recorder){
+        .options = *options,
+        .capture = CAPTURE_WRITER_NONE,
+        .flight = {.capture = &recorder->capture, .span = options->request->last}};
     struct recording_description *description = &recorder->options.description;
     description->url = options->transport.device;
     description->is_local = !options->transport.device;
@@ -171,6 +174,7 @@ void recorder_deinit(struct recorder *recorder)
         capture_source_deinit(&recorder->source);
     profile_deinit(&recorder->profile);
     object_store_destroy(recorder->store);
+    flight_facts_deinit(&recorder->flight);
     capture_writer_deinit(&recorder->capture);
     session_deinit(&recorder->session);
     error_destroy(recorder->error);

@@ -1,6 +1,7 @@
 /* One device's recording, from the first connection to the stored profile, on a libuv loop. */
 #pragma once
 
+#include "host/session/flight_facts.h"
 #include "host/session/preview.h"
 #include "host/session/session.h"
 #include "host/session/worker.h"
@@ -24,20 +25,21 @@ enum recorder_phase { RECORDER_STARTING, RECORDER_SAMPLING, RECORDER_RESOLVING, 
 struct recorder {
     struct recorder_options options;
     enum recorder_phase phase;
+    bool has_news;       /* chunks that no request has been posted for */
     uint64_t start_time; /* of sampling, on this machine's clock */
     struct session session;
     uint64_t unwound, whole; /* samples so far, by the preview */
 
     /* Once it is done. A recording that failed half-way has both an error and a profile. */
     struct error *error;
-    bool has_profile;
     struct profile profile;
+    bool has_profile;
     bool error_is_told; /* for the owner's use */
 
     struct capture_writer capture;
+    struct flight_facts flight;
     struct worker *worker;
     struct request request;
-    bool has_news; /* chunks that no request has been posted for */
 
     /* The worker has these, and the profile, to itself while the request is pending. */
     struct object_store *store;

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support import captures
 from support.reuse import build_reuse, named_share
 
 
@@ -58,6 +59,16 @@ def test_an_address_that_is_used_once_is_always_named(mode, record_reuse):
     recording = record_reuse(mode, 200, 1)
     assert named_share(recording) == 1
     assert "generated code" not in recording.stderr
+
+
+def test_a_flight_recorder_keeps_the_names_of_only_the_processes_that_it_shows(reuse, record):
+    script = f"rm $({reuse} prompt 10 1); sleep 2; exec {reuse} prompt 1000 1"
+    recording = record(["sh", "-c", script], "--last", "0.5")
+    Path(recording.stdout.strip()).unlink()
+    assert named_share(recording) == 1
+    blocks = captures.blocks(recording.path.read_bytes())
+    facts = [block.message["type"] for block in blocks if block.kind == captures.FACT]
+    assert facts.count("jit_start") == 1
 
 
 def test_code_that_is_never_announced_is_counted_with_its_remedy(record_reuse):
