@@ -5,14 +5,14 @@
 
 /* Node 0 is above the roots. */
 struct tree_node {
-    uint32_t spot, parent;
+    uint32_t location, parent;
     uint32_t last_child; /* spares most look-ups */
     bool recursive;
     struct amount self, total;
 };
 
 struct tree {
-    const struct spots *spots;
+    const struct locations *locations;
     const struct tree_request *request;
     VECTOR(struct tree_node) nodes;
     struct table by_parent;
@@ -20,22 +20,22 @@ struct tree {
     VECTOR(uint32_t) listed; /* sorted by parent, then in the order of display */
 };
 
-static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t spot)
+static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t location)
 {
     uint32_t child = tree->nodes.items[parent].last_child;
-    if (child && tree->nodes.items[child].spot == spot)
+    if (child && tree->nodes.items[child].location == location)
         return child;
-    child = 1 + number_of_pair(&tree->by_parent, parent, spot);
+    child = 1 + number_of_pair(&tree->by_parent, parent, location);
     if (child == tree->nodes.count)
-        vector_push(&tree->nodes, (struct tree_node){.spot = spot, .parent = parent});
+        vector_push(&tree->nodes, (struct tree_node){.location = location, .parent = parent});
     return tree->nodes.items[parent].last_child = child;
 }
 
 enum { BOUND_COUNT = 1 << 18 };
 
-static uint64_t *bound_of(const struct tree *tree, uint64_t *hash, uint32_t spot)
+static uint64_t *bound_of(const struct tree *tree, uint64_t *hash, uint32_t location)
 {
-    *hash = table_hash(*hash + spot + 1);
+    *hash = table_hash(*hash + location + 1);
     return &tree->bounds[*hash % BOUND_COUNT];
 }
 
@@ -44,7 +44,8 @@ static uint64_t *bound_of(const struct tree *tree, uint64_t *hash, uint32_t spot
  * weight to a counter that the hash of its path picks. Nodes share counters, so a counter is at
  * least its node's weight, and a node whose counter is too light is never made.
  */
-static void bound_path(struct tree *tree, const spot_path *path, size_t start, struct amount amount)
+static void bound_path(struct tree *tree, const location_path *path, size_t start,
+                       struct amount amount)
 {
     uint64_t hash = 0;
     for (size_t i = start; i < path->count; i++) {
@@ -57,7 +58,8 @@ static void bound_path(struct tree *tree, const spot_path *path, size_t start, s
 }
 
 /* `path` runs in the tree's direction, and its part from `start` on is added. */
-static void add_path(struct tree *tree, const spot_path *path, size_t start, struct amount amount)
+static void add_path(struct tree *tree, const location_path *path, size_t start,
+                     struct amount amount)
 {
     bool callers = tree->request->direction == TREE_CALLERS;
     uint32_t index = 0;
@@ -79,27 +81,27 @@ static void add_path(struct tree *tree, const spot_path *path, size_t start, str
         amount_add(&tree->nodes.items[index].self, amount);
 }
 
-static void reverse(spot_path *path)
+static void reverse(location_path *path)
 {
     for (size_t low = 0, high = path->count; low + 1 < high; low++, high--) {
-        uint32_t spot = path->items[low];
+        uint32_t location = path->items[low];
         path->items[low] = path->items[high - 1];
-        path->items[high - 1] = spot;
+        path->items[high - 1] = location;
     }
 }
 
 static void visit_paths(struct tree *tree, const stack_sums *sums, __typeof__(add_path) *visit)
 {
-    const struct spots *spots = tree->spots;
+    const struct locations *locations = tree->locations;
     const char *function = tree->request->function;
-    /* For each spot, the first sum that it may still be a root for; so each counts once. */
-    AUTO_FREE size_t *root_from = must_calloc(spots->all.count, sizeof(*root_from));
-    for (size_t i = 0; function && i < spots->all.count; i++)
-        root_from[i] = function_matches(function, spots->all.items[i].function) ? 0 : SIZE_MAX;
+    /* For each location, the first sum that it may still be a root for; so each counts once. */
+    AUTO_FREE size_t *root_from = must_calloc(locations->all.count, sizeof(*root_from));
+    for (size_t i = 0; function && i < locations->all.count; i++)
+        root_from[i] = function_matches(function, locations->all.items[i].function) ? 0 : SIZE_MAX;
 
-    AUTO_VECTOR spot_path path = {0};
+    AUTO_VECTOR location_path path = {0};
     for (size_t i = 0; i < sums->count; i++) {
-        spots_of_stack(spots, sums->items[i].stack, sums->items[i].mark, &path);
+        locations_of_stack(locations, sums->items[i].stack, sums->items[i].mark, &path);
         if (tree->request->direction == TREE_CALLEES)
             reverse(&path);
         for (size_t start = 0; start < path.count && (function || !start); start++) {
@@ -118,7 +120,7 @@ static int compare_nodes(const void *a, const void *b, void *context)
     const struct tree_node *right = &tree->nodes.items[*(const uint32_t *)b];
     int order = COMPARE(left->parent, right->parent);
     order = order ? order : amount_compare(left->total, right->total);
-    return order ? order : spots_compare(tree->spots, left->spot, right->spot);
+    return order ? order : locations_compare(tree->locations, left->location, right->location);
 }
 
 static void list_nodes(struct tree *tree)
@@ -161,19 +163,20 @@ static tree_rows flatten(const struct tree *tree)
         uint32_t position = range->next++;
         parent = tree->listed.items[position];
         const struct tree_node *node = &tree->nodes.items[parent];
-        vector_push(&rows,
-                    (struct tree_row){node->spot, depth++, node->self, node->total, node->recursive,
-                                      position == range->start, range->next == range->end});
+        vector_push(&rows, (struct tree_row){node->location, depth++, node->self, node->total,
+                                             node->recursive, position == range->start,
+                                             range->next == range->end});
     }
     return rows;
 }
 
-tree_rows call_tree_build(const struct spots *spots, uint32_t event,
+tree_rows call_tree_build(const struct locations *locations, uint32_t event,
                           const struct tree_request *request)
 {
-    struct tree tree = {.spots = spots, .request = request};
+    struct tree tree = {.locations = locations, .request = request};
     vector_push(&tree.nodes, (struct tree_node){0});
-    AUTO_VECTOR stack_sums sums = tally_stacks(spots->profile, &(struct selection){event, NULL});
+    AUTO_VECTOR stack_sums sums =
+        tally_stacks(locations->profile, &(struct selection){event, NULL});
     if (request->min_weight) {
         tree.bounds = must_calloc(BOUND_COUNT, sizeof(*tree.bounds));
         visit_paths(&tree, &sums, bound_path);

@@ -13,7 +13,7 @@ struct tree_request {
 };
 
 struct tree_row {
-    uint32_t spot, depth;
+    uint32_t location, depth;
     /* Among callers, `self` is the part of `total` in which the tree's root was the leaf. */
     struct amount self, total;
     bool recursive;
@@ -22,5 +22,5 @@ struct tree_row {
 typedef VECTOR(struct tree_row) tree_rows;
 
 /* Each node comes before its children, and heavier siblings first. */
-tree_rows call_tree_build(const struct spots *spots, uint32_t event,
+tree_rows call_tree_build(const struct locations *locations, uint32_t event,
                           const struct tree_request *request);

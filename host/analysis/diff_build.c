@@ -43,11 +43,11 @@ static void describe_new_nodes(struct diff *diff)
 static uint32_t *place_sums(struct diff *diff, struct diff_names *names,
                             const struct diff_capture *capture)
 {
-    AUTO(spots_deinit) struct spots spots;
-    spots_init(&spots, capture->profile, function_grain(diff->options.no_inline));
-    AUTO_FREE uint32_t *labels = diff_names_label(names, &spots);
+    AUTO(locations_deinit) struct locations locations;
+    locations_init(&locations, capture->profile, function_grain(diff->options.no_inline));
+    AUTO_FREE uint32_t *labels = diff_names_label(names, &locations);
     AUTO(path_grafter_deinit)
-    struct path_grafter grafter = {.tree = &diff->tree, .spots = &spots, .labels = labels};
+    struct path_grafter grafter = {.tree = &diff->tree, .locations = &locations, .labels = labels};
     const sample_sums *sums = profile_sums(capture->profile);
     uint32_t *nodes = must_calloc(sums->count + 1, sizeof(*nodes));
     vector_for_each (sum, sums) {
@@ -55,7 +55,7 @@ static uint32_t *place_sums(struct diff *diff, struct diff_names *names,
             continue;
         uint32_t root = PATH_ROOT;
         if (sample_mark(&sum->like) == MARK_TRUNCATED) {
-            root = path_tree_child(&diff->tree, root, labels[spots.marks[MARK_TRUNCATED]]);
+            root = path_tree_child(&diff->tree, root, labels[locations.marks[MARK_TRUNCATED]]);
             amount_add(&diff->sides[capture->side].cut, amount_of(sum));
         }
         uint32_t node = nodes[sum - sums->items] = path_graft(&grafter, root, sum->like.stack);

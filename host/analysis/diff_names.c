@@ -105,52 +105,54 @@ static char *stable_name(const char *original)
     return name;
 }
 
-static bool is_made_up(const struct spots *spots, const struct spot *spot)
+static bool is_made_up(const struct locations *locations, const struct location *location)
 {
-    const char *file = profile_base_name(spot_file(spots, spot)->path);
-    return has_prefix(spot->function, file) && has_prefix(spot->function + strlen(file), "+0x");
+    const char *file = profile_base_name(location_file(locations, location)->path);
+    return has_prefix(location->function, file) &&
+           has_prefix(location->function + strlen(file), "+0x");
 }
 
-/* NULL if the spot is to be left out. */
-static char *name_of(struct diff_names *names, const struct spots *spots, const struct spot *spot)
+/* NULL if the location is to be left out. */
+static char *name_of(struct diff_names *names, const struct locations *locations,
+                     const struct location *location)
 {
-    const struct profile_file *file = spot_file(spots, spot);
-    if (spot->is_mark || file->kind == FILE_UNKNOWN)
-        return must_strdup(spot->function);
+    const struct profile_file *file = location_file(locations, location);
+    if (location->is_mark || file->kind == FILE_UNKNOWN)
+        return must_strdup(location->function);
     const struct file_record *record = record_of(names, file);
     bool on_both = record->on_side[DIFF_BASE] && record->on_side[DIFF_NEW];
     bool lines_differ = on_both && record->has_lines[DIFF_BASE] != record->has_lines[DIFF_NEW];
-    if (spot->inlined && (lines_differ || record->symbols_differ))
+    if (location->inlined && (lines_differ || record->symbols_differ))
         return NULL;
     if (record->symbols_differ)
         return must_format("[all of %s]", file_name(names, file));
 
-    bool made_up = is_made_up(spots, spot);
-    if (!made_up && strcmp(spot->function, "[unknown]") != 0)
-        return stable_name(spot->function);
+    bool made_up = is_made_up(locations, location);
+    if (!made_up && strcmp(location->function, "[unknown]") != 0)
+        return stable_name(location->function);
     /* An address tells a function only within one build. */
     if (made_up && on_both && !record->builds_differ)
         return must_format("%s%s", profile_base_name(record->first->path),
-                           strrchr(spot->function, '+'));
+                           strrchr(location->function, '+'));
     return on_both ? must_format("[unnamed in %s]", file_name(names, file)) : must_strdup(UNNAMED);
 }
 
-static uint32_t label_of(struct diff_names *names, const struct spots *spots,
-                         const struct spot *spot)
+static uint32_t label_of(struct diff_names *names, const struct locations *locations,
+                         const struct location *location)
 {
     struct diff *diff = names->diff;
-    AUTO_FREE char *name = name_of(names, spots, spot);
+    AUTO_FREE char *name = name_of(names, locations, location);
     if (!name)
         return PATH_NO_LABEL;
-    bool kernel = profile_file_is_kernel(spot_file(spots, spot));
+    bool kernel = profile_file_is_kernel(location_file(locations, location));
     uint32_t number = string_pool_intern(&diff->strings, name);
-    uint64_t key = (uint64_t)number << 2 | kernel << 1 | spot->is_mark;
-    const char *file = profile_base_name(spot_file(spots, spot)->path);
+    uint64_t key = (uint64_t)number << 2 | kernel << 1 | location->is_mark;
+    const char *file = profile_base_name(location_file(locations, location)->path);
     if (!table_get(&names->functions, key)) {
         vector_push(&diff->functions,
                     (struct diff_function){.name = string_pool_get(&diff->strings, number),
                                            .kernel = kernel,
-                                           .is_mark = spot->is_mark});
+                                           .is_mark = location->is_mark});
         table_put(&names->functions, key, diff->functions.count);
     }
     uint32_t label = table_get(&names->functions, key) - 1;
@@ -159,10 +161,10 @@ static uint32_t label_of(struct diff_names *names, const struct spots *spots,
     return label;
 }
 
-uint32_t *diff_names_label(struct diff_names *names, const struct spots *spots)
+uint32_t *diff_names_label(struct diff_names *names, const struct locations *locations)
 {
-    uint32_t *labels = must_calloc(spots->all.count, sizeof(*labels));
-    for (size_t i = 0; i < spots->all.count; i++)
-        labels[i] = label_of(names, spots, &spots->all.items[i]);
+    uint32_t *labels = must_calloc(locations->all.count, sizeof(*labels));
+    for (size_t i = 0; i < locations->all.count; i++)
+        labels[i] = label_of(names, locations, &locations->all.items[i]);
     return labels;
 }

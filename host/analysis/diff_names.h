@@ -14,7 +14,7 @@ void diff_names_init(struct diff_names *names, struct diff *diff);
 void diff_names_deinit(struct diff_names *names);
 
 /*
- * For each spot its index among the diff's functions, which are added as needed, or PATH_NO_LABEL
- * if its caller stands for it. The caller frees the array.
+ * For each location its index among the diff's functions, which are added as needed, or
+ * PATH_NO_LABEL if its caller stands for it. The caller frees the array.
  */
-uint32_t *diff_names_label(struct diff_names *names, const struct spots *spots);
+uint32_t *diff_names_label(struct diff_names *names, const struct locations *locations);

@@ -32,7 +32,7 @@ uint32_t path_tree_child(struct path_tree *tree, uint32_t parent, uint32_t label
     return child;
 }
 
-void path_tree_labels(const struct path_tree *tree, uint32_t node, spot_path *labels)
+void path_tree_labels(const struct path_tree *tree, uint32_t node, location_path *labels)
 {
     labels->count = tree->nodes.items[node].depth;
     vector_reserve(labels, labels->count + 1);
@@ -49,7 +49,7 @@ void path_grafter_deinit(struct path_grafter *grafter)
 static uint32_t graft_frame(struct path_grafter *grafter, uint32_t node, uint32_t stack)
 {
     size_t count;
-    const uint32_t *chain = spots_of_node(grafter->spots, stack, &count);
+    const uint32_t *chain = locations_of_node(grafter->locations, stack, &count);
     for (size_t i = 0; i < count; i++)
         node = path_tree_child(grafter->tree, node,
                                grafter->labels ? grafter->labels[chain[i]] : chain[i]);
@@ -60,7 +60,7 @@ uint32_t path_graft(struct path_grafter *grafter, uint32_t root, uint32_t stack)
 {
     if (stack == PROFILE_EMPTY_STACK)
         return graft_frame(grafter, root, stack);
-    const struct profile *profile = grafter->spots->profile;
+    const struct profile *profile = grafter->locations->profile;
     if (!grafter->latest)
         grafter->latest = must_calloc(profile->stacks.count, sizeof(*grafter->latest));
     struct graft *latest = grafter->latest;

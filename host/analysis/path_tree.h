@@ -1,7 +1,7 @@
 /* A call tree with labels that the caller chooses, and the functions that add stacks to it. */
 #pragma once
 
-#include "host/analysis/spots.h"
+#include "host/analysis/locations.h"
 
 enum { PATH_ROOT = 0 };
 #define PATH_NO_LABEL UINT32_MAX
@@ -24,17 +24,17 @@ void path_tree_deinit(struct path_tree *tree);
 uint32_t path_tree_child(struct path_tree *tree, uint32_t parent, uint32_t label);
 
 /* Replaces `labels` with those from the root, which has none, down to `node`. */
-void path_tree_labels(const struct path_tree *tree, uint32_t node, spot_path *labels);
+void path_tree_labels(const struct path_tree *tree, uint32_t node, location_path *labels);
 
 /* Puts the stacks of one profile into a tree. Set the first three fields, and zero the rest. */
 struct path_grafter {
     struct path_tree *tree;
-    const struct spots *spots;
-    const uint32_t *labels; /* of each spot; NULL makes a spot its own label */
+    const struct locations *locations;
+    const uint32_t *labels; /* of each location; NULL makes a location its own label */
     struct graft {
         uint32_t root, node;
     } * latest; /* of each stack */
-    spot_path pending;
+    location_path pending;
 };
 
 void path_grafter_deinit(struct path_grafter *grafter);

@@ -127,7 +127,7 @@ static void judge_threads(struct sched_analysis *analysis)
         analysis->runtime += thread->runtime;
         thread->spins = spins_find(&thread->runs, &analysis->rule, analysis->start, analysis->end);
         if (thread->spins.count)
-            spin_stack_find(&analysis->spots, thread);
+            spin_stack_find(&analysis->locations, thread);
         analysis->threads.items[kept++] = *thread;
     }
     analysis->threads.count = kept;
@@ -190,7 +190,7 @@ struct error *sched_analysis_init(struct sched_analysis *out, const struct profi
 {
     out->profile = profile;
     out->rule = *rule;
-    spots_init(&out->spots, profile, function_grain(no_inline));
+    locations_init(&out->locations, profile, function_grain(no_inline));
     collect_threads(out);
     judge_threads(out);
     collect_processes(out);
@@ -213,7 +213,7 @@ void sched_analysis_deinit(struct sched_analysis *analysis)
     }
     vector_deinit(&analysis->threads);
     vector_deinit(&analysis->processes);
-    spots_deinit(&analysis->spots);
+    locations_deinit(&analysis->locations);
 }
 
 static sched_threads list_threads(const struct sched_analysis *analysis, uint64_t least_spins,

@@ -12,7 +12,7 @@ struct wake_latency {
 };
 
 struct spin_frame {
-    uint32_t spot;
+    uint32_t location;
     uint64_t samples;
 };
 
@@ -36,7 +36,7 @@ struct sched_process {
 
 struct sched_analysis {
     const struct profile *profile;
-    struct spots spots;
+    struct locations locations;
     struct spin_rule rule;
     uint64_t start, end;
     uint64_t runtime; /* of all, the agent too */

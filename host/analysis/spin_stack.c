@@ -3,9 +3,9 @@
 #include "shared/base/affix.h"
 
 /* Each path is leaf first. Its root is removed at each step down the stack. */
-typedef VECTOR(spot_path) spot_paths;
+typedef VECTOR(location_path) location_paths;
 
-static void spot_paths_deinit(spot_paths *paths)
+static void location_paths_deinit(location_paths *paths)
 {
     vector_for_each (path, paths)
         vector_deinit(path);
@@ -20,10 +20,11 @@ static bool shows_code(const struct profile *profile, const struct profile_sampl
            !has_prefix(event, "sched:");
 }
 
-static spot_paths paths_in_spin(const struct spots *spots, const struct sched_thread *thread)
+static location_paths paths_in_spin(const struct locations *locations,
+                                    const struct sched_thread *thread)
 {
-    const struct profile *profile = spots->profile;
-    spot_paths paths = {0};
+    const struct profile *profile = locations->profile;
+    location_paths paths = {0};
     ROW_READER(samples, &profile->samples);
     for (size_t end = profile->samples.count; samples.next < end;) {
         size_t middle = samples.next + (end - samples.next) / 2;
@@ -37,31 +38,31 @@ static spot_paths paths_in_spin(const struct spots *spots, const struct sched_th
          (sample = row_reader_next(&samples)) && sample->time <= thread->spins.to;) {
         if (profile->threads.items[sample->thread].tid == thread->task.tid &&
             shows_code(profile, sample))
-            spots_of_stack(spots, sample->stack, sample_mark(sample),
-                           vector_push(&paths, (spot_path){0}));
+            locations_of_stack(locations, sample->stack, sample_mark(sample),
+                               vector_push(&paths, (location_path){0}));
     }
     return paths;
 }
 
-static struct spin_frame commonest_root(const spot_paths *paths)
+static struct spin_frame commonest_root(const location_paths *paths)
 {
     AUTO(table_deinit) struct table counts = {0};
     struct spin_frame best = {0};
     vector_for_each (path, paths) {
         if (!path->count)
             continue;
-        uint32_t spot = path->items[path->count - 1];
-        uint64_t count = table_get(&counts, spot) + 1;
-        table_put(&counts, spot, count);
+        uint32_t location = path->items[path->count - 1];
+        uint64_t count = table_get(&counts, location) + 1;
+        table_put(&counts, location, count);
         if (count > best.samples)
-            best = (struct spin_frame){spot, count};
+            best = (struct spin_frame){location, count};
     }
     return best;
 }
 
-void spin_stack_find(const struct spots *spots, struct sched_thread *thread)
+void spin_stack_find(const struct locations *locations, struct sched_thread *thread)
 {
-    AUTO(spot_paths_deinit) spot_paths paths = paths_in_spin(spots, thread);
+    AUTO(location_paths_deinit) location_paths paths = paths_in_spin(locations, thread);
     thread->spin_samples = paths.count;
     /* Some stacks may be cut, or have no callers at all. Only those of the commonest root vote. */
     struct spin_frame frame = commonest_root(&paths);
@@ -70,16 +71,18 @@ void spin_stack_find(const struct spots *spots, struct sched_thread *thread)
         vector_push(&thread->spin_stack, frame);
         vector_for_each (path, &paths)
             path->count =
-                path->count && path->items[path->count - 1] == frame.spot ? path->count - 1 : 0;
+                path->count && path->items[path->count - 1] == frame.location ? path->count - 1 : 0;
     }
 }
 
-const char *spin_stack_function(const struct spots *spots, const struct sched_thread *thread)
+const char *spin_stack_function(const struct locations *locations,
+                                const struct sched_thread *thread)
 {
     for (size_t i = thread->spin_stack.count; i--;) {
-        const struct spot *spot = &spots->all.items[thread->spin_stack.items[i].spot];
-        if (!spot->inlined && !spot->is_mark)
-            return spot->function;
+        const struct location *location =
+            &locations->all.items[thread->spin_stack.items[i].location];
+        if (!location->inlined && !location->is_mark)
+            return location->function;
     }
     return NULL;
 }

@@ -81,25 +81,26 @@ struct tally_node {
     uint32_t first_child, next_sibling;
 };
 
-struct spot_state {
+struct location_state {
     uint32_t open_frames; /* how often it is on the path from the root */
     uint32_t sum;         /* as `latest` above */
 };
 
 struct tally {
-    const struct spots *spots;
+    const struct locations *locations;
     const struct profile_stack *stacks;
     struct tally_node *nodes; /* all zero between groups */
-    struct spot_state *states;
-    spot_sums sums;
+    struct location_state *states;
+    location_sums sums;
     uint32_t group, earlier_sums;
 };
 
-static struct spot_sum *sum_of(struct tally *tally, uint32_t spot)
+static struct location_sum *sum_of(struct tally *tally, uint32_t location)
 {
-    struct spot_state *state = &tally->states[spot];
+    struct location_state *state = &tally->states[location];
     if (state->sum <= tally->earlier_sums) {
-        vector_push(&tally->sums, (struct spot_sum){.spot = spot, .group = tally->group});
+        vector_push(&tally->sums,
+                    (struct location_sum){.location = location, .group = tally->group});
         state->sum = tally->sums.count;
     }
     return &tally->sums.items[state->sum - 1];
@@ -126,7 +127,7 @@ static void add_sum(struct tally *tally, const struct sample_sum *sum)
 static void enter_node(struct tally *tally, uint32_t node)
 {
     size_t count;
-    const uint32_t *chain = spots_of_node(tally->spots, node, &count);
+    const uint32_t *chain = locations_of_node(tally->locations, node, &count);
     for (size_t i = 0; i < count; i++)
         tally->states[chain[i]].open_frames++;
     if (tally->nodes[node].amount.samples)
@@ -136,7 +137,7 @@ static void enter_node(struct tally *tally, uint32_t node)
 static void leave_node(struct tally *tally, uint32_t node)
 {
     size_t count;
-    const uint32_t *chain = spots_of_node(tally->spots, node, &count);
+    const uint32_t *chain = locations_of_node(tally->locations, node, &count);
     struct amount amount = tally->nodes[node].amount;
     for (size_t i = 0; i < count; i++) {
         if (!--tally->states[chain[i]].open_frames)
@@ -166,14 +167,14 @@ static void walk_tree(struct tally *tally)
     nodes[PROFILE_EMPTY_STACK] = (struct tally_node){0};
 }
 
-spot_sums tally_spots(const struct spots *spots, const struct selection *selection)
+location_sums tally_locations(const struct locations *locations, const struct selection *selection)
 {
-    const struct profile *profile = spots->profile;
+    const struct profile *profile = locations->profile;
     AUTO(grouped_samples_deinit) struct grouped_samples grouped = group_samples(profile, selection);
     AUTO_FREE struct tally_node *nodes = must_calloc(profile->stacks.count, sizeof(*nodes));
-    AUTO_FREE struct spot_state *states = must_calloc(spots->all.count, sizeof(*states));
+    AUTO_FREE struct location_state *states = must_calloc(locations->all.count, sizeof(*states));
     struct tally tally = {
-        .spots = spots, .stacks = profile->stacks.items, .nodes = nodes, .states = states};
+        .locations = locations, .stacks = profile->stacks.items, .nodes = nodes, .states = states};
     for (size_t i = 0; tally.group < grouped.group_count; tally.group++) {
         for (; i < grouped.ends[tally.group]; i++)
             add_sum(&tally, &grouped.sums[grouped.indexes[i]]);

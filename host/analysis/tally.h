@@ -1,7 +1,7 @@
-/* Adds up samples: by stack, and into the self and total weight of each spot. */
+/* Adds up samples: by stack, and into the self and total weight of each location. */
 #pragma once
 
-#include "host/analysis/spots.h"
+#include "host/analysis/locations.h"
 
 /* For counting samples only: the periods of different events cannot be added. */
 #define ALL_EVENTS UINT32_MAX
@@ -51,11 +51,11 @@ typedef VECTOR(struct stack_sum) stack_sums;
 /* One sum for each distinct group, stack and mark, in the order of the groups. */
 stack_sums tally_stacks(const struct profile *profile, const struct selection *selection);
 
-struct spot_sum {
-    uint32_t spot, group;
+struct location_sum {
+    uint32_t location, group;
     struct amount self, total; /* a sample counts once in a total, however often it recurses */
 };
-typedef VECTOR(struct spot_sum) spot_sums;
+typedef VECTOR(struct location_sum) location_sums;
 
-/* One sum for each group and spot that has samples. */
-spot_sums tally_spots(const struct spots *spots, const struct selection *selection);
+/* One sum for each group and location that has samples. */
+location_sums tally_locations(const struct locations *locations, const struct selection *selection);

@@ -15,7 +15,7 @@ enum { MANY_SLICES = 4000000 };
 struct trace {
     const struct profile *profile;
     struct sample_paths paths;
-    char **names; /* of each spot, quoted; made when first needed */
+    char **names; /* of each location, quoted; made when first needed */
     uint64_t start, interval, slices;
     const struct warning_sink *warnings;
     bool is_time;
@@ -94,20 +94,20 @@ struct extent {
     size_t samples;
 };
 
-static void write_slice(struct trace *trace, const struct track *track, uint32_t spot,
+static void write_slice(struct trace *trace, const struct track *track, uint32_t location,
                         uint64_t from, struct extent extent)
 {
     if (++trace->slices == MANY_SLICES)
         warning_emit(trace->warnings, "the trace has millions of slices, and may be too large to "
                                       "open; narrow it with --time, --thread or --no-inline");
-    if (!trace->names[spot]) {
-        AUTO_FREE char *name = sample_paths_name(&trace->paths, spot);
-        trace->names[spot] = json_quote(name);
+    if (!trace->names[location]) {
+        AUTO_FREE char *name = sample_paths_name(&trace->paths, location);
+        trace->names[location] = json_quote(name);
     }
     fprintf(trace->out,
             ",\n{\"ph\":\"X\",\"name\":%s,\"cat\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64
             ",\"dur\":%" PRIu64,
-            trace->names[spot], spot_kind_name(sample_paths_kind(&trace->paths, spot)),
+            trace->names[location], location_kind_name(sample_paths_kind(&trace->paths, location)),
             (int32_t)track->thread.pid, (int32_t)track->thread.tid, microseconds(from),
             microseconds(extent.to) - microseconds(from));
     if (!trace->is_time)
@@ -124,7 +124,7 @@ static void write_slices(struct trace *trace, const struct track *track)
     /* A second reader looks past the first one's block, which is then not unpacked again. */
     ROW_READER(near, &spans);
     ROW_READER(far, &spans);
-    AUTO_VECTOR spot_path path = {0};
+    AUTO_VECTOR location_path path = {0};
     AUTO_VECTOR VECTOR(struct extent) opening = {0}; /* the innermost first */
     for (size_t i = 0; i < spans.count && !ferror(trace->out); i++) {
         struct span span = *(const struct span *)row_reader_at(&near, i);
@@ -195,7 +195,7 @@ struct error *export_trace(const struct profile *profile, const struct export_op
                           .warnings = &options->warnings,
                           .out = out};
     sample_paths_init(&trace.paths, profile, options, 0);
-    AUTO_FREE char **names = must_calloc(trace.paths.spots.all.count, sizeof(*names));
+    AUTO_FREE char **names = must_calloc(trace.paths.locations.all.count, sizeof(*names));
     trace.names = names;
 
     fputs("{\"traceEvents\":[\n", out);
@@ -213,7 +213,7 @@ struct error *export_trace(const struct profile *profile, const struct export_op
     json_print(other, false, out);
     fputs("}\n", out);
 
-    for (size_t i = 0; i < trace.paths.spots.all.count; i++)
+    for (size_t i = 0; i < trace.paths.locations.all.count; i++)
         free(names[i]);
     sample_paths_deinit(&trace.paths);
     return NULL;

@@ -29,7 +29,8 @@ struct row_set {
 
 struct thread_tables {
     struct string_pool strings;
-    struct row_set stacks, frames, functions, resources; /* of nodes, spots, spots and files */
+    struct row_set stacks, frames, functions,
+        resources; /* of nodes, locations, locations and files */
     struct table function_keys;
 };
 
@@ -63,7 +64,7 @@ static uint32_t stack_of(struct firefox *firefox, struct thread_tables *tables,
                          const struct profile_sample *sample)
 {
     uint32_t leaf = sample_paths_place(&firefox->paths, PATH_ROOT, sample);
-    AUTO_VECTOR spot_path missing = {0};
+    AUTO_VECTOR location_path missing = {0};
     for (uint32_t node = leaf; node != PATH_ROOT && !table_get(&tables->stacks.numbers, node);
          node = firefox->paths.tree.nodes.items[node].parent)
         vector_push(&missing, node);
@@ -72,20 +73,20 @@ static uint32_t stack_of(struct firefox *firefox, struct thread_tables *tables,
     return row_of(&tables->stacks, leaf, leaf);
 }
 
-static const struct spot *spot_at(const struct firefox *firefox, uint32_t index)
+static const struct location *location_at(const struct firefox *firefox, uint32_t index)
 {
-    return &firefox->paths.spots.all.items[index];
+    return &firefox->paths.locations.all.items[index];
 }
 
 /* A frame's line is taken to be in its function's source, so each source makes a function. */
 static uint32_t function_of(const struct firefox *firefox, struct thread_tables *tables,
                             uint32_t index)
 {
-    const struct spot *spot = spot_at(firefox, index);
-    uint64_t names =
-        number_of_pair(&tables->function_keys, string_pool_intern(&tables->strings, spot->function),
-                       string_pool_intern(&tables->strings, spot->source));
-    return row_of(&tables->functions, names << 32 | spot->file, index);
+    const struct location *location = location_at(firefox, index);
+    uint64_t names = number_of_pair(&tables->function_keys,
+                                    string_pool_intern(&tables->strings, location->function),
+                                    string_pool_intern(&tables->strings, location->source));
+    return row_of(&tables->functions, names << 32 | location->file, index);
 }
 
 static void write_index(FILE *out, int64_t index)
@@ -174,11 +175,13 @@ static void write_stacks(const struct firefox *firefox, struct thread_tables *ta
 static void write_frames(const struct firefox *firefox, struct thread_tables *tables)
 {
     FILE *out = firefox->out;
-    const uint32_t *spots = tables->frames.values.items;
+    const uint32_t *locations = tables->frames.values.items;
     size_t count = open_table(out, "frameTable", tables->frames.values.count);
-    COLUMN(out, "func", count, write_index(out, function_of(firefox, tables, spots[i])));
-    COLUMN(out, "line", count, write_index(out, (int64_t)spot_at(firefox, spots[i])->line ?: NONE));
-    COLUMN(out, "category", count, write_index(out, sample_paths_kind(&firefox->paths, spots[i])));
+    COLUMN(out, "func", count, write_index(out, function_of(firefox, tables, locations[i])));
+    COLUMN(out, "line", count,
+           write_index(out, (int64_t)location_at(firefox, locations[i])->line ?: NONE));
+    COLUMN(out, "category", count,
+           write_index(out, sample_paths_kind(&firefox->paths, locations[i])));
     write_constant(out, "subcategory", count, "0");
     write_constant(out, "address", count, "-1");
     write_constant(out, "inlineDepth", count, "0");
@@ -193,24 +196,26 @@ static void write_string(FILE *out, struct thread_tables *tables, const char *te
     write_index(out, string_pool_intern(&tables->strings, text));
 }
 
-static int64_t resource_of(struct thread_tables *tables, const struct spot *spot)
+static int64_t resource_of(struct thread_tables *tables, const struct location *location)
 {
-    return spot->file == PROFILE_UNKNOWN_FILE ? (int64_t)NONE
-                                              : row_of(&tables->resources, spot->file, spot->file);
+    return location->file == PROFILE_UNKNOWN_FILE
+               ? (int64_t)NONE
+               : row_of(&tables->resources, location->file, location->file);
 }
 
 static void write_functions(const struct firefox *firefox, struct thread_tables *tables)
 {
     FILE *out = firefox->out;
-    const uint32_t *spots = tables->functions.values.items;
+    const uint32_t *locations = tables->functions.values.items;
     size_t count = open_table(out, "funcTable", tables->functions.values.count);
-    COLUMN(out, "name", count, write_string(out, tables, spot_at(firefox, spots[i])->function));
+    COLUMN(out, "name", count,
+           write_string(out, tables, location_at(firefox, locations[i])->function));
     COLUMN(out, "fileName", count,
            write_index(out, (int64_t)string_pool_intern(&tables->strings,
-                                                        spot_at(firefox, spots[i])->source)
+                                                        location_at(firefox, locations[i])->source)
                                 ?: NONE));
     COLUMN(out, "resource", count,
-           fprintf(out, "%" PRId64, resource_of(tables, spot_at(firefox, spots[i]))));
+           fprintf(out, "%" PRId64, resource_of(tables, location_at(firefox, locations[i]))));
     write_constant(out, "isJS", count, "false");
     write_constant(out, "relevantForJS", count, "false");
     write_constant(out, "lineNumber", count, "null");
@@ -241,7 +246,7 @@ static void write_markers(const struct firefox *firefox, struct thread_tables *t
     COLUMN(out, "startTime", count,
            write_milliseconds(out, time_since(firefox->start, markers[i].time)));
     COLUMN(out, "phase", count, write_index(out, PHASE_INSTANT));
-    COLUMN(out, "category", count, write_index(out, SPOT_OTHER));
+    COLUMN(out, "category", count, write_index(out, LOCATION_OTHER));
     write_constant(out, "endTime", count, "null");
     write_constant(out, "data", count, "null");
 }
@@ -300,9 +305,9 @@ static uint64_t end_of(const struct firefox *firefox)
 
 static void write_meta(const struct firefox *firefox)
 {
-    static const char *const colors[SPOT_KINDS] = {
-        [SPOT_USER] = "yellow",   [SPOT_KERNEL] = "orange", [SPOT_JIT] = "green",
-        [SPOT_INLINED] = "brown", [SPOT_WAIT] = "blue",     [SPOT_OTHER] = "grey"};
+    static const char *const colors[LOCATION_KINDS] = {
+        [LOCATION_USER] = "yellow",   [LOCATION_KERNEL] = "orange", [LOCATION_JIT] = "green",
+        [LOCATION_INLINED] = "brown", [LOCATION_WAIT] = "blue",     [LOCATION_OTHER] = "grey"};
     FILE *out = firefox->out;
     fprintf(out,
             "{\"meta\":{\"preprocessedProfileVersion\":%d,\"version\":%d,\"processType\":0,"
@@ -319,9 +324,9 @@ static void write_meta(const struct firefox *firefox)
     write_milliseconds(out, end_of(firefox));
     fputs(",\"startTime\":", out);
     write_milliseconds(out, firefox->profile->recording.start_wall_time);
-    COLUMN(out, "categories", SPOT_KINDS,
+    COLUMN(out, "categories", LOCATION_KINDS,
            fprintf(out, "{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
-                   spot_kind_name(i), colors[i]));
+                   location_kind_name(i), colors[i]));
     fputs("}\n", out);
 }
 

@@ -8,7 +8,7 @@
 
 /* The lines are the paths of a tree, since their text can be a hundred times its size. */
 struct folder {
-    struct spots spots;
+    struct locations locations;
     struct string_pool texts; /* their numbers are the tree's labels */
     struct path_tree tree;
     struct table counts; /* by node, 1 + the count of its line */
@@ -33,17 +33,17 @@ static void append_name(struct buffer *out, const char *name)
     }
 }
 
-static char *make_label(const struct spots *spots, const struct spot *spot)
+static char *make_label(const struct locations *locations, const struct location *location)
 {
     struct buffer label = {0};
-    append_name(&label, spot->function);
-    if (*spot->source && spot->line) {
+    append_name(&label, location->function);
+    if (*location->source && location->line) {
         buffer_printf(&label, " (");
-        append_name(&label, spot->source);
-        buffer_printf(&label, ":%u)", spot->line);
+        append_name(&label, location->source);
+        buffer_printf(&label, ":%u)", location->line);
     }
-    const struct profile_file *file = spot_file(spots, spot);
-    if (spot->inlined)
+    const struct profile_file *file = location_file(locations, location);
+    if (location->inlined)
         buffer_printf(&label, "_[i]");
     else if (profile_file_is_kernel(file))
         buffer_printf(&label, "_[k]");
@@ -62,11 +62,11 @@ static uint32_t thread_node(struct folder *folder, const struct profile_thread *
                            string_pool_intern(&folder->texts, buffer_string(&text)));
 }
 
-static uint32_t *label_spots(struct folder *folder)
+static uint32_t *label_locations(struct folder *folder)
 {
-    uint32_t *labels = must_calloc(folder->spots.all.count, sizeof(*labels));
-    for (size_t i = 0; i < folder->spots.all.count; i++) {
-        AUTO_FREE char *text = make_label(&folder->spots, &folder->spots.all.items[i]);
+    uint32_t *labels = must_calloc(folder->locations.all.count, sizeof(*labels));
+    for (size_t i = 0; i < folder->locations.all.count; i++) {
+        AUTO_FREE char *text = make_label(&folder->locations, &folder->locations.all.items[i]);
         labels[i] = string_pool_intern(&folder->texts, text);
     }
     return labels;
@@ -75,11 +75,11 @@ static uint32_t *label_spots(struct folder *folder)
 /* Stacks that differ only in what a line does not show, such as addresses and tids, merge here. */
 static void fold(struct folder *folder, const struct export_options *options)
 {
-    const struct profile *profile = folder->spots.profile;
-    AUTO_FREE uint32_t *labels = label_spots(folder);
+    const struct profile *profile = folder->locations.profile;
+    AUTO_FREE uint32_t *labels = label_locations(folder);
     AUTO(path_grafter_deinit)
     struct path_grafter grafter = {
-        .tree = &folder->tree, .spots = &folder->spots, .labels = labels};
+        .tree = &folder->tree, .locations = &folder->locations, .labels = labels};
     AUTO_FREE uint32_t *roots = must_calloc(profile->threads.count + 1, sizeof(*roots));
     for (size_t i = 0; i < profile->threads.count; i++)
         roots[i] = thread_node(folder, &profile->threads.items[i]);
@@ -91,7 +91,7 @@ static void fold(struct folder *folder, const struct export_options *options)
         uint32_t node = roots[sample->thread];
         if (sample_mark(sample) != MARK_NONE)
             node = path_tree_child(&folder->tree, node,
-                                   labels[folder->spots.marks[sample_mark(sample)]]);
+                                   labels[folder->locations.marks[sample_mark(sample)]]);
         node = path_graft(&grafter, node, sample->stack);
         uint64_t count = options->by_period ? sample->period : sum->count;
         table_put(&folder->counts, node, (table_get(&folder->counts, node) ?: 1) + count ?: 1);
@@ -162,8 +162,8 @@ struct error *export_folded(const struct profile *profile, const struct export_o
                             FILE *out)
 {
     struct folder folder = {0};
-    spots_init(&folder.spots, profile,
-               (options->lines ? GRAIN_LINE : 0) | function_grain(options->no_inline));
+    locations_init(&folder.locations, profile,
+                   (options->lines ? GRAIN_LINE : 0) | function_grain(options->no_inline));
     path_tree_init(&folder.tree);
     fold(&folder, options);
     write_lines(&folder, out);
@@ -171,6 +171,6 @@ struct error *export_folded(const struct profile *profile, const struct export_o
     table_deinit(&folder.counts);
     path_tree_deinit(&folder.tree);
     string_pool_deinit(&folder.texts);
-    spots_deinit(&folder.spots);
+    locations_deinit(&folder.locations);
     return NULL;
 }

@@ -10,11 +10,11 @@ struct speedscope {
     const struct export_options *options;
     struct sample_paths paths;
     FILE *out;
-    uint32_t *frame_of; /* for each spot, 1 + its place in `frames`, or 0 */
-    spot_path frames;
+    uint32_t *frame_of; /* for each location, 1 + its place in `frames`, or 0 */
+    location_path frames;
 };
 
-static void write_stack(struct speedscope *scope, const spot_path *path)
+static void write_stack(struct speedscope *scope, const location_path *path)
 {
 
     putc_unlocked('[', scope->out);
@@ -60,7 +60,7 @@ static uint64_t write_track(struct speedscope *scope, const char *name, const st
             "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", is_time ? "nanoseconds" : "none");
     json_write_string(out, name);
     fputs(",\"samples\":[", out);
-    AUTO_VECTOR spot_path path = {0};
+    AUTO_VECTOR location_path path = {0};
     uint32_t node = PATH_ROOT;
     for (size_t next = 0; next < track->count && !ferror(out);) {
         fputs(next ? "," : "", out);
@@ -106,16 +106,17 @@ static size_t write_tracks(struct speedscope *scope)
 
 static void write_frame(const struct speedscope *scope, uint32_t index)
 {
-    const struct spot *spot = &scope->paths.spots.all.items[index];
-    const char *file = *spot->source ? spot->source : spot_file(&scope->paths.spots, spot)->path;
+    const struct location *location = &scope->paths.locations.all.items[index];
+    const char *file = *location->source ? location->source
+                                         : location_file(&scope->paths.locations, location)->path;
     fputs("{\"name\":", scope->out);
-    json_write_string(scope->out, spot->function);
-    if (*file && !spot->is_mark) {
+    json_write_string(scope->out, location->function);
+    if (*file && !location->is_mark) {
         fputs(",\"file\":", scope->out);
         json_write_string(scope->out, file);
     }
-    if (spot->line)
-        fprintf(scope->out, ",\"line\":%u", spot->line);
+    if (location->line)
+        fprintf(scope->out, ",\"line\":%u", location->line);
     putc('}', scope->out);
 }
 
@@ -124,7 +125,7 @@ struct error *export_speedscope(const struct profile *profile, const struct expo
 {
     struct speedscope scope = {.profile = profile, .options = options, .out = out};
     sample_paths_init(&scope.paths, profile, options, 0);
-    AUTO_FREE uint32_t *frame_of = must_calloc(scope.paths.spots.all.count, sizeof(*frame_of));
+    AUTO_FREE uint32_t *frame_of = must_calloc(scope.paths.locations.all.count, sizeof(*frame_of));
     scope.frame_of = frame_of;
 
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","

@@ -90,7 +90,7 @@ static struct error *check_tree_keys(const struct report_options *options)
     bool has_function = !options->keys.count;
     for (size_t i = 0; i < options->keys.count; i++) {
         const struct report_key *key = options->keys.items[i];
-        has_function |= key->spot_grain == GRAIN_FUNCTION;
+        has_function |= key->location_grain == GRAIN_FUNCTION;
         if (key->thread_grain)
             return usage_error(&report_command,
                                "a tree cannot be sorted by %s; filter with --process, --thread, "

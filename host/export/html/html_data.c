@@ -44,11 +44,11 @@ static void put_text(struct encoder *encoder, struct json_object *row, const cha
 
 static const char *kind_of(const struct html_tree *tree, uint32_t number)
 {
-    const struct spot *spot = &tree->lines.all.items[number];
-    const struct profile_file *file = spot_file(&tree->lines, spot);
+    const struct location *location = &tree->lines.all.items[number];
+    const struct profile_file *file = location_file(&tree->lines, location);
     if (number >= tree->first_process)
         return "process";
-    if (spot->is_mark)
+    if (location->is_mark)
         return "mark";
     if (profile_file_is_runtime(file))
         return "jit";
@@ -58,15 +58,15 @@ static const char *kind_of(const struct html_tree *tree, uint32_t number)
 static uint32_t list_function(struct encoder *encoder, uint32_t number)
 {
     const struct html_tree *tree = &encoder->tree;
-    const struct spot *spot = &tree->lines.all.items[number];
+    const struct location *location = &tree->lines.all.items[number];
     bool is_new;
-    uint32_t place = listing_place(&encoder->functions, tree->spot_functions[number], &is_new);
+    uint32_t place = listing_place(&encoder->functions, tree->location_functions[number], &is_new);
     if (is_new) {
         struct json_object *row = json_put_array(encoder->functions.items, NULL);
-        put_text(encoder, row, spot->function);
-        put_text(encoder, row, spot->file ? spot_file(&tree->lines, spot)->path : "");
+        put_text(encoder, row, location->function);
+        put_text(encoder, row, location->file ? location_file(&tree->lines, location)->path : "");
         put_text(encoder, row, kind_of(tree, number));
-        json_put_uint(row, NULL, spot->inlined);
+        json_put_uint(row, NULL, location->inlined);
     }
     return place;
 }
@@ -76,11 +76,11 @@ static uint32_t list_line(struct encoder *encoder, uint32_t number)
     bool is_new;
     uint32_t place = listing_place(&encoder->lines, number, &is_new);
     if (is_new) {
-        const struct spot *spot = &encoder->tree.lines.all.items[number];
+        const struct location *location = &encoder->tree.lines.all.items[number];
         struct json_object *row = json_put_array(encoder->lines.items, NULL);
         json_put_uint(row, NULL, list_function(encoder, number));
-        put_text(encoder, row, spot->source);
-        json_put_uint(row, NULL, spot->line);
+        put_text(encoder, row, location->source);
+        json_put_uint(row, NULL, location->line);
     }
     return place;
 }
@@ -118,16 +118,17 @@ static edge_list rank_nodes(struct encoder *encoder, struct buffer *out)
     const struct html_tree *tree = &encoder->tree;
     AUTO(table_deinit) struct table numbers = {0};
     AUTO_FREE uint32_t *callee_counts = must_calloc(tree->lines.all.count + 1, sizeof(uint32_t));
-    AUTO_VECTOR spot_path callers = {0};
+    AUTO_VECTOR location_path callers = {0};
     vector_push(&callers, 0);
     edge_list edges = {0};
     for (size_t i = 1; i < tree->nodes.count; i++) {
         callers.count = tree->nodes.items[i].depth;
-        uint32_t caller = callers.items[callers.count - 1], spot = tree->nodes.items[i].spot;
-        uint32_t number = number_of_pair(&numbers, caller, spot);
+        uint32_t caller = callers.items[callers.count - 1],
+                 location = tree->nodes.items[i].location;
+        uint32_t number = number_of_pair(&numbers, caller, location);
         if (number >= edges.count)
-            vector_push(&edges,
-                        (struct edge){caller, callee_counts[caller]++, list_line(encoder, spot)});
+            vector_push(&edges, (struct edge){caller, callee_counts[caller]++,
+                                              list_line(encoder, location)});
         buffer_put_varint(out, edges.items[number].rank);
         vector_push(&callers, edges.items[number].callee + 1);
     }

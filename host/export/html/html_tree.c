@@ -3,33 +3,33 @@
 #include "host/analysis/numbering.h"
 #include "host/analysis/path_tree.h"
 
-/* Returns the spot of each thread's process. */
+/* Returns the location of each thread's process. */
 static uint32_t *add_processes(struct html_tree *tree, const struct profile *profile)
 {
     AUTO(table_deinit) struct table names = {0};
-    uint32_t *spots = must_calloc(profile->threads.count + 1, sizeof(*spots));
+    uint32_t *locations = must_calloc(profile->threads.count + 1, sizeof(*locations));
     tree->first_process = tree->lines.all.count;
     sums_for_each (sum, profile) {
         const struct profile_sample *sample = &sum->like;
         const char *name = profile->threads.items[sample->thread].process;
-        spots[sample->thread] = tree->first_process + number_of(&names, (uintptr_t)name);
-        if (spots[sample->thread] == tree->lines.all.count)
-            vector_push(&tree->lines.all, (struct spot){.function = name, .source = ""});
+        locations[sample->thread] = tree->first_process + number_of(&names, (uintptr_t)name);
+        if (locations[sample->thread] == tree->lines.all.count)
+            vector_push(&tree->lines.all, (struct location){.function = name, .source = ""});
     }
-    return spots;
+    return locations;
 }
 
 static void number_functions(struct html_tree *tree, unsigned grain)
 {
-    const struct spots *lines = &tree->lines;
-    AUTO(spots_deinit) struct spots functions;
-    spots_init(&functions, lines->profile, grain);
-    tree->spot_functions = must_calloc(lines->all.count, sizeof(*tree->spot_functions));
+    const struct locations *lines = &tree->lines;
+    AUTO(locations_deinit) struct locations functions;
+    locations_init(&functions, lines->profile, grain);
+    tree->location_functions = must_calloc(lines->all.count, sizeof(*tree->location_functions));
     for (size_t i = 0; i < lines->all.count; i++)
-        tree->spot_functions[i] = functions.all.count + i;
+        tree->location_functions[i] = functions.all.count + i;
     for (size_t i = 0; i < lines->of_frames.count; i++)
-        tree->spot_functions[lines->of_frames.items[i]] = functions.of_frames.items[i];
-    tree->spot_functions[lines->unknown] = functions.unknown;
+        tree->location_functions[lines->of_frames.items[i]] = functions.of_frames.items[i];
+    tree->location_functions[lines->unknown] = functions.unknown;
 }
 
 static void put_in_preorder(struct html_tree *tree, const struct path_tree *paths)
@@ -60,14 +60,15 @@ void html_tree_init(struct html_tree *tree, const struct profile *profile, bool 
 {
     *tree = (struct html_tree){0};
     unsigned grain = function_grain(!inlined);
-    spots_init(&tree->lines, profile, grain | GRAIN_LINE);
+    locations_init(&tree->lines, profile, grain | GRAIN_LINE);
     AUTO_FREE uint32_t *processes = add_processes(tree, profile);
     bool several = tree->lines.all.count - tree->first_process > 1;
     number_functions(tree, grain);
 
     AUTO(path_tree_deinit) struct path_tree paths;
     path_tree_init(&paths);
-    AUTO(path_grafter_deinit) struct path_grafter grafter = {.tree = &paths, .spots = &tree->lines};
+    AUTO(path_grafter_deinit)
+    struct path_grafter grafter = {.tree = &paths, .locations = &tree->lines};
     const sample_sums *sums = profile_sums(profile);
     tree->sum_nodes = must_calloc(sums->count + 1, sizeof(*tree->sum_nodes));
     for (size_t i = 0; i < sums->count; i++) {
@@ -83,8 +84,8 @@ void html_tree_init(struct html_tree *tree, const struct profile *profile, bool 
 
 void html_tree_deinit(struct html_tree *tree)
 {
-    spots_deinit(&tree->lines);
-    free(tree->spot_functions);
+    locations_deinit(&tree->lines);
+    free(tree->location_functions);
     vector_deinit(&tree->nodes);
     free(tree->sum_nodes);
 }

@@ -1,20 +1,21 @@
 /* The call tree of the HTML page: every sampled stack, at the grain of source lines. */
 #pragma once
 
-#include "host/analysis/spots.h"
+#include "host/analysis/locations.h"
 
 struct html_node {
-    uint32_t spot, depth;
+    uint32_t location, depth;
 };
 
 /*
- * Node 0 is the root, whose spot means nothing. Under it come the processes, if they have more than
- * one name, then the marks of cut stacks, then the frames.
+ * Node 0 is the root, whose location means nothing. Under it come the processes, if they have more
+ * than one name, then the marks of cut stacks, then the frames.
  */
 struct html_tree {
-    struct spots lines;
-    uint32_t first_process;   /* the spots from here on are names of processes */
-    uint32_t *spot_functions; /* for each spot, a number that the spots of its function share */
+    struct locations lines;
+    uint32_t first_process;       /* the locations from here on are names of processes */
+    uint32_t *location_functions; /* for each location, a number that the locations of its function
+                                     share */
     VECTOR(struct html_node) nodes; /* in preorder */
     uint32_t *sum_nodes;            /* for each of profile_sums() */
 };

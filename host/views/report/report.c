@@ -7,7 +7,7 @@
 #include "host/views/summary/caveats.h"
 
 static struct amount ranking_amount(const struct report_section *section,
-                                    const struct spot_sum *row)
+                                    const struct location_sum *row)
 {
     return section->options->children ? row->total : row->self;
 }
@@ -15,11 +15,11 @@ static struct amount ranking_amount(const struct report_section *section,
 static int compare_rows(const void *a, const void *b, void *context)
 {
     const struct report_section *section = context;
-    const struct spot_sum *left = a, *right = b;
+    const struct location_sum *left = a, *right = b;
     int order = amount_compare(ranking_amount(section, left), ranking_amount(section, right));
     order = order ? order : amount_compare(left->total, right->total);
     order = order ? order : amount_compare(left->self, right->self);
-    order = order ? order : spots_compare(section->spots, left->spot, right->spot);
+    order = order ? order : locations_compare(section->locations, left->location, right->location);
     return order ? order : COMPARE(left->group, right->group);
 }
 
@@ -38,23 +38,25 @@ static uint64_t min_weight(const struct report_section *section)
         any_;                                                                                      \
     })
 
-static bool row_is_wanted(const struct report_section *section, const struct spot_sum *row)
+static bool row_is_wanted(const struct report_section *section, const struct location_sum *row)
 {
     const struct profile_filter *rows = &section->options->rows;
-    const struct spot *spot = &section->spots->all.items[row->spot];
-    const char *path = spot_file(section->spots, spot)->path;
+    const struct location *location = &section->locations->all.items[row->location];
+    const char *path = location_file(section->locations, location)->path;
     /* A function that is asked for by name is listed even if all its weight is in its callees. */
     return (ranking_amount(section, row).samples || rows->functions.count) &&
            ANY_MATCHES(file, &rows->files, path_matches(*file, path)) &&
-           ANY_MATCHES(name, &rows->functions, function_matches(*name, spot->function)) &&
-           ANY_MATCHES(source, &rows->sources, source_matches(*source, spot->source, spot->line));
+           ANY_MATCHES(name, &rows->functions, function_matches(*name, location->function)) &&
+           ANY_MATCHES(source, &rows->sources,
+                       source_matches(*source, location->source, location->line));
 }
 
 static void fill_table(struct report_section *section, uint32_t event)
 {
     const struct report_options *options = section->options;
-    AUTO_FREE uint32_t *groups = report_keys_group_threads(&options->keys, section->spots->profile);
-    spot_sums rows = tally_spots(section->spots, &(struct selection){event, groups});
+    AUTO_FREE uint32_t *groups =
+        report_keys_group_threads(&options->keys, section->locations->profile);
+    location_sums rows = tally_locations(section->locations, &(struct selection){event, groups});
     uint64_t least = min_weight(section);
     size_t candidates = 0, kept = 0;
     vector_for_each (row, &rows) {
@@ -71,12 +73,12 @@ static void fill_table(struct report_section *section, uint32_t event)
     section->hidden_rows = candidates - rows.count;
 }
 
-static void section_init(struct report_section *section, const struct spots *spots,
+static void section_init(struct report_section *section, const struct locations *locations,
                          const struct report_options *options, uint32_t event)
 {
-    const struct profile *profile = spots->profile;
+    const struct profile *profile = locations->profile;
     *section = (struct report_section){
-        .spots = spots, .options = options, .event = &profile->events.items[event]};
+        .locations = locations, .options = options, .event = &profile->events.items[event]};
     sums_for_each (sum, profile) {
         if (sum->like.event == event) {
             amount_add(&section->whole, amount_of(sum));
@@ -89,7 +91,7 @@ static void section_init(struct report_section *section, const struct spots *spo
     struct tree_request request = {options->tree, options->tree_function, min_weight(section),
                                    options->limit};
     if (options->tree)
-        section->tree = call_tree_build(spots, event, &request);
+        section->tree = call_tree_build(locations, event, &request);
     else
         fill_table(section, event);
 }
@@ -100,11 +102,11 @@ static void section_deinit(struct report_section *section)
     vector_deinit(&section->tree);
 }
 
-static unsigned spot_grain(const struct report_options *options)
+static unsigned location_grain(const struct report_options *options)
 {
     unsigned grain = options->no_inline ? 0 : GRAIN_INLINED;
     for (size_t i = 0; i < options->keys.count; i++)
-        grain |= options->keys.items[i]->spot_grain;
+        grain |= options->keys.items[i]->location_grain;
     return grain;
 }
 
@@ -118,7 +120,7 @@ void report_take_row_filters(struct report_options *options, struct profile_filt
 {
     if (options->tree)
         return;
-    unsigned grain = options->keys.count ? spot_grain(options) : GRAIN_FUNCTION;
+    unsigned grain = options->keys.count ? location_grain(options) : GRAIN_FUNCTION;
     if (grain & (GRAIN_FILE | GRAIN_FUNCTION))
         move_list(&options->rows.files, &filter->files);
     if (grain & GRAIN_FUNCTION)
@@ -148,8 +150,8 @@ void report_print(const struct profile *profile, const struct report_options *op
     if (!keyed.keys.count)
         keyed.keys = report_keys_default();
     options = &keyed;
-    AUTO(spots_deinit) struct spots spots;
-    spots_init(&spots, profile, spot_grain(options));
+    AUTO(locations_deinit) struct locations locations;
+    locations_init(&locations, profile, location_grain(options));
 
     struct json_object *root = NULL, *events = NULL;
     if (options->json) {
@@ -166,7 +168,7 @@ void report_print(const struct profile *profile, const struct report_options *op
         if (options->filter && !filter_passes_event(options->filter, &profile->events.items[event]))
             continue;
         AUTO(section_deinit) struct report_section section;
-        section_init(&section, &spots, options, event);
+        section_init(&section, &locations, options, event);
         if (root) {
             section_put_json(&section, events);
         } else {

@@ -3,10 +3,10 @@
 #include "host/views/summary/event_totals.h"
 
 static struct json_object *put_row(const struct report_section *section, struct json_object *rows,
-                                   const struct spot_sum *sum)
+                                   const struct location_sum *sum)
 {
     struct json_object *row = json_put_object(rows, NULL);
-    struct report_subject subject = section_subject(section, sum->spot, sum->group);
+    struct report_subject subject = section_subject(section, sum->location, sum->group);
     const struct report_keys *keys = &section->options->keys;
     for (size_t i = 0; i < keys->count; i++)
         keys->items[i]->put_json(row, &subject);
@@ -34,8 +34,8 @@ void section_put_json(const struct report_section *section, struct json_object *
         put_row(section, rows, sum);
     /* A flat list, because parsers limit nesting to less than a stack's depth. */
     vector_for_each (node, &section->tree) {
-        struct json_object *row =
-            put_row(section, rows, &(struct spot_sum){node->spot, 0, node->self, node->total});
+        struct json_object *row = put_row(
+            section, rows, &(struct location_sum){node->location, 0, node->self, node->total});
         json_put_uint(row, "depth", node->depth);
         json_put_bool(row, "recursive", node->recursive);
     }

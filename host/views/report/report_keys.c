@@ -142,7 +142,7 @@ static enum style code_style(const struct report_subject *subject)
 
 static void file_cell(struct grid *grid, const struct report_subject *subject)
 {
-    const char *name = subject->spot->is_mark ? "" : profile_base_name(subject->file->path);
+    const char *name = subject->location->is_mark ? "" : profile_base_name(subject->file->path);
     grid_add(grid, code_style(subject), "%s", name);
     if (subject->file->unverified)
         grid_decorate(grid, "", " (unverified)");
@@ -150,40 +150,40 @@ static void file_cell(struct grid *grid, const struct report_subject *subject)
 
 static void file_json(struct json_object *row, const struct report_subject *subject)
 {
-    json_put_string(row, "file", subject->spot->is_mark ? "" : subject->file->path);
+    json_put_string(row, "file", subject->location->is_mark ? "" : subject->file->path);
     json_put_bool(row, "kernel", profile_file_is_kernel(subject->file));
 }
 
 static void function_cell(struct grid *grid, const struct report_subject *subject)
 {
-    const struct spot *spot = subject->spot;
-    grid_add(grid, spot->is_mark ? STYLE_WARM : code_style(subject), "%s", spot->function);
-    if (spot->inlined)
+    const struct location *location = subject->location;
+    grid_add(grid, location->is_mark ? STYLE_WARM : code_style(subject), "%s", location->function);
+    if (location->inlined)
         grid_decorate(grid, "", " (inlined)");
 }
 
 static void function_json(struct json_object *row, const struct report_subject *subject)
 {
-    json_put_string(row, "function", subject->spot->function);
-    json_put_bool(row, "inlined", subject->spot->inlined);
+    json_put_string(row, "function", subject->location->function);
+    json_put_bool(row, "inlined", subject->location->inlined);
 }
 
 static void source_cell(struct grid *grid, const struct report_subject *subject)
 {
     grid_add(grid, STYLE_PLAIN, "%s",
-             subject->spot->is_mark ? "" : or_unknown(subject->spot->source));
+             subject->location->is_mark ? "" : or_unknown(subject->location->source));
 }
 
 static void source_json(struct json_object *row, const struct report_subject *subject)
 {
-    json_put_string(row, "source", subject->spot->source);
+    json_put_string(row, "source", subject->location->source);
 }
 
 static void line_cell(struct grid *grid, const struct report_subject *subject)
 {
-    const struct spot *spot = subject->spot;
-    if (spot->line)
-        grid_add(grid, STYLE_PLAIN, "%s:%u", or_unknown(spot->source), spot->line);
+    const struct location *location = subject->location;
+    if (location->line)
+        grid_add(grid, STYLE_PLAIN, "%s:%u", or_unknown(location->source), location->line);
     else
         source_cell(grid, subject);
 }
@@ -191,14 +191,14 @@ static void line_cell(struct grid *grid, const struct report_subject *subject)
 static void line_json(struct json_object *row, const struct report_subject *subject)
 {
     source_json(row, subject);
-    json_put_uint(row, "line", subject->spot->line);
+    json_put_uint(row, "line", subject->location->line);
 }
 
 static void address_cell(struct grid *grid, const struct report_subject *subject)
 {
-    if (subject->spot->address)
+    if (subject->location->address)
         grid_add(grid, code_style(subject), "%s+0x%" PRIx64,
-                 or_unknown(profile_base_name(subject->file->path)), subject->spot->address);
+                 or_unknown(profile_base_name(subject->file->path)), subject->location->address);
     else
         file_cell(grid, subject);
 }
@@ -206,7 +206,7 @@ static void address_cell(struct grid *grid, const struct report_subject *subject
 static void address_json(struct json_object *row, const struct report_subject *subject)
 {
     file_json(row, subject);
-    json_put_address(row, "address", subject->spot->address);
+    json_put_address(row, "address", subject->location->address);
 }
 
 static const struct report_key all_keys[REPORT_KEY_COUNT] = {

@@ -1,7 +1,7 @@
 /* The sort keys that distinguish a report's rows, and how each is shown. */
 #pragma once
 
-#include "host/analysis/spots.h"
+#include "host/analysis/locations.h"
 #include "host/output/grid.h"
 #include "host/output/json.h"
 #include "host/profile/fields.h"
@@ -17,14 +17,14 @@ enum thread_grain {
 };
 
 struct report_subject {
-    const struct spot *spot;
+    const struct location *location;
     const struct profile_file *file;
     const struct profile_thread *thread;
 };
 
 struct report_key {
     const char *name, *title;
-    unsigned spot_grain, thread_grain;
+    unsigned location_grain, thread_grain;
     void (*add_cell)(struct grid *grid, const struct report_subject *subject);
     void (*put_json)(struct json_object *row, const struct report_subject *subject);
 };

@@ -51,7 +51,7 @@ static void add_columns(const struct report_section *section, struct grid *grid)
 }
 
 static void add_row(const struct report_section *section, struct grid *grid,
-                    const struct spot_sum *row)
+                    const struct location_sum *row)
 {
     const struct report_options *options = section->options;
     bool by_total = leads_with_total(options);
@@ -64,7 +64,7 @@ static void add_row(const struct report_section *section, struct grid *grid,
         (section->event->has_waits ? text_duration(lead.weight) : text_count(lead.samples)).text);
     if (weighs_field(options))
         grid_add(grid, STYLE_PLAIN, "%s", text_count(lead.weight).text);
-    struct report_subject subject = section_subject(section, row->spot, row->group);
+    struct report_subject subject = section_subject(section, row->location, row->group);
     for (size_t i = 0; i < options->keys.count; i++)
         options->keys.items[i]->add_cell(grid, &subject);
 }
@@ -80,7 +80,7 @@ static void add_tree(const struct report_section *section, struct grid *grid)
     AUTO_VECTOR VECTOR(size_t) sizes = {0}; /* of the indent at each depth */
     vector_push(&sizes, 0);
     vector_for_each (node, &section->tree) {
-        add_row(section, grid, &(struct spot_sum){node->spot, 0, node->self, node->total});
+        add_row(section, grid, &(struct location_sum){node->location, 0, node->self, node->total});
         bool forks = !node->first || !node->last;
         sizes.count = node->depth + 1;
         indent.size = sizes.items[node->depth];

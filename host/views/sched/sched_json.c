@@ -52,7 +52,7 @@ static void put_thread(struct json_object *list, const struct sched_analysis *an
         put_latency(json_put_object(object, "latency"), &thread->latency);
 }
 
-static void put_spin(struct json_object *list, const struct spots *spots,
+static void put_spin(struct json_object *list, const struct locations *locations,
                      const struct sched_thread *thread)
 {
     const struct spins *spins = &thread->spins;
@@ -63,18 +63,19 @@ static void put_spin(struct json_object *list, const struct spots *spots,
     json_put_uint(worst, "end_ns", spins->to);
     json_put_uint(worst, "busy_ns", spins->busy);
     json_put_decimal(worst, "percent", percent_of(spins->busy, spins->to - spins->from), 4);
-    const char *function = spin_stack_function(spots, thread);
+    const char *function = spin_stack_function(locations, thread);
     if (!function)
         return;
     json_put_string(object, "function", function);
     json_put_uint(object, "samples", thread->spin_samples);
     struct json_object *stack = json_put_array(object, "stack");
     vector_for_each (frame, &thread->spin_stack) {
-        const struct spot *spot = &spots->all.items[frame->spot];
+        const struct location *location = &locations->all.items[frame->location];
         struct json_object *row = json_put_object(stack, NULL);
-        json_put_string(row, "function", spot->function);
-        json_put_string(row, "file", spot->is_mark ? "" : spot_file(spots, spot)->path);
-        json_put_bool(row, "inlined", spot->inlined);
+        json_put_string(row, "function", location->function);
+        json_put_string(row, "file",
+                        location->is_mark ? "" : location_file(locations, location)->path);
+        json_put_bool(row, "inlined", location->inlined);
         json_put_uint(row, "samples", frame->samples);
     }
 }
@@ -100,7 +101,7 @@ void sched_print_json(const struct sched_analysis *analysis, FILE *out)
     struct json_object *spins = json_put_array(root, "spins");
     AUTO_VECTOR sched_threads spinners = sched_analysis_spinners(analysis);
     vector_for_each (thread, &spinners)
-        put_spin(spins, &analysis->spots, *thread);
+        put_spin(spins, &analysis->locations, *thread);
     struct json_object *notices = json_put_array(root, "notices");
     vector_for_each (notice, &analysis->profile->recording.notices)
         json_put_string(notices, NULL, *notice);

@@ -93,19 +93,20 @@ static void print_runtime(const struct printing *printing)
 
 static void print_spin_stack(const struct printing *printing, const struct sched_thread *thread)
 {
-    const struct spots *spots = &printing->analysis->spots;
-    const char *function = spin_stack_function(spots, thread);
+    const struct locations *locations = &printing->analysis->locations;
+    const char *function = spin_stack_function(locations, thread);
     if (!function)
         return;
     text_print_line(printing->out, "  in %s, by %s sample%s:", function,
                     text_count(thread->spin_samples).text, text_plural(thread->spin_samples));
     for (size_t i = thread->spin_stack.count; i--;) {
         const struct spin_frame *frame = &thread->spin_stack.items[i];
-        const struct spot *spot = &spots->all.items[frame->spot];
-        text_print_line(printing->out, "  %6.1f%%  %s%s%s%s",
-                        percent_of(frame->samples, thread->spin_samples), spot->function,
-                        spot->inlined ? " (inlined)" : "", spot->is_mark ? "" : "  ",
-                        spot->is_mark ? "" : profile_base_name(spot_file(spots, spot)->path));
+        const struct location *location = &locations->all.items[frame->location];
+        text_print_line(
+            printing->out, "  %6.1f%%  %s%s%s%s", percent_of(frame->samples, thread->spin_samples),
+            location->function, location->inlined ? " (inlined)" : "",
+            location->is_mark ? "" : "  ",
+            location->is_mark ? "" : profile_base_name(location_file(locations, location)->path));
     }
 }
 

@@ -17,7 +17,7 @@ void top_browser_deinit(struct top_browser *browser)
         pop_page(browser);
     vector_deinit(&browser->pages);
     top_table_deinit(&browser->table);
-    spots_deinit(&browser->spots);
+    locations_deinit(&browser->locations);
 }
 
 struct top_page *top_browser_page(struct top_browser *browser)
@@ -54,11 +54,11 @@ struct top_query top_browser_query(struct top_browser *browser)
 static void refresh(struct top_browser *browser)
 {
     struct top_table *table = &browser->table;
-    if (!browser->spots.profile)
+    if (!browser->locations.profile)
         return;
     struct top_query query = top_browser_query(browser);
     top_table_deinit(table);
-    top_table_init(table, &browser->spots, &query);
+    top_table_init(table, &browser->locations, &query);
     free((void *)query.chain);
 
     struct top_page *page = top_browser_page(browser);
@@ -74,8 +74,8 @@ static void refresh(struct top_browser *browser)
 
 void top_browser_show(struct top_browser *browser, const struct profile *profile)
 {
-    spots_deinit(&browser->spots);
-    spots_init(&browser->spots, profile, function_grain(browser->no_inline));
+    locations_deinit(&browser->locations);
+    locations_init(&browser->locations, profile, function_grain(browser->no_inline));
     refresh(browser);
 }
 
@@ -166,7 +166,7 @@ static bool move_cursor(struct top_browser *browser, int key)
 
 static void obey(struct top_browser *browser, int key)
 {
-    const struct profile *profile = browser->spots.profile;
+    const struct profile *profile = browser->locations.profile;
     bool in_callees = top_browser_page(browser)->kind == TOP_CALLEES;
     if (key == KEY_ENTER || key == KEY_RIGHT || key == 'l') {
         open_row(browser, in_callees ? TOP_CALLEES : TOP_CALLERS);

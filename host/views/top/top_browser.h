@@ -31,7 +31,7 @@ struct top_browser {
     bool by_total, no_inline; /* may be set at first */
     bool paused;              /* the owner then keeps newer profiles back */
 
-    struct spots spots;
+    struct locations locations;
     struct top_table table;
     VECTOR(struct top_page) pages; /* the last is on the screen */
     uint32_t event;

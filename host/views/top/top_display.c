@@ -61,7 +61,7 @@ static void describe_samples(struct buffer *line, const struct profile_event *ev
 static void put_heading(struct canvas *canvas, const struct top_browser *browser,
                         const struct top_status *status)
 {
-    const struct profile *profile = browser->spots.profile;
+    const struct profile *profile = browser->locations.profile;
     AUTO_BUFFER struct buffer line = {0};
     buffer_printf(&line, "%s%s", status->reconnecting ? "[reconnecting] " : "",
                   browser->paused ? "[frozen] " : "");
@@ -108,7 +108,7 @@ static void put_title(struct canvas *canvas, struct top_browser *browser)
 static const char *why_empty(struct top_browser *browser, const struct top_status *status)
 {
     const struct top_table *table = &browser->table;
-    if (!browser->spots.profile)
+    if (!browser->locations.profile)
         return "Waiting for the first samples and their symbols...";
     if (!table->whole.samples)
         return status->reconnecting ? "No samples: the link to the device is down."
@@ -151,7 +151,7 @@ static void put_keys(struct canvas *canvas, struct top_browser *browser)
     static const char *const opens[] = {"Enter callers", "Enter callers", "Enter callees",
                                         "Enter functions", "Enter functions"};
     const struct top_page *page = top_browser_page(browser);
-    const struct profile *profile = browser->spots.profile;
+    const struct profile *profile = browser->locations.profile;
     const char *const keys[] = {
         "q quit",
         "? help",
@@ -221,8 +221,8 @@ static void print_table(const struct profile_event *event, const struct top_tabl
 void top_display_listing(const struct profile *profile, const struct top_status *status,
                          const struct top_listing *listing, FILE *out)
 {
-    AUTO(spots_deinit) struct spots spots;
-    spots_init(&spots, profile, function_grain(listing->no_inline));
+    AUTO(locations_deinit) struct locations locations;
+    locations_init(&locations, profile, function_grain(listing->no_inline));
     struct json_object *root = NULL, *events = NULL;
     if (listing->json) {
         root = json_object_new_object();
@@ -233,7 +233,7 @@ void top_display_listing(const struct profile *profile, const struct top_status 
     }
     for (uint32_t event = 0; event < profile->events.count; event++) {
         AUTO(top_table_deinit) struct top_table table;
-        top_table_init(&table, &spots,
+        top_table_init(&table, &locations,
                        &(struct top_query){.event = event, .by_total = listing->by_total});
         if (root)
             top_table_put_json(&table, &profile->events.items[event], listing->limit, events);

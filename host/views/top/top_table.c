@@ -12,9 +12,9 @@ struct tally {
     struct top_table *table;
     const struct top_query *query;
     struct top_row *by_item;
-    size_t *counted_in; /* for each spot: the last stack that added to its total, from 1 */
+    size_t *counted_in; /* for each location: the last stack that added to its total, from 1 */
     size_t stack;
-    spot_path path;
+    location_path path;
 };
 
 void top_subject_deinit(struct top_subject *subject)
@@ -29,43 +29,46 @@ static bool lists_tasks(enum top_kind kind)
 }
 
 /* With borrowed strings. */
-static struct top_subject subject_of(const struct spots *spots, enum top_kind kind, uint32_t item)
+static struct top_subject subject_of(const struct locations *locations, enum top_kind kind,
+                                     uint32_t item)
 {
     if (lists_tasks(kind)) {
-        const struct profile_thread *thread = &spots->profile->threads.items[item];
+        const struct profile_thread *thread = &locations->profile->threads.items[item];
         return kind == TOP_THREADS
                    ? (struct top_subject){(char *)thread->name, "", false, thread->tid}
                    : (struct top_subject){(char *)thread->process, "", false, thread->pid};
     }
-    const struct spot *spot = &spots->all.items[item];
-    return (struct top_subject){(char *)spot->function, (char *)spot_file(spots, spot)->path,
-                                spot->inlined, 0};
+    const struct location *location = &locations->all.items[item];
+    return (struct top_subject){(char *)location->function,
+                                (char *)location_file(locations, location)->path, location->inlined,
+                                0};
 }
 
-static bool is_subject(const struct spots *spots, enum top_kind kind, uint32_t item,
+static bool is_subject(const struct locations *locations, enum top_kind kind, uint32_t item,
                        const struct top_subject *wanted)
 {
-    struct top_subject subject = subject_of(spots, kind, item);
+    struct top_subject subject = subject_of(locations, kind, item);
     return subject.id == wanted->id && subject.inlined == wanted->inlined &&
            !strcmp(subject.name, wanted->name) && !strcmp(subject.file, wanted->file);
 }
 
-static void count_spot(struct tally *tally, uint32_t spot, struct amount amount, bool is_self)
+static void count_location(struct tally *tally, uint32_t location, struct amount amount,
+                           bool is_self)
 {
     if (is_self)
-        amount_add(&tally->by_item[spot].self, amount);
-    if (tally->counted_in[spot] != tally->stack)
-        amount_add(&tally->by_item[spot].total, amount);
-    tally->counted_in[spot] = tally->stack;
+        amount_add(&tally->by_item[location].self, amount);
+    if (tally->counted_in[location] != tally->stack)
+        amount_add(&tally->by_item[location].total, amount);
+    tally->counted_in[location] = tally->stack;
 }
 
 /* A function that calls itself directly is one step of a chain. */
-static void drop_repeats(spot_path *path)
+static void drop_repeats(location_path *path)
 {
     size_t kept = 0;
-    vector_for_each (spot, path) {
-        if (!kept || path->items[kept - 1] != *spot)
-            path->items[kept++] = *spot;
+    vector_for_each (location, path) {
+        if (!kept || path->items[kept - 1] != *location)
+            path->items[kept++] = *location;
     }
     path->count = kept;
 }
@@ -74,7 +77,7 @@ static void drop_repeats(spot_path *path)
 static bool count_neighbours(struct tally *tally, struct amount amount)
 {
     const struct top_query *query = tally->query;
-    spot_path *path = &tally->path;
+    location_path *path = &tally->path;
     drop_repeats(path);
     ptrdiff_t step = query->kind == TOP_CALLERS ? 1 : -1, count = path->count;
     bool found = false;
@@ -82,7 +85,7 @@ static bool count_neighbours(struct tally *tally, struct amount amount)
         ptrdiff_t at = start;
         size_t matched = 0;
         for (; matched < query->chain_length && at >= 0 && at < count; at += step, matched++) {
-            if (!is_subject(tally->table->spots, query->kind, path->items[at],
+            if (!is_subject(tally->table->locations, query->kind, path->items[at],
                             query->chain[matched]))
                 break;
         }
@@ -90,7 +93,7 @@ static bool count_neighbours(struct tally *tally, struct amount amount)
             continue;
         found = true;
         if (at >= 0 && at < count)
-            count_spot(tally, path->items[at], amount, (step > 0 ? start : at) == 0);
+            count_location(tally, path->items[at], amount, (step > 0 ? start : at) == 0);
     }
     return found;
 }
@@ -98,9 +101,9 @@ static bool count_neighbours(struct tally *tally, struct amount amount)
 static bool count_stack(struct tally *tally, const struct stack_sum *sum)
 {
     const struct top_query *query = tally->query;
-    const struct spots *spots = tally->table->spots;
-    if ((query->process && !is_subject(spots, TOP_PROCESSES, sum->group, query->process)) ||
-        (query->thread && !is_subject(spots, TOP_THREADS, sum->group, query->thread)))
+    const struct locations *locations = tally->table->locations;
+    if ((query->process && !is_subject(locations, TOP_PROCESSES, sum->group, query->process)) ||
+        (query->thread && !is_subject(locations, TOP_THREADS, sum->group, query->thread)))
         return false;
     if (lists_tasks(query->kind)) {
         amount_add(&tally->by_item[sum->group].self, sum->amount);
@@ -108,12 +111,12 @@ static bool count_stack(struct tally *tally, const struct stack_sum *sum)
         return true;
     }
     tally->stack++;
-    spots_of_stack(spots, sum->stack, query->kind == TOP_CALLERS ? sum->mark : MARK_NONE,
-                   &tally->path);
+    locations_of_stack(locations, sum->stack, query->kind == TOP_CALLERS ? sum->mark : MARK_NONE,
+                       &tally->path);
     if (query->kind != TOP_FUNCTIONS)
         return count_neighbours(tally, sum->amount);
-    vector_for_each (spot, &tally->path)
-        count_spot(tally, *spot, sum->amount, spot == tally->path.items);
+    vector_for_each (location, &tally->path)
+        count_location(tally, *location, sum->amount, location == tally->path.items);
     return true;
 }
 
@@ -142,29 +145,30 @@ static int compare_rows(const void *left, const void *right, void *context)
     int order = total_first ? by_total ?: by_self : by_self ?: by_total;
     if (order || lists_tasks(tally->query->kind))
         return order ?: COMPARE(a->item, b->item);
-    return spots_compare(tally->table->spots, a->item, b->item);
+    return locations_compare(tally->table->locations, a->item, b->item);
 }
 
 static bool is_listed(const struct tally *tally, uint32_t item)
 {
-    struct top_subject subject = subject_of(tally->table->spots, tally->query->kind, item);
+    struct top_subject subject = subject_of(tally->table->locations, tally->query->kind, item);
     const char *search = tally->query->search;
     return tally->by_item[item].total.samples &&
            (!search || strcasestr(subject.name, search) ||
             strcasestr(profile_base_name(subject.file), search));
 }
 
-void top_table_init(struct top_table *table, const struct spots *spots,
+void top_table_init(struct top_table *table, const struct locations *locations,
                     const struct top_query *query)
 {
-    *table = (struct top_table){.spots = spots, .kind = query->kind};
-    size_t items = lists_tasks(query->kind) ? spots->profile->threads.count : spots->all.count;
+    *table = (struct top_table){.locations = locations, .kind = query->kind};
+    size_t items =
+        lists_tasks(query->kind) ? locations->profile->threads.count : locations->all.count;
     AUTO_FREE struct top_row *by_item = must_calloc(items, sizeof(*by_item));
     AUTO_FREE size_t *counted_in = must_calloc(items, sizeof(*counted_in));
-    AUTO_FREE uint32_t *groups = group_threads(spots->profile, query);
+    AUTO_FREE uint32_t *groups = group_threads(locations->profile, query);
     struct tally tally = {table, query, by_item, counted_in, 0, {0}};
-    AUTO_VECTOR stack_sums sums =
-        tally_stacks(spots->profile, &(struct selection){.event = query->event, .groups = groups});
+    AUTO_VECTOR stack_sums sums = tally_stacks(
+        locations->profile, &(struct selection){.event = query->event, .groups = groups});
     vector_for_each (sum, &sums) {
         amount_add(&table->whole, sum->amount);
         table->cut += sum->mark == MARK_TRUNCATED ? sum->amount.samples : 0;
@@ -188,7 +192,8 @@ void top_table_deinit(struct top_table *table)
 
 struct top_subject top_table_subject(const struct top_table *table, size_t row)
 {
-    struct top_subject subject = subject_of(table->spots, table->kind, table->rows.items[row].item);
+    struct top_subject subject =
+        subject_of(table->locations, table->kind, table->rows.items[row].item);
     subject.name = must_strdup(subject.name);
     subject.file = must_strdup(subject.file);
     return subject;
@@ -196,16 +201,17 @@ struct top_subject top_table_subject(const struct top_table *table, size_t row)
 
 bool top_table_row_is(const struct top_table *table, size_t row, const struct top_subject *subject)
 {
-    return is_subject(table->spots, table->kind, table->rows.items[row].item, subject);
+    return is_subject(table->locations, table->kind, table->rows.items[row].item, subject);
 }
 
 static struct report_subject cell_subject(const struct top_table *table, const struct top_row *row)
 {
-    const struct spots *spots = table->spots;
+    const struct locations *locations = table->locations;
     if (lists_tasks(table->kind))
-        return (struct report_subject){.thread = &spots->profile->threads.items[row->item]};
-    const struct spot *spot = &spots->all.items[row->item];
-    return (struct report_subject){.spot = spot, .file = spot_file(spots, spot)};
+        return (struct report_subject){.thread = &locations->profile->threads.items[row->item]};
+    const struct location *location = &locations->all.items[row->item];
+    return (struct report_subject){.location = location,
+                                   .file = location_file(locations, location)};
 }
 
 static void add_amounts(const struct top_table *table, const struct top_row *row, bool narrow,

@@ -28,12 +28,12 @@ struct top_query {
 
 /* Among callers, `self` is the part in which the chain's first function was the leaf. */
 struct top_row {
-    uint32_t item; /* a spot, or a thread */
+    uint32_t item; /* a location, or a thread */
     struct amount self, total;
 };
 
 struct top_table {
-    const struct spots *spots;
+    const struct locations *locations;
     enum top_kind kind;
     VECTOR(struct top_row) rows; /* the heaviest first */
     struct amount whole;         /* of the event */
@@ -42,8 +42,8 @@ struct top_table {
     uint64_t cut; /* samples of the event whose stack does not reach its root */
 };
 
-/* `spots` tells functions apart, and must outlive the table. */
-void top_table_init(struct top_table *table, const struct spots *spots,
+/* `locations` tells functions apart, and must outlive the table. */
+void top_table_init(struct top_table *table, const struct locations *locations,
                     const struct top_query *query);
 void top_table_deinit(struct top_table *table);
 

@@ -154,7 +154,7 @@ TEST(a_spins_stack_ends_in_the_loop_and_not_in_what_it_calls)
     const struct sched_thread *thread = analysis.threads.items;
     assert_int_equal(thread->spin_samples, 9);
     assert_int_equal(thread->spin_stack.count, 3);
-    assert_string_equal(spin_stack_function(&analysis.spots, thread), "poll_loop");
+    assert_string_equal(spin_stack_function(&analysis.locations, thread), "poll_loop");
 }
 
 int main(void)

@@ -247,12 +247,13 @@ TEST(totals_agree_with_counting_each_random_stack_by_hand)
             total[like.thread][name] +=
                 strstr(words, (char[]){' ', 'a' + name, 0}) ? like.period : 0;
     }
-    AUTO(spots_deinit) struct spots spots;
-    spots_init(&spots, &profile, GRAIN_FUNCTION);
-    AUTO_VECTOR spot_sums sums = tally_spots(&spots, &(struct selection){0, (uint32_t[]){0, 1, 2}});
+    AUTO(locations_deinit) struct locations locations;
+    locations_init(&locations, &profile, GRAIN_FUNCTION);
+    AUTO_VECTOR location_sums sums =
+        tally_locations(&locations, &(struct selection){0, (uint32_t[]){0, 1, 2}});
     assert_int_equal(sums.count, THREAD_COUNT * NAME_COUNT);
     vector_for_each (sum, &sums) {
-        size_t name = spots.all.items[sum->spot].function[0] - 'a';
+        size_t name = locations.all.items[sum->location].function[0] - 'a';
         assert_int_equal(sum->self.weight, self[sum->group][name]);
         assert_int_equal(sum->total.weight, total[sum->group][name]);
     }
