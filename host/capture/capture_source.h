@@ -5,7 +5,7 @@
 
 #include "host/capture/capture_reader.h"
 #include "host/capture/source.h"
-#include "shared/stream/stream_decoder.h"
+#include "host/capture/stream_decoder.h"
 #include "shared/wire/protocol.h"
 
 struct capture_source {

@@ -1,6 +1,6 @@
 /* The record stream, into the tasks. Each part is a chunk; an empty one ends a segment. */
+#include "host/capture/stream_decoder.h"
 #include "host/tasks/tasks.h"
-#include "shared/stream/stream_decoder.h"
 #include "tests/fuzz/example.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scene.h"

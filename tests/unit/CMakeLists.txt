@@ -4,7 +4,7 @@ farstack_dependency(cmocka HEADER cmocka.h LIBRARY cmocka PACKAGE libcmocka-dev)
 set(agent/facts_also farstack_host_symbolize) # the names that the host gives to what is gathered
 set(host/base_also farstack_shared_model)
 set(host/output_also farstack_host_profile)
-set(shared/stream_also farstack_shared_perf)
+set(shared/stream_also farstack_shared_perf farstack_host_capture) # the decoder
 
 # Each FOLDER/NAME_test.c is one program, linked with the library of the project's FOLDER. The other
 # sources beside it are its helpers.

@@ -1,6 +1,6 @@
 /* Seeded values go through each writer and its reader, and must come back as they were. */
+#include "host/capture/stream_decoder.h"
 #include "shared/perf/kallsyms.h"
-#include "shared/stream/stream_decoder.h"
 #include "shared/stream/stream_encoder.h"
 #include "shared/wire/jit_fact.h"
 #include "shared/wire/symbols_fact.h"

@@ -1,7 +1,7 @@
 /* Stacks are made of words whose fate is chosen with them, so the expected bytes are known. */
 #include <sys/param.h>
 
-#include "shared/stream/stream_decoder.h"
+#include "host/capture/stream_decoder.h"
 #include "shared/stream/stream_encoder.h"
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "shared/stream/stream_decoder.h"
+#include "host/capture/stream_decoder.h"
 
 #include <sys/param.h>
 
