@@ -4,9 +4,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "shared/base/file.h"
+
+enum { COPY_SIZE = 1 << 20 };
 
 static struct error *write_failure(const char *path, int errnum)
 {
@@ -120,6 +123,23 @@ struct error *capture_writer_publish(struct capture_writer *writer, bool keep_ol
     writer->is_published = true;
     close_at(&writer->earlier);
     return NULL;
+}
+
+struct error *capture_writer_restore(struct capture_writer *writer)
+{
+    struct stat status;
+    if (!writer->is_published || fstat(writer->fd, &status) || status.st_nlink)
+        return NULL;
+    AUTO(capture_writer_deinit) struct capture_writer copy;
+    TRY(capture_writer_init(&copy, writer->path));
+    AUTO_FREE void *bytes = must_malloc(COPY_SIZE);
+    for (size_t size; (size = MIN(writer->size - copy.size, COPY_SIZE)); copy.size += size) {
+        if (!file_read_at(writer->fd, copy.size, bytes, size) ||
+            !file_write_all(copy.fd, bytes, size))
+            return write_failure(writer->path, errno);
+    }
+    TRY(capture_writer_publish(&copy, true));
+    return capture_writer_sync(&copy);
 }
 
 void fd_list_deinit(fd_list *files)

@@ -36,6 +36,9 @@ struct error *capture_writer_add_fact(struct capture_writer *writer, struct mess
 /* Gives the file its name. With `keep_old`, a file of that name becomes NAME.old. */
 struct error *capture_writer_publish(struct capture_writer *writer, bool keep_old);
 
+/* If the published file has since been deleted or replaced, writes it under its name again. */
+struct error *capture_writer_restore(struct capture_writer *writer);
+
 /* Waits until all of it is on the disk, and its name too if it has one. */
 struct error *capture_writer_sync(struct capture_writer *writer);
 

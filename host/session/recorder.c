@@ -15,6 +15,7 @@ static void keep_first_error(struct recorder *recorder, struct error *error)
 
 static void become_done(struct recorder *recorder)
 {
+    keep_first_error(recorder, capture_writer_restore(&recorder->capture));
     recorder->phase = RECORDER_DONE;
     conversation_close(&recorder->session.conversation);
     worker_close(TAKE(recorder->worker));

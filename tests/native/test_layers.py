@@ -1,5 +1,6 @@
 """The build's check of the direction of dependencies, on a project of three folders."""
 
+import re
 import subprocess
 
 import pytest
@@ -77,3 +78,13 @@ def test_a_dependency_that_goes_upward_fails_the_build(project, change, path, te
     status, output = build(project)
     assert status != 0
     assert complaint in output
+
+
+def reached_from(folder):
+    uses = re.search(r"USES([^)]*?)(LINKS|\))", (ROOT / folder / "CMakeLists.txt").read_text())
+    return {folder}.union(*map(reached_from, uses[1].split() if uses else []))
+
+
+def test_resolving_a_file_needs_no_code_for_ssh_adb_or_tls():
+    assert "shared/link" in reached_from("host/session")
+    assert not reached_from("host/resolve") & {"host/device", "shared/link", "shared/signals"}

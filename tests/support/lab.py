@@ -124,6 +124,7 @@ class Proxy:
         self.budgets: list[int] = []  # each connection is cut after so many bytes from the target
         self.cut_before_answer = False  # once: when the target speaks after the host's request
         self.cuts_the_caller = False  # the budgets count bytes to the target instead
+        self.rate = 0  # bytes a second, or 0 for no limit
         self.cuts = 0
         self.passed = 0  # bytes from the target
         self.down = False  # connections are closed at once
@@ -164,7 +165,9 @@ class Proxy:
         from_near = 0
         while not self._closing and not self.down:
             for source in select.select([] if self.silent else [near, far], [], [], 0.02)[0]:
-                data = source.recv(1 << 16)
+                data = source.recv(1 << 12 if self.rate else 1 << 16)
+                if self.rate:
+                    time.sleep(len(data) / self.rate)
                 if not data:
                     return
                 from_near += len(data) if source is near else 0

@@ -9,7 +9,7 @@ import pytest
 
 from support.farstack import BIN
 from support.faults import play_to_host, record_script, start_host
-from support.lab import Process, Server
+from support.lab import Process, Server, phases_of
 from support.scripted_agent import ScriptedAgent, pinned_script, samples_in
 from support.waiting import wait_until
 from support.wire import Peer, pack
@@ -124,3 +124,12 @@ def test_of_recordings_that_start_together_one_gets_the_output(has_earlier, benc
     assert bench.capture().info["labels"] == {"number": str(hosts.index(winner))}
     old = path.with_suffix(".fstk.old")
     assert old.read_text() == "earlier" if has_earlier else not old.exists()
+
+
+@pytest.mark.parametrize("damage", ["rm profile.fstk", "echo other > new && mv new profile.fstk"])
+def test_a_capture_that_loses_its_name_meanwhile_is_written_again(damage, bench, farstack):
+    farstack.run("record", "--", "sh", "-c", "until test -e profile.fstk; do sleep 0.01; done; "
+                 f"{damage}; exec {bench.program} 0.05")
+    assert phases_of(bench.capture().stacks)["third"] and not bench.capture().info["ended_early"]
+    old = farstack.folder / "profile.fstk.old"
+    assert old.read_text() == "other\n" if "other" in damage else not old.exists()
