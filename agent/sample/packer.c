@@ -106,7 +106,7 @@ static void put_mapping(struct packer *packer, const struct event *cause,
                                    .offset = file->kind == MAP_FILE_CODE ? mapping->offset : 0,
                                    .path = file->path,
                                    .identity = file->identity,
-                                   .file = file->needs_hash ? file->number : 0};
+                                   .file = file->is_measurable ? file->number : 0};
     stream_encode_event(&packer->encoder, &event);
     if (packer->encoder.out.size >= CHUNK_SIZE)
         chunker_flush(&packer->chunker, &packer->encoder.out);

@@ -144,7 +144,10 @@ static void sample(struct sampler *sampler)
         follow_cpus(sampler, now);
         recover_from_blindness(sampler);
         ring_set_drain(&events->rings, now, &sampler->sink);
-        packer_tick(&sampler->packer, now);
+        /* A live view cannot name samples that come before the fingerprint of their file. */
+        if (!fact_thread_is_describing(sampler->facts) ||
+            now >= sampler->packer.chunk_start + NS_PER_SECOND)
+            packer_tick(&sampler->packer, now);
         bool is_due = now - last_sweep >= sweep_interval;
         if (is_due || tracker_is_crowded(&sampler->tracker))
             tracker_sweep(&sampler->tracker);

@@ -38,6 +38,7 @@ struct fact_thread {
     pthread_mutex_t lock;
     job_list jobs;
     bool finishing, dropped_jobs;
+    size_t undescribed; /* files that have been posted, and whose facts are yet to be sent */
 };
 
 static void emit(void *context, struct message_writer *fact)
@@ -46,15 +47,26 @@ static void emit(void *context, struct message_writer *fact)
     replay_add(thread->replay, fact, fact_is_bulk(fact) ? PRIORITY_BULK : PRIORITY_SAMPLES);
 }
 
+static void measure_file(struct fact_thread *thread, const struct mapped_file *file)
+{
+    struct measurement found;
+    mapped_files_measure(thread->files, file, &found);
+    MESSAGE_WRITER(fact, MESSAGE_IDENTITY);
+    message_put_uint(&fact, "file", file->number);
+    message_put_identity(&fact, "identity", &found.identity);
+    message_open_array(&fact, "segments");
+    for (size_t i = 0; i < found.segment_count; i++) {
+        message_put_uint(&fact, NULL, found.segments[i].offset);
+        message_put_uint(&fact, NULL, found.segments[i].address);
+        message_put_uint(&fact, NULL, found.segments[i].size);
+    }
+    replay_add(thread->replay, &fact, PRIORITY_SAMPLES);
+}
+
 static void describe_file(struct fact_thread *thread, const struct mapped_file *file)
 {
-    if (file->needs_hash) {
-        struct identity identity = mapped_files_hash(thread->files, file);
-        MESSAGE_WRITER(fact, MESSAGE_IDENTITY);
-        message_put_uint(&fact, "file", file->number);
-        message_put_identity(&fact, "identity", &identity);
-        replay_add(thread->replay, &fact, PRIORITY_SAMPLES);
-    }
+    if (file->is_measurable)
+        measure_file(thread, file);
     if (!file->is_image)
         return;
     struct file_span span;
@@ -103,6 +115,8 @@ static bool run_jobs(struct fact_thread *thread)
     vector_for_each (job, &jobs) {
         run_job(thread, job);
         free(job->text);
+        if (job->file)
+            __atomic_fetch_sub(&thread->undescribed, 1, __ATOMIC_RELEASE);
     }
     return finishing;
 }
@@ -134,6 +148,8 @@ static void *run(void *context)
     if (hongmeng_is_running())
         hongmeng_send_services("/proc", &thread->sink);
     for (bool last = false; !last;) {
+        if (sources[1].revents)
+            eventfd_read(thread->wake_fd, &(eventfd_t){0});
         last = run_jobs(thread);
         bool has_room = !replay_is_full(thread->replay);
         unsigned wait_ms = JIT_POLL_MS;
@@ -168,7 +184,7 @@ struct error *fact_thread_start(struct kernel_watch *kernel, struct mapped_files
     pthread_mutex_init(&thread->lock, NULL);
     thread->jit = jit_watch_create(&thread->sink);
     kernel_watch_poll(kernel, &thread->sink);
-    thread->wake_fd = eventfd(0, EFD_CLOEXEC);
+    thread->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int failure = thread->wake_fd < 0 ? errno : pthread_create(&thread->id, NULL, run, thread);
     if (failure) {
         fact_thread_destroy(thread);
@@ -222,6 +238,14 @@ void fact_thread_post(struct fact_thread *thread, const struct event *event)
 
 void fact_thread_describe_file(struct fact_thread *thread, const struct mapped_file *file)
 {
-    if (file->needs_hash || file->is_image)
-        post(thread, &(struct job){.file = file});
+    if (!file->is_measurable && !file->is_image)
+        return;
+    __atomic_fetch_add(&thread->undescribed, 1, __ATOMIC_RELAXED);
+    post(thread, &(struct job){.file = file});
+    eventfd_write(thread->wake_fd, 1);
+}
+
+bool fact_thread_is_describing(const struct fact_thread *thread)
+{
+    return __atomic_load_n(&thread->undescribed, __ATOMIC_ACQUIRE);
 }

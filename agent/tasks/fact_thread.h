@@ -17,5 +17,8 @@ void fact_thread_finish(struct fact_thread *thread);
 /* Copies a process's fork, exec, exit or new code mapping, or a kernel symbol. It never blocks. */
 void fact_thread_post(struct fact_thread *thread, const struct event *event);
 
-/* Queues the sending of the file's hash or image, if the host needs either. */
+/* Queues the sending of the file's fingerprint or image. */
 void fact_thread_describe_file(struct fact_thread *thread, const struct mapped_file *file);
+
+/* Whether any of that is still to be done. */
+bool fact_thread_is_describing(const struct fact_thread *thread);

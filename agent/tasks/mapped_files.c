@@ -9,6 +9,7 @@
 #include "shared/base/table.h"
 #include "shared/base/vector.h"
 #include "shared/binary/elf_probe.h"
+#include "shared/binary/fingerprint.h"
 #include "shared/binary/zip.h"
 #include "shared/model/openharmony.h"
 
@@ -57,9 +58,10 @@ void mapped_files_destroy(struct mapped_files *files)
     free(files);
 }
 
+/* Leaves out the device number, which differs in each container that shares the file. */
 static uint64_t version_of(const struct stat *status)
 {
-    uint64_t fields[] = {status->st_dev, status->st_ino, status->st_size, status->st_mtim.tv_sec,
+    uint64_t fields[] = {status->st_ino, status->st_size, status->st_mtim.tv_sec,
                          status->st_mtim.tv_nsec};
     return XXH64(fields, sizeof(fields), 0) | 1;
 }
@@ -134,7 +136,7 @@ static struct entry *add_entry(struct mapped_files *files, const struct map_even
         .path = probe->member ? must_format("%s!/%s", path, probe->member) : must_strdup(path),
         .identity = probe->identity,
         .start = probe->span.start,
-        .needs_hash = probe->is_elf && !probe->identity.kind,
+        .is_measurable = probe->is_elf && !is_vdso(map),
         .is_image = probe->is_elf && is_vdso(map),
     };
     return entry;
@@ -157,12 +159,32 @@ static void hold(struct mapped_files *files, struct entry *entry, struct probe *
         table_put_pointer(&files->by_identity, identity_key(&entry->file.identity), entry);
 }
 
-/* Tells files apart by their path, and by their identity or else the version of their inode. */
-static uint64_t key_of(const char *path, const struct probe *probe)
+static uint64_t key_of(const char *path, const struct identity *identity, uint64_t version,
+                       uint64_t start)
 {
-    uint64_t fields[] = {probe->identity.kind ? identity_key(&probe->identity) : probe->version,
-                         probe->span.start, probe->is_elf && !probe->identity.kind};
+    uint64_t fields[] = {identity_key(identity), version, start};
     return XXH64(path, strlen(path), XXH64(fields, sizeof(fields), 0));
+}
+
+/*
+ * Saves opening a file each time it is mapped. The kernel gives either a build ID or an inode, and
+ * a rebuilt file may have the old build ID, so the file at the path has to be the one that is held.
+ */
+static struct entry *find_held(const struct mapped_files *files, const struct event *mapping,
+                               const char *path)
+{
+    const struct identity *label = &mapping->map.identity;
+    struct stat status;
+    uint64_t version = 0;
+    if (label->kind && !is_vdso(&mapping->map)) {
+        AUTO_FREE char *in_its_root =
+            must_format("/proc/%u/root%s", mapping->pid, mapping->map.path);
+        if (stat(in_its_root, &status) && stat(mapping->map.path, &status))
+            return NULL;
+        version = version_of(&status);
+    }
+    struct entry *entry = table_get_pointer(&files->by_key, key_of(path, label, version, 0));
+    return entry && entry->span.fd >= 0 ? entry : NULL;
 }
 
 struct mapped_file *mapped_files_add(struct mapped_files *files, const struct event *mapping,
@@ -173,11 +195,11 @@ struct mapped_file *mapped_files_add(struct mapped_files *files, const struct ev
     AUTO(probe_deinit) struct probe probe = {.span.fd = -1, .identity = map->identity};
 
     /* Only this thread changes `by_key` and the descriptors, so it reads them without the lock. */
-    struct entry *entry = table_get_pointer(&files->by_key, key_of(path, &probe));
-    if (!entry || entry->span.fd < 0)
+    struct entry *entry = find_held(files, mapping, path);
+    if (!entry)
         probe_file(mapping, &probe);
-    uint64_t key = key_of(path, &probe);
-    entry = table_get_pointer(&files->by_key, key);
+    uint64_t key = key_of(path, &probe.identity, probe.version, probe.span.start);
+    entry = entry ?: table_get_pointer(&files->by_key, key);
     *is_new = !entry && files->entries.count < MAX_FILES;
     if (!entry && !*is_new)
         return &files->overflow;
@@ -186,6 +208,9 @@ struct mapped_file *mapped_files_add(struct mapped_files *files, const struct ev
     if (!entry) {
         entry = add_entry(files, map, path, &probe);
         table_put_pointer(&files->by_key, key, entry);
+        /* Once the file is gone, a mapping with its path and build ID is taken to be of it. */
+        if (probe.identity.kind && !probe.span.start)
+            table_put_pointer(&files->by_key, key_of(path, &probe.identity, 0, 0), entry);
     }
     entry->pid = mapping->pid;
     hold(files, entry, &probe);
@@ -221,26 +246,47 @@ struct error *mapped_files_open(struct mapped_files *files, const struct mapped_
     return span->fd < 0 ? error_create("it has been deleted or replaced") : NULL;
 }
 
-struct identity mapped_files_hash(struct mapped_files *files, const struct mapped_file *file)
+static void list_segments(const struct elf_reader *reader, struct measurement *out)
 {
+    Elf64_Phdr header;
+    for (unsigned i = 0; elf_reader_segment(reader, i, &header); i++) {
+        if (header.p_type != PT_LOAD)
+            continue;
+        if (out->segment_count == IDENTITY_MAX_SEGMENTS) {
+            out->segment_count = 0;
+            return;
+        }
+        out->segments[out->segment_count++] =
+            (struct file_segment){header.p_offset, header.p_vaddr, header.p_filesz};
+    }
+}
+
+void mapped_files_measure(struct mapped_files *files, const struct mapped_file *file,
+                          struct measurement *out)
+{
+    *out = (struct measurement){.identity = file->identity};
     struct file_span span;
     AUTO_ERROR struct error *error = mapped_files_open(files, file, &span);
-    if (error)
-        return (struct identity){0};
-    struct identity identity = elf_probe_code_hash(&span);
+    AUTO_CLOSE int fd = span.fd;
+    struct elf_reader reader;
+    if (error || !elf_reader_over_span(&reader, &span))
+        return;
+    struct identity identity = file->identity.kind ? file->identity : elf_probe_hash_code(&reader);
+    identity.fingerprint = fingerprint_take(&reader);
+
     /* A held file can still be rewritten in place. */
     struct stat status;
-    bool readable = !fstat(span.fd, &status);
-    close(span.fd);
-
+    if (!identity.kind || fstat(fd, &status))
+        return;
     pthread_mutex_lock(&files->lock);
-    uint64_t version = ((const struct entry *)file)->version;
-    if (!readable || (version && version != version_of(&status)))
-        identity = (struct identity){0};
-    if (identity.kind)
+    bool is_unchanged = ((const struct entry *)file)->version == version_of(&status);
+    if (is_unchanged)
         table_put_pointer(&files->by_identity, identity_key(&identity), file);
     pthread_mutex_unlock(&files->lock);
-    return identity;
+    if (is_unchanged) {
+        out->identity = identity;
+        list_segments(&reader, out);
+    }
 }
 
 const struct mapped_file *mapped_files_find(struct mapped_files *files,

@@ -15,7 +15,7 @@ struct mapped_file {
     char *path;               /* "archive!/member" for a file inside a zip */
     struct identity identity; /* its build ID, if it has one */
     uint64_t start;           /* where it begins in the archive */
-    bool needs_hash;          /* it is ELF without a build ID */
+    bool is_measurable;       /* it is an ELF file that the agent could open */
     bool is_image;            /* the vDSO, which the host cannot get elsewhere */
 };
 
@@ -32,9 +32,16 @@ struct mapped_file *mapped_files_add(struct mapped_files *files, const struct ev
 struct error *mapped_files_open(struct mapped_files *files, const struct mapped_file *file,
                                 struct file_span *span);
 
-/* Reads all of the code of a file that needs a hash, and remembers the result. */
-struct identity mapped_files_hash(struct mapped_files *files, const struct mapped_file *file);
+struct measurement {
+    struct identity identity; /* only the build ID, if the file has changed since it was mapped */
+    struct file_segment segments[IDENTITY_MAX_SEGMENTS];
+    size_t segment_count; /* 0 if there are more */
+};
 
-/* NULL if no profiled program has mapped it. */
+/* Takes the file's fingerprint. Without a build ID it also reads all of the code, for a hash. */
+void mapped_files_measure(struct mapped_files *files, const struct mapped_file *file,
+                          struct measurement *out);
+
+/* NULL if no profiled program has mapped it. A label alone finds the latest file with it. */
 const struct mapped_file *mapped_files_find(struct mapped_files *files,
                                             const struct identity *identity);

@@ -41,7 +41,7 @@ static void note_file(struct diff_names *names, const struct profile_file *file,
     record->on_side[side] = true;
     record->has_lines[side] |= has_lines;
     record->builds_differ |= file->identity.kind == IDENTITY_NONE ||
-                             !identity_equal(&file->identity, &record->first->identity);
+                             !identity_same_code(&file->identity, &record->first->identity);
     /* A JIT's names cover a different part of its code in every run. */
     if (file->symbols == record->first->symbols || profile_file_is_runtime(file) ||
         record->symbols_differ)

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "host/base/environment.h"
 #include "shared/base/file.h"
 
 static bool is_to_be_ignored(int number, enum process_kind kind)
@@ -43,7 +44,7 @@ static _Noreturn void run_child(const struct process_options *options, int repor
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    execvp(options->arguments[0], options->arguments);
+    execvpe(options->arguments[0], options->arguments, environment_for_children());
     file_write_all(report, &(int){errno}, sizeof(int));
     _exit(EXIT_FAILURE);
 }

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "host/objects/candidate.h"
-#include "host/objects/search.h"
 #include "host/objects/sysroot.h"
 #include "shared/binary/elf_probe.h"
 #include "shared/binary/zip.h"
@@ -21,31 +20,31 @@ static void add_under(string_list *places, const char *root, const char *path)
  * also shows that the recording's maker had the file. The kernel spells a path in one way, and
  * other spellings would each be one more guess.
  */
-static bool is_own_file(const struct object_store *store, const char *path, uint64_t inode)
+static bool is_own_file(const struct search_scope *scope, const char *path, uint64_t inode)
 {
     struct stat status;
-    if (!store->origin.may_be_here || stat(path, &status) || !inode || status.st_ino != inode)
+    if (!scope->origin.may_be_here || stat(path, &status) || !inode || status.st_ino != inode)
         return false;
     AUTO_FREE char *real = realpath(path, NULL);
     return real && !strcmp(real, path);
 }
 
-static void list_by_path(const struct object_store *store, const char *path, uint64_t inode,
+static void list_by_path(const struct search_scope *scope, const char *path, uint64_t inode,
                          string_list *places)
 {
-    for (size_t i = 0; i < store->search.symbol_count; i++)
-        add_under(places, store->search.symbols[i], path);
-    add_under(places, store->search.sysroot, path);
+    for (size_t i = 0; i < scope->search.symbol_count; i++)
+        add_under(places, scope->search.symbols[i], path);
+    add_under(places, scope->search.sysroot, path);
     AUTO_FREE char *other = sysroot_usr_twin(path);
-    add_under(places, store->search.sysroot, other);
-    if (is_own_file(store, path, inode))
+    add_under(places, scope->search.sysroot, other);
+    if (is_own_file(scope, path, inode))
         vector_push(places, must_strdup(path));
 }
 
-static void list_by_name(struct object_store *store, const char *path, string_list *places)
+static void list_by_name(struct search_scope *scope, const char *path, string_list *places)
 {
-    for (size_t i = 0; i < store->search.symbol_count; i++) {
-        for (const struct tree_file *file = file_tree_by_name(search_symbol_tree(store, i), path);
+    for (size_t i = 0; i < scope->search.symbol_count; i++) {
+        for (const struct tree_file *file = file_tree_by_name(search_scope_tree(scope, i), path);
              file; file = file->next_by_name) {
             if (!strcmp(basename(file->path), basename(path)))
                 vector_push(places, must_strdup(file->path));
@@ -54,7 +53,7 @@ static void list_by_name(struct object_store *store, const char *path, string_li
 }
 
 struct choice {
-    const struct object *object;
+    const struct file_set *set;
     const char *member, *place; /* being looked at */
     unsigned fit;
     struct identity identity;
@@ -69,14 +68,14 @@ static void choice_deinit(struct choice *choice)
 }
 
 /* 0 if the mapping cannot be of this file. Below 4 GiB, a 64-bit library is the exception. */
-static unsigned fit_of(const struct object *object, const struct elf_file *file)
+static unsigned fit_of(const struct file_set *set, const struct elf_file *file)
 {
-    enum arch kernel = object->store->origin.arch;
+    enum arch kernel = set->scope->origin.arch;
     bool is_narrow = arch_word_size(file->arch) == sizeof(uint32_t);
-    if (!(file->contents & CONTENT_CODE) || (is_narrow && !object->hint.is_low) ||
+    if (!(file->contents & CONTENT_CODE) || (is_narrow && !set->hint.is_low) ||
         (kernel && file->arch != kernel && file->arch != object_narrow_arch(kernel)))
         return 0;
-    return 1 + (is_narrow || !object->hint.is_low || file->header.e_type == ET_EXEC);
+    return 1 + (is_narrow || !set->hint.is_low || file->header.e_type == ET_EXEC);
 }
 
 static void consider(void *context, const char *member, const struct file_span *span)
@@ -86,7 +85,7 @@ static void consider(void *context, const char *member, const struct file_span *
     AUTO_ERROR struct error *error = NULL;
     if (strcmp(member ?: "", choice->member ?: "") != 0 || (error = elf_file_map(span, &file)))
         return;
-    unsigned fit = fit_of(choice->object, file);
+    unsigned fit = fit_of(choice->set, file);
     if (!fit || fit < choice->fit)
         return;
     struct identity identity = file->build_id.kind ? file->build_id : elf_file_code_hash(file);
@@ -107,9 +106,9 @@ static void consider_places(struct choice *choice, const char *path, const char 
 {
     AUTO(string_list_deinit) string_list places = {0};
     if (by_name)
-        list_by_name(choice->object->store, path, &places);
+        list_by_name(choice->set->scope, path, &places);
     else
-        list_by_path(choice->object->store, path, choice->object->hint.inode, &places);
+        list_by_path(choice->set->scope, path, choice->set->hint.inode, &places);
     choice->member = member;
     vector_for_each (place, &places) {
         choice->place = *place;
@@ -118,33 +117,32 @@ static void consider_places(struct choice *choice, const char *path, const char 
     }
 }
 
-void by_path_match(struct object *object)
+void by_path_match(struct file_set *set)
 {
-    const char *separator = strstr(object->path, "!/"), *member = separator ? separator + 2 : NULL;
-    AUTO_FREE char *archive =
-        separator ? must_strndup(object->path, separator - object->path) : NULL;
-    AUTO(choice_deinit) struct choice choice = {.object = object};
-    consider_places(&choice, object->path, NULL, false);
+    const char *separator = strstr(set->path, "!/"), *member = separator ? separator + 2 : NULL;
+    AUTO_FREE char *archive = separator ? must_strndup(set->path, separator - set->path) : NULL;
+    AUTO(choice_deinit) struct choice choice = {.set = set};
+    consider_places(&choice, set->path, NULL, false);
     if (archive)
         consider_places(&choice, archive, member, false);
     if (!choice.best)
-        consider_places(&choice, object->path, NULL, true);
+        consider_places(&choice, set->path, NULL, true);
     if (!choice.best && archive)
         consider_places(&choice, archive, member, true);
 
     if (choice.rival) {
-        object_log(object, choice.best, "refused: %s has that name too, and differs", choice.rival);
-        object_store_warn(object->store, object->path,
+        file_set_log(set, choice.best, "refused: %s has that name too, and differs", choice.rival);
+        search_scope_warn(set->scope, set->path,
                           "cannot tell which of %s and %s is %s: the recording has no build ID for "
                           "it; give --symbols only the right one",
-                          choice.best, choice.rival, object->path);
+                          choice.best, choice.rival, set->path);
     } else if (choice.identity.kind) {
-        object->identity = choice.identity;
-        object->unverified = true;
-        candidate_offer_path(object, choice.best, choice.best_member);
+        set->identity = choice.identity;
+        set->unverified = true;
+        candidate_offer_path(set, choice.best, choice.best_member);
     } else {
-        object_log(object, object->path,
-                   "not found by path or name, and its identity was not recorded");
+        file_set_log(set, set->path,
+                     "not found by path or name, and its identity was not recorded");
     }
 }
 
@@ -163,13 +161,13 @@ static char *member_at(const char *place, uint64_t *offset)
     return found ? must_strdup(member.name) : NULL;
 }
 
-char *object_store_find_member(struct object_store *store, const char *archive,
-                               const struct map_hint *hint, uint64_t *offset)
+char *by_path_find_member(struct search_scope *scope, const char *archive,
+                          const struct map_hint *hint, uint64_t *offset)
 {
     AUTO(string_list_deinit) string_list places = {0};
-    list_by_path(store, archive, hint->inode, &places);
+    list_by_path(scope, archive, hint->inode, &places);
     if (!places.count)
-        list_by_name(store, archive, &places);
+        list_by_name(scope, archive, &places);
     AUTO_FREE char *member = places.count ? member_at(places.items[0], offset) : NULL;
     return member ? must_format("%s!/%s", archive, member) : NULL;
 }

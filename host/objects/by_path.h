@@ -4,6 +4,10 @@
  */
 #pragma once
 
-#include "host/objects/object_private.h"
+#include "host/objects/file_set.h"
 
-void by_path_match(struct object *object);
+void by_path_match(struct file_set *set);
+
+/* As object_store_find_member(). */
+char *by_path_find_member(struct search_scope *scope, const char *archive,
+                          const struct map_hint *hint, uint64_t *offset);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -12,7 +13,6 @@
 /* An attempt fails if the entry is pruned just then. */
 enum { KEY_MAX_LENGTH = 128, MAX_ATTEMPTS = 100 };
 
-#define BLOB_NAME "data"
 #define WRITE_REMEDY "set XDG_CACHE_HOME to a writable folder"
 
 char *cache_root(void)
@@ -88,9 +88,50 @@ struct error *cache_write_file(const char *kind, const char *key, const char *na
         file_is_full(failure) ? "make room with `farstack symbols prune`, or " : "");
 }
 
+bool cache_link_file(const char *kind, const char *key, const char *name, const char *path)
+{
+    AUTO_FREE char *folder = cache_entry_path(kind, key);
+    AUTO_FREE char *target = must_format("%s/%s", folder ?: "", name);
+    /* A file that is there already has just been found wanting. */
+    return folder && make_folders(folder) &&
+           (!strcmp(path, target) || ((!unlink(target) || errno == ENOENT) && !link(path, target)));
+}
+
+bool cache_partial_open(struct cache_partial *partial, const char *key)
+{
+    *partial = (struct cache_partial){.fd = -1};
+    AUTO_FREE char *folder = cache_entry_path("partial", key);
+    if (!folder || !make_folders(folder))
+        return false;
+    AUTO_FREE char *path = must_format("%s/" CACHE_BLOB_NAME, folder);
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct stat opened, named;
+    /* Whoever held the lock may have finished, and linked the file into an entry. */
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) || fstat(fd, &opened) || stat(path, &named) ||
+        !file_is_same(&opened, &named))
+        return false;
+    if (opened.st_nlink > 1) {
+        unlink(path);
+        return false;
+    }
+    *partial = (struct cache_partial){.fd = take_fd(&fd), .path = TAKE(path)};
+    return true;
+}
+
+void cache_partial_deinit(struct cache_partial *partial)
+{
+    if (partial->path && (!partial->keep || lseek(partial->fd, 0, SEEK_END) <= 0)) {
+        unlink(partial->path);
+        *strrchr(partial->path, '/') = 0;
+        rmdir(partial->path);
+    }
+    close_at(&partial->fd);
+    free(TAKE(partial->path));
+}
+
 struct error *cache_write_blob(const char *kind, const char *key, const void *bytes, size_t size)
 {
-    return cache_write_file(kind, key, BLOB_NAME, bytes, size);
+    return cache_write_file(kind, key, CACHE_BLOB_NAME, bytes, size);
 }
 
 bool cache_read_blob(const char *kind, const char *key, size_t limit, struct buffer *out)
@@ -98,7 +139,7 @@ bool cache_read_blob(const char *kind, const char *key, size_t limit, struct buf
     AUTO_FREE char *folder = cache_entry_path(kind, key);
     if (!folder)
         return false;
-    AUTO_FREE char *path = must_format("%s/" BLOB_NAME, folder);
+    AUTO_FREE char *path = must_format("%s/" CACHE_BLOB_NAME, folder);
     size_t size_before = out->size;
     AUTO_ERROR struct error *error = file_read(path, limit, out);
     if (error)

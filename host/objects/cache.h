@@ -23,5 +23,21 @@ char *cache_entry_path(const char *kind, const char *key);
 struct error *cache_write_file(const char *kind, const char *key, const char *name,
                                const void *bytes, size_t size);
 
+/* The same with a hard link to the file at `path`. False if that cannot be made. */
+bool cache_link_file(const char *kind, const char *key, const char *name, const char *path);
+
+#define CACHE_BLOB_NAME "data"
+
+/* A download under way, which a later run can take up. */
+struct cache_partial {
+    int fd;
+    char *path;
+    bool keep; /* set by its user, if what it holds is worth keeping */
+};
+
+/* False if the cache cannot be written, or another job has that key open. Deinit it in any case. */
+bool cache_partial_open(struct cache_partial *partial, const char *key);
+void cache_partial_deinit(struct cache_partial *partial);
+
 /* Records a use, so that pruning takes the entry last. */
 void cache_touch(const char *entry_path);

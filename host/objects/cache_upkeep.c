@@ -5,10 +5,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "host/base/quantity.h"
 #include "host/objects/cache.h"
 #include "host/objects/cached_files.h"
 #include "host/objects/file_tree.h"
-#include "host/objects/search.h"
 #include "host/objects/split_dwarf.h"
 
 struct addition {
@@ -37,7 +37,7 @@ static bool key_for(const struct elf_file *file, struct cached_key *key)
     return hash.kind || (file->contents & (CONTENT_SYMBOLS | CONTENT_DWARF));
 }
 
-static void add_file(struct addition *addition, const char *name, const struct elf_file *file,
+static void add_file(struct addition *addition, const char *name, struct elf_file *file,
                      struct error *failure)
 {
     AUTO_ERROR struct error *error = failure ?: elf_file_check_sections(file);
@@ -79,9 +79,10 @@ struct error *cache_add(const char *path, const struct warning_sink *warnings,
         return error_remedy(error_errno(errno, "cannot read %s", path), "check the path");
     AUTO(file_tree_deinit) struct file_tree tree = {0};
     file_tree_add(&tree, root);
+    file_tree_walk(&tree);
     vector_for_each (file, &tree.files) {
         struct addition addition = {file->path, warnings, counts, NULL};
-        if (search_is_module_name(file->path))
+        if (file_tree_is_module_name(file->path))
             add_module(&addition);
         else
             file_tree_visit_elf(file->path, add_span, &addition);
@@ -108,13 +109,23 @@ static const char *next_of_type(DIR *folder, mode_t type, struct stat *status)
     return NULL;
 }
 
+static bool is_download(const char *name)
+{
+    return strstr(name, CACHED_DOWNLOAD_MARK) || !strcmp(name, CACHE_BLOB_NAME);
+}
+
 static void describe_files(const char *path, struct cache_entry *entry)
 {
     entry->name = file_read_line("%s/" CACHED_NAME_FILE, path) ?: must_strdup("");
     AUTO(close_folder) DIR *folder = opendir(path);
+    AUTO(table_deinit) struct table inodes = {0};
     struct stat status;
     for (const char *name; (name = next_of_type(folder, S_IFREG, &status));) {
-        entry->size += strcmp(name, CACHED_NAME_FILE) != 0 ? status.st_size : 0;
+        /* Devices that have the same file share one inode. */
+        bool counts = strcmp(name, CACHED_NAME_FILE) != 0 && !table_get(&inodes, status.st_ino);
+        table_put(&inodes, status.st_ino, true);
+        entry->size += counts ? status.st_size : 0;
+        entry->download_size += counts && is_download(name) ? status.st_size : 0;
         entry->has_code |= strstr(name, "code") != NULL;
         entry->has_symbols |= strstr(name, "symbols") != NULL;
         entry->has_dwarf |= strstr(name, "dwarf") != NULL;
@@ -127,8 +138,10 @@ static void list_kind(const char *root, const char *kind, cache_entries *out)
     AUTO(close_folder) DIR *folder = opendir(path);
     struct stat status;
     for (const char *key; (key = next_of_type(folder, S_IFDIR, &status));) {
-        struct cache_entry entry = {
-            .kind = must_strdup(kind), .key = must_strdup(key), .last_used = status.st_mtime};
+        struct cache_entry entry = {.kind = must_strdup(kind),
+                                    .key = must_strdup(key),
+                                    .last_used = status.st_mtime,
+                                    .last_used_ns = status.st_mtim.tv_nsec};
         AUTO_FREE char *entry_path = must_format("%s/%s", path, key);
         describe_files(entry_path, &entry);
         vector_push(out, entry);
@@ -138,7 +151,7 @@ static void list_kind(const char *root, const char *kind, cache_entries *out)
 static int latest_first(const void *left, const void *right)
 {
     const struct cache_entry *a = left, *b = right;
-    return COMPARE(b->last_used, a->last_used) ?: strcmp(a->name, b->name) ?: strcmp(a->key, b->key);
+    return COMPARE(b->last_used, a->last_used) ?: COMPARE(b->last_used_ns, a->last_used_ns) ?: strcmp(a->name, b->name) ?: strcmp(a->key, b->key);
 }
 
 struct error *cache_list(cache_entries *out)
@@ -166,14 +179,15 @@ void cache_entries_deinit(cache_entries *entries)
 }
 
 /* Another process may be pruning too, or writing a new file into the entry. */
-static struct error *remove_entry(const struct cache_entry *entry)
+static struct error *remove_entry(const struct cache_entry *entry, bool only_downloads)
 {
     AUTO_FREE char *root = cache_root();
     AUTO_FREE char *path = must_format("%s/%s/%s", root, entry->kind, entry->key);
     AUTO(close_folder) DIR *folder = opendir(path);
     struct stat status;
     for (const char *name; (name = next_of_type(folder, S_IFREG, &status));) {
-        if (unlinkat(dirfd(folder), name, 0) != 0 && errno != ENOENT)
+        if ((!only_downloads || is_download(name)) && unlinkat(dirfd(folder), name, 0) != 0 &&
+            errno != ENOENT)
             return error_remedy(error_errno(errno, "cannot remove %s/%s", path, name),
                                 "check the folder's permissions");
     }
@@ -193,9 +207,28 @@ struct error *cache_prune(time_t cutoff, uint64_t max_size, struct cache_removal
             counts->kept_size += entry->size;
             continue;
         }
-        TRY(remove_entry(entry));
+        TRY(remove_entry(entry, false));
         counts->removed++;
         counts->removed_size += entry->size;
+    }
+    return NULL;
+}
+
+struct error *cache_enforce_quota(void)
+{
+    uint64_t quota = UINT64_C(5) << 30, total = 0;
+    const char *setting = getenv("FARSTACK_CACHE_QUOTA") ?: "";
+    if (*setting && !quantity_parse_size(setting, &quota))
+        return error_create("FARSTACK_CACHE_QUOTA is \"%s\", which is not a size; set it to one "
+                            "such as 20G",
+                            setting);
+    AUTO(cache_entries_deinit) cache_entries entries = {0};
+    TRY(cache_list(&entries));
+    vector_for_each (entry, &entries) {
+        bool is_latest = !total;
+        total += entry->download_size;
+        if (total > quota && entry->download_size && !is_latest)
+            TRY(remove_entry(entry, entry->download_size < entry->size));
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* Filling, listing and pruning the cache, for `farstack symbols`. */
+/* Filling, listing and pruning the cache, for `farstack symbols` and for the quota. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,7 +25,9 @@ struct cache_entry {
     char *name; /* the path that its files were first known by, or "" */
     bool has_code, has_symbols, has_dwarf;
     uint64_t size;
+    uint64_t download_size; /* the part that the user did not add */
     time_t last_used;
+    long last_used_ns; /* within that second */
 };
 
 typedef VECTOR(struct cache_entry) cache_entries;
@@ -41,3 +43,9 @@ struct cache_removals {
 
 /* Removes what was not used after `cutoff`, then the least recently used down to `max_size`. */
 struct error *cache_prune(time_t cutoff, uint64_t max_size, struct cache_removals *counts);
+
+/*
+ * Removes downloads, the least recently used first but never the latest, until they fit into
+ * $FARSTACK_CACHE_QUOTA or else 5 GiB. What the user has added stays, and does not count.
+ */
+struct error *cache_enforce_quota(void);

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "host/objects/cached_files.h"
+#include "host/objects/build_match.h"
 #include "host/objects/decompress.h"
 #include "host/objects/relocatable.h"
 #include "shared/binary/zip.h"
@@ -14,16 +14,16 @@ const char *candidate_identity_name(const struct identity *identity)
     return identity->kind == IDENTITY_CODE_HASH ? "code hash" : "build ID";
 }
 
-void candidate_report_damage(struct object *object, const char *place, struct error *cause)
+void candidate_report_damage(struct file_set *set, const char *place, struct error *cause)
 {
-    object_log(object, place, "refused: %s", cause->message);
-    object_store_warn(object->store, strcmp(place, PLACE_DEVICE) != 0 ? place : object->path,
-                      "cannot use %s for %s: %s; replace it with a good copy", place, object->path,
+    file_set_log(set, place, "refused: %s", cause->message);
+    search_scope_warn(set->scope, strcmp(place, PLACE_DEVICE) != 0 ? place : set->path,
+                      "cannot use %s for %s: %s; replace it with a good copy", place, set->path,
                       cause->message);
     error_destroy(cause);
 }
 
-static void log_use(struct object *object, const char *place, unsigned gain)
+static void log_use(struct file_set *set, const char *place, unsigned gain)
 {
     static const struct {
         unsigned contents;
@@ -41,102 +41,110 @@ static void log_use(struct object *object, const char *place, unsigned gain)
         gain &= ~uses[i].contents;
         buffer_printf(&text, "%s%s", !text.size ? "" : gain ? ", " : " and ", uses[i].word);
     }
-    object_log(object, place, "used for %s", text.size ? buffer_string(&text) : "names");
+    file_set_log(set, place, "used for %s", text.size ? buffer_string(&text) : "names");
 }
 
 /* What the file has that the object lacks. */
-static unsigned gain_from(const struct object *object, const struct elf_file *file)
+static unsigned gain_from(const struct file_set *set, const struct elf_file *file)
 {
-    unsigned gain = file->contents & ~object_contents(object) & ~CONTENT_SPLIT_DWARF;
+    unsigned gain = file->contents & ~file_set_contents(set) & ~CONTENT_SPLIT_DWARF;
     size_t most = 0;
-    vector_for_each (held, &object->files) {
-        if ((*held)->file->symbol_count > most)
-            most = (*held)->file->symbol_count;
+    vector_for_each (held, &set->files) {
+        if (held->parsed->file->symbol_count > most)
+            most = held->parsed->file->symbol_count;
     }
     return file->symbol_count > most ? gain | (file->contents & CONTENT_SYMBOLS) : gain;
 }
 
-static void set_code(struct object *object, struct elf_file *file)
+static void hold(struct file_set *set, const char *place, struct held_file held)
 {
-    object->code = file;
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
-        if (segment.p_type == PT_LOAD && segment.p_offset <= file->size &&
-            segment.p_filesz <= file->size - segment.p_offset)
-            vector_push(&object->segments, segment);
-    }
+    held.place = string_pool_keep(&set->scope->strings, place);
+    vector_push(&set->files, held);
 }
 
-static void hold(struct object *object, const char *place, struct elf_file *file, unsigned contents)
+static void give_back(const struct file_set *set, struct parsed_file *parsed)
 {
-    struct object_file *held = must_malloc(sizeof(*held));
-    *held = (struct object_file){.file = file,
-                                 .place = string_pool_keep(&object->store->strings, place),
-                                 .contents = contents};
-    vector_push(&object->files, held);
+    file_pool_give_back(set->scope->pool->files, parsed);
 }
 
-static struct error *hold_minidebug(struct object *object, const char *place,
-                                    const struct elf_file *file)
+static struct error *unpack(const void *bytes, size_t size, struct parsed_file **out)
 {
-    struct elf_section section;
-    if (!elf_file_find_section(file, ".gnu_debugdata", &section) || !section.bytes)
-        return NULL;
     AUTO_BUFFER struct buffer image = {0};
-    struct elf_file *inner = NULL;
-    TRY(decompress(section.bytes, section.header.sh_size, &image));
-    TRY(elf_file_adopt(&image, &inner));
-    /* Its symbol table is partial, and must not end the search for a full one. */
-    hold(object, place, inner, CONTENT_MINIDEBUG | (inner->contents & CONTENT_DEBUG_FRAME));
+    struct elf_file *file = NULL;
+    if (size >= SELFMAG && !memcmp(bytes, ELFMAG, SELFMAG))
+        buffer_put(&image, bytes, size);
+    else
+        TRY(decompress(bytes, size, &image));
+    TRY(elf_file_adopt(&image, &file));
+    *out = parsed_file_adopt(file);
     return NULL;
 }
 
-void candidate_accept(struct object *object, const char *place, struct elf_file *file)
+static struct error *hold_minidebug(struct file_set *set, const char *place,
+                                    struct parsed_file *outer)
 {
+    struct elf_section section;
+    if (!elf_file_find_section(outer->file, ".gnu_debugdata", &section) || !section.bytes)
+        return NULL;
+    if (!outer->minidebug)
+        TRY(unpack(section.bytes, section.header.sh_size, &outer->minidebug));
+    /* Its symbol table is partial, and must not end the search for a full one. */
+    unsigned contents =
+        CONTENT_MINIDEBUG | (outer->minidebug->file->contents & CONTENT_DEBUG_FRAME);
+    hold(set, place,
+         (struct held_file){.parsed = outer->minidebug, .contents = contents, .is_inner = true});
+    return NULL;
+}
+
+void candidate_accept(struct file_set *set, const char *place, struct parsed_file *parsed)
+{
+    struct elf_file *file = parsed->file;
     struct error *error = relocatable_place(file);
     if (error) {
-        candidate_report_damage(object, place, error);
-        elf_file_destroy(file);
+        candidate_report_damage(set, place, error);
+        parsed_file_do_not_keep(parsed);
+        give_back(set, parsed);
         return;
     }
     GElf_Word crc;
     const char *link = dwelf_elf_gnu_debuglink(file->elf, &crc);
-    if (link && !object->debuglink) {
-        object->debuglink = string_pool_keep(&object->store->strings, basename(link));
-        object->debuglink_crc = crc;
+    if (link && !set->debuglink) {
+        set->debuglink = string_pool_keep(&set->scope->strings, basename(link));
+        set->debuglink_crc = crc;
     }
     /* A JIT image may describe code that it does not hold, and a dwz file may be strings alone. */
-    if (!object->identity.kind)
+    if (!set->identity.kind)
         file->contents |= CONTENT_CODE;
-    if (object->is_supplement)
+    if (set->is_supplement)
         file->contents = CONTENT_DWARF;
 
-    unsigned gain = gain_from(object, file);
+    unsigned gain = gain_from(set, file);
     if (!gain) {
-        object_log(object, place, "not needed: it adds nothing");
-        elf_file_destroy(file);
+        file_set_log(set, place, "not needed: it adds nothing");
+        give_back(set, parsed);
         return;
     }
-    log_use(object, place, gain);
-    hold(object, place, file, file->contents & ~CONTENT_MINIDEBUG);
+    log_use(set, place, gain);
+    hold(set, place,
+         (struct held_file){.parsed = parsed, .contents = file->contents & ~CONTENT_MINIDEBUG});
     if (gain & CONTENT_CODE)
-        set_code(object, file);
-    if ((gain & CONTENT_MINIDEBUG) && (error = hold_minidebug(object, place, file)))
-        candidate_report_damage(object, place, error_prefix(error, ".gnu_debugdata"));
+        set->code = file;
+    if ((gain & CONTENT_MINIDEBUG) && (error = hold_minidebug(set, place, parsed)))
+        candidate_report_damage(set, place, error_prefix(error, ".gnu_debugdata"));
 }
 
-/* NULL if the file belongs to the object, or else why not. The caller frees it. */
-static char *find_mismatch(const struct object *object, const struct elf_file *file)
+static char *find_label_mismatch(const struct file_set *set, const struct elf_file *file)
 {
-    const struct identity *wanted = &object->identity;
-    enum arch arch = object->files.count ? object->files.items[0]->file->arch : file->arch;
+    struct identity label = identity_label(&set->identity);
+    const struct identity *wanted = &label;
+    enum arch arch = set->files.count ? set->files.items[0].parsed->file->arch : file->arch;
     if (wanted->kind == IDENTITY_CODE_HASH && !(file->contents & CONTENT_CODE)) {
-        if (!object->debuglink)
+        if (!set->debuglink)
             return must_strdup("it has no code to hash, and no .gnu_debuglink vouches for it");
         uint32_t crc = elf_file_crc(file);
-        return crc == object->debuglink_crc
+        return crc == set->debuglink_crc
                    ? NULL
-                   : must_format("CRC %08x, not %08x", crc, object->debuglink_crc);
+                   : must_format("CRC %08x, not %08x", crc, set->debuglink_crc);
     }
     struct identity found =
         wanted->kind == IDENTITY_CODE_HASH ? elf_file_code_hash(file) : file->build_id;
@@ -152,49 +160,87 @@ static char *find_mismatch(const struct object *object, const struct elf_file *f
                        identity_format(wanted).text, note);
 }
 
-static void refuse_namesake(struct object *object, const char *place, const char *mismatch)
+/* With no fingerprint from the device, the files of a set at least have to agree. */
+static const char *find_build_mismatch(const struct file_set *set, struct elf_file *file)
 {
-    object_log(object, place, "refused: %s", mismatch);
-    if (object->namesake_warning)
+    const struct fingerprint *wanted = &set->identity.fingerprint;
+    if (!identity_is_measured(&set->identity))
+        return set->files.count ? build_mismatch_between(set->files.items[0].parsed->file, file)
+                                : NULL;
+    /* Without a build ID, the link is all that would keep out another build's debug file. */
+    uint32_t crc = elf_file_fingerprint(file)->debuglink_crc;
+    if (set->identity.kind == IDENTITY_CODE_HASH && crc && wanted->debuglink_crc &&
+        crc != wanted->debuglink_crc && !(file->contents & CONTENT_SYMBOLS))
+        return "it links to another debug file";
+    return build_mismatch(wanted, file);
+}
+
+/* NULL if the file belongs to the set, or else why not. The caller frees it. */
+static char *find_mismatch(const struct file_set *set, struct elf_file *file)
+{
+    char *mismatch = find_label_mismatch(set, file);
+    const char *reason = mismatch ? NULL : find_build_mismatch(set, file);
+    return reason ? must_format("it has the same %s, but %s",
+                                candidate_identity_name(&set->identity), reason)
+                  : mismatch;
+}
+
+static void refuse_namesake(struct file_set *set, const char *place, const char *mismatch)
+{
+    file_set_log(set, place, "refused: %s", mismatch);
+    if (set->namesake_warning)
         return;
     AUTO_FREE char *warning =
         must_format("cannot use %s for %s: %s; give --symbols the build that the device runs",
-                    place, object->path, mismatch);
-    object->namesake_warning = string_pool_keep(&object->store->strings, warning);
+                    place, set->path, mismatch);
+    set->namesake_warning = string_pool_keep(&set->scope->strings, warning);
 }
 
-static void store_in_cache(struct object *object, const struct elf_file *file)
+/* Takes over the file, and returns it if it belongs to the set. */
+static struct parsed_file *verify(struct file_set *set, const char *place,
+                                  struct parsed_file *parsed)
 {
-    AUTO_ERROR struct error *error =
-        cached_files_put(cached_files_key(&object->identity), object->path, file, NULL);
-    if (error)
-        object_store_warn(object->store, "the cache", "%s", error->message);
+    AUTO_FREE char *mismatch = find_mismatch(set, parsed->file);
+    if (!mismatch)
+        return parsed;
+    refuse_namesake(set, place, mismatch);
+    give_back(set, parsed);
+    return NULL;
 }
 
-static void judge(struct object *object, const char *place, const struct file_span *span,
-                  bool downloaded)
+static struct parsed_file *judge(struct file_set *set, const char *place,
+                                 const struct file_span *span)
 {
-    AUTO_ELF_FILE struct elf_file *file = NULL;
-    struct error *error = elf_file_map(span, &file);
+    struct parsed_file *parsed = NULL;
+    struct error *error =
+        file_pool_borrow(set->scope->pool->files, span, set->scope->copy_size, &parsed);
     if (error && error->errnum == ENOEXEC) {
-        refuse_namesake(object, place, error->message);
+        refuse_namesake(set, place, error->message);
         error_destroy(error);
-        return;
+        return NULL;
     }
-    if (error || (error = elf_file_check_sections(file))) {
-        candidate_report_damage(object, place, error);
+    if (error || (error = elf_file_check_sections(parsed->file))) {
+        candidate_report_damage(set, place, error);
         /* Without its sections a debug file can pass for code, but a device runs no debug file. */
-        if (!file || strcmp(place, PLACE_DEVICE) != 0)
-            return;
+        if (parsed && strcmp(place, PLACE_DEVICE) != 0)
+            give_back(set, TAKE(parsed));
     }
-    AUTO_FREE char *mismatch = find_mismatch(object, file);
-    if (mismatch) {
-        refuse_namesake(object, place, mismatch);
-        return;
+    return parsed ? verify(set, place, parsed) : NULL;
+}
+
+void candidate_offer_images(struct file_set *set)
+{
+    while (set->identity.kind && set->images_tried < set->scope->images.count) {
+        const struct recorded_image *image = &set->scope->images.items[set->images_tried++];
+        struct parsed_file *parsed = NULL;
+        /* A debug file with no build ID has no label, and follows the code that links to it. */
+        if (image->label.kind ? !identity_same_code(&image->label, &set->identity)
+                              : image->path != set->path)
+            continue;
+        AUTO_ERROR struct error *error = unpack(image->bytes.bytes, image->bytes.size, &parsed);
+        if (!error && verify(set, PLACE_RECORDING, parsed))
+            candidate_accept(set, PLACE_RECORDING, parsed);
     }
-    if (downloaded && !file->lost_sections)
-        store_in_cache(object, file);
-    candidate_accept(object, place, TAKE(file));
 }
 
 /* Narrows the span of an archive to one of its members. */
@@ -212,34 +258,34 @@ static bool find_member(struct file_span *span, const char *name)
 }
 
 /* A file is tried again once a debuglink is known, since that can vouch for it. */
-static bool first_try(struct object *object, const struct stat *status, const char *member)
+static bool first_try(struct file_set *set, const struct stat *status, const char *member)
 {
     uint64_t key = table_hash(table_hash(status->st_dev) ^ status->st_ino) ^
-                   string_pool_intern(&object->store->strings, member);
-    uint64_t round = 1 + (object->identity.kind == IDENTITY_CODE_HASH && object->debuglink);
-    if (table_get(&object->tried, key) >= round)
+                   string_pool_intern(&set->scope->strings, member);
+    uint64_t round = 1 + (set->identity.kind == IDENTITY_CODE_HASH && set->debuglink);
+    if (table_get(&set->tried, key) >= round)
         return false;
-    table_put(&object->tried, key, round);
+    table_put(&set->tried, key, round);
     return true;
 }
 
-static bool is_held(const struct object *object, const char *place)
+static bool is_held(const struct file_set *set, const char *place)
 {
-    vector_for_each (held, &object->files) {
-        if (!strcmp((*held)->place, place))
+    vector_for_each (held, &set->files) {
+        if (!strcmp(held->place, place))
             return true;
     }
     return false;
 }
 
-void candidate_offer_path(struct object *object, const char *path, const char *member)
+void candidate_offer_path(struct file_set *set, const char *path, const char *member)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return;
-    object->sightings++;
+    set->sightings++;
     AUTO_FREE char *place = member ? must_format("%s!/%s", path, member) : must_strdup(path);
-    if (!first_try(object, &status, member) || is_held(object, place))
+    if (!first_try(set, &status, member) || is_held(set, place))
         return;
     struct file_span span;
     struct error *error = elf_file_open_span(path, &span);
@@ -247,22 +293,25 @@ void candidate_offer_path(struct object *object, const char *path, const char *m
         if (error->errnum == ENOENT) /* another process has just pruned the cache */
             error_destroy(error);
         else
-            candidate_report_damage(object, place, error);
+            candidate_report_damage(set, place, error);
         return;
     }
+    struct parsed_file *parsed = NULL;
     if (!member || find_member(&span, member))
-        judge(object, place, &span, false);
+        parsed = judge(set, place, &span);
     else
-        object_log(object, place, "not found: the archive stores no such member uncompressed");
+        file_set_log(set, place, "not found: the archive stores no such member uncompressed");
     close(span.fd);
+    if (parsed)
+        candidate_accept(set, place, parsed);
 }
 
-void candidate_offer_download(struct object *object, const char *place, int fd)
+struct parsed_file *candidate_judge_download(struct file_set *set, const char *place, int fd)
 {
     struct stat status;
     struct file_span span = {fd, 0, fstat(fd, &status) == 0 ? status.st_size : 0};
-    const char *separator = strstr(object->path, "!/");
+    const char *separator = strstr(set->path, "!/");
     if (separator)
         find_member(&span, separator + 2);
-    judge(object, place, &span, true);
+    return judge(set, place, &span);
 }

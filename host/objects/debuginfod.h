@@ -1,7 +1,6 @@
 /*
  * Downloads from debuginfod servers. libdebuginfod, and libcurl with it, is loaded by the first
- * request. It takes its settings from the environment alone, which is changed during a request.
- * So the requests of several threads take turns.
+ * request. It reads $DEBUGINFOD_URLS itself, and asks all the servers there at once.
  */
 #pragma once
 
@@ -12,17 +11,33 @@ struct debuginfod;
 
 enum debuginfod_file { DEBUGINFOD_EXECUTABLE, DEBUGINFOD_DEBUGINFO };
 
-/* `urls` is separated by spaces; NULL stands for $DEBUGINFOD_URLS. There may be no server. */
-struct debuginfod *debuginfod_create(const char *urls, struct warning_sink warnings);
+/*
+ * The library takes its settings from the environment alone, so call this while the process has one
+ * thread. `urls`, unless NULL, replaces $DEBUGINFOD_URLS.
+ */
+void debuginfod_configure(const char *urls);
+
+/* Any thread may use it. */
+struct debuginfod *debuginfod_create(struct warning_sink warnings);
 void debuginfod_destroy(struct debuginfod *debuginfod);
 
-/* NULL past the last server. */
-const char *debuginfod_server_url(const struct debuginfod *debuginfod, size_t server);
+/* Whether there is a server to ask. */
+bool debuginfod_is_set(const struct debuginfod *debuginfod);
+
+struct debuginfod_download {
+    int fd;      /* -1 if no server has the file */
+    char *path;  /* where it lies until debuginfod_download_deinit(), or NULL */
+    char *place; /* the URL that it came from, or else what was asked for */
+
+    struct debuginfod *owner;
+    struct identity build_id;
+};
 
 /*
- * Yields a descriptor, or -1 if the server has no such file. A server that cannot be reached, or
- * stalls for $DEBUGINFOD_TIMEOUT seconds, costs one warning, and from then on fails at once.
+ * A server that fails costs one warning. Once failures have cost $DEBUGINFOD_TIMEOUT seconds, a
+ * lone server is left alone for two minutes, and several get two seconds to answer. Call
+ * debuginfod_download_deinit() in any case.
  */
-struct error *debuginfod_download(struct debuginfod *debuginfod, size_t server,
-                                  enum debuginfod_file file, const struct identity *build_id,
-                                  int *fd);
+struct error *debuginfod_download(struct debuginfod *debuginfod, enum debuginfod_file file,
+                                  const struct identity *build_id, struct debuginfod_download *out);
+void debuginfod_download_deinit(struct debuginfod_download *download);

@@ -168,6 +168,14 @@ struct error *dwarf_image_extend(struct dwarf_image *image, const struct elf_sec
     return begin(image);
 }
 
+void dwarf_image_detach(struct dwarf_image *image)
+{
+    if (!image->dwarf || !image->supplement_path)
+        return;
+    dwarf_end(image->dwarf);
+    error_destroy(begin(image));
+}
+
 void dwarf_image_deinit(struct dwarf_image *image)
 {
     dwarf_end(image->dwarf);

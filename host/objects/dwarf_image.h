@@ -19,6 +19,9 @@ struct dwarf_image {
 struct error *dwarf_image_init(struct dwarf_image *image, struct elf_file *file);
 void dwarf_image_deinit(struct dwarf_image *image);
 
+/* Forgets all that may point into the dwz file, which can then be destroyed. */
+void dwarf_image_detach(struct dwarf_image *image);
+
 /* Begins anew, with more bytes at the end of a section. */
 struct error *dwarf_image_extend(struct dwarf_image *image, const struct elf_section *section,
                                  const struct buffer *extra);

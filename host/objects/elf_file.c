@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "host/objects/decompress.h"
 #include "shared/binary/elf_probe.h"
+#include "shared/binary/fingerprint.h"
 
 static bool within(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
@@ -208,7 +208,7 @@ struct error *elf_file_adopt(struct buffer *image, struct elf_file **out)
     return create(&taken, out);
 }
 
-static struct error *load(const struct file_span *span, size_t copy_size, struct elf_file **out)
+struct error *elf_file_load(const struct file_span *span, size_t copy_size, struct elf_file **out)
 {
     AUTO(file_image_deinit) struct file_image image;
     TRY(file_image_init(&image, span, copy_size));
@@ -221,13 +221,13 @@ static struct error *load(const struct file_span *span, size_t copy_size, struct
 
 struct error *elf_file_map(const struct file_span *span, struct elf_file **out)
 {
-    return load(span, FILE_IMAGE_COPY_SIZE, out);
+    return elf_file_load(span, FILE_IMAGE_COPY_SIZE, out);
 }
 
 struct identity elf_file_read_build_id(const struct file_span *span)
 {
     AUTO_ELF_FILE struct elf_file *file = NULL;
-    error_destroy(load(span, 0, &file));
+    error_destroy(elf_file_load(span, 0, &file));
     return file ? file->build_id : (struct identity){0};
 }
 
@@ -269,20 +269,38 @@ struct error *elf_file_check_sections(const struct elf_file *file)
 
 struct identity elf_file_code_hash(const struct elf_file *file)
 {
-    if (!(file->contents & CONTENT_CODE))
-        return (struct identity){0};
-    /* The hash is defined once, for the agent too, and that reads from a descriptor. */
-    AUTO_CLOSE int fd = memfd_create("farstack-code", MFD_CLOEXEC);
-    uint64_t end =
-        file->header.e_phoff + gelf_fsize(file->elf, ELF_T_PHDR, file->header.e_phnum, EV_CURRENT);
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
-        if (segment.p_type == PT_LOAD && segment.p_offset + segment.p_filesz > end)
-            end = segment.p_offset + segment.p_filesz;
+    struct elf_reader reader;
+    return (file->contents & CONTENT_CODE) &&
+                   elf_reader_over_memory(&reader, file->bytes, file->size)
+               ? elf_probe_hash_code(&reader)
+               : (struct identity){0};
+}
+
+const struct fingerprint *elf_file_fingerprint(struct elf_file *file)
+{
+    struct elf_reader reader;
+    if (!file->has_fingerprint && file->header.e_type != ET_REL &&
+        elf_reader_over_memory(&reader, file->bytes, file->size))
+        file->fingerprint = fingerprint_take(&reader);
+    file->has_fingerprint = true;
+    return &file->fingerprint;
+}
+
+bool elf_symbol_address(Elf *file, const GElf_Sym *symbol, uint64_t *address)
+{
+    GElf_Ehdr header;
+    GElf_Shdr section = {0};
+    if (symbol->st_shndx == SHN_UNDEF || !gelf_getehdr(file, &header))
+        return false;
+    if (header.e_type == ET_REL) {
+        if (symbol->st_shndx >= SHN_LORESERVE ||
+            !gelf_getshdr(elf_getscn(file, symbol->st_shndx), &section))
+            return false;
+    } else if (symbol->st_shndx >= SHN_LORESERVE && symbol->st_shndx != SHN_XINDEX) {
+        return false;
     }
-    if (fd < 0 || end > file->size || !file_write_all(fd, file->bytes, end))
-        return (struct identity){0};
-    return elf_probe_code_hash(&(struct file_span){fd, 0, end});
+    *address = section.sh_addr + symbol->st_value;
+    return true;
 }
 
 uint32_t elf_file_crc(const struct elf_file *file)

@@ -32,6 +32,10 @@ struct elf_file {
     uint8_t *bytes; /* writable; changes never reach the disk */
     size_t size;
     struct file_image image; /* it owns them */
+
+    bool is_placed; /* relocatable_place() has seen it */
+    bool has_fingerprint;
+    struct fingerprint fingerprint;
 };
 
 /* Opens a regular file as a whole span, and never blocks on another kind. */
@@ -40,6 +44,9 @@ struct error *elf_file_open_span(const char *path, struct file_span *out);
 /* Takes a file that is compressed with xz, zstd or gzip too. */
 struct error *elf_file_map(const struct file_span *span, struct elf_file **out);
 struct error *elf_file_open(const char *path, struct elf_file **out);
+
+/* The same, but it copies a file of up to `copy_size` bytes in place of mapping it. */
+struct error *elf_file_load(const struct file_span *span, size_t copy_size, struct elf_file **out);
 
 /* Reads no more of the file than that takes. */
 struct identity elf_file_read_build_id(const struct file_span *span);
@@ -61,6 +68,9 @@ struct error *elf_file_check_sections(const struct elf_file *file);
 /* The hash of shared/binary/elf_probe.h. */
 struct identity elf_file_code_hash(const struct elf_file *file);
 
+/* Taken on the first call. All zeros for a relocatable file, whose code has no address yet. */
+const struct fingerprint *elf_file_fingerprint(struct elf_file *file);
+
 /* The checksum that a .gnu_debuglink to this file would hold. */
 uint32_t elf_file_crc(const struct elf_file *file);
 
@@ -78,6 +88,13 @@ bool elf_file_find_section(const struct elf_file *file, const char *name, struct
 /* Writes a section's header into `image`, which starts with the file's bytes or a copy of them. */
 void elf_file_put_section(const struct elf_file *file, uint8_t *image,
                           const struct elf_section *section);
+
+/*
+ * The link-time address of a symbol of `file`, or false if it is in no section. In a relocatable
+ * file, such as a module, each allocated section has been given an address of its own, the same in
+ * every file of one build, and the DWARF is relocated to match.
+ */
+bool elf_symbol_address(Elf *file, const GElf_Sym *symbol, uint64_t *address);
 
 /* Makes `elf` and the facts about the file follow a change to its bytes. */
 struct error *elf_file_reload(struct elf_file *file);

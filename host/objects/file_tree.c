@@ -74,7 +74,7 @@ static void exclude_ancestors(struct walk *walk, const char *root)
     }
 }
 
-void file_tree_add(struct file_tree *tree, const char *root)
+static void walk_root(struct file_tree *tree, const char *root)
 {
     struct stat status;
     if (stat(root, &status) != 0)
@@ -89,8 +89,21 @@ void file_tree_add(struct file_tree *tree, const char *root)
     table_deinit(&walk.visited);
 }
 
+void file_tree_add(struct file_tree *tree, const char *root)
+{
+    vector_push(&tree->roots, must_strdup(root));
+}
+
+void file_tree_walk(struct file_tree *tree)
+{
+    vector_for_each (root, &tree->roots)
+        walk_root(tree, *root);
+    string_list_deinit(&tree->roots);
+}
+
 void file_tree_deinit(struct file_tree *tree)
 {
+    string_list_deinit(&tree->roots);
     vector_for_each (file, &tree->files)
         free(file->path);
     table_for_each (entry, &tree->by_identity) {
@@ -103,6 +116,13 @@ void file_tree_deinit(struct file_tree *tree)
     vector_deinit(&tree->files);
     table_deinit(&tree->by_name);
     table_deinit(&tree->by_identity);
+}
+
+bool file_tree_is_module_name(const char *path)
+{
+    const char *ending = strstr(basename(path), ".ko");
+    return ending && (!strcmp(ending, ".ko") || !strcmp(ending, ".ko.xz") ||
+                      !strcmp(ending, ".ko.zst") || !strcmp(ending, ".ko.gz"));
 }
 
 static uint64_t name_key(const char *path)
@@ -123,6 +143,8 @@ static uint64_t name_key(const char *path)
 
 const struct tree_file *file_tree_by_name(struct file_tree *tree, const char *path)
 {
+    pthread_mutex_lock(&tree->lock);
+    file_tree_walk(tree);
     for (size_t i = tree->files.count; !tree->has_names && i-- > 0;) {
         struct tree_file *file = &tree->files.items[i];
         uint64_t key = name_key(file->path);
@@ -130,12 +152,13 @@ const struct tree_file *file_tree_by_name(struct file_tree *tree, const char *pa
         table_put_pointer(&tree->by_name, key, file);
     }
     tree->has_names = true;
+    pthread_mutex_unlock(&tree->lock);
     return table_get_pointer(&tree->by_name, name_key(path));
 }
 
 static uint64_t identity_key(const struct identity *identity)
 {
-    return XXH3_64bits(identity, sizeof(*identity));
+    return XXH3_64bits_withSeed(identity->bytes, identity->size, identity->kind);
 }
 
 /* Modules and dwz files have no program headers, and some debug files have stale ones. */
@@ -206,6 +229,8 @@ static void index_files(struct file_tree *tree, enum identity_kind kind)
 const struct tree_match *file_tree_by_identity(struct file_tree *tree,
                                                const struct identity *identity)
 {
+    pthread_mutex_lock(&tree->lock);
+    file_tree_walk(tree);
     if (!tree->has_build_ids)
         index_files(tree, IDENTITY_BUILD_ID);
     tree->has_build_ids = true;
@@ -213,5 +238,7 @@ const struct tree_match *file_tree_by_identity(struct file_tree *tree,
         index_files(tree, IDENTITY_CODE_HASH);
         tree->has_code_hashes = true;
     }
-    return table_get_pointer(&tree->by_identity, identity_key(identity));
+    const struct tree_match *match = table_get_pointer(&tree->by_identity, identity_key(identity));
+    pthread_mutex_unlock(&tree->lock);
+    return match;
 }

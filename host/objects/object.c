@@ -1,7 +1,9 @@
 #include "host/objects/object.h"
 
+#include <xxhash.h>
+
 #include "host/objects/candidate.h"
-#include "host/objects/frame_tables.h"
+#include "host/objects/object_private.h"
 #include "host/objects/search.h"
 #include "host/objects/split_dwarf.h"
 
@@ -12,42 +14,68 @@ uint32_t object_index(const struct object *object)
 
 bool object_is_unverified(const struct object *object)
 {
-    return object->unverified;
+    return object->found.unverified;
 }
 
 const char *object_path(const struct object *object)
 {
-    return object->path;
+    return object->found.path;
 }
 
-unsigned object_contents(const struct object *object)
+static void list_segments(const struct elf_file *file, file_segments *out)
 {
-    unsigned contents = 0;
-    vector_for_each (held, &object->files)
-        contents |= (*held)->contents;
-    return contents;
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(file->elf, i, &header); i++) {
+        if (header.p_type == PT_LOAD && header.p_offset <= file->size &&
+            header.p_filesz <= file->size - header.p_offset)
+            vector_push(out,
+                        (struct file_segment){header.p_offset, header.p_vaddr, header.p_filesz});
+    }
 }
 
 Elf *object_code(struct object *object)
 {
-    if (!object->code)
-        search_for(object, CONTENT_CODE);
-    return object->code ? object->code->elf : NULL;
+    struct file_set *found = &object->found;
+    if (!found->code)
+        search_for(found, CONTENT_CODE);
+    if (found->code && !object->segments.count)
+        list_segments(found->code, &object->segments);
+    return found->code ? found->code->elf : NULL;
 }
 
 enum arch object_arch(struct object *object)
 {
-    if (!object->files.count)
-        search_for(object, CONTENT_CODE);
-    return object->files.count ? object->files.items[0]->file->arch : ARCH_UNKNOWN;
+    struct file_set *found = &object->found;
+    if (!found->files.count)
+        search_for(found, CONTENT_CODE);
+    return found->files.count ? found->files.items[0].parsed->file->arch : ARCH_UNKNOWN;
 }
 
-bool object_address_at_offset(struct object *object, uint64_t offset, uint64_t *address)
+static const struct file_segment *segment_at(const struct object *object, uint64_t address)
 {
-    object_code(object);
     vector_for_each (segment, &object->segments) {
-        if (offset - segment->p_offset < segment->p_filesz) {
-            *address = segment->p_vaddr + (offset - segment->p_offset);
+        if (address - segment->address < segment->size)
+            return segment;
+    }
+    return NULL;
+}
+
+bool object_link_address(struct object *object, uint64_t offset, uint64_t runtime_address,
+                         uint64_t *address)
+{
+    const file_segments *segments = object->mapped_segments;
+    if (!segments && !object_code(object))
+        return false;
+    /* Without the device's headers: a program that is not position-independent lies as linked. */
+    if (!segments && object->found.code->header.e_type == ET_EXEC &&
+        segment_at(object, runtime_address)) {
+        *address = runtime_address;
+        return true;
+    }
+    segments = segments ?: &object->segments;
+    vector_for_each (segment, segments) {
+        if (offset - segment->offset < segment->size) {
+            *address = segment->address + (offset - segment->offset);
             return true;
         }
     }
@@ -71,14 +99,12 @@ const uint8_t *object_bytes_at(struct object *object, uint64_t address, size_t *
 {
     if (!object_code(object))
         return NULL;
-    vector_for_each (segment, &object->segments) {
-        uint64_t offset = address - segment->p_vaddr;
-        if (offset < segment->p_filesz) {
-            *size = segment->p_filesz - offset;
-            return object->code->bytes + segment->p_offset + offset;
-        }
-    }
-    return object->segments.count ? NULL : section_bytes_at(object->code, address, size);
+    const struct elf_file *code = object->found.code;
+    const struct file_segment *segment = segment_at(object, address);
+    if (!segment)
+        return object->segments.count ? NULL : section_bytes_at(code, address, size);
+    *size = segment->size - (address - segment->address);
+    return code->bytes + segment->offset + (address - segment->address);
 }
 
 static int fullest_first(const void *left, const void *right)
@@ -92,11 +118,11 @@ static int fullest_first(const void *left, const void *right)
 Elf *const *object_symbol_files(struct object *object, size_t *count)
 {
     /* With the DWARF comes the fullest table, where a stripped copy may have kept a partial one. */
-    search_for(object, CONTENT_SYMBOLS | CONTENT_DWARF);
+    search_for(&object->found, CONTENT_SYMBOLS | CONTENT_DWARF);
     AUTO_VECTOR VECTOR(struct elf_file *) files = {0};
-    vector_for_each (held, &object->files) {
-        if ((*held)->file->symbol_count)
-            vector_push(&files, (*held)->file);
+    vector_for_each (held, &object->found.files) {
+        if (held->parsed->file->symbol_count)
+            vector_push(&files, held->parsed->file);
     }
     vector_sort(&files, fullest_first);
     object->symbol_files.count = 0;
@@ -106,31 +132,14 @@ Elf *const *object_symbol_files(struct object *object, size_t *count)
     return object->symbol_files.items;
 }
 
-bool object_symbol_address(Elf *file, const GElf_Sym *symbol, uint64_t *address)
-{
-    GElf_Ehdr header;
-    GElf_Shdr section = {0};
-    if (symbol->st_shndx == SHN_UNDEF || !gelf_getehdr(file, &header))
-        return false;
-    if (header.e_type == ET_REL) {
-        if (symbol->st_shndx >= SHN_LORESERVE ||
-            !gelf_getshdr(elf_getscn(file, symbol->st_shndx), &section))
-            return false;
-    } else if (symbol->st_shndx >= SHN_LORESERVE && symbol->st_shndx != SHN_XINDEX) {
-        return false;
-    }
-    *address = section.sh_addr + symbol->st_value;
-    return true;
-}
-
 bool object_section_address(struct object *object, const char *name, uint64_t *address,
                             uint64_t *size)
 {
-    if (!object->files.count)
-        search_for(object, CONTENT_SYMBOLS);
-    vector_for_each (held, &object->files) {
+    if (!object->found.files.count)
+        search_for(&object->found, CONTENT_SYMBOLS);
+    vector_for_each (held, &object->found.files) {
         struct elf_section section;
-        if (elf_file_find_section((*held)->file, name, &section) &&
+        if (elf_file_find_section(held->parsed->file, name, &section) &&
             (section.header.sh_flags & SHF_ALLOC)) {
             *address = section.header.sh_addr;
             *size = section.header.sh_size;
@@ -141,9 +150,9 @@ bool object_section_address(struct object *object, const char *name, uint64_t *a
 }
 
 /* The host's path for the dwz file, which may be given relative to the file that needs it. */
-static char *supplement_path(const struct object_file *held)
+static char *supplement_path(const struct held_file *held)
 {
-    const char *path = held->debug.supplement_path;
+    const char *path = held->parsed->debug.supplement_path;
     if (path[0] == '/')
         return must_strdup(path);
     AUTO_FREE char *real = realpath(held->place, NULL);
@@ -151,108 +160,114 @@ static char *supplement_path(const struct object_file *held)
                 : must_strdup(path);
 }
 
-static void attach_supplement(struct object *object, struct object_file *held)
+static struct file_set *supplement_of(struct object *object, const struct identity *id,
+                                      const char *path)
 {
-    AUTO_FREE char *path = supplement_path(held);
-    const struct identity *id = &held->debug.supplement_id;
-    struct object *supplement = object_store_supplement(object->store, id, path);
-    Dwarf *dwarf = object_dwarf(supplement);
-    vector_for_each (lookup, &supplement->lookups)
-        object_log(object, lookup->place, "dwz file: %s", lookup->outcome);
-    if (dwarf)
-        dwarf_setalt(held->debug.dwarf, dwarf);
-    else
-        object_store_warn(object->store, path,
-                          "cannot name the inlined functions of %s: its dwz file %s, with build ID "
-                          "%s, is missing; add it with --symbols",
-                          object->path, held->debug.supplement_path, identity_format(id).text);
+    struct table *table = &object->supplements->by_build_id;
+    uint64_t key = XXH3_64bits(id, sizeof(*id));
+    struct file_set *set = table_get_pointer(table, key);
+    if (set)
+        return set;
+    struct search_scope *scope = object->found.scope;
+    set = must_malloc(sizeof(*set));
+    *set = (struct file_set){.scope = scope,
+                             .identity = *id,
+                             .path = string_pool_keep(&scope->strings, path),
+                             .is_supplement = true};
+    table_put_pointer(table, key, set);
+    return set;
 }
 
-static Dwarf *open_dwarf(struct object *object, struct object_file *held)
+void supplements_deinit(struct supplements *supplements)
 {
-    if (held->debug.dwarf)
-        return held->debug.dwarf;
-    struct error *error =
-        dwarf_image_init(&held->debug, held->file) ?: split_dwarf_link(object, held);
-    if (error) {
-        held->contents &= ~(CONTENT_DWARF | CONTENT_DEBUG_FRAME);
-        candidate_report_damage(object, held->place, error);
-        return NULL;
+    table_for_each (entry, &supplements->by_build_id) {
+        file_set_deinit(table_entry_pointer(entry));
+        free(table_entry_pointer(entry));
     }
-    if (held->debug.supplement_path && !object->is_supplement)
-        attach_supplement(object, held);
-    return held->debug.dwarf;
+    table_deinit(&supplements->by_build_id);
 }
 
-static Dwarf *first_dwarf_with(struct object *object, enum elf_content content)
+static bool open_dwarf(struct file_set *set, struct held_file *held)
 {
-    vector_for_each (held, &object->files) {
-        if (((*held)->contents & content) && open_dwarf(object, *held))
-            return (*held)->debug.dwarf;
-    }
-    return NULL;
+    struct parsed_file *parsed = held->parsed;
+    struct error *error = parsed->debug.dwarf ? NULL
+                                              : dwarf_image_init(&parsed->debug, parsed->file)
+                                                    ?: split_dwarf_link(set, held);
+    if (!error)
+        return true;
+    held->contents &= ~(CONTENT_DWARF | CONTENT_DEBUG_FRAME);
+    vector_for_each (other, &set->files)
+        parsed_file_do_not_keep(other->parsed);
+    candidate_report_damage(set, held->place, error);
+    return false;
 }
 
 /* A file may prove unreadable only now, and then the search goes on. */
-static Dwarf *find_dwarf(struct object *object, enum elf_content content)
+static struct held_file *find_dwarf(struct file_set *set, enum elf_content content)
 {
     for (;;) {
-        Dwarf *dwarf = first_dwarf_with(object, content);
-        if (dwarf)
-            return dwarf;
+        vector_for_each (held, &set->files) {
+            if ((held->contents & content) && open_dwarf(set, held))
+                return held;
+        }
         /* .debug_frame is stripped along with the rest of the DWARF. */
-        size_t count = object->files.count;
-        search_for(object, CONTENT_DWARF);
-        if (object->files.count == count)
+        size_t count = set->files.count;
+        search_for(set, CONTENT_DWARF);
+        if (set->files.count == count)
             return NULL;
     }
 }
 
+static void attach_supplement(struct object *object, const struct held_file *held)
+{
+    const struct dwarf_image *debug = &held->parsed->debug;
+    AUTO_FREE char *path = supplement_path(held);
+    struct file_set *supplement = supplement_of(object, &debug->supplement_id, path);
+    const struct held_file *shared = find_dwarf(supplement, CONTENT_DWARF);
+    vector_for_each (lookup, &supplement->lookups)
+        file_set_log(&object->found, lookup->place, "dwz file: %s", lookup->outcome);
+    if (shared)
+        dwarf_setalt(debug->dwarf, shared->parsed->debug.dwarf);
+    else
+        search_scope_warn(object->found.scope, path,
+                          "cannot name the inlined functions of %s: its dwz file %s, with build ID "
+                          "%s, is missing; add it with --symbols",
+                          object->found.path, debug->supplement_path,
+                          identity_format(&debug->supplement_id).text);
+}
+
+static Dwarf *linked_dwarf(struct object *object, enum elf_content content)
+{
+    struct held_file *held = find_dwarf(&object->found, content);
+    if (!held)
+        return NULL;
+    if (!held->is_linked && held->parsed->debug.supplement_path)
+        attach_supplement(object, held);
+    held->is_linked = true;
+    return held->parsed->debug.dwarf;
+}
+
 Dwarf *object_dwarf(struct object *object)
 {
-    return find_dwarf(object, CONTENT_DWARF);
+    return linked_dwarf(object, CONTENT_DWARF);
 }
 
 Dwarf *object_debug_frame(struct object *object)
 {
     object_code(object);
-    return find_dwarf(object, CONTENT_DEBUG_FRAME);
-}
-
-void object_log(struct object *object, const char *place, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *outcome = must_vformat(format, arguments);
-    va_end(arguments);
-    struct string_pool *strings = &object->store->strings;
-    struct object_lookup line = {string_pool_keep(strings, place),
-                                 string_pool_keep(strings, outcome)};
-    vector_for_each (lookup, &object->lookups) {
-        if (lookup->place == line.place && lookup->outcome == line.outcome)
-            return;
-    }
-    vector_push(&object->lookups, line);
+    return linked_dwarf(object, CONTENT_DEBUG_FRAME);
 }
 
 const struct object_lookup *object_lookups(const struct object *object, size_t *count)
 {
-    *count = object->lookups.count;
-    return object->lookups.items;
+    *count = object->found.lookups.count;
+    return object->found.lookups.items;
 }
 
 void object_destroy(struct object *object)
 {
-    frame_tables_destroy(object->frame_tables);
-    vector_for_each (held, &object->files) {
-        dwarf_image_deinit(&(*held)->debug);
-        elf_file_destroy((*held)->file);
-        free(*held);
-    }
-    vector_deinit(&object->files);
+    file_set_deinit(&object->found);
     vector_deinit(&object->segments);
     vector_deinit(&object->symbol_files);
-    vector_deinit(&object->lookups);
-    table_deinit(&object->tried);
     free(object);
 }

@@ -10,6 +10,7 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
+#include "host/objects/file_set.h"
 #include "shared/base/error.h"
 #include "shared/model/arch.h"
 #include "shared/model/identity.h"
@@ -22,12 +23,6 @@ uint32_t object_index(const struct object *object);
 /* Whether its file was matched by path or name alone. Its identity is then that file's. */
 bool object_is_unverified(const struct object *object);
 
-/* The 32-bit instruction set that a kernel also runs. */
-static inline enum arch object_narrow_arch(enum arch kernel)
-{
-    return kernel == ARCH_ARM64 ? ARCH_ARM : kernel == ARCH_X86_64 ? ARCH_X86 : kernel;
-}
-
 /* As the device named it; "archive!/member" for a file inside a zip. */
 const char *object_path(const struct object *object);
 
@@ -35,8 +30,13 @@ const char *object_path(const struct object *object);
 Elf *object_code(struct object *object);
 enum arch object_arch(struct object *object);
 
-/* Turns an offset in the mapped file into a link-time address, through the PT_LOAD holding it. */
-bool object_address_at_offset(struct object *object, uint64_t offset, uint64_t *address);
+/*
+ * The link-time address of what a process has at `runtime_address`, from `offset` in its file. A
+ * tool such as patchelf may have moved the code within that file, so the offset goes through the
+ * device's own program headers.
+ */
+bool object_link_address(struct object *object, uint64_t offset, uint64_t runtime_address,
+                         uint64_t *address);
 
 /* The loaded bytes from a link-time address to the end of its segment, or NULL. */
 const uint8_t *object_bytes_at(struct object *object, uint64_t address, size_t *size);
@@ -46,13 +46,6 @@ const uint8_t *object_bytes_at(struct object *object, uint64_t address, size_t *
  * files live as long as the store, the array until the next call for this object.
  */
 Elf *const *object_symbol_files(struct object *object, size_t *count);
-
-/*
- * The link-time address of a symbol of `file`, or false if it is in no section. In a relocatable
- * file, such as a module, each allocated section has been given an address of its own, the same in
- * every file of the object, and the DWARF is relocated to match.
- */
-bool object_symbol_address(Elf *file, const GElf_Sym *symbol, uint64_t *address);
 
 /* The link-time place of the allocated section of that name, from any file of the object. */
 bool object_section_address(struct object *object, const char *name, uint64_t *address,
@@ -65,8 +58,4 @@ Dwarf *object_dwarf(struct object *object);
 Dwarf *object_debug_frame(struct object *object);
 
 /* Where the host looked, for `farstack info`. */
-struct object_lookup {
-    const char *place;   /* a path or a URL, or "the device" */
-    const char *outcome; /* "used for code and names", "refused: build ID 12ab, not 34cd" */
-};
 const struct object_lookup *object_lookups(const struct object *object, size_t *count);

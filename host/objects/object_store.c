@@ -1,143 +1,225 @@
 #include "host/objects/object_store.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <xxhash.h>
 
+#include "host/objects/by_path.h"
 #include "host/objects/candidate.h"
-#include "host/objects/debuginfod.h"
 #include "host/objects/decompress.h"
+#include "host/objects/frame_tables.h"
+#include "host/objects/object_private.h"
 
-/* `type` is S_IFDIR, S_IFREG, or 0 for either. */
-static struct error *check_argument(const char *option, const char *path, mode_t type)
-{
-    struct stat status;
-    if (!path)
-        return NULL;
-    if (stat(path, &status) != 0 || access(path, S_ISDIR(status.st_mode) ? X_OK : R_OK) != 0)
-        return error_remedy(error_errno(errno, "cannot read %s", path), "check the path after %s",
-                            option);
-    mode_t found = status.st_mode & S_IFMT;
-    if (type ? found == type : found == S_IFDIR || found == S_IFREG)
-        return NULL;
-    return error_create("cannot read %s: it is not a %s; check the path after %s", path,
-                        type == S_IFDIR ? "folder" : "regular file", option);
-}
+struct object_store {
+    struct search_scope scope;
+    VECTOR(struct object *) objects;
+    struct supplements supplements;
+    struct table by_key, image_keys;
+    struct table first_paths, segments; /* by identity */
+};
 
 struct error *object_store_create(const struct object_search *search, struct object_store **out)
 {
-    for (size_t i = 0; i < search->symbol_count; i++)
-        TRY(check_argument("--symbols", search->symbols[i], 0));
-    TRY(check_argument("--sysroot", search->sysroot, S_IFDIR));
-    TRY(check_argument("--vmlinux", search->vmlinux, S_IFREG));
-    struct object_store *store = must_calloc(1, sizeof(*store));
-    store->search = *search;
-    store->symbol_folders = must_calloc(search->symbol_count + 1, sizeof(*store->symbol_folders));
-    store->debuginfod = debuginfod_create(search->debuginfod, search->warnings);
-    *out = store;
+    AUTO_FREE struct object_store *store = must_calloc(1, sizeof(*store));
+    TRY(search_scope_init(&store->scope, search));
+    *out = TAKE(store);
     return NULL;
+}
+
+static void destroy_objects(struct object_store *store)
+{
+    vector_for_each (object, &store->objects) {
+        frame_tables_destroy((*object)->frame_tables);
+        object_destroy(*object);
+    }
+    vector_deinit(&store->objects);
+    supplements_deinit(&store->supplements);
+    table_deinit(&store->by_key);
 }
 
 void object_store_destroy(struct object_store *store)
 {
     if (!store)
         return;
-    vector_for_each (object, &store->objects)
-        object_destroy(*object);
-    for (size_t i = 0; i < store->search.symbol_count; i++)
-        file_tree_deinit(&store->symbol_folders[i].tree);
-    free(store->symbol_folders);
-    debuginfod_destroy(store->debuginfod);
-    file_tree_deinit(&store->sysroot_kernels.tree);
-    file_tree_deinit(&store->local_kernels.tree);
-    vector_deinit(&store->objects);
-    table_deinit(&store->by_identity);
-    table_deinit(&store->supplements);
-    table_deinit(&store->warned);
-    string_pool_deinit(&store->strings);
+    destroy_objects(store);
+    table_for_each (entry, &store->segments) {
+        file_segments *segments = table_entry_pointer(entry);
+        vector_deinit(segments);
+        free(segments);
+    }
+    table_deinit(&store->segments);
+    table_deinit(&store->first_paths);
+    table_deinit(&store->image_keys);
+    search_scope_deinit(&store->scope);
     free(store);
 }
 
-struct error *object_store_check(const struct object_store *store)
+static struct error *check_files(const struct file_set *set)
 {
-    vector_for_each (object, &store->objects) {
-        vector_for_each (held, &(*object)->files) {
-            if (file_image_has_changed(&(*held)->file->image))
-                return error_create("cannot trust the names from %s: it was overwritten while in "
-                                    "use; resolve again once it is complete",
-                                    (*held)->place);
-        }
+    vector_for_each (held, &set->files) {
+        if (!file_image_has_changed(&held->parsed->file->image))
+            continue;
+        struct error *error = error_create("%s was overwritten while in use", held->place);
+        error->errnum = ESTALE;
+        return error;
     }
     return NULL;
 }
 
+struct error *object_store_check(const struct object_store *store)
+{
+    vector_for_each (object, &store->objects)
+        TRY(check_files(&(*object)->found));
+    table_for_each (entry, &store->supplements.by_build_id) {
+        TRY(check_files(table_entry_pointer(entry)));
+    }
+    return NULL;
+}
+
+void object_store_start_over(struct object_store *store)
+{
+    destroy_objects(store);
+    store->scope.copy_size = SIZE_MAX;
+}
+
+void object_store_name_device(struct object_store *store, const char *device)
+{
+    if (!store->scope.search.device)
+        store->scope.search.device = string_pool_keep(&store->scope.strings, device);
+}
+
+static uint64_t key_of(const struct identity *identity)
+{
+    return XXH3_64bits(identity, sizeof(*identity));
+}
+
+void object_store_add_segments(struct object_store *store, const struct identity *identity,
+                               const struct file_segment *segments, size_t count)
+{
+    if (!count || !identity_is_measured(identity) || table_get(&store->segments, key_of(identity)))
+        return;
+    file_segments *kept = must_calloc(1, sizeof(*kept));
+    for (size_t i = 0; i < count; i++)
+        vector_push(kept, segments[i]);
+    table_put_pointer(&store->segments, key_of(identity), kept);
+}
+
 static struct object *make_object(struct object_store *store, const struct identity *identity,
-                                  const char *path, bool is_supplement)
+                                  const char *path)
 {
     struct object *object = must_malloc(sizeof(*object));
-    *object = (struct object){.store = store,
-                              .index = is_supplement ? UINT32_MAX : store->next_index++,
-                              .identity = *identity,
-                              .path = string_pool_keep(&store->strings, path),
-                              .is_supplement = is_supplement};
+    *object =
+        (struct object){.found = {.scope = &store->scope,
+                                  .identity = *identity,
+                                  .path = string_pool_keep(&store->scope.strings, path)},
+                        .supplements = &store->supplements,
+                        .index = store->objects.count,
+                        .mapped_segments = table_get_pointer(&store->segments, key_of(identity))};
     vector_push(&store->objects, object);
     return object;
 }
 
-/* Objects without an identity are told apart by their paths. */
 static struct object *find_or_make(struct object_store *store, const struct identity *identity,
-                                   const char *path, bool is_supplement)
+                                   const char *given_path)
 {
-    struct table *table = is_supplement ? &store->supplements : &store->by_identity;
-    const char *pathless = identity->kind ? NULL : string_pool_keep(&store->strings, path);
-    uint64_t key = XXH3_64bits(identity, sizeof(*identity)) ^ (uintptr_t)pathless;
-    struct object *first = table_get_pointer(table, key);
+    const char *path = string_pool_keep(&store->scope.strings, given_path);
+    bool any_path = identity->fingerprint.symbols.digest;
+    uint64_t identity_key = key_of(identity), key = identity_key ^ (any_path ? 0 : (uintptr_t)path);
+    struct object *first = table_get_pointer(&store->by_key, key);
     for (struct object *object = first; object; object = object->next_with_key) {
-        if (pathless ? object->path == pathless : identity_equal(&object->identity, identity))
+        if ((any_path || object->found.path == path) &&
+            identity_equal(&object->found.identity, identity))
             return object;
     }
-    struct object *object = make_object(store, identity, path, is_supplement);
+    struct object *object = make_object(store, identity, path);
     object->next_with_key = first;
-    table_put_pointer(table, key, object);
+    table_put_pointer(&store->by_key, key, object);
+    object->found.other_path = table_get_pointer(&store->first_paths, identity_key);
+    if (!object->found.other_path && *path == '/')
+        table_put_pointer(&store->first_paths, identity_key, path);
     return object;
 }
 
 struct object *object_store_get(struct object_store *store, const struct identity *identity,
                                 const char *path)
 {
-    struct object *object = find_or_make(store, identity ?: &(struct identity){0}, path, false);
-    if (!object->identity.kind)
-        object_log(object, object->path, "not searched for: its identity was not recorded");
+    struct object *object = find_or_make(store, identity ?: &(struct identity){0}, path);
+    if (!object->found.identity.kind)
+        file_set_log(&object->found, path, "not searched for: its identity was not recorded");
     return object;
 }
 
 void object_store_set_origin(struct object_store *store, struct recording_origin origin)
 {
-    store->origin = origin;
-    if (!store->search.own_files_only)
-        store->search.local = !origin.arch || origin.arch == ARCH_NATIVE;
+    store->scope.origin = origin;
+    if (!store->scope.search.own_files_only)
+        store->scope.search.local = !origin.arch || origin.arch == ARCH_NATIVE;
 }
 
 struct object *object_store_get_by_path(struct object_store *store, const char *path,
                                         const struct map_hint *hint)
 {
-    size_t known = store->objects.count;
-    struct object *object = find_or_make(store, &(struct identity){0}, path, false);
-    if (store->objects.count > known) {
-        object->awaits_match = true;
-        object->hint = *hint;
-    }
+    /* Once matched, the object takes on its file's identity, so it is kept under its own key. */
+    uint64_t key = ~(uint64_t)string_pool_intern(&store->scope.strings, path);
+    struct object *object = table_get_pointer(&store->by_key, key);
+    if (object)
+        return object;
+    object = make_object(store, &(struct identity){0}, path);
+    object->found.awaits_match = true;
+    object->found.hint = *hint;
+    table_put_pointer(&store->by_key, key, object);
     return object;
 }
 
-struct object *object_store_supplement(struct object_store *store, const struct identity *identity,
-                                       const char *path)
+char *object_store_find_member(struct object_store *store, const char *archive,
+                               const struct map_hint *hint, uint64_t *offset)
 {
-    return find_or_make(store, identity, path, true);
+    return by_path_find_member(&store->scope, archive, hint, offset);
 }
 
-static struct object *add_image(struct object_store *store, const char *path, const void *bytes,
-                                size_t size, bool lone)
+/* `plain` is what `bytes` unpack to. */
+static void keep_image(struct object_store *store, const char *path, struct buffer *plain,
+                       const void *bytes, size_t size)
+{
+    AUTO_ELF_FILE struct elf_file *file = NULL;
+    AUTO_ERROR struct error *error = elf_file_adopt(plain, &file);
+    if (error)
+        return;
+    /* A second pass over a capture brings its images again. */
+    uint64_t key =
+        XXH3_64bits_withSeed(bytes, size, string_pool_intern(&store->scope.strings, path));
+    if (table_get(&store->image_keys, key))
+        return;
+    table_put(&store->image_keys, key, true);
+    struct recorded_image image = {.path = string_pool_keep(&store->scope.strings, path),
+                                   .label = file->build_id.kind ? file->build_id
+                                                                : elf_file_code_hash(file)};
+    buffer_put(&image.bytes, bytes, size);
+    vector_push(&store->scope.images, image);
+}
+
+void object_store_add_image(struct object_store *store, const char *path, const void *bytes,
+                            size_t size)
+{
+    struct buffer plain = {0};
+    buffer_put(&plain, bytes, size);
+    keep_image(store, path, &plain, bytes, size);
+}
+
+void object_store_add_packed_image(struct object_store *store, const char *path, const void *bytes,
+                                   size_t size)
+{
+    AUTO_BUFFER struct buffer plain = {0};
+    AUTO_ERROR struct error *error = decompress(bytes, size, &plain);
+    if (error)
+        search_scope_warn(&store->scope, path,
+                          "cannot use the bundled %s: %s; add the file with --symbols", path,
+                          error->message);
+    else
+        keep_image(store, path, &plain, bytes, size);
+}
+
+struct object *object_store_add_lone_image(struct object_store *store, const char *path,
+                                           const void *bytes, size_t size)
 {
     struct buffer image = {0};
     buffer_put(&image, bytes, size);
@@ -145,48 +227,7 @@ static struct object *add_image(struct object_store *store, const char *path, co
     AUTO_ERROR struct error *error = elf_file_adopt(&image, &file);
     if (error)
         return NULL;
-    struct identity identity = {0};
-    if (!lone)
-        identity = file->build_id.kind ? file->build_id : elf_file_code_hash(file);
-    struct object *object = identity.kind ? object_store_get(store, &identity, path)
-                                          : make_object(store, &identity, path, false);
-    candidate_accept(object, "the recording", file);
+    struct object *object = make_object(store, &(struct identity){0}, path);
+    candidate_accept(&object->found, PLACE_RECORDING, parsed_file_adopt(file));
     return object;
-}
-
-struct object *object_store_add_image(struct object_store *store, const char *path,
-                                      const void *bytes, size_t size)
-{
-    return add_image(store, path, bytes, size, false);
-}
-
-void object_store_add_packed_image(struct object_store *store, const char *path, const void *bytes,
-                                   size_t size)
-{
-    AUTO_BUFFER struct buffer image = {0};
-    AUTO_ERROR struct error *error = decompress(bytes, size, &image);
-    if (error)
-        object_store_warn(store, path, "cannot use the bundled %s: %s; add the file with --symbols",
-                          path, error->message);
-    else
-        add_image(store, path, image.bytes, image.size, false);
-}
-
-struct object *object_store_add_lone_image(struct object_store *store, const char *path,
-                                           const void *bytes, size_t size)
-{
-    return add_image(store, path, bytes, size, true);
-}
-
-void object_store_warn(struct object_store *store, const char *subject, const char *format, ...)
-{
-    uint64_t key = string_pool_intern(&store->strings, subject);
-    if (table_get(&store->warned, key))
-        return;
-    table_put(&store->warned, key, 1);
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *message = must_vformat(format, arguments);
-    va_end(arguments);
-    warning_emit(&store->search.warnings, "%s", message);
 }

@@ -1,24 +1,10 @@
-/* Finds the files of an identity, in the order that docs/reference/symbols.md gives. */
+/*
+ * The objects of one job, such as resolving a capture. One thread at a time may use a store. Jobs
+ * that run side by side each have one, and share their files through the search's `pool`.
+ */
 #pragma once
 
 #include "host/objects/object.h"
-
-struct object_search {
-    const char *const *symbols; /* folders, searched recursively, and files */
-    size_t symbol_count;
-    const char *sysroot;    /* or NULL */
-    const char *vmlinux;    /* or NULL */
-    const char *debuginfod; /* server URLs, or NULL for $DEBUGINFOD_URLS */
-    bool local; /* the device is this machine, so its paths and /usr/lib/debug are worth a look */
-    bool own_files_only; /* neither the cache nor a server is asked, and `local` stays as it is */
-
-    /* The last resort: writes the device's copy to `fd`. It may block. NULL without a device. */
-    struct error *(*fetch)(void *context, const struct identity *identity, const char *path,
-                           int fd);
-    void *fetch_context;
-
-    struct warning_sink warnings;
-};
 
 struct object_store;
 
@@ -27,8 +13,21 @@ struct object_store;
 struct error *object_store_create(const struct object_search *search, struct object_store **out);
 void object_store_destroy(struct object_store *store);
 
-/* Fails if a file has changed under its object, so that what came from it may be wrong. */
+/* Fails with ESTALE if a mapped file has changed, so that what came from it may be wrong. */
 struct error *object_store_check(const struct object_store *store);
+
+/*
+ * Destroys every object, and from now on copies files in place of mapping them, so that
+ * object_store_check() cannot fail again. No warning is repeated.
+ */
+void object_store_start_over(struct object_store *store);
+
+/* Sets the search's `device`, unless it has one. */
+void object_store_name_device(struct object_store *store, const char *device);
+
+/* The program headers of the device's copy. They count for objects that are made from now on. */
+void object_store_add_segments(struct object_store *store, const struct identity *identity,
+                               const struct file_segment *segments, size_t count);
 
 static inline void object_store_destroy_at(struct object_store **store)
 {
@@ -36,26 +35,15 @@ static inline void object_store_destroy_at(struct object_store **store)
 }
 
 /*
- * The one object of an identity; the first path that is given for it names it. Without an
- * identity, nothing can be verified, so the object has no files. This does no I/O.
+ * The object of an identity at a path. Two files can have equal code and other names, so paths
+ * share an object only if the fingerprint covers the names. Without an identity nothing can be
+ * verified, so the object has no files. This does no I/O.
  */
 struct object *object_store_get(struct object_store *store, const struct identity *identity,
                                 const char *path);
 
-/* Where an imported recording was made, as far as it says. */
-struct recording_origin {
-    enum arch arch;
-    bool may_be_here; /* it names this machine, or none */
-};
-
 /* Makes this machine's files worth a look, if its architecture allows. */
 void object_store_set_origin(struct object_store *store, struct recording_origin origin);
-
-/* What a mapping shows of its file besides the path. */
-struct map_hint {
-    uint64_t inode; /* or 0 */
-    bool is_low;    /* it lies below 4 GiB */
-};
 
 /* The object of a path with no identity, which may then be matched unverified. This does no I/O. */
 struct object *object_store_get_by_path(struct object_store *store, const char *path,
@@ -69,16 +57,14 @@ char *object_store_find_member(struct object_store *store, const char *archive,
                                const struct map_hint *hint, uint64_t *offset);
 
 /*
- * Offers a copy of an ELF image that came with the recording: the vDSO, a bundled file, JIT code.
- * An image with no identity becomes an object of its own. NULL if it is not ELF.
+ * Keeps a copy of an ELF image that came with the recording, the vDSO or a bundled file, for the
+ * objects that it fits. It warns if the image is compressed and cannot be unpacked.
  */
-struct object *object_store_add_image(struct object_store *store, const char *path,
-                                      const void *bytes, size_t size);
-
-/* The same for a compressed one. It warns if that cannot be unpacked. */
+void object_store_add_image(struct object_store *store, const char *path, const void *bytes,
+                            size_t size);
 void object_store_add_packed_image(struct object_store *store, const char *path, const void *bytes,
                                    size_t size);
 
-/* Always an object of its own: two images of generated code can differ only in their names. */
+/* An object of its own, or NULL if it is not ELF. Images of generated code have no identity. */
 struct object *object_store_add_lone_image(struct object_store *store, const char *path,
                                            const void *bytes, size_t size);

@@ -1,12 +1,11 @@
 #include "host/objects/relocatable.h"
 
-#include "host/objects/object.h"
 #include "shared/base/affix.h"
 
 /* No section starts at 0, which marks discarded code in DWARF, or where another one ends. */
 enum { SECTION_SPACING = 0x1000 };
 
-static bool is_placed(const struct elf_file *file)
+static bool came_placed(const struct elf_file *file)
 {
     for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
         if ((section.header.sh_flags & SHF_EXECINSTR) && section.header.sh_addr)
@@ -17,8 +16,9 @@ static bool is_placed(const struct elf_file *file)
 
 struct error *relocatable_place(struct elf_file *file)
 {
-    if (file->header.e_type != ET_REL || is_placed(file))
+    if (file->header.e_type != ET_REL || file->is_placed || came_placed(file))
         return NULL;
+    file->is_placed = true;
     uint64_t end = 0;
     for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
         if (!(section.header.sh_flags & SHF_ALLOC))
@@ -73,7 +73,7 @@ static void apply_section(struct elf_file *file, const struct elf_section *reloc
         if (!width || width > target->header.sh_size ||
             entry.r_offset > target->header.sh_size - width ||
             !gelf_getsym(symbols, GELF_R_SYM(entry.r_info), &symbol) ||
-            !object_symbol_address(file->elf, &symbol, &value))
+            !elf_symbol_address(file->elf, &symbol, &value))
             continue;
         if (relocations->header.sh_type == SHT_REL)
             memcpy(&addend, target->bytes + entry.r_offset, width);

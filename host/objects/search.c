@@ -1,24 +1,20 @@
 #include "host/objects/search.h"
 
-#include <errno.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "host/objects/by_path.h"
 #include "host/objects/cache.h"
 #include "host/objects/cached_files.h"
 #include "host/objects/candidate.h"
-#include "host/objects/debuginfod.h"
+#include "host/objects/downloads.h"
 #include "host/objects/sysroot.h"
 #include "shared/base/affix.h"
-
-#define DEBUG_ROOT "/usr/lib/debug"
 
 enum { ANY_NAMES = CONTENT_SYMBOLS | CONTENT_EXPORTS | CONTENT_MINIDEBUG };
 
 struct search {
-    struct object *object;
-    struct object_store *store;
+    struct file_set *set;
+    struct search_scope *scope;
     unsigned wanted;
     const char *path;   /* of the file or its archive; "vmlinux" for the kernel */
     const char *member; /* or NULL */
@@ -27,19 +23,19 @@ struct search {
 
 static unsigned missing(const struct search *search)
 {
-    return search->wanted & ~object_contents(search->object);
+    return search->wanted & ~file_set_contents(search->set);
 }
 
 static void offer(const struct search *search, const char *path, const char *member)
 {
     if (missing(search))
-        candidate_offer_path(search->object, path, member);
+        candidate_offer_path(search->set, path, member);
 }
 
 static void log_if_unseen(const struct search *search, unsigned sightings, const char *place)
 {
-    if (search->object->sightings == sightings)
-        object_log(search->object, place, "not found");
+    if (search->set->sightings == sightings)
+        file_set_log(search->set, place, "not found");
 }
 
 static void PRINTF_LIKE(4, 5) offer_under(const struct search *search, const char *root,
@@ -62,7 +58,7 @@ static void try_path(const struct search *search, const char *root, const char *
     offer_under(search, root, search->member, "%s", path);
     if (search->member)
         return;
-    const char *name = basename(path), *link = search->object->debuglink ?: name;
+    const char *name = basename(path), *link = search->set->debuglink ?: name;
     AUTO_FREE char *folder = must_strndup(path, name - path);
     if (link != name)
         offer_under(search, root, NULL, "%s%s", folder, link);
@@ -74,9 +70,9 @@ static void try_path(const struct search *search, const char *root, const char *
 
 static void try_build_id_tree(const struct search *search, const char *root, const char *folder)
 {
-    if (search->object->identity.kind != IDENTITY_BUILD_ID)
+    if (search->set->identity.kind != IDENTITY_BUILD_ID)
         return;
-    struct identity_text id = identity_format(&search->object->identity);
+    struct identity_text id = identity_format(&search->set->identity);
     offer_under(search, root, NULL, "%s/.build-id/%.2s/%s", folder, id.text, id.text + 2);
     offer_under(search, root, NULL, "%s/.build-id/%.2s/%s.debug", folder, id.text, id.text + 2);
 }
@@ -90,6 +86,8 @@ static void try_root(const struct search *search, const char *root)
         AUTO_FREE char *other = sysroot_usr_twin(path);
         try_path(search, root, other);
     }
+    if (search->set->other_path && !search->member)
+        offer_under(search, root, NULL, "%s", search->set->other_path);
     try_build_id_tree(search, root, DEBUG_ROOT);
     try_build_id_tree(search, root, "");
 }
@@ -97,14 +95,14 @@ static void try_root(const struct search *search, const char *root)
 /* A file that was named on its own brings along the debug file that it links to. */
 static void try_beside_own_files(const struct search *search)
 {
-    const struct object *object = search->object;
-    for (size_t i = 0; object->debuglink && i < object->files.count; i++) {
-        const char *place = object->files.items[i]->place;
+    const struct file_set *set = search->set;
+    for (size_t i = 0; set->debuglink && i < set->files.count; i++) {
+        const char *place = set->files.items[i].place;
         if (access(place, F_OK) != 0)
             continue;
         AUTO_FREE char *folder = must_format("%.*s", (int)(basename(place) - place), place);
-        offer_under(search, folder[0] ? folder : ".", NULL, "%s", object->debuglink);
-        offer_under(search, folder[0] ? folder : ".", NULL, ".debug/%s", object->debuglink);
+        offer_under(search, folder[0] ? folder : ".", NULL, "%s", set->debuglink);
+        offer_under(search, folder[0] ? folder : ".", NULL, ".debug/%s", set->debuglink);
     }
 }
 
@@ -116,27 +114,18 @@ static void try_namesakes(const struct search *search, struct file_tree *tree, c
         offer(search, file->path, member);
 }
 
-struct file_tree *search_symbol_tree(struct object_store *store, size_t index)
-{
-    struct search_folder *folder = &store->symbol_folders[index];
-    if (!folder->walked)
-        file_tree_add(&folder->tree, store->search.symbols[index]);
-    folder->walked = true;
-    return &folder->tree;
-}
-
 static void try_symbols_by_name(const struct search *search, size_t index)
 {
-    struct file_tree *tree = search_symbol_tree(search->store, index);
+    struct file_tree *tree = search_scope_tree(search->scope, index);
     try_namesakes(search, tree, search->path, search->member);
     try_namesakes(search, tree, search->member, NULL);
-    try_namesakes(search, tree, search->object->debuglink, NULL);
+    try_namesakes(search, tree, search->set->debuglink, NULL);
 }
 
 static void try_symbols_by_identity(const struct search *search, size_t index)
 {
-    struct file_tree *tree = search_symbol_tree(search->store, index);
-    for (const struct tree_match *match = file_tree_by_identity(tree, &search->object->identity);
+    struct file_tree *tree = search_scope_tree(search->scope, index);
+    for (const struct tree_match *match = file_tree_by_identity(tree, &search->set->identity);
          match; match = match->next)
         offer(search, match->path, match->member);
 }
@@ -144,7 +133,7 @@ static void try_symbols_by_identity(const struct search *search, size_t index)
 /* Cheapest first, so that a large tree is read only for a file that is not where it should be. */
 static void try_symbols(const struct search *search)
 {
-    const struct object_search *options = &search->store->search;
+    const struct object_search *options = &search->scope->search;
     for (size_t i = 0; i < options->symbol_count; i++)
         try_root(search, options->symbols[i]);
     for (size_t i = 0; i < options->symbol_count && missing(search); i++)
@@ -152,34 +141,21 @@ static void try_symbols(const struct search *search)
     for (size_t i = 0; i < options->symbol_count && missing(search); i++) {
         try_symbols_by_identity(search, i);
         if (missing(search))
-            object_log(search->object, options->symbols[i], "searched: no %s with %s %s",
-                       missing(search) & CONTENT_CODE ? "file" : "debug information",
-                       candidate_identity_name(&search->object->identity),
-                       identity_format(&search->object->identity).text);
+            file_set_log(search->set, options->symbols[i], "searched: no %s with %s %s",
+                         missing(search) & CONTENT_CODE ? "file" : "debug information",
+                         candidate_identity_name(&search->set->identity),
+                         identity_format(&search->set->identity).text);
     }
 }
 
-static struct file_tree *kernel_tree(struct search_folder *kernels, const char *root)
-{
-    static const char *const folders[] = {"/boot", "/lib/modules", "/usr/lib/modules",
-                                          DEBUG_ROOT "/boot", DEBUG_ROOT "/lib/modules"};
-    for (size_t i = 0; !kernels->walked && i < ARRAY_SIZE(folders); i++) {
-        AUTO_FREE char *folder = sysroot_resolve(root, folders[i]);
-        if (folder)
-            file_tree_add(&kernels->tree, folder);
-    }
-    kernels->walked = true;
-    return &kernels->tree;
-}
-
-static void try_system(const struct search *search, const char *root, struct search_folder *kernels)
+static void try_system(const struct search *search, const char *root, struct file_tree *kernels)
 {
     if (!missing(search))
         return;
-    unsigned sightings = search->object->sightings;
+    unsigned sightings = search->set->sightings;
     try_root(search, root);
     if ((search->is_kernel || search->is_module) && missing(search))
-        try_namesakes(search, kernel_tree(kernels, root), search->path, NULL);
+        try_namesakes(search, kernels, search->path, NULL);
     AUTO_FREE char *place = search->path[0] == '/' ? must_format("%s%s", root, search->path)
                                                    : must_strdup(root[0] ? root : "this machine");
     log_if_unseen(search, sightings, place);
@@ -190,150 +166,128 @@ static void offer_cached(void *search, const char *path)
     offer(search, path, NULL);
 }
 
+static void try_cached_device_copy(const struct search *search)
+{
+    struct file_set *set = search->set;
+    const char *device = search->scope->search.device;
+    AUTO_FREE char *path =
+        device && missing(search)
+            ? cached_files_find_from_device(&set->identity, cached_source_of_device(device))
+            : NULL;
+    size_t held = set->files.count;
+    if (path)
+        offer(search, path, NULL);
+    set->has_device_copy |= set->files.count > held;
+}
+
 static void try_cache(struct search *search)
 {
-    struct object *object = search->object;
+    struct file_set *set = search->set;
     AUTO_FREE char *root = cache_root();
     if (!root || !missing(search))
         return;
-    unsigned sightings = object->sightings;
-    cached_files_visit(cached_files_key(&object->identity), offer_cached, search);
-    if (object->identity.kind == IDENTITY_CODE_HASH && object->debuglink)
-        cached_files_visit(cached_files_debuglink_key(object->debuglink_crc), offer_cached, search);
+    unsigned sightings = set->sightings;
+    cached_files_visit(cached_files_key(&set->identity), offer_cached, search);
+    try_cached_device_copy(search);
+    if (set->identity.kind == IDENTITY_CODE_HASH && set->debuglink)
+        cached_files_visit(cached_files_debuglink_key(set->debuglink_crc), offer_cached, search);
     log_if_unseen(search, sightings, root);
-}
-
-static void try_server(const struct search *search, size_t server, enum debuginfod_file file)
-{
-    struct object *object = search->object;
-    struct debuginfod *debuginfod = search->store->debuginfod;
-    AUTO_FREE char *place =
-        must_format("%s/buildid/%s/%s", debuginfod_server_url(debuginfod, server),
-                    identity_format(&object->identity).text,
-                    file == DEBUGINFOD_EXECUTABLE ? "executable" : "debuginfo");
-    AUTO_CLOSE int fd = -1;
-    AUTO_ERROR struct error *error =
-        debuginfod_download(debuginfod, server, file, &object->identity, &fd);
-    if (error)
-        object_log(object, place, "not reached: %s", error->message);
-    else if (fd < 0)
-        object_log(object, place, "not found");
-    else
-        candidate_offer_download(object, place, fd);
 }
 
 static void try_servers(const struct search *search)
 {
-    struct object *object = search->object;
+    struct file_set *set = search->set;
     enum debuginfod_file file =
         search->wanted & CONTENT_CODE ? DEBUGINFOD_EXECUTABLE : DEBUGINFOD_DEBUGINFO;
-    if (object->identity.kind != IDENTITY_BUILD_ID || !missing(search) ||
-        (object->servers_asked & (1U << file)))
+    if (set->identity.kind != IDENTITY_BUILD_ID || !missing(search) ||
+        (set->servers_asked & (1U << file)))
         return;
-    object->servers_asked |= 1U << file;
-    for (size_t i = 0; missing(search) && debuginfod_server_url(search->store->debuginfod, i); i++)
-        try_server(search, i, file);
+    set->servers_asked |= 1U << file;
+    downloads_try_servers(set, file);
 }
 
 static bool worth_asking_device(const struct search *search)
 {
-    const struct object *object = search->object;
-    if (!search->store->search.fetch || object->device_asked || object->is_supplement ||
-        search->is_module || object->path[0] == '[')
+    const struct file_set *set = search->set;
+    if (!search->scope->search.fetch || set->device_asked || set->is_supplement ||
+        search->is_module || set->path[0] == '[')
         return false;
     if (missing(search) & CONTENT_CODE)
         return true;
-    /* A copy in the cache came from a device, which has no better one to give. */
-    return (missing(search) & CONTENT_SYMBOLS) && !(object_contents(object) & ANY_NAMES) &&
-           !object->code_is_cached;
+    if (!(missing(search) & CONTENT_SYMBOLS) || set->has_device_copy)
+        return false;
+    return set->identity.fingerprint.symbols.count || !(file_set_contents(set) & ANY_NAMES);
 }
 
 static void try_device(const struct search *search)
 {
-    struct object *object = search->object;
-    const struct object_search *options = &search->store->search;
     if (!worth_asking_device(search))
         return;
-    object->device_asked = true;
-    AUTO_CLOSE int fd = memfd_create("farstack-fetch", MFD_CLOEXEC);
-    AUTO_ERROR struct error *error =
-        fd < 0 ? error_errno(errno, "cannot make room for the file")
-               : options->fetch(options->fetch_context, &object->identity, object->path, fd);
-    if (error)
-        object_log(object, PLACE_DEVICE, "not fetched: %s", error->message);
-    else
-        candidate_offer_download(object, PLACE_DEVICE, fd);
+    search->set->device_asked = true;
+    downloads_try_device(search->set);
 }
 
 static void try_everywhere(struct search *search)
 {
-    struct object_store *store = search->store;
-    struct object *object = search->object;
-    if (search->is_kernel && store->search.vmlinux)
-        offer(search, store->search.vmlinux, NULL);
+    struct search_scope *scope = search->scope;
+    struct file_set *set = search->set;
+    if (search->is_kernel && scope->search.vmlinux)
+        offer(search, scope->search.vmlinux, NULL);
     /* The link to a dwz file often names a place on the machine that made it. */
-    if (object->is_supplement)
-        offer(search, object->path, NULL);
+    if (set->is_supplement)
+        offer(search, set->path, NULL);
     try_beside_own_files(search);
     try_symbols(search);
-    if (store->search.sysroot)
-        try_system(search, store->search.sysroot, &store->sysroot_kernels);
-    if (store->search.local)
-        try_system(search, "", &store->local_kernels);
-    if (store->search.own_files_only)
+    if (scope->search.sysroot)
+        try_system(search, scope->search.sysroot, &scope->trees->sysroot_kernels);
+    if (scope->search.local)
+        try_system(search, "", &scope->trees->local_kernels);
+    if (scope->search.own_files_only)
         return;
-    bool had_code = object->code;
     try_cache(search);
-    object->code_is_cached |= !had_code && object->code;
     try_servers(search);
     try_device(search);
-}
-
-bool search_is_module_name(const char *path)
-{
-    const char *ending = strstr(basename(path), ".ko");
-    return ending && (!strcmp(ending, ".ko") || !strcmp(ending, ".ko.xz") ||
-                      !strcmp(ending, ".ko.zst") || !strcmp(ending, ".ko.gz"));
 }
 
 /* A tree often holds a name twice, say for two architectures; that is no fault if one fits. */
 static void warn_of_namesake(const struct search *search)
 {
-    struct object *object = search->object;
-    if (object->namesake_warning && (missing(search) & (CONTENT_CODE | CONTENT_SYMBOLS)))
-        object_store_warn(search->store, object->namesake_warning, "%s", object->namesake_warning);
+    struct file_set *set = search->set;
+    if (set->namesake_warning && (missing(search) & (CONTENT_CODE | CONTENT_SYMBOLS)))
+        search_scope_warn(search->scope, set->namesake_warning, "%s", set->namesake_warning);
 }
 
-void search_for(struct object *object, unsigned wanted)
+void search_for(struct file_set *set, unsigned wanted)
 {
-    if (object->awaits_match) {
-        object->awaits_match = false;
-        by_path_match(object);
+    if (set->awaits_match) {
+        set->awaits_match = false;
+        by_path_match(set);
     }
-    if (!object->identity.kind || !(wanted & ~object->sought & ~object_contents(object)))
+    candidate_offer_images(set);
+    if (!set->identity.kind || !(wanted & ~set->sought & ~file_set_contents(set)))
         return;
     /* Only the code's own debuglink can vouch for a debug file that has no build ID. */
-    if (object->identity.kind == IDENTITY_CODE_HASH && wanted != CONTENT_CODE)
-        search_for(object, CONTENT_CODE);
+    if (set->identity.kind == IDENTITY_CODE_HASH && wanted != CONTENT_CODE)
+        search_for(set, CONTENT_CODE);
 
-    const char *separator = strstr(object->path, "!/");
-    AUTO_FREE char *path = must_strndup(object->path, separator ? (size_t)(separator - object->path)
-                                                                : strlen(object->path));
+    const char *separator = strstr(set->path, "!/");
+    AUTO_FREE char *path =
+        must_strndup(set->path, separator ? (size_t)(separator - set->path) : strlen(set->path));
     bool is_kernel = has_prefix(path, "[kernel");
     struct search search = {
-        .object = object,
-        .store = object->store,
+        .set = set,
+        .scope = set->scope,
         .wanted = wanted,
         .path = is_kernel ? "vmlinux" : path,
         .member = separator ? separator + 2 : NULL,
         .is_kernel = is_kernel,
-        .is_module = search_is_module_name(path),
+        .is_module = file_tree_is_module_name(path),
     };
-    const char *debuglink = object->debuglink;
+    const char *debuglink = set->debuglink;
     try_everywhere(&search);
     /* A file from a late place may link to one in an early place. */
-    if (object->debuglink != debuglink)
+    if (set->debuglink != debuglink)
         try_everywhere(&search);
-    object->sought |= missing(&search);
+    set->sought |= missing(&search);
     warn_of_namesake(&search);
 }

@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "host/objects/cached_files.h"
-#include "host/objects/search.h"
 #include "shared/base/cursor.h"
 
 struct skeleton {
@@ -48,14 +47,14 @@ static void consider_in(struct skeleton *skeleton, const char *folder, const cha
     consider(skeleton, path);
 }
 
-static void find_dwo(struct object_store *store, const char *place, struct skeleton *skeleton)
+static void find_dwo(struct search_scope *scope, const char *place, struct skeleton *skeleton)
 {
     AUTO_FREE char *beside = must_format("%.*s.", (int)(basename(place) - place), place);
     consider_in(skeleton, beside, skeleton->name);
     consider_in(skeleton, beside, basename(skeleton->name));
-    for (size_t i = 0; i < store->search.symbol_count && !skeleton->found; i++) {
+    for (size_t i = 0; i < scope->search.symbol_count && !skeleton->found; i++) {
         for (const struct tree_file *file =
-                 file_tree_by_name(search_symbol_tree(store, i), skeleton->name);
+                 file_tree_by_name(search_scope_tree(scope, i), skeleton->name);
              file; file = file->next_by_name)
             consider(skeleton, file->path);
     }
@@ -107,19 +106,19 @@ static uint8_t *name_offset_slot(const struct elf_file *file, struct skeleton *s
     return (uint8_t *)cursor_take(&table, skeleton->offset_size);
 }
 
-static void report_missing(struct object *object, const char *first, size_t count)
+static void report_missing(struct file_set *set, const char *first, size_t count)
 {
-    object_log(object, first, "not found: %zu .dwo file%s missing", count,
-               count == 1 ? " is" : "s are");
-    object_store_warn(object->store, object->path,
+    file_set_log(set, first, "not found: %zu .dwo file%s missing", count,
+                 count == 1 ? " is" : "s are");
+    search_scope_warn(set->scope, set->path,
                       "cannot name all inlined functions of %s: %zu of its .dwo files, such as %s, "
                       "cannot be found or are from another build; add their folder with --symbols",
-                      object->path, count, first);
+                      set->path, count, first);
 }
 
-struct error *split_dwarf_link(struct object *object, struct object_file *held)
+struct error *split_dwarf_link(struct file_set *set, struct held_file *held)
 {
-    struct dwarf_image *image = &held->debug;
+    struct dwarf_image *image = &held->parsed->debug;
     struct elf_section strings;
     if (!elf_file_find_section(image->file, ".debug_str", &strings) || !strings.bytes)
         return NULL;
@@ -131,7 +130,7 @@ struct error *split_dwarf_link(struct object *object, struct object_file *held)
         struct skeleton skeleton;
         if (!read_skeleton(unit, &skeleton))
             continue;
-        find_dwo(object->store, held->place, &skeleton);
+        find_dwo(set->scope, held->place, &skeleton);
         AUTO_FREE char *found = skeleton.found;
         if (!found && !missing++)
             first_missing = skeleton.name;
@@ -139,12 +138,15 @@ struct error *split_dwarf_link(struct object *object, struct object_file *held)
         if (!slot)
             continue;
         if (!paths.size)
-            object_log(object, found, "used for inlined functions, with any other .dwo files");
+            file_set_log(set, found, "used for inlined functions, with any other .dwo files");
         uint64_t offset = strings.header.sh_size + paths.size;
         memcpy(slot, &offset, skeleton.offset_size);
         buffer_put_string(&paths, found);
     }
     if (missing)
-        report_missing(object, first_missing, missing);
+        report_missing(set, first_missing, missing);
+    /* libdw opens a .dwo file late, and the next job may find more of them. */
+    if (missing || paths.size)
+        parsed_file_do_not_keep(held->parsed);
     return paths.size ? dwarf_image_extend(image, &strings, &paths) : NULL;
 }

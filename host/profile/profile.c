@@ -65,10 +65,8 @@ static struct item_key thread_key(const void *item)
 static struct item_key file_key(const void *item)
 {
     const struct profile_file *file = item;
-    struct item_key key = {{file->kind, (uintptr_t)file->path}};
-    _Static_assert(sizeof(file->identity) <= sizeof(key) - 2 * sizeof(uint64_t), "it fits");
-    memcpy(&key.words[2], &file->identity, sizeof(file->identity));
-    return key;
+    XXH128_hash_t identity = XXH3_128bits(&file->identity, sizeof(file->identity));
+    return (struct item_key){{file->kind, (uintptr_t)file->path, identity.low64, identity.high64}};
 }
 
 static struct item_key function_key(const void *item)

@@ -17,9 +17,12 @@ static void take_fact(void *context, const struct message *fact)
 {
     struct visit *visit = context;
     AUTO_FREE char *path = message_dup_string(fact->root, "path");
-    if (fact->type == MESSAGE_REQUEST)
+    if (fact->type == MESSAGE_REQUEST) {
         visit->is_remote = !message_get_bool(fact->root, "local");
-    else if (visit->store && !strcmp(path, visit->wanted))
+        AUTO_FREE char *url = message_dup_string(fact->root, "url");
+        if (visit->store)
+            object_store_name_device(visit->store, url);
+    } else if (visit->store && !strcmp(path, visit->wanted))
         bundle_add_fact(visit->store, fact);
 }
 

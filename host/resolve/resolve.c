@@ -21,8 +21,21 @@ struct error *resolve_check_options(const struct pipeline_options *options,
     return pipeline_create(&quiet, store, &profile, &pipeline);
 }
 
-struct error *resolve_source(struct capture_source *source, const struct pipeline_options *options,
-                             struct object_store *store, struct profile *out)
+/* If a symbol file was overwritten while in use, takes the error and readies for another try. */
+static bool starts_over(struct error **error, struct object_store *store, struct profile *out)
+{
+    AUTO_ERROR struct error *overwritten = object_store_check(store);
+    if (!overwritten)
+        return false;
+    error_destroy(TAKE(*error));
+    object_store_start_over(store);
+    profile_deinit(out);
+    return true;
+}
+
+static struct error *run_source(struct capture_source *source,
+                                const struct pipeline_options *options, struct object_store *store,
+                                struct profile *out)
 {
     profile_init(out);
     AUTO(pipeline_destroy_at) struct pipeline *pipeline = NULL;
@@ -36,6 +49,13 @@ static struct error *add_block(void *writer, bool is_head, const void *bytes, si
     return capture_writer_add(writer, is_head ? BLOCK_PROFILE : BLOCK_PROFILE_ROWS, bytes, size);
 }
 
+struct error *resolve_source(struct capture_source *source, const struct pipeline_options *options,
+                             struct object_store *store, struct profile *out)
+{
+    struct error *error = run_source(source, options, store, out);
+    return starts_over(&error, store, out) ? run_source(source, options, store, out) : error;
+}
+
 struct error *resolve_store(const struct profile *profile, size_t jobs,
                             struct capture_writer *writer)
 {
@@ -43,12 +63,10 @@ struct error *resolve_store(const struct profile *profile, size_t jobs,
     return capture_writer_sync(writer);
 }
 
-static struct error *resolve_import(const struct input *input,
-                                    const struct resolve_options *options, struct profile *out)
+static struct error *run_import(const struct input *input, const struct resolve_options *options,
+                                struct object_store *store, struct profile *out)
 {
     profile_init(out);
-    AUTO(object_store_destroy_at) struct object_store *store = NULL;
-    TRY(object_store_create(&options->search, &store));
     /* The importer checks the user's kallsyms against the recording, and passes it on as facts. */
     struct pipeline_options stages = options->pipeline;
     struct import_options importing = {store, &options->search, TAKE(stages.kallsyms),
@@ -58,6 +76,18 @@ static struct error *resolve_import(const struct input *input,
     struct source_sink sink = pipeline_sink(pipeline);
     TRY(import_run(input, &importing, &sink));
     return pipeline_finish(pipeline);
+}
+
+static struct error *resolve_import(const struct input *input,
+                                    const struct resolve_options *options, struct profile *out)
+{
+    AUTO(object_store_destroy_at) struct object_store *store = NULL;
+    TRY(object_store_create(&options->search, &store));
+    /* A pipe can be read only once, so its files are copied from the start. */
+    if (input->kind == INPUT_PERF_PIPE)
+        object_store_start_over(store);
+    struct error *error = run_import(input, options, store, out);
+    return starts_over(&error, store, out) ? run_import(input, options, store, out) : error;
 }
 
 /* An open capture, and what resolving it takes. */
@@ -152,12 +182,9 @@ static struct error *job_open(struct job *job, const struct input *input,
     return NULL;
 }
 
-static struct error *job_resolve(struct job *job, const struct resolve_options *options,
-                                 struct profile *out)
+static struct error *job_run(struct job *job, const struct resolve_options *options,
+                             struct profile *out)
 {
-    struct object_search search = options->search;
-    search.local = job->is_local;
-    TRY(object_store_create(&search, &job->store));
     if (!job->has_stream)
         decode_stored(job);
     TRY(TAKE(job->refusal));
@@ -165,7 +192,7 @@ static struct error *job_resolve(struct job *job, const struct resolve_options *
         struct pipeline_options stages = options->pipeline;
         stages.meanwhile = decode_stored;
         stages.meanwhile_context = job;
-        TRY(resolve_source(&job->source, &stages, job->store, out));
+        TRY(run_source(&job->source, &stages, job->store, out));
         TRY(TAKE(job->refusal));
         if (!job->has_stored)
             return NULL;
@@ -185,7 +212,19 @@ static struct error *job_resolve(struct job *job, const struct resolve_options *
     profile_deinit(out);
     *out = job->stored;
     job->stored = (struct profile){0};
+    /* Nothing in that came from the store's files. */
+    object_store_start_over(job->store);
     return NULL;
+}
+
+static struct error *job_resolve(struct job *job, const struct resolve_options *options,
+                                 struct profile *out)
+{
+    struct object_search search = options->search;
+    search.local = job->is_local;
+    TRY(object_store_create(&search, &job->store));
+    struct error *error = job_run(job, options, out);
+    return starts_over(&error, job->store, out) ? job_run(job, options, out) : error;
 }
 
 struct error *resolve_load(const char *path, const struct resolve_options *options, bool again,

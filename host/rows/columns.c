@@ -98,10 +98,10 @@ static void encode_others(const struct column *column, const char *field, size_t
     uint32_t number = 0;
     for (size_t row = 0; row < count; row++, field += row_size) {
         if (column->coding == COLUMN_IDENTITY) {
-            const struct identity *identity = (const void *)field;
-            buffer_put_u8(out, identity->kind);
-            buffer_put_u8(out, identity->size);
-            buffer_put(out, identity->bytes, identity->size);
+            struct packed_identity packed = identity_pack((const void *)field);
+            buffer_put_u8(out, packed.tag);
+            buffer_put_u8(out, packed.size);
+            buffer_put(out, packed.bytes, packed.size);
         } else {
             const char *string = *(const char *const *)field;
             number = string == previous ? number : string_pool_intern(strings, string);
@@ -252,9 +252,9 @@ static void decode_string(struct cursor *cursor, const stored_strings *strings, 
 
 static void decode_identity(struct cursor *cursor, struct identity *out)
 {
-    uint8_t kind = cursor_u8(cursor);
+    uint8_t tag = cursor_u8(cursor);
     struct cursor bytes = cursor_slice(cursor, cursor_u8(cursor));
-    *out = identity_make(kind, bytes.at, cursor_left(&bytes));
+    *out = identity_unpack(tag, bytes.at, cursor_left(&bytes));
 }
 
 static size_t largest_value(const struct column *column)

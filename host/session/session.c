@@ -119,6 +119,7 @@ void session_deinit(struct session *session)
 void session_offer_files(struct session *session, struct object_search *search)
 {
     search->local = !session->options.transport.device;
+    search->device = session->options.transport.device ?: "";
     search->fetch = fetcher_fetch;
     search->fetch_context = &session->conversation.fetcher;
 }

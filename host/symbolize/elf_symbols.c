@@ -110,7 +110,7 @@ static void add_symbol(struct elf_symbols *symbols, const struct symbol_source *
         .old_version = is_old_version(table, index, name),
         .dynamic = table->dynamic,
     };
-    if (!names_code(entry, name) || !object_symbol_address(table->elf, entry, &symbol.start))
+    if (!names_code(entry, name) || !elf_symbol_address(table->elf, entry, &symbol.start))
         return;
     if (symbols->has_thumb_bit && (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC))
         symbol.start &= ~1ULL;

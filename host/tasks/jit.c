@@ -228,7 +228,7 @@ static void add_symbols(const struct image_reader *reader, Elf *file)
     uint64_t start, thumb_bit = object_arch(reader->object) == ARCH_ARM;
     for (struct symbol_walk walk = symbols_of_file(file, false); symbol_walk_next(&walk);) {
         if (GELF_ST_TYPE(walk.symbol.st_info) == STT_FUNC && walk.symbol.st_size &&
-            object_symbol_address(file, &walk.symbol, &start))
+            elf_symbol_address(file, &walk.symbol, &start))
             add_image_range(reader, start & ~thumb_bit, walk.symbol.st_size,
                             *walk.name ? walk.name : NULL);
     }

@@ -51,6 +51,7 @@ void tasks_deinit(struct tasks *tasks)
     table_deinit(&tasks->life_by_tid);
     table_deinit(&tasks->file_by_key);
     table_deinit(&tasks->identity_by_number);
+    table_deinit(&tasks->awaited);
     string_pool_deinit(&tasks->names);
 }
 
@@ -63,17 +64,6 @@ static void add_origin(struct tasks *tasks, const msgpack_object *hello)
     tasks->match_by_path = message_get_bool(hello, "match_by_path");
     if (tasks->match_by_path)
         object_store_set_origin(tasks->store, tasks->origin);
-}
-
-void tasks_add_fact(struct tasks *tasks, const struct message *fact)
-{
-    if (fact->type == MESSAGE_HELLO)
-        add_origin(tasks, fact->root);
-    if (fact->type != MESSAGE_IDENTITY)
-        return;
-    vector_push(&tasks->late_identities, message_get_identity(fact->root, "identity"));
-    table_put(&tasks->identity_by_number, message_get_uint(fact->root, "file"),
-              tasks->late_identities.count);
 }
 
 static struct thread *add_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
@@ -166,11 +156,13 @@ static struct code_file *intern_file(struct tasks *tasks, const struct map_event
 {
     struct identity identity = map->identity;
     size_t late = map->file ? table_get(&tasks->identity_by_number, map->file) : 0;
-    if (late)
-        identity = tasks->late_identities.items[late - 1];
+    /* Until the device has measured the file, its build ID could lead to another's names. */
+    if (map->file)
+        identity = late ? tasks->late_identities.items[late - 1] : (struct identity){0};
 
-    uint64_t key =
-        XXH64(&identity, sizeof(identity), XXH64(map->path, strlen(map->path), map->kind));
+    uint64_t awaited = late ? 0 : map->file;
+    uint64_t key = XXH64(&identity, sizeof(identity),
+                         XXH64(map->path, strlen(map->path), awaited << 8 | map->kind));
     struct code_file *file = table_get_pointer(&tasks->file_by_key, key);
     if (file)
         return file;
@@ -182,8 +174,67 @@ static struct code_file *intern_file(struct tasks *tasks, const struct map_event
         file->object = object_store_get_by_path(tasks->store, map->path, &hint);
     else if (map->kind == MAP_FILE_CODE)
         file->object = object_store_get(tasks->store, &identity, map->path);
+    if (awaited && file->object)
+        table_put_pointer(&tasks->awaited, awaited, file);
     table_put_pointer(&tasks->file_by_key, key, file);
     return *vector_push(&tasks->files, file);
+}
+
+/* Only a live recording has a mapping come before the fact about its file. */
+static void replace_awaited(struct tasks *tasks, uint32_t number)
+{
+    const struct code_file *old = table_get_pointer(&tasks->awaited, number);
+    if (!old)
+        return;
+    table_remove(&tasks->awaited, number);
+    struct code_file *file = intern_file(
+        tasks, &(struct map_event){.kind = MAP_FILE_CODE, .path = old->path, .file = number});
+    table_for_each (entry, &tasks->processes) {
+        struct process *process = table_entry_pointer(entry);
+        AUTO_VECTOR mapping_list mappings = {0};
+        address_space_list(&process->code, &mappings);
+        vector_for_each (mapping, &mappings) {
+            if (mapping->file != old)
+                continue;
+            mapping->file = file;
+            address_space_map(&process->code, mapping);
+            process->code_version = ++tasks->versions;
+        }
+    }
+}
+
+static void add_identity(struct tasks *tasks, const msgpack_object *fact)
+{
+    struct identity identity = message_get_identity(fact, "identity");
+    msgpack_object_array numbers = message_get_array(fact, "segments");
+    struct file_segment segments[IDENTITY_MAX_SEGMENTS];
+    size_t count = 0;
+    for (size_t i = 0; i + 3 <= numbers.size && count < IDENTITY_MAX_SEGMENTS; i += 3) {
+        segments[count++] = (struct file_segment){message_get_uint(&numbers.ptr[i], NULL),
+                                                  message_get_uint(&numbers.ptr[i + 1], NULL),
+                                                  message_get_uint(&numbers.ptr[i + 2], NULL)};
+    }
+    object_store_add_segments(tasks->store, &identity, segments, count);
+    uint32_t number = message_get_uint(fact, "file");
+    vector_push(&tasks->late_identities, identity);
+    table_put(&tasks->identity_by_number, number, tasks->late_identities.count);
+    replace_awaited(tasks, number);
+}
+
+static void name_device(struct tasks *tasks, const msgpack_object *request)
+{
+    AUTO_FREE char *url = message_dup_string(request, "url");
+    object_store_name_device(tasks->store, url);
+}
+
+void tasks_add_fact(struct tasks *tasks, const struct message *fact)
+{
+    if (fact->type == MESSAGE_HELLO)
+        add_origin(tasks, fact->root);
+    else if (fact->type == MESSAGE_REQUEST)
+        name_device(tasks, fact->root);
+    else if (fact->type == MESSAGE_IDENTITY)
+        add_identity(tasks, fact->root);
 }
 
 /* An agent names the library within an archive, but Linux perf names only the archive. */

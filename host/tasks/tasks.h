@@ -49,6 +49,7 @@ struct tasks {
     struct table processes, threads, life_by_tid, file_by_key, identity_by_number;
     VECTOR(struct code_file *) files;
     VECTOR(struct identity) late_identities;
+    struct table awaited; /* by number, the files that were mapped before their identity came */
     uint64_t versions;
     uint32_t lives;
     size_t maps;          /* in all processes, of which forks share those that they inherited */

@@ -59,7 +59,8 @@ static void describe_file_site(struct rulebook *book, const struct unwind_arch *
     site->place.address = offset;
     if (!object_code(object)) {
         rule->kind = RULE_NO_FILE;
-    } else if (object_address_at_offset(object, offset - site->is_return, &address)) {
+    } else if (object_link_address(object, offset - site->is_return,
+                                   site->runtime_address - site->is_return, &address)) {
         site->place.object = object;
         site->place.address = address + site->is_return;
         if (arch && arch->arch == object_arch(object))

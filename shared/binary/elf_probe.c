@@ -1,6 +1,5 @@
 #include "shared/binary/elf_probe.h"
 
-#include <elf.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
@@ -11,49 +10,10 @@ enum { NOTES_MAX_SIZE = 1 << 16, HASH_STEP = 1 << 16, NOTE_GO_BUILD_ID = 4 };
 /* Segments may overlap, so these bound the work that a small file can ask for. */
 enum { MAX_NOTE_SEGMENTS = 64, MAX_PASSES = 4 };
 
-struct program_headers {
-    bool is_64;
-    uint64_t offset;
-    unsigned count;
-};
-
-static bool read_elf_header(const struct file_span *file, struct program_headers *out)
-{
-    union {
-        Elf32_Ehdr narrow;
-        Elf64_Ehdr wide;
-    } header;
-    if (!file_span_read(file, 0, &header, sizeof(header)) ||
-        memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0 ||
-        header.wide.e_ident[EI_DATA] != ELFDATA2LSB)
-        return false;
-    if (header.wide.e_ident[EI_CLASS] == ELFCLASS64)
-        *out = (struct program_headers){true, header.wide.e_phoff, header.wide.e_phnum};
-    else
-        *out = (struct program_headers){false, header.narrow.e_phoff, header.narrow.e_phnum};
-    return true;
-}
-
-static bool read_segment(const struct file_span *file, const struct program_headers *headers,
-                         unsigned index, Elf64_Phdr *out)
-{
-    if (headers->is_64)
-        return file_span_read(file, headers->offset + index * sizeof(*out), out, sizeof(*out));
-    Elf32_Phdr narrow;
-    if (!file_span_read(file, headers->offset + index * sizeof(narrow), &narrow, sizeof(narrow)))
-        return false;
-    *out = (Elf64_Phdr){.p_type = narrow.p_type,
-                        .p_flags = narrow.p_flags,
-                        .p_offset = narrow.p_offset,
-                        .p_filesz = narrow.p_filesz,
-                        .p_align = narrow.p_align};
-    return true;
-}
-
 bool elf_probe_is_elf(const struct file_span *file)
 {
-    struct program_headers headers;
-    return read_elf_header(file, &headers);
+    struct elf_reader reader;
+    return elf_reader_over_span(&reader, file);
 }
 
 static void skip_padding(struct cursor *cursor, size_t alignment)
@@ -86,20 +46,16 @@ struct identity elf_probe_notes(const void *notes, size_t size, size_t alignment
     return identity_make(IDENTITY_BUILD_ID, id.at, cursor_left(&id));
 }
 
-static void read_note(const struct file_span *file, const char *owner, uint32_t type,
+static void read_note(const struct elf_reader *file, const char *owner, uint32_t type,
                       struct buffer *out)
 {
-    struct program_headers headers;
-    if (!read_elf_header(file, &headers))
-        return;
     Elf64_Phdr segment;
-    for (unsigned i = 0, seen = 0;
-         !out->size && i < headers.count && read_segment(file, &headers, i, &segment); i++) {
+    for (unsigned i = 0, seen = 0; !out->size && elf_reader_segment(file, i, &segment); i++) {
         if (segment.p_type != PT_NOTE || segment.p_filesz > NOTES_MAX_SIZE ||
             ++seen > MAX_NOTE_SEGMENTS)
             continue;
         AUTO_FREE void *notes = must_malloc(segment.p_filesz);
-        if (!file_span_read(file, segment.p_offset, notes, segment.p_filesz))
+        if (!elf_reader_read(file, segment.p_offset, notes, segment.p_filesz))
             continue;
         struct cursor value =
             find_note(notes, segment.p_filesz, segment.p_align == 8 ? 8 : 4, owner, type);
@@ -110,16 +66,19 @@ static void read_note(const struct file_span *file, const char *owner, uint32_t 
 struct identity elf_probe_build_id(const struct file_span *file)
 {
     AUTO_BUFFER struct buffer id = {0};
-    read_note(file, "GNU", NT_GNU_BUILD_ID, &id);
+    struct elf_reader reader;
+    if (elf_reader_over_span(&reader, file))
+        read_note(&reader, "GNU", NT_GNU_BUILD_ID, &id);
     return identity_make(IDENTITY_BUILD_ID, id.bytes, id.size);
 }
 
-static bool hash_range(const struct file_span *file, uint64_t at, uint64_t end, XXH3_state_t *state)
+static bool hash_range(const struct elf_reader *file, uint64_t at, uint64_t end,
+                       XXH3_state_t *state)
 {
     AUTO_FREE void *block = must_malloc(HASH_STEP);
     for (; at < end; at += HASH_STEP) {
         size_t size = MIN(end - at, HASH_STEP);
-        if (!file_span_read(file, at, block, size))
+        if (!elf_reader_read(file, at, block, size))
             return false;
         XXH3_128bits_update(state, block, size);
     }
@@ -131,12 +90,11 @@ static void hash_state_destroy(XXH3_state_t **state)
     XXH3_freeState(*state);
 }
 
-struct identity elf_probe_code_hash(const struct file_span *file)
+struct identity elf_probe_hash_code(const struct elf_reader *file)
 {
     const struct identity none = {0};
-    struct program_headers headers;
     AUTO(hash_state_destroy) XXH3_state_t *state = XXH3_createState();
-    if (!state || !read_elf_header(file, &headers))
+    if (!state)
         return none;
     XXH3_128bits_reset(state);
 
@@ -145,21 +103,19 @@ struct identity elf_probe_code_hash(const struct file_span *file)
     read_note(file, "Go\0", NOTE_GO_BUILD_ID, &go_id);
     XXH3_128bits_update(state, go_id.bytes, go_id.size);
 
-    uint64_t header_size = headers.is_64 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
-    if (headers.offset == header_size)
-        header_size += headers.count * (headers.is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
+    uint64_t header_size = elf_reader_headers_size(file);
     bool has_code = go_id.size;
     uint64_t hashed = 0;
-    for (unsigned i = 0; !go_id.size && i < headers.count; i++) {
+    for (unsigned i = 0; !go_id.size && i < file->header.e_phnum; i++) {
         Elf64_Phdr segment;
-        if (!read_segment(file, &headers, i, &segment))
+        if (!elf_reader_segment(file, i, &segment))
             return none;
         if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_W | PF_X)) == PF_W ||
             !segment.p_filesz)
             continue;
         has_code |= (segment.p_flags & PF_X) != 0;
-        hashed += MIN(segment.p_filesz, file->size);
-        if (hashed / MAX_PASSES > file->size ||
+        hashed += MIN(segment.p_filesz, file->span.size);
+        if (hashed / MAX_PASSES > file->span.size ||
             !hash_range(file, MAX(segment.p_offset, header_size),
                         segment.p_offset + segment.p_filesz, state))
             return none;
@@ -167,4 +123,11 @@ struct identity elf_probe_code_hash(const struct file_span *file)
     XXH128_canonical_t digest;
     XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(state));
     return has_code ? identity_make(IDENTITY_CODE_HASH, &digest, sizeof(digest)) : none;
+}
+
+struct identity elf_probe_code_hash(const struct file_span *file)
+{
+    struct elf_reader reader;
+    return elf_reader_over_span(&reader, file) ? elf_probe_hash_code(&reader)
+                                               : (struct identity){0};
 }

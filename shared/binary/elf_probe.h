@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "shared/base/file.h"
+#include "shared/binary/elf_reader.h"
 #include "shared/model/identity.h"
 
 bool elf_probe_is_elf(const struct file_span *file);
@@ -19,6 +19,7 @@ struct identity elf_probe_build_id(const struct file_span *file);
  * export. For a Go program it is the hash of Go's own build ID.
  */
 struct identity elf_probe_code_hash(const struct file_span *file);
+struct identity elf_probe_hash_code(const struct elf_reader *file);
 
 /* The build ID among raw notes, such as those of /sys/kernel/notes. */
 struct identity elf_probe_notes(const void *notes, size_t size, size_t alignment);

@@ -81,7 +81,7 @@ struct map_event {
     uint64_t start, size, offset;
     const char *path;
     struct identity identity;
-    uint32_t file;  /* without an identity: the number that a later fact gives one to, or 0 */
+    uint32_t file;  /* the number that an "identity" fact says more of, or 0 */
     uint64_t inode; /* only from the kernel, and only without an identity */
 };
 

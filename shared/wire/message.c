@@ -96,9 +96,10 @@ void message_put_bytes(struct message_writer *writer, const char *key, const voi
 void message_put_identity(struct message_writer *writer, const char *key,
                           const struct identity *identity)
 {
-    msgpack_pack_bin(start_value(writer, key), 1 + identity->size);
-    buffer_put_u8(&writer->buffer, identity->kind);
-    buffer_put(&writer->buffer, identity->bytes, identity->size);
+    struct packed_identity packed = identity_pack(identity);
+    msgpack_pack_bin(start_value(writer, key), 1 + packed.size);
+    buffer_put_u8(&writer->buffer, packed.tag);
+    buffer_put(&writer->buffer, packed.bytes, packed.size);
 }
 
 struct buffer *message_finish(struct message_writer *writer)
@@ -244,8 +245,8 @@ struct cursor message_get_bytes(const msgpack_object *map, const char *key)
 struct identity message_get_identity(const msgpack_object *map, const char *key)
 {
     struct cursor bytes = message_get_bytes(map, key);
-    uint8_t kind = cursor_u8(&bytes);
-    return identity_make(kind, bytes.at, cursor_left(&bytes));
+    uint8_t tag = cursor_u8(&bytes);
+    return identity_unpack(tag, bytes.at, cursor_left(&bytes));
 }
 
 msgpack_object_array message_get_array(const msgpack_object *map, const char *key)

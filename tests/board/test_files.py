@@ -7,6 +7,7 @@ from support.files import (
     ARCHIVES, CALLERS, LIBRARY, WITH_INLINES, build_app, file_info, hot_stack, outcomes, pack,
     whole_hot_stack,
 )
+from support.twins import ONE_ID, build_patched, build_twin, share
 
 
 @pytest.fixture(scope="module")
@@ -38,3 +39,11 @@ def test_an_unpacked_dbg_package_names_the_c_library(board, record, build):
         assert callers_of_main(resolved)[-1] == "__libc_start_call_main"
         assert file_info(resolved, "libc.so.6")["symbols"] == "full"
         assert hot_stack(resolved) == WITH_INLINES
+
+
+def test_the_boards_own_copy_decides_among_files_with_one_build_id(board, record, tmp_path):
+    patched = board.copy(build_patched(tmp_path, "arm64"))
+    assert share(record([patched], "--symbols", tmp_path / "symbols"), "alpha") > 0.9
+    for name in "alpha", "beta":
+        twin = board.copy(build_twin(tmp_path / name, name, ONE_ID, target="arm64"))
+        assert share(record([twin], "--symbols", tmp_path / "alpha"), name) > 0.9

@@ -62,7 +62,7 @@ char *capture_file_write(struct cursor parts)
 
 bool capture_file_load(const char *path, size_t jobs, struct profile *out)
 {
-    struct resolve_options options = {.search = {.debuginfod = "", .warnings = scene_warnings},
+    struct resolve_options options = {.search = {.warnings = scene_warnings},
                                       .pipeline = {.warnings = scene_warnings, .jobs = jobs}};
     return succeeded(resolve_load(path, &options, true, out)) && succeeded(profile_verify(out));
 }

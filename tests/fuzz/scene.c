@@ -17,7 +17,7 @@ const struct warning_sink scene_warnings = {.emit = read_warning};
 void scene_init(struct scene *scene)
 {
     *scene = (struct scene){.symbolizer = symbolizer_create(true)};
-    struct object_search search = {.debuginfod = "", .warnings = scene_warnings};
+    struct object_search search = {.warnings = scene_warnings};
     REQUIRE(succeeded(object_store_create(&search, &scene->store)));
     scene->jit = jit_create(scene->store, &scene_warnings);
 }

@@ -59,7 +59,7 @@ static struct error *compare(const char *first_path, const char *second_path)
 {
     AUTO_PROFILE struct profile first = {0};
     AUTO_PROFILE struct profile second = {0};
-    const struct resolve_options options = {.search.debuginfod = ""};
+    const struct resolve_options options = {0};
     TRY(resolve_load(first_path, &options, false, &first));
     TRY(resolve_load(second_path, &options, false, &second));
     if (first.samples.count != second.samples.count)

@@ -7,7 +7,7 @@
 
 static inline struct object_store *lone_store_create(void)
 {
-    static const struct object_search search = {.debuginfod = ""};
+    static const struct object_search search = {0};
     struct object_store *store = NULL;
     tool_check(object_store_create(&search, &store));
     return store;

@@ -61,7 +61,6 @@ int main(int argc, char **argv)
     const struct object_search search = {
         .symbols = (const char *const *)argv + first,
         .symbol_count = argc - first,
-        .debuginfod = "",
         .warnings = {print_warning, stderr},
     };
     struct object_store *store = NULL;

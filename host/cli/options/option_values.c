@@ -1,32 +1,22 @@
 /* The value parsers of options.h. */
 #include <inttypes.h>
 
+#include "host/base/quantity.h"
 #include "host/cli/options/options.h"
 #include "host/profile/filter.h"
 #include "shared/base/buffer.h"
 #include "shared/base/clock.h"
 
 /* Steps over digits. False if there are none, or on overflow. */
-static bool take_digits(const char **text, uint64_t *value)
-{
-    const char *start = *text;
-    for (*value = 0; **text >= '0' && **text <= '9'; ++*text) {
-        if (__builtin_mul_overflow(*value, 10, value) ||
-            __builtin_add_overflow(*value, **text - '0', value))
-            return false;
-    }
-    return *text > start;
-}
-
 /* A decimal number in billionths; returns what follows it, or NULL. */
 static const char *take_decimal(const char *text, uint64_t *billionths)
 {
     uint64_t whole = 0, fraction = 0;
-    if (*text != '.' && !take_digits(&text, &whole))
+    if (*text != '.' && !quantity_take_digits(&text, &whole))
         return NULL;
     if (*text == '.') {
         const char *start = ++text;
-        if (!take_digits(&text, &fraction) || text - start > 9)
+        if (!quantity_take_digits(&text, &fraction) || text - start > 9)
             return NULL;
         for (ptrdiff_t digits = text - start; digits < 9; digits++)
             fraction *= 10;
@@ -39,7 +29,7 @@ static const char *take_decimal(const char *text, uint64_t *billionths)
 struct error *parse_uint(const char *text, uint64_t min, uint64_t max, uint64_t *out)
 {
     uint64_t value;
-    if (take_digits(&text, &value) && !*text && value >= min && value <= max) {
+    if (quantity_take_digits(&text, &value) && !*text && value >= min && value <= max) {
         *out = value;
         return NULL;
     }
@@ -101,15 +91,7 @@ struct error *option_positive(const char *text, void *field)
 
 struct error *option_size(const char *text, void *field)
 {
-    static const char suffixes[] = "kKmMgG";
-    uint64_t value, scale = 1;
-    bool valid = take_digits(&text, &value);
-    const char *suffix = *text ? strchr(suffixes, *text) : NULL;
-    if (suffix) {
-        scale <<= 10 * (1 + (suffix - suffixes) / 2);
-        text++;
-    }
-    if (!valid || *text || __builtin_mul_overflow(value, scale, (uint64_t *)field))
+    if (!quantity_parse_size(text, field))
         return error_create("expected a number of bytes, such as 8192 or 32K");
     return NULL;
 }

@@ -3,15 +3,16 @@
 #include <signal.h>
 
 #include "host/base/heap.h"
+#include "host/objects/debuginfod.h"
 
 struct resolve_options resolve_options_of(const struct symbol_options *options)
 {
+    debuginfod_configure(options->debuginfod);
     return (struct resolve_options){
         .search = {.symbols = options->symbols.items,
                    .symbol_count = options->symbols.count,
                    .sysroot = options->sysroot,
                    .vmlinux = options->vmlinux,
-                   .debuginfod = options->debuginfod,
                    .warnings = stderr_warnings},
         .pipeline = {.kallsyms = options->kallsyms,
                      .no_inline = options->no_inline,

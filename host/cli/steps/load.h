@@ -5,6 +5,7 @@
 #include "host/resolve/resolve.h"
 
 /* The result borrows from `options`, and warns on standard error. */
+/* It also sets the environment for debuginfod, so call it before any thread is started. */
 struct resolve_options resolve_options_of(const struct symbol_options *options);
 
 /* `out` starts zeroed, and the caller releases it whether or not this succeeds. */

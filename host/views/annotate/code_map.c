@@ -11,7 +11,7 @@ static void visit_symbols(struct object *object, symbol_visitor *visit, void *co
     uint64_t address;
     for (struct symbol_walk walk = symbols_of_object(object, true); symbol_walk_next(&walk);) {
         if ((symbol_walk_section_flags(&walk) & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC &&
-            object_symbol_address(walk.file, &walk.symbol, &address))
+            elf_symbol_address(walk.file, &walk.symbol, &address))
             visit(context, walk.name, &walk.symbol, address);
     }
 }

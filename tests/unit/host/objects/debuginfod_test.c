@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "host/base/environment.h"
 #include "host/objects/debuginfod.h"
 #include "tests/unit/host/objects/workshop.h"
 
@@ -52,18 +53,18 @@ WORKSHOP_TEST(a_server_comes_before_the_device_and_its_files_are_cached)
     pid_t server = start_server(&port);
     int dead = bind_port(&dead_port);
     AUTO_FREE char *url = must_format("http://127.0.0.1:%d", port);
-    AUTO_FREE char *both = must_format("http://127.0.0.1:%d %s", dead_port, url);
+    AUTO_FREE char *both =
+        must_format("ima:enforcing http://127.0.0.1:%d ima:ignore %s", dead_port, url);
     assert_null(object_code(workshop_open(shop, ID, DEVICE_PATH)));
 
-    shop->search.debuginfod = both;
-    assert_non_null(object_code(workshop_open(shop, ID, DEVICE_PATH)));
-    assert_warned_once(shop, "Connection refused");
-    assert_null(getenv("DEBUGINFOD_URLS"));
+    debuginfod_configure(both);
+    assert_fully_known(shop, workshop_open(shop, ID, DEVICE_PATH));
     close(dead);
 
     shell("rm -r cache");
-    shop->search.debuginfod = NULL;
-    setenv("DEBUGINFOD_URLS", url, true);
+    AUTO_FREE char *fedoras = must_format("ima:enforcing ima:ignore %s", url);
+    setenv("DEBUGINFOD_URLS", fedoras, true);
+    debuginfod_configure(NULL);
     workshop_attach_device(shop, NULL);
     assert_fully_known(shop, workshop_open(shop, ID, DEVICE_PATH));
     assert_int_equal(shop->fetch_count, 0);
@@ -86,10 +87,9 @@ WORKSHOP_TEST(a_silent_server_is_given_up_on_once)
     assert_int_equal(listen(silent, 16), 0);
     AUTO_FREE char *url = must_format("http://127.0.0.1:%d", port);
     setenv("DEBUGINFOD_TIMEOUT", "1", true);
-    shop->search.debuginfod = url;
+    debuginfod_configure(url);
     workshop_attach_device(shop, "stripped");
     struct object *object = workshop_open(shop, ID, DEVICE_PATH);
-    unsetenv("DEBUGINFOD_TIMEOUT");
     assert_non_null(object_code(object));
     assert_null(object_dwarf(object));
     assert_warned_once(shop, "it stalled for 1 s");
@@ -97,40 +97,44 @@ WORKSHOP_TEST(a_silent_server_is_given_up_on_once)
     assert_int_equal(fcntl(silent, F_SETFL, O_NONBLOCK), 0);
     assert_int_equal(close(accept(silent, NULL, NULL)), 0);
     assert_int_equal(accept(silent, NULL, NULL), -1);
+    unsetenv("DEBUGINFOD_TIMEOUT");
 }
 
-/* Returns its argument if each request was refused, and no other thread's server showed. */
-static void *ask_repeatedly(void *url)
+/* Returns its argument if each request was refused. */
+static void *ask_repeatedly(void *debuginfod)
 {
     bool sound = true;
-    for (int round = 0; round < 10; round++) {
-        struct debuginfod *unset = debuginfod_create(NULL, (struct warning_sink){0});
-        struct debuginfod *own = debuginfod_create(url, (struct warning_sink){0});
-        struct identity id = identity_parse(IDENTITY_BUILD_ID, ID);
+    for (uint8_t round = 0; round < 10; round++) {
+        struct identity id = identity_make(IDENTITY_BUILD_ID, (uint8_t[4]){round}, 4);
+        AUTO(debuginfod_download_deinit) struct debuginfod_download download;
         AUTO_ERROR struct error *error =
-            debuginfod_download(own, 0, DEBUGINFOD_EXECUTABLE, &id, &(int){-1});
-        sound &= error && strstr(error->message, "refused") && !debuginfod_server_url(unset, 0);
-        debuginfod_destroy(own);
-        debuginfod_destroy(unset);
+            debuginfod_download(debuginfod, DEBUGINFOD_EXECUTABLE, &id, &download);
+        sound &= error && strstr(error->message, "refused");
     }
-    return sound ? url : NULL;
+    return sound ? debuginfod : NULL;
 }
 
-TEST(threads_keep_their_settings_from_each_other)
+WORKSHOP_TEST(threads_share_the_servers_and_one_warning_and_children_see_no_setting)
 {
     int port;
     AUTO_CLOSE int dead = bind_port(&port);
     assert_true(dead >= 0);
     AUTO_FREE char *url = must_format("http://127.0.0.1:%d", port);
+    debuginfod_configure(url);
+    struct debuginfod *debuginfod = debuginfod_create(shop->search.warnings);
     pthread_t threads[3];
     void *results[ARRAY_SIZE(threads)];
     for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, ask_repeatedly, url), 0);
+        assert_int_equal(pthread_create(&threads[i], NULL, ask_repeatedly, debuginfod), 0);
     for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
         pthread_join(threads[i], &results[i]);
+    debuginfod_destroy(debuginfod);
     for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
         assert_non_null(results[i]);
-    assert_null(getenv("DEBUGINFOD_URLS"));
+    assert_warned_once(shop, "Connection refused");
+    shell("test ! -e \"$DEBUGINFOD_CACHE_PATH\"");
+    for (char **variable = environment_for_children(); *variable; variable++)
+        assert_null(strstr(*variable, "DEBUGINFOD_"));
 }
 
 int main(void)
@@ -138,7 +142,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         workshop_test(a_server_comes_before_the_device_and_its_files_are_cached),
         workshop_test(a_silent_server_is_given_up_on_once),
-        cmocka_unit_test(threads_keep_their_settings_from_each_other),
+        workshop_test(threads_share_the_servers_and_one_warning_and_children_see_no_setting),
     };
     return cmocka_run_group_tests(tests, workshop_stock, workshop_unstock);
 }

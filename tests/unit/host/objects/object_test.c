@@ -1,5 +1,6 @@
 #include "host/objects/frame_tables.h"
 #include "shared/base/file.h"
+#include "shared/binary/fingerprint.h"
 #include "tests/unit/host/objects/workshop.h"
 
 #define WITH_ID "-Wl,--build-id=0x" ID " "
@@ -27,9 +28,9 @@ WORKSHOP_TEST(offsets_and_addresses_go_through_their_segment)
             links[i]);
         struct object *object = open_from(shop, "full", DEVICE_PATH);
         uint64_t address = 0;
-        assert_true(object_address_at_offset(object, read_hex("offset"), &address));
+        assert_true(object_link_address(object, read_hex("offset"), 0, &address));
         assert_int_equal(address, read_hex("at"));
-        assert_false(object_address_at_offset(object, 1 << 30, &(uint64_t){0}));
+        assert_false(object_link_address(object, 1 << 30, 0, &(uint64_t){0}));
 
         AUTO_BUFFER struct buffer text = {0};
         assert_ok(file_read("text", SIZE_MAX, &text));
@@ -208,11 +209,10 @@ WORKSHOP_TEST(an_image_joins_the_object_of_its_identity)
     assert_ok(file_read("full", SIZE_MAX, &image));
     struct object *object = workshop_open(shop, ID, "[vdso]");
     assert_null(object_code(object));
-    assert_ptr_equal(object_store_add_image(shop->store, "[vdso]", image.bytes, image.size),
-                     object);
+    object_store_add_image(shop->store, "text", "not ELF", 7);
+    object_store_add_image(shop->store, "empty", NULL, 0);
+    object_store_add_image(shop->store, "[vdso]", image.bytes, image.size);
     assert_fully_known(shop, object);
-    assert_null(object_store_add_image(shop->store, "text", "not ELF", 7));
-    assert_null(object_store_add_image(shop->store, "empty", NULL, 0));
 }
 
 WORKSHOP_TEST(each_image_without_an_identity_is_an_object_of_its_own)
@@ -221,8 +221,8 @@ WORKSHOP_TEST(each_image_without_an_identity_is_an_object_of_its_own)
     AUTO_BUFFER struct buffer image = {0};
     assert_ok(file_read("work.o", SIZE_MAX, &image));
     workshop_reopen(shop);
-    struct object *first = object_store_add_image(shop->store, "jit", image.bytes, image.size);
-    assert_ptr_not_equal(object_store_add_image(shop->store, "jit", image.bytes, image.size),
+    struct object *first = object_store_add_lone_image(shop->store, "jit", image.bytes, image.size);
+    assert_ptr_not_equal(object_store_add_lone_image(shop->store, "jit", image.bytes, image.size),
                          first);
     assert_fully_known(shop, first);
 }
@@ -242,11 +242,15 @@ static void use_mutations(struct workshop *shop, const char *path, uint64_t seed
             bytes[places[next_random(&seed) % ARRAY_SIZE(places)]] = next_random(&seed);
         }
         workshop_reopen(shop);
-        struct object *object = object_store_add_image(shop->store, path, bytes, original.size);
+        struct object *object =
+            object_store_add_lone_image(shop->store, path, bytes, original.size);
         size_t size = 0;
         const uint8_t *code =
             object ? object_bytes_at(object, address_of(object, "exported"), &size) : NULL;
         assert_true(size <= original.size);
+        struct elf_reader reader;
+        if (elf_reader_over_memory(&reader, bytes, original.size))
+            fingerprint_take(&reader);
         usable += code && object_dwarf(object);
     }
     assert_in_range(usable, 1, ROUNDS - 1);

@@ -31,14 +31,26 @@ WORKSHOP_TEST(a_large_file_that_is_cut_kills_nobody_and_is_reported)
     assert_null(object_dwarf(object));
     /* Even once it looks as before, zeros have been read. */
     shell("truncate -s %d full; touch -d @1000 full", FILE_IMAGE_COPY_SIZE + 1);
-    assert_error(object_store_check(shop->store), "full: it was overwritten");
+    assert_error(object_store_check(shop->store), "full was overwritten");
 }
 
 WORKSHOP_TEST(a_large_file_that_becomes_another_build_is_reported)
 {
     open_padded_to(shop, FILE_IMAGE_COPY_SIZE + 1);
     shell("dd if=other of=full conv=notrunc status=none");
-    assert_error(object_store_check(shop->store), "full: it was overwritten");
+    assert_error(object_store_check(shop->store), "full was overwritten");
+}
+
+WORKSHOP_TEST(after_starting_over_a_large_file_keeps_its_names)
+{
+    open_padded_to(shop, FILE_IMAGE_COPY_SIZE + 1);
+    object_store_start_over(shop->store);
+    struct identity identity = identity_parse(IDENTITY_BUILD_ID, ID);
+    struct object *object = object_store_get(shop->store, &identity, DEVICE_PATH);
+    assert_non_null(object_code(object));
+    shell("truncate -s 0 full");
+    assert_fully_known(shop, object);
+    assert_ok(object_store_check(shop->store));
 }
 
 WORKSHOP_TEST(a_large_file_that_is_replaced_by_renaming_keeps_its_names)
@@ -70,6 +82,7 @@ int main(void)
         workshop_test(a_small_file_that_is_overwritten_keeps_its_names),
         workshop_test(a_large_file_that_is_cut_kills_nobody_and_is_reported),
         workshop_test(a_large_file_that_becomes_another_build_is_reported),
+        workshop_test(after_starting_over_a_large_file_keeps_its_names),
         workshop_test(a_large_file_that_is_replaced_by_renaming_keeps_its_names),
         workshop_test(a_bus_error_in_other_memory_is_still_fatal),
     };

@@ -117,7 +117,7 @@ WORKSHOP_TEST(a_library_is_found_inside_an_archive)
     shop->symbols[0] = NULL;
     workshop_attach_device(shop, "a.zip");
     assert_fully_known(shop, workshop_open(shop, ID, path));
-    shell("cmp full cache/farstack/build-id/" ID "/code+symbols+dwarf");
+    shell("cmp full cache/farstack/build-id/" ID "/code+symbols+dwarf.from-*");
 }
 
 WORKSHOP_TEST(without_a_build_id_the_code_and_the_debuglink_identify_files)
@@ -150,8 +150,8 @@ WORKSHOP_TEST(the_device_is_asked_last_and_once)
 
     assert_fully_known(shop, workshop_open(shop, ID, DEVICE_PATH));
     assert_int_equal(shop->fetch_count, 1);
-    shell("test \"$(find cache -type f | sort | xargs)\" = "
-          "'cache/farstack/build-id/" ID "/code cache/farstack/build-id/" ID "/name'");
+    shell("cd cache/farstack; test \"$(find * -type f | sort | xargs)\" = \"$(echo "
+          "build-id/" ID "/code.from-* build-id/" ID "/name)\"");
 }
 
 WORKSHOP_TEST(the_device_gives_names_when_none_are_known)
@@ -172,7 +172,7 @@ WORKSHOP_TEST(a_wrong_or_failed_fetch_is_not_used_cached_or_repeated)
         assert_int_equal(shop->fetch_count, i + 1);
         assert_logged(shop, object, cases[i][1]);
     }
-    shell("test ! -e cache");
+    shell("test -z \"$(find cache -type f)\"");
 }
 
 WORKSHOP_TEST(the_device_is_not_asked_for_kernels_modules_or_unidentified_files)
@@ -195,10 +195,11 @@ WORKSHOP_TEST(an_unwritable_cache_costs_only_a_warning)
 
 WORKSHOP_TEST(a_damaged_cache_file_is_fetched_again)
 {
-    shell("head -c 5000 stripped > cut; put cut cache/farstack/build-id/" ID "/code");
     workshop_attach_device(shop, "stripped");
     assert_non_null(object_code(workshop_open(shop, ID, DEVICE_PATH)));
-    shell("cmp stripped cache/farstack/build-id/" ID "/code");
+    shell("truncate -s 5000 cache/farstack/build-id/" ID "/code.from-*");
+    assert_non_null(object_code(workshop_open(shop, ID, DEVICE_PATH)));
+    shell("cmp stripped cache/farstack/build-id/" ID "/code.from-*");
 }
 
 WORKSHOP_TEST(a_vmlinux_is_found_by_option_or_under_boot_and_verified)

@@ -5,6 +5,7 @@
 
 #include "host/objects/elf_file.h"
 #include "shared/binary/elf_probe.h"
+#include "shared/binary/fingerprint.h"
 
 void shell(const char *format, ...)
 {
@@ -95,12 +96,14 @@ static struct error *fetch(void *context, const struct identity *identity __attr
         return error_create("the link is down");
     AUTO_BUFFER struct buffer bytes = {0};
     TRY(file_read(shop->device_file, SIZE_MAX, &bytes));
+    assert_true(!ftruncate(fd, 0) && !lseek(fd, 0, SEEK_SET));
     assert_true(file_write_all(fd, bytes.bytes, bytes.size));
     return NULL;
 }
 
 void workshop_attach_device(struct workshop *shop, const char *file)
 {
+    shop->search.device = shop->search.device ?: "board";
     shop->search.fetch = fetch;
     shop->search.fetch_context = shop;
     shop->device_file = file;
@@ -131,6 +134,26 @@ struct object *workshop_open_by_hash(struct workshop *shop, const char *file, co
     return object_store_get(shop->store, &identity, path);
 }
 
+struct identity measure(const char *file)
+{
+    struct file_span span = {.fd = -1};
+    assert_ok(elf_file_open_span(file, &span));
+    struct elf_reader reader;
+    assert_true(elf_reader_over_span(&reader, &span));
+    struct identity identity = elf_probe_build_id(&span);
+    identity = identity.kind ? identity : elf_probe_code_hash(&span);
+    identity.fingerprint = fingerprint_take(&reader);
+    close(span.fd);
+    return identity;
+}
+
+struct object *workshop_open_measured(struct workshop *shop, const char *file)
+{
+    workshop_reopen(shop);
+    struct identity identity = measure(file);
+    return object_store_get(shop->store, &identity, DEVICE_PATH);
+}
+
 static uint64_t address_in(Elf *file, const char *name)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
@@ -142,7 +165,7 @@ static uint64_t address_in(Elf *file, const char *name)
             continue;
         for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
             if (!strcmp(elf_strptr(file, header.sh_link, symbol.st_name) ?: "", name) &&
-                object_symbol_address(file, &symbol, &address))
+                elf_symbol_address(file, &symbol, &address))
                 return address;
         }
     }

@@ -52,6 +52,10 @@ void workshop_attach_device(struct workshop *shop, const char *file);
 
 /* An object of a new store. */
 struct object *workshop_open(struct workshop *shop, const char *build_id, const char *path);
+/* The identity that an agent would give that file, and its object at DEVICE_PATH in a new store. */
+struct identity measure(const char *file);
+struct object *workshop_open_measured(struct workshop *shop, const char *file);
+
 struct object *workshop_open_by_hash(struct workshop *shop, const char *file, const char *path);
 
 /* 0 if the object has no such symbol. */

@@ -78,7 +78,7 @@ static int free_entries(void **state)
 
 static struct object_store *new_store(void)
 {
-    static const struct object_search search = {.debuginfod = ""};
+    static const struct object_search search = {0};
     struct object_store *store = NULL;
     assert_ok(object_store_create(&search, &store));
     return store;
