@@ -127,8 +127,22 @@ TEST(a_wait_whose_end_was_lost_weighs_nothing_and_lends_no_stack)
     happen(&profile, 450, SCHED_IN, 0);
     happen(&profile, 500, SCHED_BLOCKED, 0);
     happen(&profile, 510, SCHED_IN, 0);
-    assert_weighed(&profile, "200+0 blocked first, 400+50 blocked second, 500+10 blocked -");
+    assert_weighed(&profile, "200+0 waiting first, 400+50 waiting second, 500+10 waiting -");
     assert_non_null(strstr(*profile.recording.notices.items, "switches were lost"));
+}
+
+TEST(without_wake_ups_no_time_is_blocked_or_runnable)
+{
+    RECORDING(profile);
+    leave(&profile, 200, SCHED_BLOCKED, "lock");
+    happen(&profile, 520, SCHED_IN, 0);
+    leave(&profile, 600, SCHED_PREEMPTED, "work");
+    happen(&profile, 650, SCHED_IN, 0);
+    assert_weighed(&profile, "200+320 waiting lock, 600+50 preempted work");
+    assert_error(profile_choose_time(&profile, TIME_RUNNABLE), "has no wake-ups");
+    assert_ok(profile_choose_time(&profile, TIME_BLOCKED));
+    assert_string_equal(profile.events.items[0].name, "waiting");
+    assert_samples(&profile, "200+320 waiting lock");
 }
 
 TEST(a_thread_that_has_exited_waits_for_nothing)
@@ -209,6 +223,7 @@ int main(void)
         cmocka_unit_test(a_clocks_samples_share_out_the_time_that_the_thread_really_ran),
         cmocka_unit_test(a_wait_ends_where_the_recording_breaks_off),
         cmocka_unit_test(a_wait_whose_end_was_lost_weighs_nothing_and_lends_no_stack),
+        cmocka_unit_test(without_wake_ups_no_time_is_blocked_or_runnable),
         cmocka_unit_test(a_thread_that_has_exited_waits_for_nothing),
         cmocka_unit_test(a_state_leaves_one_event_and_a_time_cuts_waits),
         cmocka_unit_test(a_wait_has_a_piece_between_each_pair_of_markers),
