@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-enum { MEMORY_BUDGET = 1 << 20 };
+enum { MEMORY_BUDGET = 1 << 20, SMALL_STORED_SIZE = 256 << 10 };
 
 void row_list_init(struct row_list *list, const struct table_layout *layout)
 {
@@ -278,7 +278,7 @@ struct error *row_list_add_stored(struct row_list *list, const struct table_layo
         vector_push(&list->blocks, (struct row_block){NULL, block->start, block->size, rows,
                                                       list->count, .is_stored = true});
     /* A small profile needs no descriptor, so that hundreds can be open at once. */
-    if (list->bytes_in_memory + block->size <= MEMORY_BUDGET) {
+    if (list->bytes_in_memory + block->size <= SMALL_STORED_SIZE) {
         list->bytes_in_memory += block->size;
         added->bytes = must_malloc(block->size + 1);
         if (!file_span_read(block, 0, added->bytes, block->size))

@@ -1,6 +1,9 @@
 """Whether time grows in line with the samples, and memory only with what is distinct."""
 
+import contextlib
+import ctypes
 from pathlib import Path
+from typing import Iterator
 
 from benchmarks.bench import Bench, farstack, kept, record, samples_in
 from benchmarks.table import Goal, Row, figure
@@ -30,6 +33,18 @@ def samples(bench: Bench) -> list[Row]:
                   [bench.long_capture(10), bench.long_capture(1)], STANDING_STILL)
 
 
+@contextlib.contextmanager
+def small_pages() -> Iterator[None]:
+    """Whether a heap reaches into another huge page is chance, and can be a third of its size."""
+    set_thp_disable = 41
+    prctl = ctypes.CDLL(None).prctl
+    prctl(set_thp_disable, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        prctl(set_thp_disable, 0, 0, 0, 0)
+
+
 def peaks(bench: Bench, millions: int) -> dict[str, float]:
     """The peak memory of each command that reads a whole profile."""
     path = bench.scratch / "resolved.fstk"
@@ -41,7 +56,8 @@ def peaks(bench: Bench, millions: int) -> dict[str, float]:
         **{f"export --format {name}": farstack("export", path, "--format", name, "--no-inline")
            for name in FORMATS},
     }
-    return {name: cost_of(command).megabytes for name, command in commands.items()}
+    with small_pages():
+        return {name: cost_of(command).megabytes for name, command in commands.items()}
 
 
 def memory(bench: Bench, millions: int = 10) -> list[Row]:
