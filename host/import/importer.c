@@ -6,12 +6,12 @@
 #include <sys/param.h>
 
 #include "host/base/notice.h"
+#include "host/elf/file_image.h"
 #include "host/import/description.h"
 #include "host/import/record_order.h"
 #include "host/import/spe_import.h"
 #include "host/import/tracepoints.h"
 #include "host/import/translator.h"
-#include "host/objects/file_image.h"
 
 struct importer {
     const struct input *input;

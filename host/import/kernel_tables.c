@@ -1,6 +1,6 @@
 #include "host/import/kernel_tables.h"
 
-#include "host/objects/elf_file.h"
+#include "host/elf/elf_file.h"
 #include "host/objects/symbol_walk.h"
 
 static void add(struct kallsyms_piece *piece, uint64_t address, char type, const char *name,

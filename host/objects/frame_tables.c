@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "host/objects/named_section.h"
+#include "host/elf/named_section.h"
 #include "host/objects/object_private.h"
 #include "host/objects/segment.h"
 #include "shared/base/sort.h"

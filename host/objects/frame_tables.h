@@ -1,7 +1,7 @@
 /* An object's tables of frames: .eh_frame, .debug_frame and Go's. */
 #pragma once
 
-#include "host/objects/fde.h"
+#include "host/elf/fde.h"
 #include "host/objects/go_table.h"
 #include "host/objects/object.h"
 

@@ -1,6 +1,6 @@
 #include "host/objects/go_module.h"
 
-#include "host/objects/relocatable.h"
+#include "host/elf/relocatable.h"
 #include "shared/base/cursor.h"
 #include "shared/base/table.h"
 

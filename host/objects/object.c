@@ -2,10 +2,10 @@
 
 #include <xxhash.h>
 
-#include "host/objects/candidate.h"
 #include "host/objects/object_private.h"
-#include "host/objects/search.h"
-#include "host/objects/split_dwarf.h"
+#include "host/search/candidate.h"
+#include "host/search/search.h"
+#include "host/search/split_dwarf.h"
 
 uint32_t object_index(const struct object *object)
 {

@@ -10,7 +10,7 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
-#include "host/objects/file_set.h"
+#include "host/search/file_set.h"
 #include "shared/base/error.h"
 #include "shared/model/arch.h"
 #include "shared/model/identity.h"

@@ -1,8 +1,8 @@
 /* The insides of an object, for this folder alone. */
 #pragma once
 
-#include "host/objects/file_set.h"
 #include "host/objects/object.h"
+#include "host/search/file_set.h"
 
 typedef VECTOR(struct file_segment) file_segments;
 

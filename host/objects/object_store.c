@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <xxhash.h>
 
-#include "host/objects/by_path.h"
-#include "host/objects/candidate.h"
-#include "host/objects/decompress.h"
+#include "host/elf/decompress.h"
 #include "host/objects/frame_tables.h"
 #include "host/objects/object_private.h"
+#include "host/search/by_path.h"
+#include "host/search/candidate.h"
 
 struct object_store {
     struct search_scope scope;

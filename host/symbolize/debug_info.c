@@ -2,8 +2,8 @@
 
 #include <dwarf.h>
 
-#include "host/objects/dwarf_image.h"
-#include "host/objects/named_section.h"
+#include "host/elf/dwarf_image.h"
+#include "host/elf/named_section.h"
 #include "host/symbolize/line_table.h"
 #include "host/symbolize/scope_tree.h"
 

@@ -1,8 +1,8 @@
 #include "host/symbolize/elf_symbols.h"
 
+#include "host/elf/named_section.h"
 #include "host/objects/frame_tables.h"
 #include "host/objects/function_range.h"
-#include "host/objects/named_section.h"
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/export_table.h"
 #include "host/symbolize/go_names.h"

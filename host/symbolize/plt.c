@@ -1,7 +1,7 @@
 #include "host/symbolize/plt.h"
 
-#include "host/objects/named_section.h"
-#include "host/objects/relocatable.h"
+#include "host/elf/named_section.h"
+#include "host/elf/relocatable.h"
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/plt_decode.h"
 #include "host/symbolize/span_map.h"

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "host/objects/cache.h"
+#include "host/search/cache.h"
 #include "shared/perf/kallsyms.h"
 
 enum { MAX_CACHED_SIZE = 64 << 20 };

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "host/objects/fde.h"
+#include "host/elf/fde.h"
 #include "shared/model/registers.h"
 
 enum { CFI_MAX_REMEMBERED_ROWS = 16 };

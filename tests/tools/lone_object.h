@@ -1,7 +1,7 @@
 /* Opens a file as an object, and looks for no other. A failure ends the program. */
 #pragma once
 
-#include "host/objects/elf_file.h"
+#include "host/elf/elf_file.h"
 #include "host/objects/object_store.h"
 #include "tests/tools/tool.h"
 

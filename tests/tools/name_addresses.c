@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "host/objects/elf_file.h"
+#include "host/elf/elf_file.h"
 #include "host/objects/object_store.h"
 #include "host/symbolize/symbolizer.h"
 

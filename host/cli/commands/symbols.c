@@ -1,8 +1,8 @@
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/options.h"
-#include "host/objects/cache_upkeep.h"
 #include "host/output/json.h"
 #include "host/output/text.h"
+#include "host/search/cache_upkeep.h"
 
 enum { DEFAULT_DAYS = 30, MAX_DAYS = 100000, SECONDS_PER_DAY = 24 * 60 * 60 };
 

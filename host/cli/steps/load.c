@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "host/base/heap.h"
-#include "host/objects/debuginfod.h"
+#include "host/search/debuginfod.h"
 
 struct resolve_options resolve_options_of(const struct symbol_options *options)
 {

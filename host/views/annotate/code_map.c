@@ -1,6 +1,6 @@
 #include "host/views/annotate/code_map.h"
 
-#include "host/objects/relocatable.h"
+#include "host/elf/relocatable.h"
 #include "host/objects/symbol_walk.h"
 
 typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol,

@@ -1,9 +1,9 @@
-#include "host/objects/cache.h"
+#include "host/search/cache.h"
 
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "host/objects/cache_upkeep.h"
+#include "host/search/cache_upkeep.h"
 #include "tests/unit/host/objects/workshop.h"
 
 static struct cache_additions add(struct workshop *shop, const char *path)

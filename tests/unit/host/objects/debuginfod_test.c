@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "host/base/environment.h"
-#include "host/objects/debuginfod.h"
+#include "host/search/debuginfod.h"
 #include "tests/unit/host/objects/workshop.h"
 
 /* A loopback port that refuses connections until the socket listens. */

@@ -1,5 +1,5 @@
 /* gzip's streams, whose size is not known before they are unpacked. */
-#include "host/objects/decompress.h"
+#include "host/elf/decompress.h"
 #include "shared/base/file.h"
 #include "tests/unit/host/objects/workshop.h"
 

@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "host/objects/cache_upkeep.h"
+#include "host/search/cache_upkeep.h"
 #include "tests/unit/host/objects/workshop.h"
 
 #define WITH_ID "-Wl,--build-id=0x" ID " "

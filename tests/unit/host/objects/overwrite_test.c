@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "host/objects/file_image.h"
+#include "host/elf/file_image.h"
 #include "tests/unit/host/objects/workshop.h"
 
 static struct object *open_padded_to(struct workshop *shop, size_t size)

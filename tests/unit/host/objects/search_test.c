@@ -1,6 +1,6 @@
 #include <sys/resource.h>
 
-#include "host/objects/sysroot.h"
+#include "host/search/sysroot.h"
 #include "tests/unit/host/objects/workshop.h"
 
 #define LINKED "objcopy --add-gnu-debuglink=w.dbg "

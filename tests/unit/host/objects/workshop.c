@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <stdio.h>
 
-#include "host/objects/elf_file.h"
+#include "host/elf/elf_file.h"
 #include "shared/binary/elf_probe.h"
 #include "shared/binary/fingerprint.h"
 

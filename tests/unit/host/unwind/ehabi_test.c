@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "host/objects/elf_file.h"
+#include "host/elf/elf_file.h"
 #include "host/objects/object_store.h"
 #include "host/unwind/arch.h"
 #include "shared/base/buffer.h"

@@ -1,0 +1,185 @@
+#include "host/elf/dwarf_image.h"
+
+#include <elfutils/libdwelf.h>
+
+#include "host/elf/decompress.h"
+#include "host/elf/relocatable.h"
+#include "shared/base/affix.h"
+#include "shared/base/cursor.h"
+
+enum { SECTION_ALIGNMENT = 16 };
+
+/* Moves a section to the end of a copy of its file, where the caller appends its contents. */
+static void start_section(const struct elf_file *file, struct elf_section *section,
+                          struct buffer *copy)
+{
+    if (!copy->size)
+        buffer_put(copy, file->bytes, file->size);
+    while (copy->size % SECTION_ALIGNMENT)
+        buffer_put_u8(copy, 0);
+    section->header.sh_offset = copy->size;
+}
+
+static void finish_section(const struct elf_file *file, struct elf_section *section,
+                           struct buffer *copy)
+{
+    section->header.sh_size = copy->size - section->header.sh_offset;
+    elf_file_put_section(file, copy->bytes, section);
+}
+
+static struct error *switch_to_copy(struct dwarf_image *image, struct buffer *bytes)
+{
+    struct elf_file *copy = NULL;
+    TRY(elf_file_adopt(bytes, &copy));
+    elf_file_destroy(image->copy);
+    image->file = image->copy = copy;
+    return NULL;
+}
+
+/* Only variables, types and macros need these, and they are half of a typical file. */
+static bool is_unused(const char *name)
+{
+    static const char *const prefixes[] = {".debug_loc", ".debug_mac", ".debug_pub",
+                                           ".debug_gnu_pub", ".debug_names"};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        if (has_prefix(name, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+static void hide_section(struct elf_file *file, uint8_t *bytes, struct elf_section *section)
+{
+    section->header.sh_type = SHT_NOBITS;
+    section->header.sh_flags = 0;
+    elf_file_put_section(file, bytes, section);
+}
+
+static struct error *expand_section(struct elf_file *file, struct elf_section *section,
+                                    struct buffer *copy)
+{
+    struct cursor packed = cursor_over(section->bytes, section->header.sh_size);
+    cursor_take(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
+    start_section(file, section, copy);
+    if (is_unused(section->name)) {
+        hide_section(file, copy->bytes, section);
+        return NULL;
+    }
+    GElf_Chdr stated;
+    if (gelf_getchdr(elf_getscn(file->elf, section->index), &stated) &&
+        stated.ch_size <= decompress_limit(cursor_left(&packed)))
+        buffer_reserve(copy, stated.ch_size);
+    TRY(error_prefix(decompress(packed.at, cursor_left(&packed), copy), "%s", section->name));
+    /* Any number of sections can share the same few bytes. */
+    if (copy->size > file->size + decompress_limit(file->size))
+        return decompress_refusal(file->size);
+    section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    finish_section(file, section, copy);
+    return NULL;
+}
+
+/* Left alone, libdw would open whatever is at the link's path, without checking its build ID. */
+static void take_supplement_link(struct dwarf_image *image, struct elf_section *section,
+                                 struct buffer *copy)
+{
+    struct cursor link = cursor_over(section->bytes, section->header.sh_size);
+    free(image->supplement_path);
+    image->supplement_path = must_strdup(cursor_string(&link));
+    image->supplement_id = identity_make(IDENTITY_BUILD_ID, link.at, cursor_left(&link));
+    start_section(image->file, section, copy);
+    hide_section(image->file, copy->bytes, section);
+}
+
+/*
+ * When programs share strings but no entries, their dwz file has .debug_str alone, and libdw
+ * refuses it. The note that was its build ID then stands in for a section that is never read.
+ */
+static struct error *add_stand_in_section(struct dwarf_image *image)
+{
+    struct elf_section note, names;
+    if (!elf_file_find_section(image->file, ".note.gnu.build-id", &note) ||
+        !elf_file_find_section(image->file, ".shstrtab", &names) || !names.bytes)
+        return error_create("it has no DWARF");
+    note.header.sh_name = names.header.sh_size;
+    note.header.sh_type = SHT_PROGBITS;
+    elf_file_put_section(image->file, image->file->bytes, &note);
+    AUTO_BUFFER struct buffer name = {0};
+    buffer_put_string(&name, ".debug_frame");
+    return dwarf_image_extend(image, &names, &name);
+}
+
+static bool has_section(const struct elf_file *file, const char *name)
+{
+    struct elf_section section;
+    return elf_file_find_section(file, name, &section);
+}
+
+bool dwarf_has_unchecked_link(Dwarf *dwarf)
+{
+    const char *path;
+    const void *build_id;
+    return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &build_id) > 0;
+}
+
+static struct error *begin(struct dwarf_image *image)
+{
+    image->dwarf = dwarf_begin_elf(image->file->elf, DWARF_C_READ, NULL);
+    if (!image->dwarf)
+        return error_create("its DWARF is unreadable: %s", dwarf_errmsg(-1));
+    if (!dwarf_has_unchecked_link(image->dwarf))
+        return NULL;
+    dwarf_end(TAKE(image->dwarf));
+    return error_create("its link to a dwz file is in a form that no tool writes");
+}
+
+struct error *dwarf_image_init(struct dwarf_image *image, struct elf_file *file)
+{
+    *image = (struct dwarf_image){.file = file};
+    AUTO_BUFFER struct buffer copy = {0};
+    for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
+        if (section.bytes && (section.header.sh_flags & SHF_COMPRESSED))
+            TRY(expand_section(file, &section, &copy));
+        else if (section.bytes && !strcmp(section.name, ".gnu_debugaltlink"))
+            take_supplement_link(image, &section, &copy);
+    }
+    if (copy.size)
+        TRY(switch_to_copy(image, &copy));
+    relocatable_apply(image->file);
+    if (file->header.e_type != ET_REL)
+        return begin(image);
+    if (has_section(file, ".zdebug_info"))
+        return error_create("its .zdebug sections cannot be relocated");
+    if (!has_section(file, ".debug_info") && !has_section(file, ".debug_frame"))
+        return add_stand_in_section(image);
+    return begin(image);
+}
+
+struct error *dwarf_image_extend(struct dwarf_image *image, const struct elf_section *section,
+                                 const struct buffer *extra)
+{
+    AUTO_BUFFER struct buffer copy = {0};
+    struct elf_section moved = *section;
+    start_section(image->file, &moved, &copy);
+    buffer_put(&copy, section->bytes, section->header.sh_size);
+    buffer_put(&copy, extra->bytes, extra->size);
+    finish_section(image->file, &moved, &copy);
+    dwarf_end(TAKE(image->dwarf));
+    TRY(switch_to_copy(image, &copy));
+    return begin(image);
+}
+
+void dwarf_image_detach(struct dwarf_image *image)
+{
+    if (!image->dwarf || !image->supplement_path)
+        return;
+    dwarf_end(image->dwarf);
+    error_destroy(begin(image));
+}
+
+void dwarf_image_deinit(struct dwarf_image *image)
+{
+    dwarf_end(image->dwarf);
+    elf_file_destroy(image->copy);
+    free(image->supplement_path);
+    *image = (struct dwarf_image){0};
+}

@@ -1,0 +1,33 @@
+/* The DWARF of one file, in the form that libdw can read: decompressed and relocated. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "host/elf/elf_file.h"
+
+struct dwarf_image {
+    Dwarf *dwarf;
+    struct elf_file *file; /* what `dwarf` reads: the original, or `copy` */
+    struct elf_file *copy; /* made when a section has to grow */
+
+    /* The dwz file that it needs, if any. libdw is kept from seeing the link. */
+    struct identity supplement_id;
+    char *supplement_path;
+};
+
+/* Once for each file, whose debug sections it may change. Call dwarf_image_deinit() either way. */
+struct error *dwarf_image_init(struct dwarf_image *image, struct elf_file *file);
+void dwarf_image_deinit(struct dwarf_image *image);
+
+/* Forgets all that may point into the dwz file, which can then be destroyed. */
+void dwarf_image_detach(struct dwarf_image *image);
+
+/* Begins anew, with more bytes at the end of a section. */
+struct error *dwarf_image_extend(struct dwarf_image *image, const struct elf_section *section,
+                                 const struct buffer *extra);
+
+/*
+ * Whether libdw still sees a link to a dwz file, as when it is compressed or in a .dwo file. It
+ * would read names from whatever file is at that path, so such DWARF must not be used.
+ */
+bool dwarf_has_unchecked_link(Dwarf *dwarf);
