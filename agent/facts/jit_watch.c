@@ -287,6 +287,15 @@ void jit_watch_finish(struct jit_watch *watch)
     }
 }
 
+void jit_watch_unread_copy(struct jit_watch *watch, uint32_t pid)
+{
+    struct watched *watched = find_followed(watch, pid);
+    if (watched)
+        jit_process_trouble(&watched->process,
+                            "it has anonymous code in the place of a file's, and the agent may not "
+                            "read its memory to compare the two; run the agent as root");
+}
+
 void jit_watch_missed_events(struct jit_watch *watch)
 {
     jit_process_trouble(&watch->anyone, "processes started and mapped code faster than the agent "

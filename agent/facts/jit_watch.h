@@ -36,6 +36,9 @@ void jit_watch_exit(struct jit_watch *watch, uint32_t pid, uint64_t time);
 /* Reports that some of the calls above were skipped. */
 void jit_watch_missed_events(struct jit_watch *watch);
 
+/* Reports that the agent was not allowed to check whether code is a copy of a file's. */
+void jit_watch_unread_copy(struct jit_watch *watch, uint32_t pid);
+
 enum { JIT_POLL_MS = 100 };
 
 /* Returns the milliseconds until it should be called again, at most JIT_POLL_MS. */

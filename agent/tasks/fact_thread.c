@@ -19,7 +19,7 @@ struct job {
     const struct mapped_file *file;
     enum event_type type;
     uint32_t pid, parent_pid;
-    bool removed;
+    bool removed, is_unread_copy;
     uint64_t time, start, size, offset;
     char *text; /* a path or a symbol */
 };
@@ -85,6 +85,8 @@ static void run_job(struct fact_thread *thread, const struct job *job)
 {
     if (job->file)
         describe_file(thread, job->file);
+    else if (job->is_unread_copy)
+        jit_watch_unread_copy(thread->jit, job->pid);
     else if (job->type == EVENT_MAP)
         jit_watch_mapping(thread->jit, &(struct jit_mapping){job->pid, job->time, job->start,
                                                              job->size, job->offset, job->text});
@@ -234,6 +236,11 @@ void fact_thread_post(struct fact_thread *thread, const struct event *event)
         job.text = must_strdup(event->kernel_symbol.name);
     }
     post(thread, &job);
+}
+
+void fact_thread_tell_of_unread_copy(struct fact_thread *thread, uint32_t pid)
+{
+    post(thread, &(struct job){.pid = pid, .is_unread_copy = true});
 }
 
 void fact_thread_describe_file(struct fact_thread *thread, const struct mapped_file *file)

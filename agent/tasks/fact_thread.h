@@ -17,6 +17,9 @@ void fact_thread_finish(struct fact_thread *thread);
 /* Copies a process's fork, exec, exit or new code mapping, or a kernel symbol. It never blocks. */
 void fact_thread_post(struct fact_thread *thread, const struct event *event);
 
+/* Reports that the process may have copied its code, and that the agent may not check that. */
+void fact_thread_tell_of_unread_copy(struct fact_thread *thread, uint32_t pid);
+
 /* Queues the sending of the file's fingerprint or image. */
 void fact_thread_describe_file(struct fact_thread *thread, const struct mapped_file *file);
 

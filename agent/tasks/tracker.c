@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "agent/system/proc.h"
+#include "agent/tasks/copied_code.h"
 
 /* perf has no record for munmap, so a process's data mappings accumulate. */
 enum { MAX_DATA_MAPPINGS = 1 << 14, MAPS_UNKNOWN = 0 };
@@ -18,6 +20,7 @@ void tracker_init(struct tracker *tracker, const struct ring_set *rings, struct 
 static void clear_maps(struct tracker *tracker, struct process *process)
 {
     address_space_deinit(&process->code);
+    address_space_deinit(&process->loaded);
     address_space_deinit(&process->data);
     process->code_version = ++tracker->versions;
     process->described_in = 0;
@@ -135,24 +138,89 @@ static bool unmap_file_code(struct process *process, uint64_t start, uint64_t en
     return changed;
 }
 
-static bool map_code(struct tracker *tracker, struct process *process, const struct event *event,
-                     struct mapping *mapping)
+static bool is_elf(const struct mapped_file *file)
+{
+    return file->identity.kind || file->is_measurable;
+}
+
+static struct mapping describe_code(struct tracker *tracker, struct process *process,
+                                    const struct event *event)
 {
     bool is_new;
     struct mapped_file *file = mapped_files_add(tracker->files, event, &is_new);
     if (is_new)
         fact_thread_describe_file(tracker->facts, file);
-    mapping->file = file;
-    mapping->offset =
-        file->kind == MAP_FILE_CODE ? event->map.offset - file->start : mapping->start;
+    const struct map_event *map = &event->map;
+    struct mapping mapping = {map->start, map->start + map->size,
+                              file->kind == MAP_FILE_CODE ? map->offset - file->start : map->start,
+                              file};
+    if (is_elf(file))
+        address_space_map(&process->loaded, &mapping);
+    return mapping;
+}
 
-    const struct mapping *old = address_space_find(&process->code, mapping->start);
-    if (old && old->file == file && old->end >= mapping->end &&
-        old->offset - old->start == mapping->offset - mapping->start)
+struct overwriting {
+    uint32_t pid;
+    const struct mapping *place;
+    bool is_coming;
+};
+
+static void note_coming_file(void *context, const struct event *event)
+{
+    struct overwriting *overwriting = context;
+    const struct map_event *map = &event->map;
+    overwriting->is_coming |=
+        event->pid == overwriting->pid &&
+        (event->type == EVENT_EXEC || (event->type == EVENT_MAP && map->kind == MAP_FILE_CODE &&
+                                       map->start < overwriting->place->end &&
+                                       overwriting->place->start < map->start + map->size));
+}
+
+static bool holds_copy(struct tracker *tracker, const struct event *event,
+                       const struct mapping *original)
+{
+    enum copy_verdict verdict = copied_code_compare(tracker->files, event->tid, original);
+    if (verdict == COPY_FORBIDDEN)
+        fact_thread_tell_of_unread_copy(tracker->facts, event->pid);
+    if (verdict != COPY_EQUAL)
         return false;
-    address_space_map(&process->code, mapping);
-    fact_thread_post(tracker->facts, event);
-    return true;
+    /* The memory was read in the present, and the file may have been loaded again meanwhile. */
+    struct overwriting overwriting = {event->pid, original, false};
+    ring_set_peek(tracker->rings, &(struct event_sink){note_coming_file, &overwriting});
+    return !overwriting.is_coming;
+}
+
+/* Gives the code that `event` has mapped back to its file, wherever it is a copy of that. */
+static bool restore_copies(struct tracker *tracker, struct process *process,
+                           const struct event *event)
+{
+    bool changed = false;
+    const struct mapping *loaded;
+    for (uint64_t at = event->map.start, end = at + event->map.size;
+         at < end && (loaded = address_space_next(&process->loaded, at)) && loaded->start < end;) {
+        uint64_t from = MAX(at, loaded->start);
+        at = MIN(end, loaded->end);
+        struct mapping original = {from, at, loaded->offset + from - loaded->start, loaded->file};
+        if (holds_copy(tracker, event, &original)) {
+            address_space_map(&process->code, &original);
+            process->described_in = 0;
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+static bool map_code(struct tracker *tracker, struct process *process, const struct event *event)
+{
+    struct mapping mapping = describe_code(tracker, process, event);
+    const struct mapping *old = address_space_find(&process->code, mapping.start);
+    bool is_new = !old || old->file != mapping.file || old->end < mapping.end ||
+                  old->offset - old->start != mapping.offset - mapping.start;
+    if (is_new) {
+        address_space_map(&process->code, &mapping);
+        fact_thread_post(tracker->facts, event);
+    }
+    return (!is_elf(mapping.file) && restore_copies(tracker, process, event)) || is_new;
 }
 
 static bool apply_map(struct tracker *tracker, struct process *process, const struct event *event)
@@ -170,7 +238,7 @@ static bool apply_map(struct tracker *tracker, struct process *process, const st
     }
     bool changed = event->map.kind == MAP_DATA
                        ? unmap_file_code(process, mapping.start, mapping.end)
-                       : map_code(tracker, process, event, &mapping);
+                       : map_code(tracker, process, event);
     if (changed)
         process->code_version = ++tracker->versions;
     return changed;
@@ -188,6 +256,7 @@ static void apply_fork(struct tracker *tracker, const struct event *event)
         return;
     struct process *process = child->process;
     address_space_copy(&process->code, &parent.process->code);
+    address_space_copy(&process->loaded, &parent.process->loaded);
     address_space_copy(&process->data, &parent.process->data);
     process->code_version = ++tracker->versions;
     process->losses_seen = parent.process->losses_seen;
@@ -252,7 +321,28 @@ struct reading {
     struct tracker *tracker;
     struct process *process;
     bool started;
+    mapping_list fileless; /* the code since the last mapping of a file */
 };
+
+static void on_original(void *context, const struct event *event)
+{
+    struct reading *reading = context;
+    describe_code(reading->tracker, reading->process, event);
+    restore_copies(reading->tracker, reading->process, event);
+}
+
+/* A file's data, or the rest of its code, follows the code that was copied. */
+static void look_for_copies(struct reading *reading, const struct event *event)
+{
+    const struct mapping *code = address_space_find(&reading->process->code, event->map.start);
+    if (code && !is_elf(code->file)) {
+        vector_push(&reading->fileless, *code);
+    } else if (event->map.inode) {
+        copied_code_find_originals(event, &reading->fileless,
+                                   &(struct event_sink){on_original, reading});
+        reading->fileless.count = 0;
+    }
+}
 
 static void on_present_map(void *context, const struct event *event)
 {
@@ -261,6 +351,7 @@ static void on_present_map(void *context, const struct event *event)
         clear_maps(reading->tracker, reading->process);
     reading->started = true;
     apply_map(reading->tracker, reading->process, event);
+    look_for_copies(reading, event);
 }
 
 /* /proc shows the present, but the sample is older. Undo what was mapped in between. */
@@ -327,8 +418,9 @@ struct thread *tracker_sampled_thread(struct tracker *tracker, uint32_t pid, uin
     if (tracker->awaits_exec || process->losses_seen == tracker->losses)
         return thread;
     process->losses_seen = tracker->losses;
-    struct reading reading = {tracker, process, false};
+    struct reading reading = {.tracker = tracker, .process = process};
     if (proc_read_maps(pid, tid, time, &(struct event_sink){on_present_map, &reading}))
         ring_set_peek(tracker->rings, &(struct event_sink){on_coming_event, &reading});
+    vector_deinit(&reading.fileless);
     return thread;
 }

@@ -9,7 +9,8 @@
 
 struct process {
     uint32_t pid;
-    struct address_space code; /* its files are struct mapped_file */
+    struct address_space code;   /* its files are struct mapped_file */
+    struct address_space loaded; /* where code of ELF files is, or once was */
     struct address_space data;
     uint64_t code_version;
     uint64_t described_in; /* the packer's mark; the tracker clears it when the maps start afresh */

@@ -52,7 +52,7 @@ const struct gap_reason *generated_code_reason(enum name_gap gap)
                              "have the runtime write a jitdump file, which misses nothing"},
         [NAME_GAP_UNWRITTEN] = {"unwritten", "the runtime still had names in its buffer",
                                 "let it exit normally, or have it flush each name that it writes"},
-        [NAME_GAP_REFUSED] = {"refused", "the agent could not read all that was announced",
+        [NAME_GAP_REFUSED] = {"refused", "the agent could not read all that it needed",
                               "see the notices in 'farstack info'"},
     };
     return &reasons[gap];

@@ -4,8 +4,10 @@ import subprocess
 
 import pytest
 
+from support.copied import assert_named_only_if_copied, build_copied
 from support.farstack import PROGRAMS, count
 from support.programs import TRIPLETS, build_program, compiler
+from support.reuse import build_reuse, named_share
 
 ADDRESS = "0x20000000"
 # Code that is announced by name alone is walked by frame records; an image brings its own CFI.
@@ -97,6 +99,22 @@ def test_two_functions_at_one_address_are_each_named_in_their_time(
 def test_a_perf_map_is_found_in_a_containers_own_tmp_under_its_own_pid(record_tiny_jit):
     container = ["unshare", "-mpf", "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "sh"]
     assert_named_in_their_time(record_tiny_jit("arm64", "map", container), 0.5)
+
+
+@pytest.mark.parametrize("mode, milliseconds", [("blocks", 5), ("gdb", 30)])
+def test_code_that_is_replaced_quickly_gets_no_wrong_name(
+    mode, milliseconds, board, record, tmp_path
+):
+    program = board.copy(build_reuse(tmp_path, "arm64"))
+    recording = record([program, mode, str(milliseconds), str(1500 // milliseconds)])
+    assert named_share(recording) < 1
+
+
+@pytest.mark.parametrize("target, how", [("arm64", "moved"), ("armhf", "writable")])
+def test_a_programs_copy_of_its_code_is_named_from_its_file(target, how, board, record, tmp_path):
+    build = build_copied(tmp_path, target, "-funwind-tables")
+    program = board.copy(build, to=f"/run/{tmp_path.name}")
+    assert_named_only_if_copied(record([program, how, "1"]), how)
 
 
 def position(stack, part, start=0):

@@ -1,10 +1,12 @@
-"""Generated code whose address is reused, at any rate and however it is announced."""
+"""Code in anonymous memory: generated at a reused address, or copied from its file."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import captures
+from support.copied import WAYS, assert_named_only_if_copied, build_copied
 from support.reuse import build_reuse, named_share
 
 
@@ -76,3 +78,24 @@ def test_code_that_is_never_announced_is_counted_with_its_remedy(record_reuse):
     assert named_share(recording) == 0
     assert recording.info["generated_code"]["reasons"]["unannounced"] > 0
     assert "have the runtime write a perf map or a jitdump file" in recording.stderr
+
+
+@pytest.fixture(scope="module", params=["-Wl,-z,separate-code", "-Wl,-z,noseparate-code"])
+def copied(request, tmp_path_factory):
+    return build_copied(tmp_path_factory.mktemp("copied"), "native", request.param)
+
+
+@pytest.mark.parametrize("how", WAYS)
+def test_a_launched_programs_copy_of_its_code_is_named_from_its_file(how, copied, record):
+    assert_named_only_if_copied(record([copied, how, "0.3"]), how)
+
+
+@pytest.mark.parametrize("how", WAYS)
+def test_a_copy_that_was_made_before_attaching_is_named_too(how, copied, record):
+    with subprocess.Popen([copied, how, "60"], stdout=subprocess.PIPE) as child:
+        try:
+            child.stdout.readline()
+            recording = record([], "-p", str(child.pid), "--duration", "0.5", "-F", "2999")
+        finally:
+            child.kill()
+    assert_named_only_if_copied(recording, how)
