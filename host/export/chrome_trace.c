@@ -2,11 +2,10 @@
  * Chrome's trace events, for Perfetto: a flame chart for each thread. The format's own samples are
  * not widely read, so a frame becomes one slice for as long as successive samples have it.
  */
-#include <inttypes.h>
-
 #include "host/export/sample_paths.h"
 #include "host/export/tracks.h"
-#include "host/output/markup.h"
+#include "host/output/json.h"
+#include "host/output/text.h"
 #include "host/views/summary/caveats.h"
 
 /* About 500 MB of JSON, which a browser has to hold. */
@@ -15,11 +14,12 @@ enum { MANY_SLICES = 4000000 };
 struct trace {
     const struct profile *profile;
     struct sample_paths paths;
-    char **names; /* of each location, quoted; made when first needed */
+    char **names; /* of each location, safe to display; made when first needed */
     uint64_t start, interval, slices;
     const struct warning_sink *warnings;
     bool is_time;
     FILE *out;
+    struct json events;
 };
 
 /* A sample on its thread's track. */
@@ -94,6 +94,18 @@ struct extent {
     size_t samples;
 };
 
+static struct json put_event(const struct trace *trace, const char *phase, const char *name,
+                             const struct profile_thread *thread, uint64_t time)
+{
+    struct json event = json_put_object(trace->events, NULL);
+    json_put_string(event, "ph", phase);
+    json_put_string(event, "name", name);
+    json_put_int(event, "pid", (int32_t)thread->pid);
+    json_put_int(event, "tid", (int32_t)thread->tid);
+    json_put_uint(event, "ts", microseconds(time));
+    return event;
+}
+
 static void write_slice(struct trace *trace, const struct track *track, uint32_t location,
                         uint64_t from, struct extent extent)
 {
@@ -102,17 +114,13 @@ static void write_slice(struct trace *trace, const struct track *track, uint32_t
                                       "open; narrow it with --time, --thread or --no-inline");
     if (!trace->names[location]) {
         AUTO_FREE char *name = sample_paths_name(&trace->paths, location);
-        trace->names[location] = json_quote(name);
+        trace->names[location] = text_safe(name);
     }
-    fprintf(trace->out,
-            ",\n{\"ph\":\"X\",\"name\":%s,\"cat\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64
-            ",\"dur\":%" PRIu64,
-            trace->names[location], location_kind_name(sample_paths_kind(&trace->paths, location)),
-            (int32_t)track->thread.pid, (int32_t)track->thread.tid, microseconds(from),
-            microseconds(extent.to) - microseconds(from));
+    struct json slice = put_event(trace, "X", trace->names[location], &track->thread, from);
+    json_put_uint(slice, "dur", microseconds(extent.to) - microseconds(from));
+    json_put_string(slice, "cat", location_kind_name(sample_paths_kind(&trace->paths, location)));
     if (!trace->is_time)
-        fprintf(trace->out, ",\"args\":{\"samples\":%zu}", extent.samples);
-    putc('}', trace->out);
+        json_put_uint(json_put_object(slice, "args"), "samples", extent.samples);
 }
 
 /*
@@ -146,40 +154,31 @@ static void write_slices(struct trace *trace, const struct track *track)
     }
 }
 
-static void write_name(FILE *out, const char *kind, const struct profile_thread *thread,
-                       const char *name)
+static void write_name(const struct trace *trace, const char *kind,
+                       const struct profile_thread *thread, const char *name)
 {
-    fprintf(out, "{\"ph\":\"M\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":0,\"args\":{\"name\":",
-            kind, (int32_t)thread->pid, (int32_t)thread->tid);
-    json_write_string(out, name);
-    fputs("}}", out);
+    json_put_label(json_put_object(put_event(trace, "M", kind, thread, 0), "args"), "name", name);
 }
 
-static void write_names(const struct tracks *tracks, FILE *out)
+static void write_names(const struct trace *trace, const struct tracks *tracks)
 {
     if (!tracks->all.count)
-        write_name(out, "process_name", &(struct profile_thread){0}, "This profile is empty");
+        write_name(trace, "process_name", &(struct profile_thread){0}, "This profile is empty");
     vector_for_each (track, &tracks->all) {
-        bool is_first = track == tracks->all.items;
-        if (is_first || track[-1].thread.pid != track->thread.pid) {
-            fputs(is_first ? "" : ",\n", out);
-            write_name(out, "process_name", &track->thread, track->thread.process);
-        }
-        fputs(",\n", out);
-        write_name(out, "thread_name", &track->thread, track->thread.name);
+        if (track == tracks->all.items || track[-1].thread.pid != track->thread.pid)
+            write_name(trace, "process_name", &track->thread, track->thread.process);
+        write_name(trace, "thread_name", &track->thread, track->thread.name);
     }
 }
 
 static void write_markers(const struct trace *trace, const struct profile_thread *thread)
 {
     vector_for_each (marker, &trace->profile->recording.markers) {
-        fprintf(trace->out,
-                ",\n{\"ph\":\"i\",\"s\":\"g\",\"cat\":\"marker\",\"pid\":%d,\"tid\":%d,"
-                "\"ts\":%" PRIu64 ",\"name\":",
-                (int32_t)thread->pid, (int32_t)thread->tid,
-                microseconds(time_since(trace->start, marker->time)));
-        json_write_string(trace->out, marker->name);
-        putc('}', trace->out);
+        AUTO_FREE char *name = text_safe(marker->name);
+        struct json event =
+            put_event(trace, "i", name, thread, time_since(trace->start, marker->time));
+        json_put_string(event, "s", "g");
+        json_put_string(event, "cat", "marker");
     }
 }
 
@@ -198,20 +197,20 @@ struct error *export_trace(const struct profile *profile, const struct export_op
     AUTO_FREE char **names = must_calloc(trace.paths.locations.all.count, sizeof(*names));
     trace.names = names;
 
-    fputs("{\"traceEvents\":[\n", out);
-    write_names(&tracks, out);
+    struct json root = json_open(out, JSON_COMPACT);
+    trace.events = json_put_lines(root, "traceEvents");
+    write_names(&trace, &tracks);
     vector_for_each (track, &tracks.all)
         write_slices(&trace, track);
     if (tracks.all.count)
         write_markers(&trace, &tracks.all.items[0].thread);
-    fputs("\n],\"displayTimeUnit\":\"ms\",\"otherData\":", out);
-    struct json_object *other = json_object_new_object();
+    json_put_string(root, "displayTimeUnit", "ms");
+    struct json other = json_put_object(root, "otherData");
     json_put_string(other, "event", export_event(profile, options)->name);
     json_put_string(other, "command", profile->recording.command);
     struct omissions omissions = omissions_of(profile);
     caveats_put_json(&omissions, other);
-    json_print(other, false, out);
-    fputs("}\n", out);
+    json_close(root);
 
     for (size_t i = 0; i < trace.paths.locations.all.count; i++)
         free(names[i]);

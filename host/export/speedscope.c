@@ -1,9 +1,7 @@
 /* speedscope's own JSON: a sampled profile for each thread, in order of time. */
-#include <inttypes.h>
-
 #include "host/export/sample_paths.h"
 #include "host/export/tracks.h"
-#include "host/output/markup.h"
+#include "host/output/json.h"
 
 struct speedscope {
     const struct profile *profile;
@@ -14,18 +12,15 @@ struct speedscope {
     location_path frames;
 };
 
-static void write_stack(struct speedscope *scope, const location_path *path)
+static void write_stack(struct speedscope *scope, const location_path *path, struct json stack)
 {
-
-    putc_unlocked('[', scope->out);
     for (size_t i = 0; i < path->count; i++) {
         uint32_t *frame = &scope->frame_of[path->items[i]];
         if (!*frame) {
             vector_push(&scope->frames, path->items[i]);
             *frame = scope->frames.count;
         }
-        json_write_uint(scope->out, *frame - 1);
-        putc_unlocked(i + 1 < path->count ? ',' : ']', scope->out);
+        json_put_uint(stack, NULL, *frame - 1);
     }
 }
 
@@ -51,51 +46,52 @@ static uint64_t take_run(struct speedscope *scope, const struct track *track, si
 }
 
 /* Returns its weight. */
-static uint64_t write_track(struct speedscope *scope, const char *name, const struct track *track)
+static uint64_t write_track(struct speedscope *scope, const char *name, const struct track *track,
+                            struct json object)
 {
     FILE *out = scope->out;
     bool is_time =
         scope->options->by_period && export_event(scope->profile, scope->options)->is_time;
-    fprintf(out,
-            "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", is_time ? "nanoseconds" : "none");
-    json_write_string(out, name);
-    fputs(",\"samples\":[", out);
+    json_put_string(object, "type", "sampled");
+    json_put_string(object, "unit", is_time ? "nanoseconds" : "none");
+    json_put_label(object, "name", name);
+    struct json samples = json_put_array(object, "samples");
     AUTO_VECTOR location_path path = {0};
     uint32_t node = PATH_ROOT;
     for (size_t next = 0; next < track->count && !ferror(out);) {
-        fputs(next ? "," : "", out);
         take_run(scope, track, &next, &node);
         path_tree_labels(&scope->paths.tree, node, &path);
-        write_stack(scope, &path);
+        write_stack(scope, &path, json_put_array(samples, NULL));
     }
-    fputs("],\"weights\":[", out);
+    struct json weights = json_put_array(object, "weights");
     uint64_t total = 0;
     for (size_t next = 0; next < track->count && !ferror(out);) {
-        fputs(next ? "," : "", out);
         uint64_t weight = take_run(scope, track, &next, &node);
-        json_write_uint(out, weight);
+        json_put_uint(weights, NULL, weight);
         total += weight;
     }
-    fprintf(out, "],\"startValue\":0,\"endValue\":%" PRIu64 "}", total);
+    json_put_uint(object, "startValue", 0);
+    json_put_uint(object, "endValue", total);
     return total;
 }
 
 /* Returns the index of the heaviest. */
-static size_t write_tracks(struct speedscope *scope)
+static size_t write_tracks(struct speedscope *scope, struct json profiles)
 {
     AUTO(tracks_deinit) struct tracks tracks;
     tracks_init(&tracks, scope->profile, scope->options->event);
     /* speedscope refuses a file that has no profile. */
     if (!tracks.all.count)
-        write_track(scope, "This profile is empty", &(struct track){0});
+        write_track(scope, "This profile is empty", &(struct track){0},
+                    json_put_object(profiles, NULL));
     size_t heaviest = 0;
     uint64_t most = 0;
     for (size_t i = 0; i < tracks.all.count; i++) {
         const struct profile_thread *thread = &tracks.all.items[i].thread;
         AUTO_FREE char *name = must_format("%s/%s (%d/%d)", thread->process, thread->name,
                                            (int32_t)thread->pid, (int32_t)thread->tid);
-        fputs(i ? ",\n" : "", scope->out);
-        uint64_t weight = write_track(scope, name, &tracks.all.items[i]);
+        uint64_t weight =
+            write_track(scope, name, &tracks.all.items[i], json_put_object(profiles, NULL));
         if (weight > most) {
             most = weight;
             heaviest = i;
@@ -104,20 +100,16 @@ static size_t write_tracks(struct speedscope *scope)
     return heaviest;
 }
 
-static void write_frame(const struct speedscope *scope, uint32_t index)
+static void write_frame(const struct speedscope *scope, uint32_t index, struct json frame)
 {
     const struct location *location = &scope->paths.locations.all.items[index];
     const char *file = *location->source ? location->source
                                          : location_file(&scope->paths.locations, location)->path;
-    fputs("{\"name\":", scope->out);
-    json_write_string(scope->out, location->function);
-    if (*file && !location->is_mark) {
-        fputs(",\"file\":", scope->out);
-        json_write_string(scope->out, file);
-    }
+    json_put_label(frame, "name", location->function);
+    if (*file && !location->is_mark)
+        json_put_label(frame, "file", file);
     if (location->line)
-        fprintf(scope->out, ",\"line\":%u", location->line);
-    putc('}', scope->out);
+        json_put_uint(frame, "line", location->line);
 }
 
 struct error *export_speedscope(const struct profile *profile, const struct export_options *options,
@@ -128,19 +120,17 @@ struct error *export_speedscope(const struct profile *profile, const struct expo
     AUTO_FREE uint32_t *frame_of = must_calloc(scope.paths.locations.all.count, sizeof(*frame_of));
     scope.frame_of = frame_of;
 
-    fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
-          "\"exporter\":\"farstack@" FARSTACK_VERSION "\",\"name\":",
-          out);
+    struct json root = json_open(out, JSON_COMPACT);
+    json_put_string(root, "$schema", "https://www.speedscope.app/file-format-schema.json");
+    json_put_string(root, "exporter", "farstack@" FARSTACK_VERSION);
     AUTO_FREE char *title = export_title(profile);
-    json_write_string(out, title);
-    fputs(",\"profiles\":[\n", out);
-    size_t heaviest = write_tracks(&scope);
-    fprintf(out, "\n],\"activeProfileIndex\":%zu,\"shared\":{\"frames\":[\n", heaviest);
-    for (size_t i = 0; i < scope.frames.count; i++) {
-        fputs(i ? ",\n" : "", out);
-        write_frame(&scope, scope.frames.items[i]);
-    }
-    fputs("\n]}}\n", out);
+    json_put_label(root, "name", title);
+    size_t heaviest = write_tracks(&scope, json_put_lines(root, "profiles"));
+    json_put_uint(root, "activeProfileIndex", heaviest);
+    struct json frames = json_put_lines(json_put_object(root, "shared"), "frames");
+    vector_for_each (location, &scope.frames)
+        write_frame(&scope, *location, json_put_object(frames, NULL));
+    json_close(root);
 
     vector_deinit(&scope.frames);
     sample_paths_deinit(&scope.paths);

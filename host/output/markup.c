@@ -57,33 +57,3 @@ void markdown_write_code(FILE *out, const char *text)
     fputs(padding, out);
     write_fence(out, fence);
 }
-
-char *json_quote(const char *text)
-{
-    AUTO_FREE char *safe = text_safe(text);
-    struct buffer quoted = {0};
-    buffer_put_u8(&quoted, '"');
-    for (const char *at = safe; *at; at++) {
-        if (*at == '"' || *at == '\\')
-            buffer_put_u8(&quoted, '\\');
-        buffer_put_u8(&quoted, *at);
-    }
-    buffer_put_u8(&quoted, '"');
-    return buffer_string(&quoted);
-}
-
-void json_write_string(FILE *out, const char *text)
-{
-    AUTO_FREE char *quoted = json_quote(text);
-    fputs(quoted, out);
-}
-
-void json_write_uint(FILE *out, uint64_t number)
-{
-    char digits[20], *at = digits + sizeof(digits);
-    do
-        *--at = (char)('0' + number % 10);
-    while (number /= 10);
-    while (at < digits + sizeof(digits))
-        putc_unlocked(*at++, out);
-}

@@ -5,15 +5,14 @@
 #include <unistr.h>
 #include <uniwidth.h>
 
-/* The length of the well-formed character at `text`, or 0. */
-static size_t decode_utf8(const char *text, uint32_t *character)
+size_t text_decode_utf8(const char *text, uint32_t *character)
 {
     *character = (unsigned char)*text;
     int length = *character < 0x80 ? 1 : u8_strmbtouc(character, (const uint8_t *)text);
     return length < 0 ? 0 : length;
 }
 
-static bool is_control(uint32_t c)
+bool text_is_control(uint32_t c)
 {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x200e || c == 0x200f ||
            (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
@@ -23,8 +22,8 @@ void text_append_safe(struct buffer *out, const char *text)
 {
     while (*text) {
         uint32_t character;
-        size_t length = decode_utf8(text, &character);
-        if (length && !is_control(character)) {
+        size_t length = text_decode_utf8(text, &character);
+        if (length && !text_is_control(character)) {
             buffer_put(out, text, length);
             text += length;
         } else {
@@ -50,37 +49,6 @@ void text_print_line(FILE *out, const char *format, ...)
     fprintf(out, "%s\n", safe);
 }
 
-void text_print_json(const char *json, FILE *out)
-{
-    const char *printed = json;
-    while (*json) {
-        uint32_t character;
-        size_t length = decode_utf8(json, &character) ?: 1;
-        if (character >= ' ' && is_control(character)) {
-            fwrite(printed, 1, json - printed, out);
-            fprintf(out, "\\u%04" PRIx32, character);
-            printed = json + length;
-        }
-        json += length;
-    }
-    fputs(printed, out);
-}
-
-char *text_valid_utf8(const char *text)
-{
-    struct buffer out = {0};
-    while (*text) {
-        uint32_t character;
-        size_t length = decode_utf8(text, &character);
-        if (length)
-            buffer_put(&out, text, length);
-        else
-            buffer_printf(&out, "\uFFFD");
-        text += length ? length : 1;
-    }
-    return buffer_string(&out);
-}
-
 /* wcwidth() would make the layout depend on the locale. */
 static size_t character_width(uint32_t c)
 {
@@ -93,7 +61,7 @@ static const char *skip_columns(const char *text, size_t *width)
 {
     while (*text) {
         uint32_t character;
-        size_t length = decode_utf8(text, &character), columns = character_width(character);
+        size_t length = text_decode_utf8(text, &character), columns = character_width(character);
         if (columns > *width)
             break;
         *width -= columns;

@@ -17,11 +17,11 @@ char *text_safe(const char *text);
 /* Prints the formatted text safely, then a newline. */
 void text_print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Prints JSON, escaping the controls that it may hold as they are and that terminals obey. */
-void text_print_json(const char *json, FILE *out);
+/* The length of the well-formed character at `text`, or 0. */
+size_t text_decode_utf8(const char *text, uint32_t *character);
 
-/* Only repairs the encoding, with U+FFFD for each bad byte. The caller frees it. */
-char *text_valid_utf8(const char *text);
+/* Whether the character could move a terminal's cursor, or reorder the text around it. */
+bool text_is_control(uint32_t character);
 
 /* How many columns safe text takes. */
 size_t text_width(const char *text);

@@ -1,8 +1,11 @@
 # The fuzz targets are one library. With FARSTACK_FUZZ, libFuzzer drives them; else a test does.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(libfuzzer|replay|repeats)\\.c$")
+if(NOT TARGET dep::json)
+  farstack_dependency(json HEADER json-c/json.h LIBRARY json-c PACKAGE libjson-c-dev)
+endif()
 add_library(fuzz_targets OBJECT ${sources})
-target_link_libraries(fuzz_targets PUBLIC
+target_link_libraries(fuzz_targets PUBLIC dep::json
   farstack_agent_serve farstack_host_session farstack_host_views_diff farstack_host_views_dump
   farstack_host_views_device farstack_host_views_report farstack_host_views_sched)
 

@@ -62,7 +62,7 @@ void views_show(const struct profile *profile, uint8_t choice)
         show_scheduler(profile, choice & 4);
         summary_print(profile, views_output());
         info_print(profile, views_output());
-        json_print(info_json(profile), false, views_output());
+        info_print_json(profile, views_output());
     }
 }
 

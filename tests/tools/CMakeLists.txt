@@ -23,6 +23,7 @@ target_link_libraries(time-steps PRIVATE farstack_host_capture farstack_host_unw
 add_executable(discard-samples discard_samples.c)
 target_link_libraries(discard-samples PRIVATE farstack_agent_sample)
 
+farstack_dependency(json HEADER json-c/json.h LIBRARY json-c PACKAGE libjson-c-dev)
 add_executable(make-profile make_profile.c)
 target_link_libraries(make-profile PRIVATE farstack_host_resolve dep::json)
 add_executable(large-profile large_profile.c)

@@ -20,7 +20,7 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     AUTO_PROFILE struct profile profile = {0};
     TRY(load_profile(path, &symbols, &profile));
     if (json)
-        json_print(info_json(&profile), true, stdout);
+        info_print_json(&profile, stdout);
     else
         info_print(&profile, stdout);
     return NULL;

@@ -62,7 +62,7 @@ static void run_deinit(struct run *run)
     vector_deinit(&run->keys);
 }
 
-static void put_labels(struct json_object *object, const char *const *labels)
+static void put_labels(struct json object, const char *const *labels)
 {
     for (; *labels; labels++) {
         AUTO_FREE char *label = must_strdup(*labels);
@@ -75,7 +75,8 @@ static void put_labels(struct json_object *object, const char *const *labels)
 /* On any thread. */
 static void write_event(void *context __attribute__((unused)), const struct lab_event *event)
 {
-    struct json_object *line = json_object_new_object();
+    flockfile(stdout);
+    struct json line = json_open(stdout, JSON_COMPACT);
     json_put_decimal(line, "time", clock_read(CLOCK_REALTIME) / 1e9, 3);
     const char *const texts[][2] = {{"event", event->name},
                                     {"device", event->device},
@@ -90,8 +91,7 @@ static void write_event(void *context __attribute__((unused)), const struct lab_
         json_put_uint(line, event->counts[i].name, event->counts[i].value);
     if (event->labels)
         put_labels(json_put_object(line, "labels"), event->labels);
-    flockfile(stdout);
-    json_print(line, false, stdout);
+    json_close(line);
     fflush(stdout);
     funlockfile(stdout);
 }

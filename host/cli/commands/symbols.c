@@ -47,9 +47,9 @@ static struct error *add(char *const *paths, size_t count)
 
 static void print_json(const cache_entries *entries)
 {
-    struct json_object *list = json_object_new_array();
+    struct json list = json_open_array(stdout, JSON_INDENTED);
     vector_for_each (entry, entries) {
-        struct json_object *item = json_put_object(list, NULL);
+        struct json item = json_put_object(list, NULL);
         json_put_string(item, "kind", entry->kind);
         json_put_string(item, "key", entry->key);
         json_put_string(item, "name", entry->name);
@@ -59,7 +59,7 @@ static void print_json(const cache_entries *entries)
         json_put_uint(item, "size", entry->size);
         json_put_uint(item, "last_used", entry->last_used);
     }
-    json_print(list, true, stdout);
+    json_close(list);
 }
 
 static void print_table(const cache_entries *entries)

@@ -37,7 +37,7 @@ static struct error *report_one(const struct record_result *result, int *status)
 {
     struct recorder *recorder = result->group->recorders.items;
     if (recorder->has_profile && result->json)
-        json_print(info_json(&recorder->profile), true, stdout);
+        info_print_json(&recorder->profile, stdout);
     else if (recorder->has_profile)
         print_summary(recorder);
     if (recorder->has_profile)
@@ -46,16 +46,26 @@ static struct error *report_one(const struct record_result *result, int *status)
     return TAKE(recorder->error);
 }
 
-static struct json_object *device_json(const struct recorder *recorder)
+static void put_device(const struct recorder *recorder, struct json object)
 {
-    struct json_object *object =
-        recorder->has_profile ? info_json(&recorder->profile) : json_object_new_object();
+    if (recorder->has_profile)
+        info_put_json(&recorder->profile, INFO_ALL_FILES, object);
     json_put_string(object, "url", recorder->options.transport.device);
     if (recorder->has_profile)
         json_put_string(object, "capture", recorder->options.output);
     if (recorder->error)
         json_put_string(object, "error", recorder->error->message);
-    return object;
+}
+
+static void print_json(const struct recorder_group *group, const struct profile *merged)
+{
+    struct json root = json_open(stdout, JSON_INDENTED);
+    if (merged)
+        info_put_json(merged, INFO_ALL_FILES, root);
+    struct json devices = json_put_array(root, "devices");
+    vector_for_each (recorder, &group->recorders)
+        put_device(recorder, json_put_object(devices, NULL));
+    json_close(root);
 }
 
 static struct error *write_merged(const struct record_result *result, struct profile **out)
@@ -71,10 +81,8 @@ static struct error *write_merged(const struct record_result *result, struct pro
 
 static struct error *report_several(const struct record_result *result, int *status)
 {
-    struct json_object *devices = json_object_new_array();
     size_t failures = 0;
     vector_for_each (recorder, &result->group->recorders) {
-        json_put(devices, NULL, device_json(recorder));
         failures += recorder->error != NULL;
         if (recorder->has_profile && !result->json) {
             text_print_line(stderr, "%s:", recorder->options.transport.device);
@@ -85,12 +93,8 @@ static struct error *report_several(const struct record_result *result, int *sta
 
     struct profile *merged = NULL;
     struct error *error = write_merged(result, &merged);
-    struct json_object *root = merged ? info_json(merged) : json_object_new_object();
-    json_put(root, "devices", devices);
     if (result->json)
-        json_print(root, true, stdout);
-    else
-        json_object_put(root);
+        print_json(result->group, merged);
     return error || !failures ? error
                               : error_create("%zu of %zu devices failed", failures,
                                              result->group->recorders.count);

@@ -5,7 +5,6 @@
 #include "host/export/html/html_rows.h"
 #include "host/export/html/html_tree.h"
 #include "host/output/json.h"
-#include "host/output/text.h"
 #include "host/views/summary/summary.h"
 
 /* The page counts in doubles. */
@@ -13,8 +12,11 @@
 
 /* A JSON array of the items that are in use, and their places in it. */
 struct listing {
-    struct json_object *items;
+    struct json items;
     struct table places;
+
+    /* The lists grow side by side, so each is a document of its own until the end. */
+    struct buffer text;
 };
 
 struct encoder {
@@ -24,6 +26,20 @@ struct encoder {
     struct buffer columns;
 };
 
+static void listing_init(struct listing *listing)
+{
+    listing->items = json_open_array(NULL, JSON_COMPACT);
+    json_redirect(listing->items, &listing->text);
+}
+
+static void listing_finish(struct listing *listing, struct json root, const char *key)
+{
+    json_close(listing->items);
+    json_put_raw(root, key, buffer_string(&listing->text));
+    buffer_deinit(&listing->text);
+    table_deinit(&listing->places);
+}
+
 static uint32_t listing_place(struct listing *listing, uint64_t key, bool *is_new)
 {
     size_t known = listing->places.count;
@@ -32,14 +48,12 @@ static uint32_t listing_place(struct listing *listing, uint64_t key, bool *is_ne
     return place;
 }
 
-static void put_text(struct encoder *encoder, struct json_object *row, const char *text)
+static void put_text(struct encoder *encoder, struct json row, const char *text)
 {
     bool is_new;
     json_put_uint(row, NULL, listing_place(&encoder->strings, (uintptr_t)text, &is_new));
-    if (is_new) {
-        AUTO_FREE char *safe = text_safe(text);
-        json_put_string(encoder->strings.items, NULL, safe);
-    }
+    if (is_new)
+        json_put_label(encoder->strings.items, NULL, text);
 }
 
 static const char *kind_of(const struct html_tree *tree, uint32_t number)
@@ -62,7 +76,7 @@ static uint32_t list_function(struct encoder *encoder, uint32_t number)
     bool is_new;
     uint32_t place = listing_place(&encoder->functions, tree->location_functions[number], &is_new);
     if (is_new) {
-        struct json_object *row = json_put_array(encoder->functions.items, NULL);
+        struct json row = json_put_array(encoder->functions.items, NULL);
         put_text(encoder, row, location->function);
         put_text(encoder, row, location->file ? location_file(&tree->lines, location)->path : "");
         put_text(encoder, row, kind_of(tree, number));
@@ -77,7 +91,7 @@ static uint32_t list_line(struct encoder *encoder, uint32_t number)
     uint32_t place = listing_place(&encoder->lines, number, &is_new);
     if (is_new) {
         const struct location *location = &encoder->tree.lines.all.items[number];
-        struct json_object *row = json_put_array(encoder->lines.items, NULL);
+        struct json row = json_put_array(encoder->lines.items, NULL);
         json_put_uint(row, NULL, list_function(encoder, number));
         put_text(encoder, row, location->source);
         json_put_uint(row, NULL, location->line);
@@ -91,7 +105,7 @@ static uint32_t list_thread(struct encoder *encoder, uint32_t number)
     uint32_t place = listing_place(&encoder->threads, number, &is_new);
     if (is_new) {
         const struct profile_thread *thread = &encoder->profile->threads.items[number];
-        struct json_object *row = json_put_array(encoder->threads.items, NULL);
+        struct json row = json_put_array(encoder->threads.items, NULL);
         put_text(encoder, row, thread->process);
         put_text(encoder, row, thread->name);
         json_put_uint(row, NULL, thread->pid);
@@ -192,18 +206,18 @@ static size_t put_series(struct encoder *encoder, const struct html_rows *rows, 
     return end - first;
 }
 
-static void put_samples(struct encoder *encoder, struct json_object *root)
+static void put_samples(struct encoder *encoder, struct json root)
 {
     AUTO(html_rows_deinit) struct html_rows rows;
     html_rows_init(&rows, encoder->profile);
     json_put_uint(root, "resolution", rows.resolution * 1000);
-    struct json_object *series = json_put_array(root, "series");
+    struct json series = json_put_array(root, "series");
     struct sample_columns columns = {0};
     for (size_t done = 0, count; done < rows.all.count; done += count) {
         count = put_series(encoder, &rows, done, &columns);
         const struct profile_sample *like =
             &profile_sums(encoder->profile)->items[rows.all.items[done].sum].like;
-        struct json_object *entry = json_put_object(series, NULL);
+        struct json entry = json_put_object(series, NULL);
         json_put_uint(entry, "event", like->event);
         json_put_uint(entry, "thread", list_thread(encoder, like->thread));
         json_put_string(entry, "state", thread_state_name(like->state));
@@ -217,88 +231,68 @@ static void put_samples(struct encoder *encoder, struct json_object *root)
     }
 }
 
-static void put_events(struct json_object *events, const struct profile *profile)
+static void put_events(struct json events, const struct profile *profile)
 {
     vector_for_each (event, &profile->events) {
-        struct json_object *entry = json_put_object(events, NULL);
+        struct json entry = json_put_object(events, NULL);
         json_put_string(entry, "name", event->name);
         json_put_string(entry, "unit", event->unit);
         json_put_bool(entry, "isTime", event->is_time);
     }
 }
 
-static void put_remedies(struct json_object *remedies, const struct profile *profile)
+static void put_remedies(struct json remedies, const struct profile *profile)
 {
-    struct json_object *cuts = json_put_array(remedies, "cuts");
+    struct json cuts = json_put_array(remedies, "cuts");
     for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
         if (!stack_end_is_cut(end))
             continue;
-        struct json_object *entry = json_put_object(cuts, NULL);
+        struct json entry = json_put_object(cuts, NULL);
         json_put_string(entry, "key", trust_cut_reason(end)->key);
         json_put_string(entry, "cause", trust_cut_reason(end)->cause);
         json_put_string(entry, "remedy", trust_cut_reason(end)->remedy);
     }
-    struct json_object *losses = json_put_array(remedies, "losses");
+    struct json losses = json_put_array(remedies, "losses");
     vector_for_each (loss, &profile->recording.losses) {
-        struct json_object *entry = json_put_object(losses, NULL);
+        struct json entry = json_put_object(losses, NULL);
         json_put_string(entry, "kind", loss->kind);
         json_put_uint(entry, "count", loss->count);
         json_put_string(entry, "remedy", trust_loss_remedy(loss->kind) ?: "");
     }
 }
 
-/* Drops the files that are in no stack, and gives the others their remedies. */
-static void annotate_files(struct json_object *files, const struct profile *profile)
+static void put_about(struct json about, const struct profile *profile)
 {
-    AUTO(trust_deinit) struct trust trust;
-    trust_init(&trust, profile);
-    for (size_t i = trust.files.count; i--;) {
-        if (trust.files.items[i].samples)
-            json_put_string(json_object_array_get_idx(files, i), "remedy",
-                            trust_symbols_remedy(trust.files.items[i].file) ?: "");
-        else
-            json_object_array_del_idx(files, i, 1);
-    }
-}
-
-static struct json_object *describe(const struct profile *profile)
-{
-    struct json_object *root = json_object_new_object();
-    struct json_object *about = json_put_object(root, "about");
-    struct json_object *info = json_put(about, "info", info_json(profile));
-    annotate_files(json_object_object_get(info, "files"), profile);
+    info_put_json(profile, INFO_SAMPLED_FILES, json_put_object(about, "info"));
     put_events(json_put_array(about, "events"), profile);
     put_remedies(about, profile);
     json_put_string(about, "version", FARSTACK_VERSION);
-    return root;
 }
 
 void html_data_encode(const struct profile *profile, bool inlined, struct buffer *out)
 {
-    struct json_object *root = describe(profile);
-    struct encoder encoder = {
-        .profile = profile,
-        .strings.items = json_put_array(root, "strings"),
-        .functions.items = json_put_array(root, "functions"),
-        .lines.items = json_put_array(root, "lines"),
-        .threads.items = json_put_array(root, "threads"),
-    };
+    static const char *const keys[] = {"strings", "functions", "lines", "threads"};
+    struct encoder encoder = {.profile = profile};
+    struct listing *listings[] = {&encoder.strings, &encoder.functions, &encoder.lines,
+                                  &encoder.threads};
+    for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
+        listing_init(listings[i]);
     html_tree_init(&encoder.tree, profile, inlined);
+
+    AUTO_BUFFER struct buffer text = {0};
+    struct json root = json_open(NULL, JSON_COMPACT);
+    json_redirect(root, &text);
+    put_about(json_put_object(root, "about"), profile);
     json_put_uint(root, "nodes", encoder.tree.nodes.count);
     put_nodes(&encoder);
     put_samples(&encoder, root);
+    for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
+        listing_finish(listings[i], root, keys[i]);
+    json_close(root);
 
-    size_t size;
-    const char *json = json_object_to_json_string_length(root, JSON_C_TO_STRING_PLAIN, &size);
-    buffer_put_u32(out, size);
-    buffer_put(out, json, size);
+    buffer_put_u32(out, text.size);
+    buffer_put(out, text.bytes, text.size);
     buffer_put(out, encoder.columns.bytes, encoder.columns.size);
-
-    json_object_put(root);
     html_tree_deinit(&encoder.tree);
-    table_deinit(&encoder.strings.places);
-    table_deinit(&encoder.functions.places);
-    table_deinit(&encoder.lines.places);
-    table_deinit(&encoder.threads.places);
     buffer_deinit(&encoder.columns);
 }

@@ -74,7 +74,7 @@ static double seconds(uint64_t nanoseconds)
 }
 
 static void put_count(const struct count_table *table, const struct count *count,
-                      struct json_object *item)
+                      struct json item)
 {
     json_put_string(item, "event", count->event->name);
     if (table->by_thread || table->by_cpu)
@@ -83,7 +83,7 @@ static void put_count(const struct count_table *table, const struct count *count
     if (table->by_thread)
         json_put_string(item, "thread", thread);
     if (never_counted(count))
-        json_object_object_add(item, "value", NULL);
+        json_put_null(item, "value");
     else if (count->scale)
         json_put_decimal(item, "value", count->value * count->scale, 6);
     else
@@ -98,14 +98,14 @@ static void put_count(const struct count_table *table, const struct count *count
 
 static void print_json(const struct counts_view *view, const struct count_table *table)
 {
-    struct json_object *root = json_object_new_object();
+    struct json root = json_open(view->out, JSON_COMPACT);
     json_put_bool(root, "total", table->total);
     json_put_decimal(root, "from", seconds(table->from), 6);
     json_put_decimal(root, "to", seconds(table->to), 6);
-    struct json_object *counts = json_put_array(root, "counts");
+    struct json counts = json_put_array(root, "counts");
     vector_for_each (count, &table->counts)
         put_count(table, count, json_put_object(counts, NULL));
-    json_print(root, false, view->out);
+    json_close(root);
 }
 
 static uint64_t value_beside(const struct count_table *table, const struct count *count,

@@ -325,13 +325,13 @@ static const char *const verdict_names[] = {"ok", "limited", "no"};
 
 static void print_json(const struct diagnosis *diagnosis, FILE *out)
 {
-    struct json_object *root = json_object_new_object();
+    struct json root = json_open(out, JSON_INDENTED);
     json_put_string(root, "device", diagnosis->device);
     json_put_bool(root, "android", diagnosis->android);
     json_put_uint(root, "uid", diagnosis->uid);
-    struct json_object *checks = json_put_array(root, "checks");
+    struct json checks = json_put_array(root, "checks");
     vector_for_each (finding, &diagnosis->findings) {
-        struct json_object *check = json_put_object(checks, NULL);
+        struct json check = json_put_object(checks, NULL);
         json_put_string(check, "id", finding->id);
         json_put_string(check, "status", verdict_names[finding->verdict]);
         json_put_string(check, "detail", finding->detail);
@@ -342,7 +342,7 @@ static void print_json(const struct diagnosis *diagnosis, FILE *out)
         if (finding->advice)
             json_put_string(check, "advice", finding->advice);
     }
-    json_print(root, true, out);
+    json_close(root);
 }
 
 static void print_text(const struct diagnosis *diagnosis, FILE *out)

@@ -49,20 +49,20 @@ static void read_events(const struct message *answer, const char *pattern, liste
     }
 }
 
-static void put_strings(struct json_object *parent, const char *key, const msgpack_object *map)
+static void put_strings(struct json parent, const char *key, const msgpack_object *map)
 {
     AUTO(string_list_deinit) string_list strings = {0};
     message_get_strings(map, key, &strings);
-    struct json_object *array = json_put_array(parent, key);
+    struct json array = json_put_array(parent, key);
     vector_for_each (string, &strings)
         json_put_string(array, NULL, *string);
 }
 
 static void print_json(const struct message *answer, const listed_events *events, FILE *out)
 {
-    struct json_object *root = json_object_new_object(), *array = json_put_array(root, "events");
+    struct json root = json_open(out, JSON_INDENTED), array = json_put_array(root, "events");
     vector_for_each (event, events) {
-        struct json_object *item = json_put_object(array, NULL);
+        struct json item = json_put_object(array, NULL);
         json_put_string(item, "name", event->name);
         json_put_string(item, "kind", event->kind);
         json_put_bool(item, "samples", event->samples);
@@ -74,14 +74,14 @@ static void print_json(const struct message *answer, const listed_events *events
     for (uint32_t i = 0; i < pmus.size; i++) {
         AUTO_FREE char *name = message_dup_string(&pmus.ptr[i], "name");
         AUTO_FREE char *cpus = message_dup_string(&pmus.ptr[i], "cpus");
-        struct json_object *item = json_put_object(array, NULL);
+        struct json item = json_put_object(array, NULL);
         json_put_string(item, "name", name);
         if (*cpus)
             json_put_string(item, "cpus", cpus);
         put_strings(item, "terms", &pmus.ptr[i]);
     }
     put_strings(root, "notices", answer->root);
-    json_print(root, true, out);
+    json_close(root);
 }
 
 static void add_event(struct grid *grid, const struct listed_event *event)

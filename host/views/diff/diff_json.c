@@ -8,18 +8,15 @@
 static const char *const side_keys[DIFF_SIDES] = {"base", "new"};
 
 /* Null if it is not finite. */
-static void put_percent(struct json_object *parent, const char *key, double ratio)
+static void put_percent(struct json parent, const char *key, double ratio)
 {
-    if (isfinite(ratio))
-        json_put_decimal(parent, key, 100 * ratio, 4);
-    else
-        json_put(parent, key, NULL);
+    json_put_decimal(parent, key, 100 * ratio, 4);
 }
 
-static void put_side(const struct diff *diff, enum diff_side side, struct json_object *object)
+static void put_side(const struct diff *diff, enum diff_side side, struct json object)
 {
     const struct diff_totals *totals = &diff->sides[side];
-    struct json_object *paths = json_put_array(object, "captures");
+    struct json paths = json_put_array(object, "captures");
     vector_for_each (capture, &diff->captures) {
         if (capture->side == side)
             json_put_string(paths, NULL, capture->path);
@@ -34,11 +31,11 @@ static void put_side(const struct diff *diff, enum diff_side side, struct json_o
 }
 
 static void put_measure(const struct diff *diff, const struct diff_measure *measure,
-                        struct json_object *object)
+                        struct json object)
 {
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         struct amount amount = measure->amounts[side];
-        struct json_object *part = json_put_object(object, side_keys[side]);
+        struct json part = json_put_object(object, side_keys[side]);
         json_put_uint(part, "samples", amount.samples);
         json_put_uint(part, "weight", amount.weight);
         put_percent(part, "percent",
@@ -51,7 +48,7 @@ static void put_measure(const struct diff *diff, const struct diff_measure *meas
 }
 
 static void put_function(const struct diff *diff, const struct diff_function *function,
-                         struct json_object *object)
+                         struct json object)
 {
     json_put_string(object, "function", function->name);
     json_put_string(object, "file", function->file);
@@ -66,10 +63,9 @@ void diff_write_json(const struct diff *diff, const struct diff_layout *layout, 
     static const char *const outcomes[] = {[OUTCOME_PASSED] = "passed",
                                            [OUTCOME_FAILED] = "failed",
                                            [OUTCOME_UNDECIDED] = "undecided"};
-    struct json_object *root = json_object_new_object();
+    struct json root = json_open(out, JSON_INDENTED);
     AUTO_FREE char *summary = diff_describe_outcome(diff);
-    json_put(root, "outcome",
-             diff->options.gated ? json_object_new_string(outcomes[diff->outcome]) : NULL);
+    json_put_string(root, "outcome", diff->options.gated ? outcomes[diff->outcome] : NULL);
     json_put_string(root, "summary", summary);
     put_percent(root, "fail_above", diff->options.gated ? diff->options.fail_above / 100 : NAN);
     json_put_bool(root, "absolute", diff->options.absolute);
@@ -78,11 +74,11 @@ void diff_write_json(const struct diff *diff, const struct diff_layout *layout, 
     put_percent(root, "detectable_percent", diff->detectable);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         put_side(diff, side, json_put_object(root, side_keys[side]));
-    struct json_object *warnings = json_put_array(root, "warnings");
+    struct json warnings = json_put_array(root, "warnings");
     vector_for_each (warning, &diff->warnings)
         json_put_string(warnings, NULL, *warning);
-    struct json_object *functions = json_put_array(root, "functions");
+    struct json functions = json_put_array(root, "functions");
     for (size_t i = 0, shown = diff_shown(diff, layout, true); i < shown; i++)
         put_function(diff, diff->ranking.items[i], json_put_object(functions, NULL));
-    json_print(root, true, out);
+    json_close(root);
 }

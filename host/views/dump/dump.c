@@ -4,21 +4,21 @@
 #include "host/views/dump/dump_spe.h"
 #include "shared/base/hex.h"
 
-static void put_hex(struct json_object *parent, const char *key, const void *bytes, size_t size)
+static void put_hex(struct json parent, const char *key, const void *bytes, size_t size)
 {
     AUTO_FREE char *text = must_malloc(2 * size + 1);
     hex_encode(bytes, size, text);
-    json_put(parent, key, json_object_new_string(text));
+    json_put_string(parent, key, text);
 }
 
-static void put_chain(struct json_object *object, const char *key, const struct chain *chain)
+static void put_chain(struct json object, const char *key, const struct chain *chain)
 {
-    struct json_object *array = json_put_array(object, key);
+    struct json array = json_put_array(object, key);
     for (uint32_t i = 0; i < chain->length; i++)
         json_put_address(array, NULL, chain->addresses[i]);
 }
 
-static void put_sample(struct json_object *object, const struct sample_event *sample)
+static void put_sample(struct json object, const struct sample_event *sample)
 {
     static const char *const ends[] = {"top", "window", "unreadable"};
     const struct snapshot *snapshot = &sample->snapshot;
@@ -31,7 +31,7 @@ static void put_sample(struct json_object *object, const struct sample_event *sa
         json_put_string(object, "arch", arch_name(snapshot->arch));
         json_put_address(object, "pc", snapshot_pc(snapshot));
         json_put_address(object, "sp", snapshot_sp(snapshot));
-        struct json_object *registers = json_put_object(object, "registers");
+        struct json registers = json_put_object(object, "registers");
         for (unsigned number = 0; number < REGISTER_COUNT; number++) {
             char key[4];
             snprintf(key, sizeof(key), "%u", number);
@@ -46,7 +46,7 @@ static void put_sample(struct json_object *object, const struct sample_event *sa
     put_hex(object, "stack", snapshot->stack, snapshot->arch ? snapshot->stack_size : 0);
 }
 
-static void put_map(struct json_object *object, const struct map_event *map)
+static void put_map(struct json object, const struct map_event *map)
 {
     static const char *const kinds[] = {"file", "anonymous", "data"};
     json_put_string(object, "kind", kinds[map->kind]);
@@ -61,7 +61,7 @@ static void put_map(struct json_object *object, const struct map_event *map)
         json_put_uint(object, "file", map->file);
 }
 
-static void put_switch(struct json_object *object, const struct switch_event *change)
+static void put_switch(struct json object, const struct switch_event *change)
 {
     json_put_uint(object, "cpu", change->cpu);
     json_put_bool(object, "out", change->out);
@@ -72,7 +72,7 @@ static void put_switch(struct json_object *object, const struct switch_event *ch
     }
 }
 
-static void put_sched(struct json_object *object, const struct sched_event *sched)
+static void put_sched(struct json object, const struct sched_event *sched)
 {
     json_put_string(object, "kind", sched_kind_name(sched->kind));
     if (sched->cpu != UINT32_MAX)
@@ -97,7 +97,7 @@ static void print_event(void *out, const struct event *event)
         dump_spe(event, out);
         return;
     }
-    struct json_object *object = json_object_new_object();
+    struct json object = json_open(out, JSON_COMPACT);
     json_put_string(object, "type", types[event->type]);
     if (event->type != EVENT_SEGMENT)
         json_put_uint(object, "time", event->time);
@@ -122,12 +122,12 @@ static void print_event(void *out, const struct event *event)
         json_put_string(object, "kind", loss_kind_name(event->loss.kind));
         json_put_uint(object, "count", event->loss.count);
     }
-    json_print(object, false, out);
+    json_close(object);
 }
 
-static void put_value(struct json_object *parent, const char *key, const msgpack_object *value);
+static void put_value(struct json parent, const char *key, const msgpack_object *value);
 
-static void put_members(struct json_object *object, const msgpack_object_map *map)
+static void put_members(struct json object, const msgpack_object_map *map)
 {
     for (uint32_t i = 0; i < map->size; i++) {
         AUTO_FREE char *key = message_dup_string(&map->ptr[i].key, NULL);
@@ -136,7 +136,7 @@ static void put_members(struct json_object *object, const msgpack_object_map *ma
 }
 
 /* msgpack-c has bounded the depth. Of bulky bytes, such as kallsyms, only the size is shown. */
-static void put_value(struct json_object *parent, const char *key, const msgpack_object *value)
+static void put_value(struct json parent, const char *key, const msgpack_object *value)
 {
     enum { LONGEST_SHOWN = 64 };
     if (value->type == MSGPACK_OBJECT_POSITIVE_INTEGER) {
@@ -153,7 +153,7 @@ static void put_value(struct json_object *parent, const char *key, const msgpack
     } else if (value->type == MSGPACK_OBJECT_MAP) {
         put_members(json_put_object(parent, key), &value->via.map);
     } else if (value->type == MSGPACK_OBJECT_ARRAY) {
-        struct json_object *array = json_put_array(parent, key);
+        struct json array = json_put_array(parent, key);
         for (uint32_t i = 0; i < value->via.array.size; i++)
             put_value(array, NULL, &value->via.array.ptr[i]);
     }
@@ -161,9 +161,9 @@ static void put_value(struct json_object *parent, const char *key, const msgpack
 
 static void print_fact(void *out, const struct message *fact)
 {
-    struct json_object *object = json_object_new_object();
+    struct json object = json_open(out, JSON_COMPACT);
     put_members(object, &fact->root->via.map);
-    json_print(object, false, out);
+    json_close(object);
 }
 
 struct source_sink dump_sink(FILE *out)

@@ -3,7 +3,7 @@
 #include "host/output/json.h"
 #include "shared/perf/spe.h"
 
-static void put_events(struct json_object *array, uint64_t bits)
+static void put_events(struct json array, uint64_t bits)
 {
     static const char *const names[SPE_EVENT_COUNT] = {
         "exception", "retired",     "l1d-access", "l1d-miss", "tlb-access",    "tlb-miss",
@@ -17,7 +17,7 @@ static void put_events(struct json_object *array, uint64_t bits)
     }
 }
 
-static void put_field(struct json_object *object, enum spe_field field, uint64_t value)
+static void put_field(struct json object, enum spe_field field, uint64_t value)
 {
     static const char *const operations[] = {"other", "load", "store", "branch"};
     static const char *const keys[SPE_FIELD_COUNT] = {
@@ -47,7 +47,7 @@ static void put_field(struct json_object *object, enum spe_field field, uint64_t
 
 static void print_record(const struct event *event, const struct spe_record *record, FILE *out)
 {
-    struct json_object *object = json_object_new_object();
+    struct json object = json_open(out, JSON_COMPACT);
     json_put_string(object, "type", "spe");
     json_put_uint(object, "time", spe_time(event, record));
     json_put_uint(object, "pid", event->pid);
@@ -60,7 +60,7 @@ static void print_record(const struct event *event, const struct spe_record *rec
         if (spe_has(record, field))
             put_field(object, field, record->values[field]);
     }
-    json_print(object, false, out);
+    json_close(object);
 }
 
 void dump_spe(const struct event *event, FILE *out)

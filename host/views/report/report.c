@@ -153,9 +153,9 @@ void report_print(const struct profile *profile, const struct report_options *op
     AUTO(locations_deinit) struct locations locations;
     locations_init(&locations, profile, location_grain(options));
 
-    struct json_object *root = NULL, *events = NULL;
+    struct json root = {0}, events = {0};
     if (options->json) {
-        root = json_object_new_object();
+        root = json_open(out, JSON_INDENTED);
         json_put_uint(root, "samples", profile->samples.count);
         json_put_uint(root, "filtered_out", options->filtered_out);
         struct omissions omissions = omissions_of(profile);
@@ -169,13 +169,12 @@ void report_print(const struct profile *profile, const struct report_options *op
             continue;
         AUTO(section_deinit) struct report_section section;
         section_init(&section, &locations, options, event);
-        if (root) {
+        if (options->json) {
             section_put_json(&section, events);
         } else {
             fputs(shown++ ? "\n" : "", out);
             section_print(&section, out);
         }
     }
-    if (root)
-        json_print(root, true, out);
+    json_close(root);
 }

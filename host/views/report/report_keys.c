@@ -15,7 +15,7 @@ static void process_name_cell(struct grid *grid, const struct report_subject *su
     grid_add(grid, STYLE_PLAIN, "%s", or_unknown(subject->thread->process));
 }
 
-static void process_name_json(struct json_object *row, const struct report_subject *subject)
+static void process_name_json(struct json row, const struct report_subject *subject)
 {
     json_put_string(row, "process", subject->thread->process);
 }
@@ -26,7 +26,7 @@ static void process_cell(struct grid *grid, const struct report_subject *subject
              (int32_t)subject->thread->pid);
 }
 
-static void process_json(struct json_object *row, const struct report_subject *subject)
+static void process_json(struct json row, const struct report_subject *subject)
 {
     process_name_json(row, subject);
     json_put_uint(row, "pid", subject->thread->pid);
@@ -38,7 +38,7 @@ static void thread_cell(struct grid *grid, const struct report_subject *subject)
              (int32_t)subject->thread->tid);
 }
 
-static void thread_json(struct json_object *row, const struct report_subject *subject)
+static void thread_json(struct json row, const struct report_subject *subject)
 {
     json_put_string(row, "thread", subject->thread->name);
     json_put_uint(row, "tid", subject->thread->tid);
@@ -49,7 +49,7 @@ static void state_cell(struct grid *grid, const struct report_subject *subject)
     grid_add(grid, STYLE_PLAIN, "%s", thread_state_name(subject->thread->shared.state));
 }
 
-static void state_json(struct json_object *row, const struct report_subject *subject)
+static void state_json(struct json row, const struct report_subject *subject)
 {
     json_put_string(row, "state", thread_state_name(subject->thread->shared.state));
 }
@@ -63,7 +63,7 @@ static void waker_cell(struct grid *grid, const struct report_subject *subject)
         grid_add(grid, STYLE_DIM, "%s", wait->waker ?: "-");
 }
 
-static void waker_json(struct json_object *row, const struct report_subject *subject)
+static void waker_json(struct json row, const struct report_subject *subject)
 {
     const struct profile_shared *wait = &subject->thread->shared;
     json_put_string(row, "waker", wait->waker ?: "");
@@ -78,7 +78,7 @@ static void cpu_cell(struct grid *grid, const struct report_subject *subject)
         grid_add(grid, STYLE_PLAIN, "%u", subject->thread->shared.cpu);
 }
 
-static void cpu_json(struct json_object *row, const struct report_subject *subject)
+static void cpu_json(struct json row, const struct report_subject *subject)
 {
     if (subject->thread->shared.cpu != PROFILE_NO_CPU)
         json_put_uint(row, "cpu", subject->thread->shared.cpu);
@@ -97,7 +97,7 @@ static void field_cell(struct grid *grid, const struct profile_field *field)
                  field->value);
 }
 
-static void field_json(struct json_object *row, const struct profile_field *field)
+static void field_json(struct json row, const struct profile_field *field)
 {
     AUTO_FREE char *key = must_format(FIELD_PREFIX "%s", field->name);
     if (!field->is_present)
@@ -117,7 +117,7 @@ static void field_json(struct json_object *row, const struct profile_field *fiel
     {                                                                                              \
         field_cell(grid, &subject->thread->shared.fields[slot]);                                   \
     }                                                                                              \
-    static void field_##slot##_json(struct json_object *row, const struct report_subject *subject) \
+    static void field_##slot##_json(struct json row, const struct report_subject *subject) \
     {                                                                                              \
         field_json(row, &subject->thread->shared.fields[slot]);                                    \
     }
@@ -148,7 +148,7 @@ static void file_cell(struct grid *grid, const struct report_subject *subject)
         grid_decorate(grid, "", " (unverified)");
 }
 
-static void file_json(struct json_object *row, const struct report_subject *subject)
+static void file_json(struct json row, const struct report_subject *subject)
 {
     json_put_string(row, "file", subject->location->is_mark ? "" : subject->file->path);
     json_put_bool(row, "kernel", profile_file_is_kernel(subject->file));
@@ -162,7 +162,7 @@ static void function_cell(struct grid *grid, const struct report_subject *subjec
         grid_decorate(grid, "", " (inlined)");
 }
 
-static void function_json(struct json_object *row, const struct report_subject *subject)
+static void function_json(struct json row, const struct report_subject *subject)
 {
     json_put_string(row, "function", subject->location->function);
     json_put_bool(row, "inlined", subject->location->inlined);
@@ -174,7 +174,7 @@ static void source_cell(struct grid *grid, const struct report_subject *subject)
              subject->location->is_mark ? "" : or_unknown(subject->location->source));
 }
 
-static void source_json(struct json_object *row, const struct report_subject *subject)
+static void source_json(struct json row, const struct report_subject *subject)
 {
     json_put_string(row, "source", subject->location->source);
 }
@@ -188,7 +188,7 @@ static void line_cell(struct grid *grid, const struct report_subject *subject)
         source_cell(grid, subject);
 }
 
-static void line_json(struct json_object *row, const struct report_subject *subject)
+static void line_json(struct json row, const struct report_subject *subject)
 {
     source_json(row, subject);
     json_put_uint(row, "line", subject->location->line);
@@ -203,7 +203,7 @@ static void address_cell(struct grid *grid, const struct report_subject *subject
         file_cell(grid, subject);
 }
 
-static void address_json(struct json_object *row, const struct report_subject *subject)
+static void address_json(struct json row, const struct report_subject *subject)
 {
     file_json(row, subject);
     json_put_address(row, "address", subject->location->address);

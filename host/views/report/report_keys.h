@@ -26,7 +26,7 @@ struct report_key {
     const char *name, *title;
     unsigned location_grain, thread_grain;
     void (*add_cell)(struct grid *grid, const struct report_subject *subject);
-    void (*put_json)(struct json_object *row, const struct report_subject *subject);
+    void (*put_json)(struct json row, const struct report_subject *subject);
 };
 
 enum { REPORT_KEY_COUNT = 11 };

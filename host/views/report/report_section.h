@@ -26,4 +26,4 @@ static inline struct report_subject section_subject(const struct report_section 
 }
 
 void section_print(const struct report_section *section, FILE *out);
-void section_put_json(const struct report_section *section, struct json_object *events);
+void section_put_json(const struct report_section *section, struct json events);

@@ -4,14 +4,13 @@
 #include "host/views/sched/sched_report.h"
 #include "host/views/summary/caveats.h"
 
-static void put_runtime(struct json_object *object, const struct sched_analysis *analysis,
-                        uint64_t runtime)
+static void put_runtime(struct json object, const struct sched_analysis *analysis, uint64_t runtime)
 {
     json_put_uint(object, "runtime_ns", runtime);
     json_put_decimal(object, "percent", percent_of(runtime, analysis->runtime), 4);
 }
 
-static void put_process(struct json_object *object, const struct sched_analysis *analysis,
+static void put_process(struct json object, const struct sched_analysis *analysis,
                         const struct sched_process *process)
 {
     json_put_uint(object, "pid", process->pid);
@@ -19,9 +18,9 @@ static void put_process(struct json_object *object, const struct sched_analysis 
     put_runtime(object, analysis, process->runtime);
 }
 
-static struct json_object *put_task(struct json_object *list, const struct sched_thread *thread)
+static struct json put_task(struct json list, const struct sched_thread *thread)
 {
-    struct json_object *object = json_put_object(list, NULL);
+    struct json object = json_put_object(list, NULL);
     json_put_uint(object, "tid", thread->task.tid);
     json_put_string(object, "name", thread->task.name);
     json_put_uint(object, "pid", thread->task.pid);
@@ -29,7 +28,7 @@ static struct json_object *put_task(struct json_object *list, const struct sched
     return object;
 }
 
-static void put_latency(struct json_object *object, const struct wake_latency *latency)
+static void put_latency(struct json object, const struct wake_latency *latency)
 {
     json_put_uint(object, "median_ns", latency->median);
     json_put_uint(object, "p99_ns", latency->p99);
@@ -37,10 +36,10 @@ static void put_latency(struct json_object *object, const struct wake_latency *l
     json_put_uint(object, "worst_time_ns", latency->worst_time);
 }
 
-static void put_thread(struct json_object *list, const struct sched_analysis *analysis,
+static void put_thread(struct json list, const struct sched_analysis *analysis,
                        const struct sched_thread *thread)
 {
-    struct json_object *object = put_task(list, thread);
+    struct json object = put_task(list, thread);
     put_runtime(object, analysis, thread->runtime);
     if (!analysis->has_switches)
         return;
@@ -52,13 +51,13 @@ static void put_thread(struct json_object *list, const struct sched_analysis *an
         put_latency(json_put_object(object, "latency"), &thread->latency);
 }
 
-static void put_spin(struct json_object *list, const struct locations *locations,
+static void put_spin(struct json list, const struct locations *locations,
                      const struct sched_thread *thread)
 {
     const struct spins *spins = &thread->spins;
-    struct json_object *object = put_task(list, thread);
+    struct json object = put_task(list, thread);
     json_put_uint(object, "count", spins->count);
-    struct json_object *worst = json_put_object(object, "worst");
+    struct json worst = json_put_object(object, "worst");
     json_put_uint(worst, "start_ns", spins->from);
     json_put_uint(worst, "end_ns", spins->to);
     json_put_uint(worst, "busy_ns", spins->busy);
@@ -68,10 +67,10 @@ static void put_spin(struct json_object *list, const struct locations *locations
         return;
     json_put_string(object, "function", function);
     json_put_uint(object, "samples", thread->spin_samples);
-    struct json_object *stack = json_put_array(object, "stack");
+    struct json stack = json_put_array(object, "stack");
     vector_for_each (frame, &thread->spin_stack) {
         const struct location *location = &locations->all.items[frame->location];
-        struct json_object *row = json_put_object(stack, NULL);
+        struct json row = json_put_object(stack, NULL);
         json_put_string(row, "function", location->function);
         json_put_string(row, "file",
                         location->is_mark ? "" : location_file(locations, location)->path);
@@ -82,7 +81,7 @@ static void put_spin(struct json_object *list, const struct locations *locations
 
 void sched_print_json(const struct sched_analysis *analysis, FILE *out)
 {
-    struct json_object *root = json_object_new_object();
+    struct json root = json_open(out, JSON_INDENTED);
     json_put_uint(root, "start_ns", analysis->start);
     json_put_uint(root, "duration_ns", analysis->end - analysis->start);
     json_put_uint(root, "runtime_ns", analysis->runtime);
@@ -90,20 +89,22 @@ void sched_print_json(const struct sched_analysis *analysis, FILE *out)
     caveats_put_json(&omissions, root);
     if (analysis->agent.thread_count)
         put_process(json_put_object(root, "agent"), analysis, &analysis->agent);
-    struct json_object *processes = json_put_array(root, "processes");
-    struct json_object *threads = json_put_array(root, "threads");
+    struct json processes = json_put_array(root, "processes");
     vector_for_each (process, &analysis->processes) {
         if (sched_is_listed(analysis, process->runtime))
             put_process(json_put_object(processes, NULL), analysis, process);
+    }
+    struct json threads = json_put_array(root, "threads");
+    vector_for_each (process, &analysis->processes) {
         for (size_t i = 0; i < process->thread_count; i++)
             put_thread(threads, analysis, &process->threads[i]);
     }
-    struct json_object *spins = json_put_array(root, "spins");
+    struct json spins = json_put_array(root, "spins");
     AUTO_VECTOR sched_threads spinners = sched_analysis_spinners(analysis);
     vector_for_each (thread, &spinners)
         put_spin(spins, &analysis->locations, *thread);
-    struct json_object *notices = json_put_array(root, "notices");
+    struct json notices = json_put_array(root, "notices");
     vector_for_each (notice, &analysis->profile->recording.notices)
         json_put_string(notices, NULL, *notice);
-    json_print(root, true, out);
+    json_close(root);
 }

@@ -56,15 +56,16 @@ void caveats_print(const struct omissions *omissions, const char *prefix, FILE *
 
 static void put_clause(void *array, const char *clause)
 {
-    json_put_string(array, NULL, clause);
+    json_put_string(*(struct json *)array, NULL, clause);
 }
 
-void caveats_put_json(const struct omissions *omissions, struct json_object *object)
+void caveats_put_json(const struct omissions *omissions, struct json object)
 {
     json_put_bool(object, "ended_early", omissions->early_end);
     json_put_uint(object, "lost", omissions->lost);
     json_put_uint(object, "joined", omissions->joined);
-    caveats_emit(omissions, &(struct warning_sink){put_clause, json_put_array(object, "caveats")});
+    struct json clauses = json_put_array(object, "caveats");
+    caveats_emit(omissions, &(struct warning_sink){put_clause, &clauses});
 }
 
 char *caveats_tag_title(const struct omissions *omissions, const char *title)

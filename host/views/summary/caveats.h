@@ -12,7 +12,7 @@ void caveats_emit(const struct omissions *omissions, const struct warning_sink *
 void caveats_print(const struct omissions *omissions, const char *prefix, FILE *out);
 
 /* The keys "ended_early", "lost", "joined" and "caveats". */
-void caveats_put_json(const struct omissions *omissions, struct json_object *object);
+void caveats_put_json(const struct omissions *omissions, struct json object);
 
 /* "[ended early] TITLE", for a format that has room for no more. The caller frees it. */
 char *caveats_tag_title(const struct omissions *omissions, const char *title);

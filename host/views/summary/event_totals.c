@@ -15,10 +15,9 @@ char *event_describe(const struct profile_event *event, struct amount amount)
     return buffer_string(&text);
 }
 
-struct json_object *event_put_json(struct json_object *events, const struct profile_event *event,
+struct json event_put_json(struct json object, const struct profile_event *event,
                                    struct amount amount)
 {
-    struct json_object *object = json_put_object(events, NULL);
     json_put_string(object, "name", event->name);
     json_put_string(object, "unit", event->unit);
     json_put_uint(object, "samples", amount.samples);
@@ -26,7 +25,7 @@ struct json_object *event_put_json(struct json_object *events, const struct prof
     return object;
 }
 
-void amount_put_json(struct json_object *row, const char *key, struct amount amount,
+void amount_put_json(struct json row, const char *key, struct amount amount,
                      struct amount whole)
 {
     AUTO_FREE char *samples = must_format("%s_samples", key);

@@ -6,7 +6,7 @@
 #include "host/views/summary/event_totals.h"
 #include "host/views/summary/summary.h"
 
-static void put_counts(struct json_object *root, const struct profile_recording *recording,
+static void put_counts(struct json root, const struct profile_recording *recording,
                        const struct trust *trust)
 {
     json_put_uint(root, "samples", trust->samples);
@@ -14,87 +14,83 @@ static void put_counts(struct json_object *root, const struct profile_recording 
     json_put_uint(root, "continued", trust->continued);
     if (trust->ends[STACK_NOT_TAKEN])
         json_put_uint(root, "without_stack", trust->ends[STACK_NOT_TAKEN]);
-    struct json_object *cut = json_put_object(root, "cut");
+    struct json cut = json_put_object(root, "cut");
     for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
         if (stack_end_is_cut(end))
             json_put_uint(cut, trust_cut_reason(end)->key, trust->ends[end]);
     }
     json_put_uint(root, "reconnects", recording->reconnects);
     json_put_uint(root, "sample_bytes", recording->sample_bytes);
-    struct json_object *losses = json_put_object(root, "losses");
+    struct json losses = json_put_object(root, "losses");
     vector_for_each (loss, &recording->losses)
         json_put_uint(losses, loss->kind, loss->count);
 }
 
-static void put_generated_code(struct json_object *object, const struct profile *profile)
+static void put_generated_code(struct json object, const struct profile *profile)
 {
     struct generated_code code = generated_code_count(profile);
     json_put_uint(object, "samples", code.samples);
     json_put_uint(object, "nameless", code.nameless);
-    struct json_object *reasons = json_put_object(object, "reasons");
+    struct json reasons = json_put_object(object, "reasons");
     for (enum name_gap gap = NAME_GAP_NONE + 1; gap < NAME_GAP_COUNT; gap++)
         json_put_uint(reasons, generated_code_reason(gap)->key, code.gaps[gap]);
 }
 
-static void put_pairs(struct json_object *object, const profile_pairs *pairs)
+static void put_pairs(struct json object, const profile_pairs *pairs)
 {
     vector_for_each (pair, pairs)
         json_put_string(object, pair->key, pair->value);
 }
 
-static void put_markers(struct json_object *markers, const struct profile *profile)
+static void put_markers(struct json markers, const struct profile *profile)
 {
     uint64_t start = profile_start_time(profile);
     vector_for_each (marker, &profile->recording.markers) {
-        struct json_object *entry = json_put_object(markers, NULL);
+        struct json entry = json_put_object(markers, NULL);
         json_put_string(entry, "name", marker->name);
         json_put_decimal(entry, "time", (int64_t)(marker->time - start) / 1e9, 6);
     }
 }
 
-static void put_run(struct json_object *root, const struct profile *profile)
+static void put_run(struct json root, const struct profile *profile)
 {
     const struct profile_recording *recording = &profile->recording;
     json_put_string(root, "command", recording->command);
-    json_put(root, "exit_status",
-             recording->has_exit_status ? json_object_new_uint64(recording->exit_status) : NULL);
+    if (recording->has_exit_status) json_put_uint(root, "exit_status", recording->exit_status); else json_put_null(root, "exit_status");
     json_put_decimal(root, "start_time", recording->start_wall_time / 1e9, 3);
     json_put_decimal(root, "duration", profile_duration(profile) / 1e9, 6);
-    json_put(root, "clock_error",
-             recording->clock_error ? json_object_new_double(recording->clock_error / 1e9) : NULL);
+    if (recording->clock_error) json_put_decimal(root, "clock_error", recording->clock_error / 1e9, 9); else json_put_null(root, "clock_error");
     put_markers(json_put_array(root, "markers"), profile);
     put_pairs(json_put_object(root, "device"), &recording->device);
     put_pairs(json_put_object(root, "labels"), &recording->labels);
-    struct json_object *notices = json_put_array(root, "notices");
+    struct json notices = json_put_array(root, "notices");
     vector_for_each (notice, &recording->notices)
         json_put_string(notices, NULL, *notice);
 }
 
-static void put_events(struct json_object *events, const struct profile *profile)
+static void put_events(struct json events, const struct profile *profile)
 {
     AUTO_FREE struct amount *amounts = tally_events(profile);
     for (size_t i = 0; i < profile->events.count; i++)
-        event_put_json(events, &profile->events.items[i], amounts[i]);
+        event_put_json(json_put_object(events, NULL), &profile->events.items[i], amounts[i]);
 }
 
-static void put_gauge(struct json_object *object, const struct profile_gauge *gauge)
+static void put_gauge(struct json object, const struct profile_gauge *gauge)
 {
     json_put_string(object, "name", gauge->name);
     json_put_string(object, "unit", gauge->unit);
-    json_put(object, "min", json_object_new_int64(gauge->min));
-    json_put(object, "max", json_object_new_int64(gauge->max));
+    json_put_int(object, "min", gauge->min);
+    json_put_int(object, "max", gauge->max);
     json_put_decimal(object, "mean", gauge->count ? (double)gauge->sum / gauge->count : 0, 1);
 }
 
-static void put_identity(struct json_object *object, const char *key, enum identity_kind kind,
+static void put_identity(struct json object, const char *key, enum identity_kind kind,
                          const struct identity *identity)
 {
-    json_put(object, key,
-             identity->kind == kind ? json_object_new_string(identity_format(identity).text)
-                                    : NULL);
+    json_put_string(object, key, identity->kind == kind ? identity_format(identity).text : NULL);
 }
 
-static void put_file(struct json_object *object, const struct file_usage *usage)
+static void put_file(struct json object, const struct file_usage *usage)
 {
     static const char *const symbols[SYMBOLS_COUNT] = {"none", "dynamic", "full"};
     const struct profile_file *file = usage->file;
@@ -106,30 +102,41 @@ static void put_file(struct json_object *object, const struct file_usage *usage)
     json_put_uint(object, "self_samples", usage->self_samples);
     json_put_string(object, "symbols", symbols[file->symbols]);
     json_put_bool(object, "unverified", file->unverified);
-    struct json_object *lookups = json_put_array(object, "lookups");
+    struct json lookups = json_put_array(object, "lookups");
     vector_for_each (lookup, &file->lookups) {
-        struct json_object *entry = json_put_object(lookups, NULL);
+        struct json entry = json_put_object(lookups, NULL);
         json_put_string(entry, "place", lookup->place);
         json_put_string(entry, "outcome", lookup->outcome);
     }
 }
 
-struct json_object *info_json(const struct profile *profile)
+void info_put_json(const struct profile *profile, enum info_files choice, struct json root)
 {
     AUTO(trust_deinit) struct trust trust;
     trust_init(&trust, profile);
-    struct json_object *root = json_object_new_object();
     put_counts(root, &profile->recording, &trust);
     struct omissions omissions = omissions_of(profile);
     caveats_put_json(&omissions, root);
     put_generated_code(json_put_object(root, "generated_code"), profile);
     put_run(root, profile);
     put_events(json_put_array(root, "events"), profile);
-    struct json_object *sensors = json_put_array(root, "sensors");
+    struct json sensors = json_put_array(root, "sensors");
     vector_for_each (gauge, &profile->recording.gauges)
         put_gauge(json_put_object(sensors, NULL), gauge);
-    struct json_object *files = json_put_array(root, "files");
-    vector_for_each (usage, &trust.files)
-        put_file(json_put_object(files, NULL), usage);
-    return root;
+    struct json files = json_put_array(root, "files");
+    vector_for_each (usage, &trust.files) {
+        if (choice == INFO_SAMPLED_FILES && !usage->samples)
+            continue;
+        struct json file = json_put_object(files, NULL);
+        put_file(file, usage);
+        if (choice == INFO_SAMPLED_FILES)
+            json_put_string(file, "remedy", trust_symbols_remedy(usage->file) ?: "");
+    }
+}
+
+void info_print_json(const struct profile *profile, FILE *out)
+{
+    struct json root = json_open(out, JSON_INDENTED);
+    info_put_json(profile, INFO_ALL_FILES, root);
+    json_close(root);
 }

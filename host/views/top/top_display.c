@@ -223,9 +223,9 @@ void top_display_listing(const struct profile *profile, const struct top_status 
 {
     AUTO(locations_deinit) struct locations locations;
     locations_init(&locations, profile, function_grain(listing->no_inline));
-    struct json_object *root = NULL, *events = NULL;
+    struct json root = {0}, events = {0};
     if (listing->json) {
-        root = json_object_new_object();
+        root = json_open(out, JSON_COMPACT);
         json_put_decimal(root, "time", (double)status->elapsed / NS_PER_SECOND, 3);
         json_put_decimal(root, "seconds", (double)status->span / NS_PER_SECOND, 3);
         json_put_uint(root, "lost", status->lost);
@@ -235,11 +235,10 @@ void top_display_listing(const struct profile *profile, const struct top_status 
         AUTO(top_table_deinit) struct top_table table;
         top_table_init(&table, &locations,
                        &(struct top_query){.event = event, .by_total = listing->by_total});
-        if (root)
+        if (listing->json)
             top_table_put_json(&table, &profile->events.items[event], listing->limit, events);
         else
             print_table(&profile->events.items[event], &table, status, listing, out);
     }
-    if (root)
-        json_print(root, false, out);
+    json_close(root);
 }

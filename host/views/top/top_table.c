@@ -270,16 +270,16 @@ void top_table_fill(const struct top_table *table, size_t first, size_t count, s
 }
 
 void top_table_put_json(const struct top_table *table, const struct profile_event *event,
-                        size_t count, struct json_object *events)
+                        size_t count, struct json events)
 {
-    struct json_object *object = event_put_json(events, event, table->whole);
+    struct json object = event_put_json(json_put_object(events, NULL), event, table->whole);
     json_put_uint(object, "cut", table->cut);
     json_put_uint(object, "joined", table->joined);
-    struct json_object *rows = json_put_array(object, "rows");
+    struct json rows = json_put_array(object, "rows");
     struct report_keys keys = report_keys_default();
     for (size_t i = 0; i < table->rows.count && i < count; i++) {
         const struct top_row *sums = &table->rows.items[i];
-        struct json_object *row = json_put_object(rows, NULL);
+        struct json row = json_put_object(rows, NULL);
         struct report_subject subject = cell_subject(table, sums);
         for (size_t key = 0; key < keys.count; key++)
             keys.items[key]->put_json(row, &subject);

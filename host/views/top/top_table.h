@@ -56,4 +56,4 @@ void top_table_fill(const struct top_table *table, size_t first, size_t count, s
 
 /* Appends the event, with up to `count` of its functions, to a JSON array. */
 void top_table_put_json(const struct top_table *table, const struct profile_event *event,
-                        size_t count, struct json_object *events);
+                        size_t count, struct json events);

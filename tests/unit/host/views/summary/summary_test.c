@@ -62,11 +62,18 @@ TEST(info_says_where_the_host_looked)
     assert_contains(text, "board\\x1b");
 }
 
+static void print_compactly(const struct profile *profile, FILE *out)
+{
+    struct json root = json_open(out, JSON_COMPACT);
+    info_put_json(profile, INFO_ALL_FILES, root);
+    json_close(root);
+}
+
 TEST(json_counts_each_sample_as_complete_joined_continued_or_cut)
 {
     PROFILE(profile);
     fill(&profile);
-    AUTO_FREE char *text = PRINTED(json_print(info_json(&profile), false, out));
+    AUTO_FREE char *text = PRINTED(print_compactly(&profile, out));
     assert_contains(text,
                     "{\"samples\":20,\"complete\":10,\"continued\":2,"
                     "\"cut\":{\"window_too_small\":0,\"page_unreadable\":0,\"word_withheld\":5,"
