@@ -11,10 +11,16 @@
 /* About 500 MB of JSON, which a browser has to hold. */
 enum { MANY_SLICES = 4000000 };
 
+/* What the slices of one location are called. */
+struct slice_label {
+    char *name;
+    const char *category;
+};
+
 struct trace {
     const struct profile *profile;
     struct sample_paths paths;
-    char **names; /* of each location, safe to display; made when first needed */
+    struct slice_label *labels; /* by location; made when first needed */
     uint64_t start, interval, slices;
     const struct warning_sink *warnings;
     bool is_time;
@@ -112,13 +118,15 @@ static void write_slice(struct trace *trace, const struct track *track, uint32_t
     if (++trace->slices == MANY_SLICES)
         warning_emit(trace->warnings, "the trace has millions of slices, and may be too large to "
                                       "open; narrow it with --time, --thread or --no-inline");
-    if (!trace->names[location]) {
+    struct slice_label *label = &trace->labels[location];
+    if (!label->name) {
         AUTO_FREE char *name = sample_paths_name(&trace->paths, location);
-        trace->names[location] = text_safe(name);
+        label->name = text_safe(name);
+        label->category = location_kind_name(sample_paths_kind(&trace->paths, location));
     }
-    struct json slice = put_event(trace, "X", trace->names[location], &track->thread, from);
+    struct json slice = put_event(trace, "X", label->name, &track->thread, from);
     json_put_uint(slice, "dur", microseconds(extent.to) - microseconds(from));
-    json_put_string(slice, "cat", location_kind_name(sample_paths_kind(&trace->paths, location)));
+    json_put_string(slice, "cat", label->category);
     if (!trace->is_time)
         json_put_uint(json_put_object(slice, "args"), "samples", extent.samples);
 }
@@ -194,8 +202,9 @@ struct error *export_trace(const struct profile *profile, const struct export_op
                           .warnings = &options->warnings,
                           .out = out};
     sample_paths_init(&trace.paths, profile, options, 0);
-    AUTO_FREE char **names = must_calloc(trace.paths.locations.all.count, sizeof(*names));
-    trace.names = names;
+    AUTO_FREE struct slice_label *labels =
+        must_calloc(trace.paths.locations.all.count, sizeof(*labels));
+    trace.labels = labels;
 
     struct json root = json_open(out, JSON_COMPACT);
     trace.events = json_put_lines(root, "traceEvents");
@@ -213,7 +222,7 @@ struct error *export_trace(const struct profile *profile, const struct export_op
     json_close(root);
 
     for (size_t i = 0; i < trace.paths.locations.all.count; i++)
-        free(names[i]);
+        free(labels[i].name);
     sample_paths_deinit(&trace.paths);
     return NULL;
 }

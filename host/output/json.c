@@ -39,26 +39,36 @@ static void flush(struct json_writer *writer)
     writer->size = 0;
 }
 
-static inline void write_char(struct json_writer *writer, char c)
-{
-    if (writer->size == BUFFER_SIZE)
-        flush(writer);
-    writer->buffer[writer->size++] = c;
-}
-
-static inline void write_bytes(struct json_writer *writer, const char *bytes, size_t size)
+/* Returns where the next `size` bytes go. Pass their end to advance(). */
+static inline char *reserve(struct json_writer *writer, size_t size)
 {
     if (size > BUFFER_SIZE - writer->size)
         flush(writer);
-    if (size > BUFFER_SIZE) {
-        emit(writer, bytes, size);
-        return;
-    }
-    memcpy(writer->buffer + writer->size, bytes, size);
-    writer->size += size;
+    return writer->buffer + writer->size;
 }
 
-/* Writes one character that is not plain ASCII, and returns its length in `text`. */
+static inline void advance(struct json_writer *writer, const char *end)
+{
+    writer->size = end - writer->buffer;
+}
+
+static inline void write_char(struct json_writer *writer, char c)
+{
+    char *at = reserve(writer, 1);
+    advance(writer, at + 1);
+    *at = c;
+}
+
+static void write_bytes(struct json_writer *writer, const char *bytes, size_t size)
+{
+    char *at = reserve(writer, size);
+    if (size > BUFFER_SIZE)
+        emit(writer, bytes, size);
+    else
+        advance(writer, mempcpy(at, bytes, size));
+}
+
+/* Writes one character, escaped if need be, and returns its length in `text`. */
 static size_t write_special(struct json_writer *writer, const char *text)
 {
     static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
@@ -77,28 +87,40 @@ static size_t write_special(struct json_writer *writer, const char *text)
     return length ?: 1;
 }
 
-static void write_string(struct json_writer *writer, const char *text)
+static inline bool is_plain(unsigned char c)
 {
-    write_char(writer, '"');
-    while (*text) {
-        const char *start = text;
-        while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
-            text++;
-        write_bytes(writer, start, text - start);
-        text += *text ? write_special(writer, text) : 0;
+    static const bool plain[256] = {[' ' ... '!'] = 1, ['#' ... '['] = 1, [']' ... '~'] = 1};
+    return plain[c];
+}
+
+static inline void write_string(struct json_writer *writer, const char *text)
+{
+    enum { RUN = 256 };
+    char *at = reserve(writer, RUN + 2);
+    *at++ = '"';
+    for (;;) {
+        for (const char *end = at + RUN; at < end && is_plain(*text);)
+            *at++ = *text++;
+        if (!*text)
+            break;
+        advance(writer, at);
+        text += write_special(writer, text);
+        at = reserve(writer, RUN + 1);
     }
-    write_char(writer, '"');
+    *at++ = '"';
+    advance(writer, at);
 }
 
 /* With at least `least` digits. fprintf() would take most of the time of a large export. */
 static inline void write_digits(struct json_writer *writer, uint64_t number, int least)
 {
-    char digits[LONGEST_NUMBER], *at = digits + sizeof(digits);
+    char digits[2 * LONGEST_NUMBER], *end = digits + LONGEST_NUMBER, *first = end;
     do
-        *--at = (char)('0' + number % 10);
+        *--first = (char)('0' + number % 10);
     while ((number /= 10) | (--least > 0));
-    while (at < digits + sizeof(digits))
-        write_char(writer, *at++);
+    /* A copy of a fixed size needs no call. */
+    char *at = memcpy(reserve(writer, LONGEST_NUMBER), first, LONGEST_NUMBER);
+    advance(writer, at + (end - first));
 }
 
 static void start_line(struct json_writer *writer, uint32_t depth)

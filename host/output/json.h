@@ -1,6 +1,6 @@
 /*
- * Writes JSON as a stream, in constant memory. Strings and keys are made valid UTF-8, and no control
- * character is written unescaped.
+ * Writes JSON as a stream, in constant memory. Strings and keys are made valid UTF-8, and no
+ * control character is written unescaped.
  *
  *     struct json root = json_open(stdout, JSON_INDENTED);
  *     struct json names = json_put_array(root, "names");
@@ -9,7 +9,8 @@
  *     json_close(root);
  *
  * Putting a value into a container closes every container inside it, and to use a closed one is a
- * bug that aborts. An array's values have a NULL key. A key that its object has already is left out.
+ * bug that aborts. An array's values have a NULL key. A key that its object has already is left
+ * out.
  */
 #pragma once
 

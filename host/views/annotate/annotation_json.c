@@ -27,8 +27,7 @@ static void put_lines(struct json lines, const struct annotation *annotation,
     vector_for_each (line, &annotation->lines) {
         bool is_inlined = line->inlined.function;
         const struct source_place *place = is_inlined ? &line->inlined : &line->own;
-        struct json row =
-            put_place(json_put_object(is_inlined ? inlined : lines, NULL), place);
+        struct json row = put_place(json_put_object(is_inlined ? inlined : lines, NULL), place);
         AUTO_FREE char *text = sources_line(sources, place->source, place->line);
         if (text)
             json_put_string(row, "text", text);
@@ -95,7 +94,8 @@ void annotation_print_json(const struct annotation *annotation, const struct ann
     json_put_bool(root, "unverified", file->unverified);
     struct omissions omissions = omissions_of(profile);
     caveats_put_json(&omissions, root);
-    event_put_json(json_put_object(root, "event"), &profile->events.items[annotation->event], annotation->whole);
+    event_put_json(json_put_object(root, "event"), &profile->events.items[annotation->event],
+                   annotation->whole);
     put_weights(root, &annotation->weights);
     if (view->lines)
         put_lines(json_put_array(root, "lines"), annotation, view->sources);

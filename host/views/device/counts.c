@@ -73,8 +73,7 @@ static double seconds(uint64_t nanoseconds)
     return (double)nanoseconds / NS_PER_SECOND;
 }
 
-static void put_count(const struct count_table *table, const struct count *count,
-                      struct json item)
+static void put_count(const struct count_table *table, const struct count *count, struct json item)
 {
     json_put_string(item, "event", count->event->name);
     if (table->by_thread || table->by_cpu)

@@ -117,7 +117,7 @@ static void field_json(struct json row, const struct profile_field *field)
     {                                                                                              \
         field_cell(grid, &subject->thread->shared.fields[slot]);                                   \
     }                                                                                              \
-    static void field_##slot##_json(struct json row, const struct report_subject *subject) \
+    static void field_##slot##_json(struct json row, const struct report_subject *subject)         \
     {                                                                                              \
         field_json(row, &subject->thread->shared.fields[slot]);                                    \
     }

@@ -16,7 +16,7 @@ char *event_describe(const struct profile_event *event, struct amount amount)
 }
 
 struct json event_put_json(struct json object, const struct profile_event *event,
-                                   struct amount amount)
+                           struct amount amount)
 {
     json_put_string(object, "name", event->name);
     json_put_string(object, "unit", event->unit);
@@ -25,8 +25,7 @@ struct json event_put_json(struct json object, const struct profile_event *event
     return object;
 }
 
-void amount_put_json(struct json row, const char *key, struct amount amount,
-                     struct amount whole)
+void amount_put_json(struct json row, const char *key, struct amount amount, struct amount whole)
 {
     AUTO_FREE char *samples = must_format("%s_samples", key);
     AUTO_FREE char *percent = must_format("%s_percent", key);

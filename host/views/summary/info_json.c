@@ -56,10 +56,16 @@ static void put_run(struct json root, const struct profile *profile)
 {
     const struct profile_recording *recording = &profile->recording;
     json_put_string(root, "command", recording->command);
-    if (recording->has_exit_status) json_put_uint(root, "exit_status", recording->exit_status); else json_put_null(root, "exit_status");
+    if (recording->has_exit_status)
+        json_put_uint(root, "exit_status", recording->exit_status);
+    else
+        json_put_null(root, "exit_status");
     json_put_decimal(root, "start_time", recording->start_wall_time / 1e9, 3);
     json_put_decimal(root, "duration", profile_duration(profile) / 1e9, 6);
-    if (recording->clock_error) json_put_decimal(root, "clock_error", recording->clock_error / 1e9, 9); else json_put_null(root, "clock_error");
+    if (recording->clock_error)
+        json_put_decimal(root, "clock_error", recording->clock_error / 1e9, 9);
+    else
+        json_put_null(root, "clock_error");
     put_markers(json_put_array(root, "markers"), profile);
     put_pairs(json_put_object(root, "device"), &recording->device);
     put_pairs(json_put_object(root, "labels"), &recording->labels);
