@@ -14,9 +14,43 @@ void diff_deinit(struct diff *diff)
     vector_deinit(&diff->warnings);
 }
 
+double diff_share(const struct diff *diff, const struct diff_measure *measure, enum diff_side side)
+{
+    return (double)measure->amounts[side].weight / (double)(diff->sides[side].amount.weight ?: 1);
+}
+
+double diff_larger_share(const struct diff *diff, const struct diff_measure *measure)
+{
+    return fmax(diff_share(diff, measure, DIFF_BASE), diff_share(diff, measure, DIFF_NEW));
+}
+
+double diff_whole_value(const struct diff *diff)
+{
+    const struct comparison *comparison = &diff->comparisons[BY_CAPTURE];
+    return comparison_value(comparison, DIFF_BASE, &comparison->sides[DIFF_BASE].whole);
+}
+
+bool diff_has_callees(const struct diff_function *function)
+{
+    return memcmp(function->self.amounts, function->total.amounts,
+                  sizeof(function->self.amounts)) != 0;
+}
+
+bool diff_has_enough_captures(const struct diff *diff)
+{
+    return diff->sides[DIFF_BASE].captures >= DIFF_ENOUGH_CAPTURES &&
+           diff->sides[DIFF_NEW].captures >= DIFF_ENOUGH_CAPTURES;
+}
+
 double diff_growth(double base, double now)
 {
     return base > 0 ? now / base - 1 : now > 0 ? INFINITY : 0;
+}
+
+double diff_lost_share(const struct diff_capture *capture)
+{
+    double lost = (double)capture->omissions.lost;
+    return lost / fmax(1, lost + (double)(capture->omissions.samples + capture->filtered_out));
 }
 
 bool diff_was_stopped(const struct profile_recording *recording)

@@ -7,11 +7,18 @@
 #include "host/analysis/tally.h"
 #include "shared/base/error.h"
 
+/* With this many on each side, the captures themselves show how much runs vary. */
+enum { DIFF_ENOUGH_CAPTURES = 3 };
+
+/* The share from which a function counts as large. */
+#define DIFF_LARGE_SHARE 0.05
+
 struct diff_capture {
     const char *path;
     const struct profile *profile;
     enum diff_side side;
     uint32_t event;             /* the one to compare; it need not exist if there are no samples */
+    uint64_t filtered_out;
     struct omissions omissions; /* set by diff_build() */
 };
 typedef VECTOR(struct diff_capture) diff_captures;
@@ -26,7 +33,7 @@ struct diff_options {
 enum diff_verdict {
     VERDICT_REGRESSED,
     VERDICT_INHERITED, /* it fails the gate, but mostly through callees that do */
-    VERDICT_SUSPECT,   /* it might fail with more samples */
+    VERDICT_SUSPECT,   /* it might fail with more samples or captures */
     VERDICT_UNDECIDED, /* of every tested function, if the captures cannot be compared */
     VERDICT_GREW,
     VERDICT_SHRANK,
@@ -54,6 +61,12 @@ struct diff_function {
 
 enum diff_outcome { OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_UNDECIDED };
 
+/* Why the captures cannot be compared. */
+struct diff_obstacle {
+    enum { OBSTACLE_NONE, OBSTACLE_EARLY_END, OBSTACLE_EXIT_STATUS, OBSTACLE_LOSSES, OBSTACLE_EVENTS } kind;
+    const struct diff_capture *capture; /* the one at fault, if the fault is of one */
+};
+
 struct diff {
     struct diff_options options;
     diff_captures captures; /* the base's first */
@@ -78,8 +91,10 @@ struct diff {
     double critical;   /* the score above which a change is significant */
     double detectable; /* see detectable_growth() */
     enum diff_outcome outcome;
-    /* A capture that ended early, or whose command ended unlike the first one's; or NULL. */
-    const struct diff_capture *incomparable;
+    /* What each side of an undecided gate should have. Either is 0 if more would not help. */
+    uint64_t needed_samples;
+    size_t needed_captures;
+    struct diff_obstacle obstacle;
 };
 
 void diff_deinit(struct diff *diff);
@@ -90,8 +105,21 @@ static inline const struct diff_measure *diff_deciding(const struct diff_functio
     return function->total.verdict < function->self.verdict ? &function->total : &function->self;
 }
 
+/* Of the side's weight, even with `absolute`. */
+double diff_share(const struct diff *diff, const struct diff_measure *measure, enum diff_side side);
+double diff_larger_share(const struct diff *diff, const struct diff_measure *measure);
+
+/* The value of all of the base: 1, or with `absolute` the weight of a capture. */
+double diff_whole_value(const struct diff *diff);
+
+bool diff_has_callees(const struct diff_function *function);
+bool diff_has_enough_captures(const struct diff *diff);
+
 /* Relative to the base value, so INFINITY for a new function. */
 double diff_growth(double base, double now);
+
+/* Of all that was sampled, whatever the filters. */
+double diff_lost_share(const struct diff_capture *capture);
 
 /* Whether its command ended by one of the signals that --duration and Ctrl-C send. */
 bool diff_was_stopped(const struct profile_recording *recording);

@@ -1,48 +1,30 @@
 #include "host/analysis/diff_judge.h"
 
 #include <math.h>
+#include <sys/param.h>
+
+#include "host/analysis/diff_noise.h"
+#include "host/analysis/diff_obstacle.h"
 
 /* The chance that any of the functions of two equal sides is found to have grown. */
 #define FALSE_ALARM_CHANCE 0.001
 
-/* A smaller function cannot make the gate undecided. */
-#define SUSPECT_SHARE 0.05
-
-/* The heaviest functions with enough samples on both sides show how much runs vary. */
-enum { MOST_WITNESSES = 30, WITNESS_SAMPLES = 20 };
+/* A gate that sees this much growth beyond its limit, in percent, suspects nothing less. */
+#define TOLERATED_BLINDNESS 20
 
 struct judge {
     struct diff *diff;
+    struct diff_noise noise;
     double common_inflation;
-    double cut_change; /* by how much less of the new side's value is in cut stacks */
+    double cut_change;      /* by how much less of the new side's value is in cut stacks */
+    double worst_inflation; /* of a typical function and of the suspects */
+    bool lacks_captures;    /* some growth is significant, but may be a difference between runs */
 };
-
-static double larger_share(const struct diff *diff, const struct diff_measure *measure)
-{
-    double share = 0;
-    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-        share = fmax(share, (double)measure->amounts[side].weight /
-                                (double)(diff->sides[side].amount.weight ?: 1));
-    return share;
-}
 
 static bool is_tested(const struct diff *diff, const struct diff_measure *measure)
 {
-    double share = larger_share(diff, measure);
+    double share = diff_larger_share(diff, measure);
     return share > 0 && 100 * share >= diff->options.threshold;
-}
-
-static bool has_callees(const struct diff_function *function)
-{
-    return memcmp(function->self.amounts, function->total.amounts,
-                  sizeof(function->self.amounts)) != 0;
-}
-
-static int compare_witnesses(const void *a, const void *b)
-{
-    const struct evidence *left = *(void *const *)a, *right = *(void *const *)b;
-    return COMPARE(right[DIFF_BASE].weight + right[DIFF_NEW].weight,
-                   left[DIFF_BASE].weight + left[DIFF_NEW].weight);
 }
 
 struct testimony {
@@ -59,7 +41,8 @@ static int compare_testimonies(const void *a, const void *b)
 static double median_inflation(const struct comparison *comparison,
                                const struct evidence *const *witnesses, size_t count)
 {
-    struct testimony heard[MOST_WITNESSES] = {{1, 0}};
+    AUTO_FREE struct testimony *heard = must_calloc(count + 1, sizeof(*heard));
+    heard[0].inflation = 1;
     double half = 0;
     for (size_t i = 0; i < count; i++) {
         heard[i] = (struct testimony){repeat_inflation(comparison, witnesses[i]),
@@ -78,14 +61,8 @@ static double hear_witnesses(struct judge *judge)
 {
     const struct comparison *comparison = &judge->diff->comparisons[BY_CAPTURE];
     AUTO_VECTOR VECTOR(const struct evidence *) witnesses = {0};
-    vector_for_each (function, &judge->diff->functions) {
-        const struct amount *self = function->self.amounts;
-        if (self[DIFF_BASE].samples >= WITNESS_SAMPLES && self[DIFF_BASE].weight &&
-            self[DIFF_NEW].samples >= WITNESS_SAMPLES && self[DIFF_NEW].weight)
-            vector_push(&witnesses, function->self.evidence[BY_CAPTURE]);
-    }
-    vector_sort(&witnesses, compare_witnesses);
-    witnesses.count = witnesses.count < MOST_WITNESSES ? witnesses.count : MOST_WITNESSES;
+    vector_for_each (witness, &judge->noise.witnesses)
+        vector_push(&witnesses, (*witness)->self.evidence[BY_CAPTURE]);
     judge->common_inflation = comparison_repeats(comparison) < 2
                                   ? common_inflation(comparison, witnesses.items, witnesses.count)
                                   : 1;
@@ -109,28 +86,51 @@ static double change_of(const struct diff *diff, const struct amount amounts[DIF
 static bool is_suspect(const struct diff *diff, const struct diff_measure *measure,
                        double inflation)
 {
-    if (larger_share(diff, measure) < SUSPECT_SHARE)
+    if (diff_larger_share(diff, measure) < DIFF_LARGE_SHARE)
         return false;
     double reach = detectable_growth(&diff->comparisons[BY_CAPTURE], inflation, diff->critical);
     double unseen = 100 * reach - diff->options.fail_above;
-    return unseen > 20 && measure->score > critical_score(unseen > 50 ? 0.1 : 0.01, 1);
+    return unseen > TOLERATED_BLINDNESS && measure->score > critical_score(unseen > 50 ? 0.1 : 0.01, 1);
 }
 
-static enum diff_verdict verdict_of(const struct diff *diff, const struct diff_measure *measure,
-                                    double growth, double inflation)
+/* Nearly every pair of single runs has such a growth, so it cannot be a reason to withhold a pass. */
+static bool is_negligible(const struct diff *diff, const struct diff_function *function,
+                          const struct diff_measure *measure, double excess)
 {
-    double limit = diff->options.fail_above / 100;
-    /* The margin keeps rounding from failing a growth of exactly the limit. */
-    bool too_much = diff->options.gated && growth > limit + 1e-9;
+    bool is_slight = 100 * excess < diff->options.threshold * diff_whole_value(diff);
+    if (measure->score <= diff->critical)
+        return is_slight;
+    return !diff_has_enough_captures(diff) && diff_larger_share(diff, measure) < DIFF_LARGE_SHARE &&
+           (is_slight || function->kernel);
+}
+
+/* `excess` is the part of the new value that lies above the limit. */
+static enum diff_verdict verdict_of(struct judge *judge, const struct diff_function *function,
+                                    const struct diff_measure *measure, double excess,
+                                    double inflation)
+{
+    const struct diff *diff = judge->diff;
     if (!is_tested(diff, measure))
         return VERDICT_UNTESTED;
-    if (diff->incomparable)
+    if (diff->obstacle.kind)
         return VERDICT_UNDECIDED;
-    if (measure->score > diff->critical)
-        return too_much ? VERDICT_REGRESSED : VERDICT_GREW;
-    if (too_much && is_suspect(diff, measure, inflation))
-        return VERDICT_SUSPECT;
-    return measure->score < -diff->critical ? VERDICT_SHRANK : VERDICT_UNCHANGED;
+    if (measure->score < -diff->critical)
+        return VERDICT_SHRANK;
+    bool is_significant = measure->score > diff->critical;
+    /* Rounding must not fail a growth of exactly the limit. */
+    if (!diff->options.gated || excess <= 1e-9 * measure->values[DIFF_BASE])
+        return is_significant ? VERDICT_GREW : VERDICT_UNCHANGED;
+    if (!is_significant && !is_suspect(diff, measure, inflation))
+        return VERDICT_UNCHANGED;
+
+    bool may_be_noise = excess <= diff_noise_margin(&judge->noise, function, measure);
+    if (is_significant && !may_be_noise)
+        return VERDICT_REGRESSED;
+    if (may_be_noise && is_negligible(diff, function, measure, excess))
+        return VERDICT_UNCHANGED;
+    judge->lacks_captures |= may_be_noise;
+    judge->worst_inflation = fmax(judge->worst_inflation, inflation);
+    return VERDICT_SUSPECT;
 }
 
 /*
@@ -147,7 +147,7 @@ static double burst_inflation(const struct diff *diff, const struct diff_functio
 }
 
 /* A cut stack lacks its outer callers, so a total changes by up to `cut_change` for no fault. */
-static void judge_measure(const struct judge *judge, const struct diff_function *function,
+static void judge_measure(struct judge *judge, const struct diff_function *function,
                           struct diff_measure *measure, double cut_change)
 {
     const struct comparison *comparison = &judge->diff->comparisons[BY_CAPTURE];
@@ -161,9 +161,8 @@ static void judge_measure(const struct judge *judge, const struct diff_function 
     inflation = fmax(inflation, burst_inflation(judge->diff, function, measure));
     measure->score = inflated_score(
         comparison, sampling_score(comparison, measure->evidence[BY_CAPTURE], excused), inflation);
-    measure->verdict =
-        verdict_of(judge->diff, measure, diff_growth(values[DIFF_BASE] + excused, values[DIFF_NEW]),
-                   inflation);
+    double limit = (values[DIFF_BASE] + excused) * (1 + judge->diff->options.fail_above / 100);
+    measure->verdict = verdict_of(judge, function, measure, values[DIFF_NEW] - limit, inflation);
 }
 
 /* Gives each sample to the innermost function that fails, and spares callers left with little. */
@@ -191,7 +190,7 @@ static void spare_callers(struct diff *diff)
 
 static enum diff_outcome outcome_of(const struct diff *diff)
 {
-    if (diff->incomparable)
+    if (diff->obstacle.kind)
         return OUTCOME_UNDECIDED;
     enum diff_verdict gravest = VERDICT_UNTESTED;
     vector_for_each (function, &diff->ranking) {
@@ -206,42 +205,71 @@ static enum diff_outcome outcome_of(const struct diff *diff)
     return is_blind || gravest == VERDICT_SUSPECT ? OUTCOME_UNDECIDED : OUTCOME_PASSED;
 }
 
-static bool ended_alike(const struct profile_recording *a, const struct profile_recording *b)
+/* Whether the gate would see enough if each side had that many samples. */
+static bool would_decide(const struct judge *judge, double samples)
 {
-    return !a->has_exit_status || !b->has_exit_status || a->exit_status == b->exit_status ||
-           (diff_was_stopped(a) && diff_was_stopped(b));
+    const struct diff *diff = judge->diff;
+    double factors[DIFF_SIDES];
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+        factors[side] = fmax(1, samples / (double)diff->sides[side].amount.samples);
+    struct comparison more = comparison_repeated(&diff->comparisons[BY_CAPTURE], factors);
+    return 100 * detectable_growth(&more, judge->worst_inflation, diff->critical) <=
+           diff->options.fail_above + TOLERATED_BLINDNESS;
 }
 
-/* A run that did only part of the work has less of everything, and none of its last phases. */
-static const struct diff_capture *find_incomparable(const struct diff *diff)
+/* A number with at most two leading digits; or 0. */
+static uint64_t enough_samples(const struct judge *judge)
 {
-    vector_for_each (capture, &diff->captures) {
-        if (capture->omissions.early_end)
-            return capture;
+    for (uint64_t scale = 1; scale < UINT32_MAX; scale *= 10) {
+        for (uint64_t digits = 10; digits < 100; digits += digits < 20 ? 2 : 5) {
+            if (would_decide(judge, (double)(digits * scale)))
+                return digits * scale;
+        }
     }
-    vector_for_each (capture, &diff->captures) {
-        if (!ended_alike(&capture->profile->recording, &diff->captures.items->profile->recording))
-            return capture;
-    }
-    return NULL;
+    return 0;
+}
+
+/* Longer runs do not average out what differs between runs. */
+static void find_needs(const struct judge *judge)
+{
+    struct diff *diff = judge->diff;
+    const struct diff_totals *base = &diff->sides[DIFF_BASE], *now = &diff->sides[DIFF_NEW];
+    if (diff->obstacle.kind || !base->amount.samples || !now->amount.samples)
+        return;
+    uint64_t samples = enough_samples(judge);
+    if (samples > MIN(base->amount.samples, now->amount.samples))
+        diff->needed_samples = samples;
+    bool runs_vary = comparison_repeats(&diff->comparisons[BY_CAPTURE]) && judge->worst_inflation > 2;
+    if (!judge->lacks_captures && !runs_vary)
+        return;
+    double per_capture = fmin((double)base->amount.samples / (double)base->captures,
+                              (double)now->amount.samples / (double)now->captures);
+    size_t captures = (size_t)ceil((double)samples / per_capture);
+    size_t present = MIN(base->captures, now->captures);
+    diff->needed_captures = MAX(captures > present ? captures : 2 * present, DIFF_ENOUGH_CAPTURES);
 }
 
 void diff_judge(struct diff *diff)
 {
-    diff->incomparable = find_incomparable(diff);
+    diff->obstacle = diff_find_obstacle(diff);
     const struct amount cuts[] = {diff->sides[DIFF_BASE].cut, diff->sides[DIFF_NEW].cut};
     struct judge judge = {.diff = diff, .cut_change = -change_of(diff, cuts)};
     vector_for_each (function, &diff->ranking)
         diff->tests += is_tested(diff, &(*function)->self) +
-                       (has_callees(*function) && is_tested(diff, &(*function)->total));
+                       (diff_has_callees(*function) && is_tested(diff, &(*function)->total));
     diff->critical = critical_score(FALSE_ALARM_CHANCE, diff->tests);
+    diff_noise_init(&judge.noise, diff);
+    judge.worst_inflation = hear_witnesses(&judge);
     diff->detectable =
-        detectable_growth(&diff->comparisons[BY_CAPTURE], hear_witnesses(&judge), diff->critical);
+        detectable_growth(&diff->comparisons[BY_CAPTURE], judge.worst_inflation, diff->critical);
     vector_for_each (function, &diff->functions) {
         judge_measure(&judge, function, &function->self, 0);
         judge_measure(&judge, function, &function->total,
-                      has_callees(function) ? judge.cut_change : 0);
+                      diff_has_callees(function) ? judge.cut_change : 0);
     }
     spare_callers(diff);
     diff->outcome = outcome_of(diff);
+    if (diff->outcome == OUTCOME_UNDECIDED)
+        find_needs(&judge);
+    diff_noise_deinit(&judge.noise);
 }

@@ -20,3 +20,9 @@ struct omissions omissions_of(const struct profile *profile)
         omissions.joined += sum->like.repair == REPAIR_JOINED ? sum->count : 0;
     return omissions;
 }
+
+bool event_follows_cpu_time(const struct profile_event *event)
+{
+    return (event->is_time && !event->has_waits) || 
+           (strstr(event->name, "cycles") && !strstr(event->name, "stalled"));
+}

@@ -12,3 +12,6 @@ struct omissions {
 };
 
 struct omissions omissions_of(const struct profile *profile);
+
+/* Whether it is a clock or counts cycles, and so has samples wherever the target runs. */
+bool event_follows_cpu_time(const struct profile_event *event);

@@ -55,6 +55,21 @@ size_t comparison_repeats(const struct comparison *comparison)
            (comparison->sides[DIFF_NEW].captures ?: 1) - 2;
 }
 
+struct comparison comparison_repeated(const struct comparison *comparison,
+                                      const double factors[DIFF_SIDES])
+{
+    struct comparison repeated = *comparison;
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        struct population *population = &repeated.sides[side];
+        population->whole.weight *= factors[side];
+        population->whole.squares *= factors[side];
+        population->size *= factors[side];
+        if (comparison_repeats(comparison))
+            population->captures = (size_t)((double)population->captures * factors[side]);
+    }
+    return repeated;
+}
+
 static double sampling_variance(const struct comparison *comparison, enum diff_side side,
                                 const struct evidence *evidence)
 {

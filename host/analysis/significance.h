@@ -66,3 +66,7 @@ double critical_score(double probability, size_t tests);
  * 95 times in 100; INFINITY if there is none.
  */
 double detectable_growth(const struct comparison *comparison, double inflation, double critical);
+
+/* As if each side had been recorded `factors` times as often. */
+struct comparison comparison_repeated(const struct comparison *comparison,
+                                      const double factors[DIFF_SIDES]);

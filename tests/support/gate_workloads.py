@@ -14,7 +14,8 @@ create table t(id integer primary key, kind, name);
 insert into t with recursive n(i) as (select 1 union all select i + 1 from n limit {work})
 select i, i * 7919 % 1009, hex(i * 2654435761) from n;
 create index by_name on t(name);
-select count(*), max(a.name) from t a join t b on b.id = a.id * 31 % {work} where b.name like '%33%';
+select count(*), max(a.name) from t a join t b on b.id = a.id * 31 % {work}
+where b.name like '%33%';
 select sum(total) from (select sum(length(name)) total from t group by kind order by total);
 """
 # A round's checksum takes about a tenth of its time.

@@ -20,7 +20,7 @@ static const char overview_tail[] =
     ".TP\n0\nSuccess.\n"
     ".TP\n1\nA gate failed.\n"
     ".TP\n2\nAn error.\n"
-    ".TP\n3\nA gate had too few samples to decide.\n"
+    ".TP\n3\nA gate could not decide.\n"
     ".PP\nA command that launches a program returns that program's status, or 125, 126 or 127 as\n"
     ".BR env (1)\ndoes.\n"
     ".SH ENVIRONMENT\n"

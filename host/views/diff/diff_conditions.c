@@ -133,7 +133,7 @@ static void warn_of_capture(void *context, const char *clause)
 static void check_capture(struct diff *diff, const struct diff_capture *capture)
 {
     struct omissions notable = capture->omissions;
-    if ((double)notable.lost <= LOSS_TOLERANCE * (double)notable.samples)
+    if (diff_lost_share(capture) <= LOSS_TOLERANCE)
         notable.lost = 0;
     caveats_emit(&notable, &(struct warning_sink){warn_of_capture,
                                                   &(struct capture_warnings){diff, capture->path}});

@@ -72,6 +72,8 @@ void diff_write_json(const struct diff *diff, const struct diff_layout *layout, 
     json_put_uint(root, "tests", diff->tests);
     json_put_decimal(root, "critical_score", diff->critical, 2);
     put_percent(root, "detectable_percent", diff->detectable);
+    json_put_uint(root, "needed_samples", diff->needed_samples);
+    json_put_uint(root, "needed_captures", diff->needed_captures);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         put_side(diff, side, json_put_object(root, side_keys[side]));
     struct json warnings = json_put_array(root, "warnings");

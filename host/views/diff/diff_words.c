@@ -109,10 +109,23 @@ static void append_reach(const struct diff *diff, struct buffer *text)
                       ceil(100 * diff->detectable));
 }
 
+static void append_needs(const struct diff *diff, struct buffer *text)
+{
+    if (diff->needed_captures)
+        buffer_printf(text, " About %s captures like these on each side should decide it.",
+                      text_count(diff->needed_captures).text);
+    else if (diff->needed_samples)
+        buffer_printf(text,
+                      " Record for longer, at a higher rate or more often: about %s samples on "
+                      "each side should decide it.",
+                      text_count(diff->needed_samples).text);
+}
+
 static void append_undecided(const struct diff *diff, struct buffer *text)
 {
     bool base = diff->sides[DIFF_BASE].amount.samples, now = diff->sides[DIFF_NEW].amount.samples;
-    buffer_printf(text, "%s few samples to tell", diff->options.gated ? "Undecided: too" : "Too");
+    buffer_printf(text, "%s few %s to tell", diff->options.gated ? "Undecided: too" : "Too",
+                  diff->needed_captures ? "captures" : "samples");
     if (!base || !now) {
         buffer_printf(text, ": %s empty. Check the recording and the filters.",
                       base  ? "the new side is"
@@ -120,24 +133,40 @@ static void append_undecided(const struct diff *diff, struct buffer *text)
                             : "both sides are");
         return;
     }
-    bool repeated = comparison_repeats(&diff->comparisons[BY_CAPTURE]);
-    buffer_printf(text, "%s. ", repeated ? ", or captures that vary too much" : "");
-    append_reach(diff, text);
-    buffer_printf(text, " Record for longer, at a higher rate or more often.");
+    if (diff->needed_captures) {
+        buffer_printf(text, " a change of the code from a difference between runs.");
+    } else {
+        buffer_printf(text, ". ");
+        append_reach(diff, text);
+    }
+    append_needs(diff, text);
 }
 
-static void append_incomparable(const struct diff *diff, struct buffer *text)
+static void append_obstacle(const struct diff *diff, struct buffer *text)
 {
-    const struct diff_capture *capture = diff->incomparable, *first = diff->captures.items;
-    if (capture->omissions.early_end)
+    const struct diff_capture *capture = diff->obstacle.capture, *first = diff->captures.items;
+    switch (diff->obstacle.kind) {
+    case OBSTACLE_EARLY_END:
         buffer_printf(text, "Undecided: %s ended early, or is damaged. Record it again.",
                       capture->path);
-    else
+        break;
+    case OBSTACLE_EXIT_STATUS:
         buffer_printf(text,
                       "Undecided: the command ended with status %u in %s and with %u in %s, so the "
                       "runs may have done different work. Record runs that end alike.",
                       first->profile->recording.exit_status, first->path,
                       capture->profile->recording.exit_status, capture->path);
+        break;
+    case OBSTACLE_LOSSES:
+        buffer_printf(text,
+                      "Undecided: %s lost %.0f%% of its samples. Record it again; 'farstack info' "
+                      "says how to lose fewer.",
+                      capture->path, 100 * diff_lost_share(capture));
+        break;
+    default:
+        buffer_printf(text, "Undecided: %s and %s measure different things. Record both sides with one event.",
+                      diff->sides[DIFF_BASE].event->name, diff->sides[DIFF_NEW].event->name);
+    }
 }
 
 struct omissions diff_side_omissions(const struct diff *diff, enum diff_side side)
@@ -159,8 +188,8 @@ char *diff_describe_outcome(const struct diff *diff)
 {
     struct buffer text = {0};
     size_t accused = diff_accused(diff);
-    if (diff->incomparable) {
-        append_incomparable(diff, &text);
+    if (diff->obstacle.kind) {
+        append_obstacle(diff, &text);
     } else if (diff->outcome == OUTCOME_UNDECIDED) {
         append_undecided(diff, &text);
     } else if (diff->outcome == OUTCOME_FAILED) {

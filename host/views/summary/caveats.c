@@ -4,7 +4,6 @@
 
 #include "host/base/notice.h"
 #include "host/output/text.h"
-#include "shared/base/affix.h"
 
 char *caveats_describe_early_end(const struct omissions *omissions)
 {
@@ -91,9 +90,8 @@ const char *caveats_explain_empty(const struct profile *profile)
         return "every sample was lost";
     if (omissions.skipped)
         return "the part of the recording that was read has no sample";
-    /* Only a clock ticks whenever the target runs. */
     vector_for_each (event, &profile->events) {
-        if ((event->is_time && !event->has_waits) || has_prefix(event->name, "cycles"))
+        if (event_follows_cpu_time(event))
             return "the target was idle, or its threads ended too soon";
     }
     return "its events did not occur often enough to be sampled";

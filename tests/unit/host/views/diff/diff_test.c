@@ -159,17 +159,82 @@ TEST(one_pair_in_which_all_functions_move_is_taken_for_noisy)
                      OUTCOME_FAILED);
 }
 
-TEST(one_burst_in_the_kernel_passes_and_steady_growth_there_fails)
+TEST(one_burst_in_the_kernel_passes_and_large_steady_growth_there_fails)
 {
     assert_int_equal(gate_of("20000 f", "400 f kernel!irq,19600 f"), OUTCOME_PASSED);
     BENCH(bench);
     add(&bench, DIFF_BASE, "20000 f");
     struct profile *now = add(&bench, DIFF_NEW, "0 f");
     for (int i = 0; i < 100; i++) {
-        build_samples(now, 4, "f kernel!irq");
-        build_samples(now, 196, "f");
+        build_samples(now, 12, "f kernel!irq");
+        build_samples(now, 188, "f");
     }
     assert_int_equal(gate(&bench), OUTCOME_FAILED);
+}
+
+#define QUIET "2000 a,2000 b,2000 c,2000 d,2000 e,2000 g,2000 h,2000 i,2000 j"
+#define NOISY "2090 a,1910 b,2090 c,1910 d,2090 e,1910 g,2090 h,1910 i,2000 j"
+
+TEST(growth_is_blamed_on_the_code_only_beyond_what_the_other_functions_moved)
+{
+    assert_int_equal(gate_of("2000 f," QUIET, "2700 f," QUIET), OUTCOME_FAILED);
+    assert_int_equal(gate_of("2000 f," QUIET, "2700 f," NOISY), OUTCOME_UNDECIDED);
+    assert_int_equal(gate_of("2000 f," QUIET, "4000 f," NOISY), OUTCOME_FAILED);
+    assert_int_equal(gate_of("200 f," QUIET, "400 f," NOISY), OUTCOME_PASSED);
+    assert_int_equal(gate_of(QUIET, "400 f," NOISY), OUTCOME_FAILED);
+}
+
+TEST(callees_that_grow_with_their_caller_are_no_sign_of_noise)
+{
+    assert_int_equal(gate_of("500 f k,500 f l,500 f m,500 f n," QUIET,
+                             "680 f k,680 f l,680 f m,680 f n," QUIET), OUTCOME_FAILED);
+}
+
+TEST(the_captures_that_an_undecided_gate_asks_for_decide_it)
+{
+    for (size_t count = 1; count <= 3; count += 2) {
+        BENCH(bench);
+        for (size_t i = 0; i < 2 * count; i++)
+            add(&bench, i >= count, i < count ? "2000 f," QUIET : "2700 f," NOISY);
+        assert_int_equal(gate(&bench), count == 1 ? OUTCOME_UNDECIDED : OUTCOME_FAILED);
+        AUTO_FREE char *outcome = diff_describe_outcome(&bench.diff);
+        assert_contains(outcome, count == 1 ? "About 3 captures" : "Failed");
+    }
+}
+
+TEST(the_samples_that_an_undecided_gate_asks_for_decide_it)
+{
+    for (unsigned slower = 100; slower <= 130; slower += 30) {
+        uint64_t samples = 300;
+        for (int is_repeat = 0; is_repeat < 2; is_repeat++) {
+            BENCH(bench);
+            AUTO_FREE char *rest = must_format("%u g", (unsigned)(samples * 9 / 10));
+            build_samples(add(&bench, DIFF_BASE, rest), samples / 10, "f");
+            build_samples(add(&bench, DIFF_NEW, rest), samples * slower / 1000, "f");
+            assert_int_equal(gate(&bench), !is_repeat      ? OUTCOME_UNDECIDED
+                                           : slower == 100 ? OUTCOME_PASSED
+                                                           : OUTCOME_FAILED);
+            samples = bench.diff.needed_samples;
+        }
+    }
+}
+
+TEST(lost_samples_and_unlike_events_do_not_pass_for_a_faster_run)
+{
+    for (int absolute = 0; absolute < 2; absolute++) {
+        BENCH(bench);
+        add(&bench, DIFF_BASE, "2000 f,8000 g");
+        profile_add_loss(add(&bench, DIFF_NEW, "2000 f,8000 g"), "ring_overflow", 2000);
+        assert_ok(compare(&bench, absolute));
+        assert_int_equal(bench.diff.outcome, absolute ? OUTCOME_UNDECIDED : OUTCOME_PASSED);
+    }
+    for (int faults = 0; faults < 2; faults++) {
+        BENCH(bench);
+        add(&bench, DIFF_BASE, "2000 f,8000 g");
+        add(&bench, DIFF_NEW, "2000 f,8000 g")->events.items[0] =
+            (struct profile_event){.name = faults ? "page-faults" : "cycles", .unit = "events"};
+        assert_int_equal(gate(&bench), faults ? OUTCOME_UNDECIDED : OUTCOME_PASSED);
+    }
 }
 
 TEST(one_long_sample_is_not_taken_for_many)
@@ -332,7 +397,12 @@ int main(void)
         cmocka_unit_test(a_new_function_fails_once_it_reaches_the_threshold),
         cmocka_unit_test(growth_within_the_spread_of_the_captures_does_not_fail),
         cmocka_unit_test(one_pair_in_which_all_functions_move_is_taken_for_noisy),
-        cmocka_unit_test(one_burst_in_the_kernel_passes_and_steady_growth_there_fails),
+        cmocka_unit_test(one_burst_in_the_kernel_passes_and_large_steady_growth_there_fails),
+        cmocka_unit_test(growth_is_blamed_on_the_code_only_beyond_what_the_other_functions_moved),
+        cmocka_unit_test(callees_that_grow_with_their_caller_are_no_sign_of_noise),
+        cmocka_unit_test(the_captures_that_an_undecided_gate_asks_for_decide_it),
+        cmocka_unit_test(the_samples_that_an_undecided_gate_asks_for_decide_it),
+        cmocka_unit_test(lost_samples_and_unlike_events_do_not_pass_for_a_faster_run),
         cmocka_unit_test(one_long_sample_is_not_taken_for_many),
         cmocka_unit_test(a_caller_is_blamed_only_for_growth_that_no_callee_explains),
         cmocka_unit_test(stacks_that_are_no_longer_cut_are_no_growth),

@@ -1,0 +1,6 @@
+/* Finds why captures cannot be compared at all, so that a gate may neither pass nor fail. */
+#pragma once
+
+#include "host/analysis/diff.h"
+
+struct diff_obstacle diff_find_obstacle(const struct diff *diff);
