@@ -17,7 +17,7 @@ struct diff_capture {
     const char *path;
     const struct profile *profile;
     enum diff_side side;
-    uint32_t event;             /* the one to compare; it need not exist if there are no samples */
+    uint32_t event; /* the one to compare; it need not exist if there are no samples */
     uint64_t filtered_out;
     struct omissions omissions; /* set by diff_build() */
 };
@@ -63,7 +63,13 @@ enum diff_outcome { OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_UNDECIDED };
 
 /* Why the captures cannot be compared. */
 struct diff_obstacle {
-    enum { OBSTACLE_NONE, OBSTACLE_EARLY_END, OBSTACLE_EXIT_STATUS, OBSTACLE_LOSSES, OBSTACLE_EVENTS } kind;
+    enum {
+        OBSTACLE_NONE,
+        OBSTACLE_EARLY_END,
+        OBSTACLE_EXIT_STATUS,
+        OBSTACLE_LOSSES,
+        OBSTACLE_EVENTS
+    } kind;
     const struct diff_capture *capture; /* the one at fault, if the fault is of one */
 };
 

@@ -90,10 +90,12 @@ static bool is_suspect(const struct diff *diff, const struct diff_measure *measu
         return false;
     double reach = detectable_growth(&diff->comparisons[BY_CAPTURE], inflation, diff->critical);
     double unseen = 100 * reach - diff->options.fail_above;
-    return unseen > TOLERATED_BLINDNESS && measure->score > critical_score(unseen > 50 ? 0.1 : 0.01, 1);
+    return unseen > TOLERATED_BLINDNESS &&
+           measure->score > critical_score(unseen > 50 ? 0.1 : 0.01, 1);
 }
 
-/* Nearly every pair of single runs has such a growth, so it cannot be a reason to withhold a pass. */
+/* Nearly every pair of single runs has such a growth, so it cannot be a reason to withhold a pass.
+ */
 static bool is_negligible(const struct diff *diff, const struct diff_function *function,
                           const struct diff_measure *measure, double excess)
 {
@@ -239,7 +241,8 @@ static void find_needs(const struct judge *judge)
     uint64_t samples = enough_samples(judge);
     if (samples > MIN(base->amount.samples, now->amount.samples))
         diff->needed_samples = samples;
-    bool runs_vary = comparison_repeats(&diff->comparisons[BY_CAPTURE]) && judge->worst_inflation > 2;
+    bool runs_vary =
+        comparison_repeats(&diff->comparisons[BY_CAPTURE]) && judge->worst_inflation > 2;
     if (!judge->lacks_captures && !runs_vary)
         return;
     double per_capture = fmin((double)base->amount.samples / (double)base->captures,

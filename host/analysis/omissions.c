@@ -23,6 +23,6 @@ struct omissions omissions_of(const struct profile *profile)
 
 bool event_follows_cpu_time(const struct profile_event *event)
 {
-    return (event->is_time && !event->has_waits) || 
+    return (event->is_time && !event->has_waits) ||
            (strstr(event->name, "cycles") && !strstr(event->name, "stalled"));
 }

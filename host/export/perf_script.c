@@ -107,6 +107,10 @@ struct error *export_perf_script(const struct profile *profile,
                 frame_texts[frame] = format_frame(profile, &profile->frames.items[frame], options);
             buffer_put(&text, frame_texts[frame], strlen(frame_texts[frame]));
         }
+        /* As an outermost frame, so that a flame graph does not take the last one for a root. */
+        if (sample_mark(sample))
+            buffer_printf(&text, "\t%16x %s ([unknown])\n", 0,
+                          stack_mark_name(sample_mark(sample)));
         buffer_put_u8(&text, '\n');
         fwrite(text.bytes, 1, text.size, out);
     }

@@ -147,6 +147,7 @@ def test_a_stripped_file_is_read_in_the_right_instruction_set(farstack, subject)
     expected = [one.address for one in subject.code["churn"] if one.address <= subject.multiply[0]]
     assert listed[:len(expected)] == expected
     assert part["instructions"][len(expected) - 1]["inlined"]["function"] == "mix"
+    assert ("may be taken for each other" in result.stderr) == (subject.target == "armhf")
 
 
 def test_an_inlined_function_is_shown_within_its_host(farstack, moved):

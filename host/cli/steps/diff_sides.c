@@ -139,7 +139,7 @@ struct error *diff_sides_load(struct diff_sides *sides, const struct symbol_opti
         vector_push(out, (struct diff_capture){.path = file->path,
                                                .profile = profile,
                                                .side = file->side,
- .filtered_out = file->selection.filtered_out,
+                                               .filtered_out = file->selection.filtered_out,
                                                .event = find_event(profile, filter, event)});
     }
     return NULL;

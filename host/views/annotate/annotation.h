@@ -60,7 +60,7 @@ struct annotation {
     struct weights weights;
     VECTOR(struct annotated_line) lines; /* by source and line; only those with samples */
     VECTOR(struct code_part) parts;      /* the heaviest first */
-    struct error *code_error;            /* why some part has no code, or NULL */
+    struct error *code_error;            /* why some part has no code or doubtful code */
     struct string_pool strings;
 };
 

@@ -147,6 +147,22 @@ static struct error *missing_code(const struct profile_file *file)
                         file->kind == FILE_KERNEL ? "--vmlinux" : "--symbols or --sysroot");
 }
 
+/* Why the listing may not be what ran, or NULL. */
+static struct error *doubt_code(const struct lister *lister)
+{
+    if (lister->file->kind == FILE_KERNEL || lister->file->kind == FILE_MODULE)
+        return error_create("the kernel patches its code as it runs, so some instructions may "
+                            "differ from those in the file");
+    bool has_mapping_symbols = false;
+    vector_for_each (mark, &lister->map.marks)
+        has_mapping_symbols |= mark->is_mapping;
+    if (object_arch(lister->map.object) == ARCH_ARM && !has_mapping_symbols)
+        return error_create("%s is stripped, so ARM, Thumb and data may be taken for each other; "
+                            "give --symbols a copy with its symbols",
+                            lister->file->path);
+    return NULL;
+}
+
 struct error *listing_add_code(struct annotation *annotation, struct object *object)
 {
     const struct profile_file *file = &annotation->profile->files.items[annotation->function.file];
@@ -165,5 +181,5 @@ struct error *listing_add_code(struct annotation *annotation, struct object *obj
     return unplaced ? error_create("there are no instructions for %s: %s does not say where it "
                                    "lies; give --symbols a copy with its symbols",
                                    unplaced, file->path)
-                    : NULL;
+                    : doubt_code(&lister);
 }

@@ -164,8 +164,10 @@ static void append_obstacle(const struct diff *diff, struct buffer *text)
                       capture->path, 100 * diff_lost_share(capture));
         break;
     default:
-        buffer_printf(text, "Undecided: %s and %s measure different things. Record both sides with one event.",
-                      diff->sides[DIFF_BASE].event->name, diff->sides[DIFF_NEW].event->name);
+        buffer_printf(
+            text,
+            "Undecided: %s and %s measure different things. Record both sides with one event.",
+            diff->sides[DIFF_BASE].event->name, diff->sides[DIFF_NEW].event->name);
     }
 }
 

@@ -5,6 +5,7 @@ TEST(each_format_that_has_room_says_how_much_was_joined)
 {
     static const char *const expected[][2] = {
         {"perf-script", "# 25.0% of the stacks (1) are joined"},
+        {"perf-script", " 0 [joined] ([unknown])\n\n"},
         {"speedscope", "[25.0% joined] "},
         {"firefox", "[25.0% joined] "},
         {"svg", "[25.0% joined] "},

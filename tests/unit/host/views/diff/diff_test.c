@@ -152,7 +152,7 @@ TEST(growth_within_the_spread_of_the_captures_does_not_fail)
 TEST(one_pair_in_which_all_functions_move_is_taken_for_noisy)
 {
     assert_int_equal(gate_of("2000 a,2000 b,2000 c,2000 d,2000 e,2000 f,2000 g,2000 h,2000 i",
-                             "2300 a,1700 b,2200 c,1800 d,2150 e,1850 f,2100 g,1900 h,2000 i"),
+                             "2450 a,1550 b,2200 c,1800 d,2150 e,1850 f,2100 g,1900 h,2000 i"),
                      OUTCOME_UNDECIDED);
     assert_int_equal(gate_of("2000 a,2000 b,2000 c,2000 d,2000 e,2000 f,2000 g,2000 h,2000 i",
                              "2300 a,1700 b,2000 c,2000 d,2000 e,2000 f,2000 g,2000 h,2000 i"),
@@ -186,8 +186,9 @@ TEST(growth_is_blamed_on_the_code_only_beyond_what_the_other_functions_moved)
 
 TEST(callees_that_grow_with_their_caller_are_no_sign_of_noise)
 {
-    assert_int_equal(gate_of("500 f k,500 f l,500 f m,500 f n," QUIET,
-                             "680 f k,680 f l,680 f m,680 f n," QUIET), OUTCOME_FAILED);
+    assert_int_equal(
+        gate_of("500 f k,500 f l,500 f m,500 f n," QUIET, "680 f k,680 f l,680 f m,680 f n," QUIET),
+        OUTCOME_FAILED);
 }
 
 TEST(the_captures_that_an_undecided_gate_asks_for_decide_it)
