@@ -81,6 +81,13 @@ bool growing_file_check(struct growing_file *file, struct jit_process *process, 
     return false;
 }
 
+void growing_file_finish(const struct growing_file *file, struct jit_process *process)
+{
+    struct jit_write nothing = {file->write.source, {0, file->looked_at}, .held = true};
+    if (file->fd >= 0 && !file->status.st_size && !file->write.window.by)
+        jit_functions_fact_emit(process->id, &nothing, &(struct buffer){0}, &process->shared->sink);
+}
+
 bool growing_file_peek(const struct growing_file *file, struct buffer *out)
 {
     uint64_t size = file->status.st_size, left = size > file->offset ? size - file->offset : 0;

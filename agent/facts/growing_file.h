@@ -31,6 +31,10 @@ void growing_file_advance(struct growing_file *file, uint64_t size);
 /* Stops reading for good, and tells the host that the file's names may go stale. */
 void growing_file_abandon(struct growing_file *file, struct jit_process *process);
 
+/* After the last check. If the file is still empty, tells the host that names may be in a buffer.
+ */
+void growing_file_finish(const struct growing_file *file, struct jit_process *process);
+
 /* The functions of a file's latest write, on their way to the host. */
 struct jit_batch {
     struct jit_process *process;

@@ -190,6 +190,9 @@ static void finish(struct jit_watch *watch, struct watched *watched, uint64_t ti
         return;
     perf_map_poll(&watched->map, limit, true);
     jitdump_poll(&watched->dump, limit);
+    for (size_t i = 0; i < PERF_MAP_FOLDERS; i++)
+        growing_file_finish(&watched->map.files[i].file, &watched->process);
+    growing_file_finish(&watched->dump.file, &watched->process);
     vector_for_each (list, &watched->lists)
         gdb_list_finish(list);
     jit_end_fact_emit(watched->process.id, time, &watch->shared.sink);

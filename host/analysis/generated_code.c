@@ -50,8 +50,9 @@ const struct gap_reason *generated_code_reason(enum name_gap gap)
         [NAME_GAP_UNSEEN] = {"unseen",
                              "the code came or went between two looks at its GDB JIT list",
                              "have the runtime write a jitdump file, which misses nothing"},
-        [NAME_GAP_UNWRITTEN] = {"unwritten", "the runtime still had names in its buffer",
-                                "let it exit normally, or have it flush each name that it writes"},
+        [NAME_GAP_UNWRITTEN] =
+            {"unwritten", "the runtime still had names in its buffer",
+             "have it flush each name as it writes it (Node.js: --perf-basic-prof)"},
         [NAME_GAP_REFUSED] = {"refused", "the agent could not read all that it needed",
                               "see the notices in 'farstack info'"},
     };

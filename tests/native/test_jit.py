@@ -7,6 +7,7 @@ import pytest
 
 from support import captures
 from support.copied import WAYS, assert_named_only_if_copied, build_copied
+from support.faults import run_under
 from support.reuse import build_reuse, named_share
 
 
@@ -73,11 +74,15 @@ def test_a_flight_recorder_keeps_the_names_of_only_the_processes_that_it_shows(r
     assert facts.count("jit_start") == 1
 
 
-def test_code_that_is_never_announced_is_counted_with_its_remedy(record_reuse):
-    recording = record_reuse("killed", 200, 1)
-    assert named_share(recording) == 0
-    assert recording.info["generated_code"]["reasons"]["unannounced"] > 0
-    assert "have the runtime write a perf map or a jitdump file" in recording.stderr
+@pytest.mark.parametrize(
+    "mode, reason, remedy",
+    [("silent", "unannounced", "write a perf map"), ("killed", "unwritten", "flush each name")],
+)
+def test_code_that_is_never_announced_is_counted_with_its_cause(mode, reason, remedy, record_reuse):
+    recording = record_reuse(mode, 200, 1)
+    counts = recording.info["generated_code"]
+    assert named_share(recording) == 0 and counts["reasons"][reason] == counts["nameless"]
+    assert remedy in recording.stderr
 
 
 @pytest.fixture(scope="module", params=["-Wl,-z,separate-code", "-Wl,-z,noseparate-code"])
@@ -99,3 +104,12 @@ def test_a_copy_that_was_made_before_attaching_is_named_too(how, copied, record)
         finally:
             child.kill()
     assert_named_only_if_copied(recording, how)
+
+
+def test_a_copy_that_the_agent_may_not_read_stays_nameless_with_a_warning(copied, farstack):
+    forbid = ["strace", "-fo/dev/null", "--seccomp-bpf", "--trace=process_vm_readv",
+              "--inject=process_vm_readv:error=EPERM"]
+    result = run_under(farstack, forbid, "record", "--", copied, "moved", "0.2")
+    assert "may not read its memory" in result.stderr
+    counts = farstack.open(farstack.folder / "profile.fstk").info["generated_code"]
+    assert counts["reasons"]["refused"] == counts["samples"] > 0

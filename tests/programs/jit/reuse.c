@@ -9,6 +9,7 @@
  *   killed   the same, and the last buffer is never written
  *   tardy    a perf map, each line once its code has been replaced
  *   windows  a perf map with a byte order mark and CRLF, whose last line is never ended
+ *   silent   not at all
  *   gdb      the GDB JIT interface
  *   rota     the same, under only four names
  */
@@ -121,7 +122,7 @@ int main(int argc, char **argv)
         mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char name[48];
     snprintf(name, sizeof(name), "/tmp/perf-%d.map", getpid());
-    FILE *map = strstr("gdb rota", mode) ? NULL : fopen(name, "w");
+    FILE *map = strstr("gdb rota silent", mode) ? NULL : fopen(name, "w");
     if (map)
         dprintf(1, "%s\n", name);
 
@@ -133,11 +134,11 @@ int main(int argc, char **argv)
         snprintf(name, sizeof(name), "code_%d_%d", n % 4, strcmp(mode, "rota") ? n : 0);
         if (!strcmp(mode, "tardy"))
             fflush(map);
-        if (!map)
+        if (strstr("gdb rota", mode))
             list_image(name, (uintptr_t)place, size);
         else if (!strcmp(mode, "windows"))
             fprintf(map, "%s%p %zx %s", n ? "\r\n" : "\xef\xbb\xbf", place, size, name);
-        else
+        else if (map)
             fprintf(map, "%p %zx %s\n", place, size, name);
         if (strstr("prompt windows", mode))
             fflush(map);
