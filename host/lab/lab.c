@@ -27,7 +27,8 @@ struct device {
 
 struct lab {
     struct lab_options options;
-    struct record_request request; /* it owns nothing */
+    struct record_request request;  /* it owns nothing */
+    struct resolve_options resolve; /* it owns its search's pool */
     struct archive archive;
     uv_tcp_t listener;
     uv_timer_t timer;
@@ -266,10 +267,13 @@ static struct error *start(struct lab *lab)
     struct lab_options *options = &lab->options;
     struct sockaddr_storage address;
     TRY(endpoint_parse_numeric(options->listen, &address));
+    lab->resolve = *options->resolve;
+    TRY(search_pool_create(&options->resolve->search, SEARCH_POOL_BUDGET,
+                           &lab->resolve.search.pool));
     AUTO(object_store_destroy_at) struct object_store *store = NULL;
-    TRY(object_store_create(&options->resolve->search, &store));
+    TRY(object_store_create(&lab->resolve.search, &store));
     TRY(resolve_check_options(&options->resolve->pipeline, store));
-    options->setting.resolve = options->resolve;
+    options->setting.resolve = &lab->resolve;
     TRY(error_remedy(
         worker_create(options->setting.loop, options->threads, &options->setting.worker),
         "lower --jobs"));
@@ -339,6 +343,7 @@ size_t lab_destroy(struct lab *lab)
     vector_deinit(&lab->living);
     vector_deinit(&lab->handshakes);
     archive_deinit(&lab->archive);
+    search_pool_destroy(lab->resolve.search.pool);
     free(lab->devices);
     free(lab);
     return failures;

@@ -70,6 +70,7 @@ static void submit(struct lab_recording *recording, struct job job,
 {
     job.base.fetcher = &recording->session.conversation.fetcher;
     job.base.options = recording->setting->resolve;
+    job.base.device = recording->url;
     job.base.on_done = on_job_done;
     job.recording = recording;
     recording->jobs++;

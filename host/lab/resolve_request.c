@@ -62,6 +62,7 @@ static struct error *run(void *context)
     capture_source_init(&source, &request->reader);
     TRY(TAKE(request->error));
     struct object_search search = request->options->search;
+    search.device = request->device;
     search.fetch = fetcher_fetch;
     search.fetch_context = request->fetcher;
     AUTO(object_store_destroy_at) struct object_store *store = NULL;

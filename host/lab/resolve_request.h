@@ -8,6 +8,7 @@
 struct resolve_request {
     /* Set by the caller, and borrowed until it is done. */
     const struct resolve_options *options; /* their warnings come on any thread */
+    const char *device;
     struct fetcher *fetcher;
     /*
      * If this is not 0, only the first samples of the segment there are unwound, in a capture that

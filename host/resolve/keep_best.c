@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "host/objects/symbol_walk.h"
+
 #include "host/profile/stored.h"
 
 /* How the host's copies of a file compare with those that the stored profile was made with. */
@@ -122,10 +124,30 @@ static void find_twins(struct merger *merger)
     }
 }
 
-/* A build ID alone does not show that a file was rebuilt, but functions that have moved do. */
-static void find_other_builds(struct merger *merger)
+static bool is_c_identifier(const char *name)
+{
+    return !name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")];
+}
+
+/* An alias, or a better demangler, also changes a name, but then the old one is still there. */
+static bool has_lost_name(struct object_store *store, const struct profile_file *file,
+                          const char *name)
+{
+    if (file->symbols != SYMBOLS_FULL || !file->identity.kind || !is_c_identifier(name))
+        return false;
+    struct object *object = object_store_get(store, &file->identity, file->path);
+    for (struct symbol_walk walk = symbols_of_object(object, true); symbol_walk_next(&walk);) {
+        if (strstr(walk.name, name))
+            return false;
+    }
+    return true;
+}
+
+/* Without a fingerprint, what shows a rebuilt file is a function that has moved or is gone. */
+static void find_other_builds(struct merger *merger, struct object_store *store)
 {
     const struct profile *fresh = merger->fresh, *old = merger->old;
+    AUTO(table_deinit) struct table compared = {0};
     for (size_t i = 0; i < old->frames.count; i++) {
         if (!merger->twins[i])
             continue;
@@ -133,15 +155,23 @@ static void find_other_builds(struct merger *merger)
         const struct profile_function *ours = function_of(fresh, frame),
                                       *theirs = function_of(old, &old->frames.items[i]);
         const struct profile_file *file = &fresh->files.items[frame->file];
-        if (ours->start == theirs->start || !ours->start || !theirs->start ||
+        if (identity_is_measured(&file->identity) || !ours->start || !theirs->start ||
             file->kind != FILE_USER || merger->quality[frame->file] == LOST ||
             profile_function_is_nameless(fresh, ours) || profile_function_is_nameless(old, theirs))
             continue;
+        bool has_moved = ours->start != theirs->start;
+        if (!has_moved &&
+            (!strcmp(ours->name, theirs->name) || merger->quality[frame->file] == POORER ||
+             table_get(&compared, (uintptr_t)theirs)))
+            continue;
+        table_put(&compared, (uintptr_t)theirs, true);
+        if (!has_moved && !has_lost_name(store, file, theirs->name))
+            continue;
         merger->quality[frame->file] = LOST;
         warning_emit(&merger->options->warnings,
-                     "the copy of %s that is at hand has its functions elsewhere, so it is another "
-                     "build; the stored names are kept",
-                     file->path);
+                     "the copy of %s that is at hand has %s, so it is another build; the stored "
+                     "names are kept",
+                     file->path, has_moved ? "its functions elsewhere" : "other functions");
     }
 }
 
@@ -323,7 +353,7 @@ static size_t count_taken(const struct profile *profile)
     return count;
 }
 
-bool keep_best(struct profile *fresh, const struct profile *old,
+bool keep_best(struct profile *fresh, const struct profile *old, struct object_store *store,
                const struct pipeline_options *options)
 {
     if (count_taken(fresh) < count_taken(old))
@@ -331,7 +361,7 @@ bool keep_best(struct profile *fresh, const struct profile *old,
     AUTO(merger_deinit) struct merger merger = {.fresh = fresh, .old = old, .options = options};
     compare_files(&merger);
     find_twins(&merger);
-    find_other_builds(&merger);
+    find_other_builds(&merger, store);
     keep_names(&merger);
     /* Whoever asks for another engine wants to see that engine's stacks. */
     if (!options->libunwind)

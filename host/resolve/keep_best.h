@@ -11,5 +11,5 @@
  * Both profiles must come from one capture. What `options` turn off is not carried over. False, and
  * nothing changes, if `old` has samples that could not be read again.
  */
-bool keep_best(struct profile *fresh, const struct profile *old,
+bool keep_best(struct profile *fresh, const struct profile *old, struct object_store *store,
                const struct pipeline_options *options);

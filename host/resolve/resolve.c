@@ -197,7 +197,7 @@ static struct error *job_run(struct job *job, const struct resolve_options *opti
         if (!job->has_stored)
             return NULL;
         size_t walked = out->frames.count;
-        if (keep_best(out, &job->stored, &options->pipeline)) {
+        if (keep_best(out, &job->stored, job->store, &options->pipeline)) {
             kept_names_improve(out, walked, job->store, !options->pipeline.no_inline);
             return NULL;
         }

@@ -148,7 +148,8 @@ static bool is_worn_out(const struct live_profile *live)
     /* A frame, with its site, rule and names, takes about as much memory as 8 stack nodes. */
     size_t items = profile->stacks.count + 8 * profile->frames.count + profile->locations.count +
                    8 * profile->threads.count;
-    return items > live->limits.table_items ||
+    AUTO_ERROR struct error *overwritten = object_store_check(live->current.store);
+    return overwritten || items > live->limits.table_items ||
            live->current.new_fact_bytes > live->limits.fact_bytes ||
            clock_now() - live->current.birth > longest_generation;
 }

@@ -6,6 +6,7 @@
 #include "agent/facts/gdb_descriptor.h"
 #include "agent/facts/jit_watch.h"
 #include "shared/binary/elf_probe.h"
+#include "shared/binary/fingerprint.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scene.h"
 #include "tests/fuzz/scratch.h"
@@ -58,6 +59,9 @@ static size_t run(struct cursor input)
     touch_string(btf_type_name(exact, cursor_left(&btf), type));
 
     probe(input);
+    struct elf_reader reader;
+    if (elf_reader_over_memory(&reader, input.at, cursor_left(&input)))
+        fingerprint_take(&reader);
     AUTO(scene_deinit) struct scene scene;
     scene_init(&scene);
     struct object *object =

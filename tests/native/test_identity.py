@@ -7,8 +7,10 @@ import threading
 
 import pytest
 
+from support import captures
 from support.files import file_info, outcomes, without_profile
 from support.twins import NO_ID, ONE_ID, build_patched, build_twin, share
+from support.wire import pack
 
 
 @pytest.mark.parametrize("difference", [[], ["-DPAD"]])
@@ -34,6 +36,31 @@ def test_resolving_after_a_rebuild_keeps_the_names(record, tmp_path, difference)
     build_twin(tmp_path / "app", "beta", ONE_ID, *difference)
     assert recording.resolve().stacks == recording.stacks
     assert "beta" not in str(without_profile(recording).stacks)
+
+
+def drop_fingerprints(path):
+    """Leaves only labels in the capture, as 0.1.0 wrote them, and no profile."""
+    data = captures.without_profile(path.read_bytes())
+    parts = [data[:captures.HEADER_SIZE]]
+    for block in captures.blocks(data):
+        contents = block.contents
+        if block.message["type"] == "identity":
+            identity = block.message["identity"]
+            label = bytes([identity[0] & 127]) + identity[49:]
+            contents = pack({"type": "identity", "file": block.message["file"], "identity": label})
+        parts.append(captures.block(block.kind, contents))
+    path.write_bytes(b"".join(parts))
+
+
+@pytest.mark.parametrize("difference", [[], ["-DPAD"]])
+def test_so_it_does_without_a_fingerprint(record, tmp_path, difference):
+    recording = record(build_twin(tmp_path / "app", "alpha", ONE_ID))
+    drop_fingerprints(recording.path)
+    recording.farstack.run("resolve", recording.path)
+    build_twin(tmp_path / "app", "beta", ONE_ID, *difference)
+    resolved = recording.resolve()
+    assert "it is another build; the stored names are kept" in resolved.stderr
+    assert share(resolved, "alpha") > 0.9
 
 
 @pytest.mark.parametrize("stripped", [False, True])

@@ -26,6 +26,7 @@ static const char overview_tail[] =
     ".SH ENVIRONMENT\n"
     ".TP\n.B XDG_CACHE_HOME\nThe symbol cache is the folder farstack in it (default: "
     "\\(ti/.cache).\n"
+    ".TP\n.B FARSTACK_CACHE_QUOTA\nThe room for downloads in that cache (default: 5G).\n"
     ".TP\n.B DEBUGINFOD_URLS\nServers to ask for symbol files.\n"
     ".TP\n.B NO_COLOR\nUnless it is empty, nothing is printed in colour.\n"
     ".TP\n.B COLUMNS\nOverrides the terminal's width. Nothing is shortened in a pipe.\n";

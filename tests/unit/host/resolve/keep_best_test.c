@@ -45,7 +45,7 @@ TEST(with_the_file_at_hand_a_shorter_stack_and_a_missing_name_replace_the_stored
     STORED(old);
     PROFILE(fresh);
     add_sample(&fresh, SYMBOLS_FULL, STACK_BAD_FRAME, (const char *[]){NULL, NULL, "leaf"}, 1, 2);
-    assert_true(keep_best(&fresh, &old, &(struct pipeline_options){0}));
+    assert_true(keep_best(&fresh, &old, NULL, &(struct pipeline_options){0}));
     assert_stack(&fresh, "leaf<app+0x200<", STACK_BAD_FRAME);
 }
 
@@ -54,7 +54,7 @@ TEST(without_the_file_the_stored_stack_and_names_are_kept)
     STORED(old);
     PROFILE(fresh);
     add_sample(&fresh, SYMBOLS_NONE, STACK_FILE_MISSING, NULL, 2, 1);
-    assert_true(keep_best(&fresh, &old, &(struct pipeline_options){0}));
+    assert_true(keep_best(&fresh, &old, NULL, &(struct pipeline_options){0}));
     assert_stack(&fresh, "leaf<guess<main<", STACK_COMPLETE);
 }
 
@@ -63,7 +63,7 @@ TEST(with_a_stripped_copy_the_stored_names_are_kept)
     STORED(old);
     PROFILE(fresh);
     add_sample(&fresh, SYMBOLS_DYNAMIC, STACK_COMPLETE, (const char *[]){"main", NULL, NULL}, 0, 3);
-    assert_true(keep_best(&fresh, &old, &(struct pipeline_options){0}));
+    assert_true(keep_best(&fresh, &old, NULL, &(struct pipeline_options){0}));
     assert_stack(&fresh, "leaf<guess<main<", STACK_COMPLETE);
 }
 
