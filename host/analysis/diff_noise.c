@@ -90,20 +90,30 @@ static struct move move_of(const struct diff *diff, const struct diff_function *
     return move;
 }
 
+/* Of the squared distances from `common`, in standard errors. A lone outlier adds little. */
+static double sum_scores(const struct move *moves, size_t count, double common)
+{
+    double largest_square = pow(LARGEST_SCORE, 2), sum = 0, worst = 0;
+    for (size_t i = 0; i < count; i++) {
+        double square = fmin(pow(moves[i].size - common, 2) / moves[i].variance, largest_square);
+        sum += fmin(square, worst);
+        worst = fmax(square, worst);
+    }
+    return sum + fmin(worst, largest_square * sum / (double)(count - 2));
+}
+
 static struct agreement agreement_of(const struct diff *diff, struct move *moves, size_t count)
 {
     if (count < FEWEST_WITNESSES)
         return (struct agreement){0};
     qsort(moves, count, sizeof(*moves), compare_moves);
-    double half = 0, scores = 0, sampling = 0;
+    double half = 0, sampling = 0;
     for (size_t i = 0; i < count; i++)
         half += 0.5 / moves[i].variance;
     size_t middle = 0;
     while (middle + 1 < count && (half -= 1 / moves[middle].variance) > 0)
         middle++;
-    for (size_t i = 0; i < count; i++)
-        scores += fmin(pow(moves[i].size - moves[middle].size, 2) / moves[i].variance,
-                       pow(LARGEST_SCORE, 2));
+    double scores = sum_scores(moves, count, moves[middle].size);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
         const struct evidence *whole = &diff->comparisons[BY_CAPTURE].sides[side].whole;
         sampling += whole->squares / (whole->weight * whole->weight);
