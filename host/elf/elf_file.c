@@ -123,7 +123,9 @@ static struct error *survey(struct elf_file *file)
             file->symbol_count +=
                 section.header.sh_size / gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT);
     }
-    if (file->header.e_type == ET_REL || (describes_code && !(file->contents & CONTENT_CODE)))
+    /* jitted.h tells of shared objects that have no program header. */
+    if (file->header.e_type == ET_REL || (file->header.e_type == ET_DYN && !file->header.e_phnum) ||
+        (describes_code && !(file->contents & CONTENT_CODE)))
         return NULL;
 
     file->contents &= ~CONTENT_CODE;

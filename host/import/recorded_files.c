@@ -3,7 +3,10 @@
 #include <linux/perf_event.h>
 #include <sys/param.h>
 
+#include "host/elf/jitted.h"
 #include "shared/base/affix.h"
+
+enum { MD5_SIZE = 16, LONGEST_ID = 20 };
 
 void recorded_files_deinit(struct recorded_files *files)
 {
@@ -62,16 +65,17 @@ void recorded_files_add_symbol(struct recorded_files *files, struct recorded_fil
 /* Older recorders pad an ID of 8 or 16 bytes with zeros, and do not say how long it was. */
 static struct identity read_build_id(struct cursor *record, uint16_t misc)
 {
-    enum { HAS_SIZE = 1 << 15, LONGEST = 20 };
-    static const uint8_t zeros[LONGEST];
-    uint8_t bytes[LONGEST];
-    cursor_read(record, bytes, LONGEST);
-    size_t stated = cursor_u32(record) & 0xff, size = LONGEST;
+    enum { HAS_SIZE = 1 << 15 };
+    static const uint8_t zeros[LONGEST_ID];
+    uint8_t bytes[LONGEST_ID];
+    cursor_read(record, bytes, LONGEST_ID);
+    size_t stated = cursor_u32(record) & 0xff, size = LONGEST_ID;
     for (int shorter = 16; shorter >= 0; shorter -= 8) {
-        if (!memcmp(bytes + shorter, zeros, LONGEST - shorter))
+        if (!memcmp(bytes + shorter, zeros, LONGEST_ID - shorter))
             size = shorter;
     }
-    return identity_make(IDENTITY_BUILD_ID, bytes, misc & HAS_SIZE ? MIN(stated, LONGEST) : size);
+    return identity_make(IDENTITY_BUILD_ID, bytes,
+                         misc & HAS_SIZE ? MIN(stated, LONGEST_ID) : size);
 }
 
 void recorded_files_add_build_ids(struct recorded_files *files, struct cursor records)
@@ -83,6 +87,9 @@ void recorded_files_add_build_ids(struct recorded_files *files, struct cursor re
         cursor_u32(&record);
         struct identity identity = read_build_id(&record, header.misc);
         const char *path = cursor_string(&record);
+        /* In these files the padding is part of the ID. */
+        if (identity.size == MD5_SIZE && jitted_is_path(path))
+            identity.size = LONGEST_ID;
         unsigned mode = header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
         /* perf names the kernel by the vmlinux that it found, if any. */
         if (mode == PERF_RECORD_MISC_KERNEL && has_prefix(basename(path), "vmlinux"))

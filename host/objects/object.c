@@ -38,7 +38,7 @@ Elf *object_code(struct object *object)
     struct file_set *found = &object->found;
     if (!found->code)
         search_for(found, CONTENT_CODE);
-    if (found->code && !object->segments.count)
+    if (found->code && !object->segments.count && !object->is_jitted)
         list_segments(found->code, &object->segments);
     return found->code ? found->code->elf : NULL;
 }
@@ -66,6 +66,10 @@ bool object_link_address(struct object *object, uint64_t offset, uint64_t runtim
     const file_segments *segments = object->mapped_segments;
     if (!segments && !object_code(object))
         return false;
+    if (object->is_jitted) {
+        *address = offset;
+        return true;
+    }
     /* Without the device's headers: a program that is not position-independent lies as linked. */
     if (!segments && object->found.code->header.e_type == ET_EXEC &&
         segment_at(object, runtime_address)) {

@@ -12,6 +12,7 @@ struct supplements {
 };
 
 struct object {
+    bool is_jitted; /* see jitted.h */
     struct file_set found;
     struct supplements *supplements;
     struct object *next_with_key;

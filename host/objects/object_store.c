@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "host/elf/decompress.h"
+#include "host/elf/jitted.h"
 #include "host/objects/frame_tables.h"
 #include "host/objects/object_private.h"
 #include "host/search/by_path.h"
@@ -112,6 +113,7 @@ static struct object *make_object(struct object_store *store, const struct ident
                                   .identity = *identity,
                                   .path = string_pool_keep(&store->scope.strings, path)},
                         .supplements = &store->supplements,
+                        .is_jitted = jitted_is_path(path),
                         .index = store->objects.count,
                         .mapped_segments = table_get_pointer(&store->segments, key_of(identity))};
     vector_push(&store->objects, object);

@@ -6,6 +6,7 @@
 
 #include "host/elf/build_match.h"
 #include "host/elf/decompress.h"
+#include "host/elf/jitted.h"
 #include "host/elf/relocatable.h"
 #include "shared/binary/zip.h"
 
@@ -281,6 +282,9 @@ static bool is_held(const struct file_set *set, const char *place)
 void candidate_offer_path(struct file_set *set, const char *path, const char *member)
 {
     struct stat status;
+    /* Some versions of perf give one build ID to all generated functions with equal code. */
+    if (jitted_is_path(set->path) && !strstr(path, basename(set->path)))
+        return;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return;
     set->sightings++;
