@@ -102,6 +102,7 @@ struct job {
     struct profile stored;
     bool has_stored, has_stream, is_local;
     char *damage; /* or NULL */
+    bool will_bundle;
     struct object_store *store;
 };
 
@@ -223,6 +224,9 @@ static struct error *job_resolve(struct job *job, const struct resolve_options *
     struct object_search search = options->search;
     search.local = job->is_local;
     TRY(object_store_create(&search, &job->store));
+    /* A bundle is written later, from files that must not have changed by then. */
+    if (job->will_bundle)
+        object_store_start_over(job->store);
     struct error *error = job_run(job, options, out);
     return starts_over(&error, job->store, out) ? job_run(job, options, out) : error;
 }
@@ -319,6 +323,7 @@ static struct error *rewrite_capture(const struct input *capture, const char *ou
     if (!fstat(job.source.reader.fd, &input))
         fchmod(writer.fd, input.st_mode & ACCESSPERMS);
 
+    job.will_bundle = bundle;
     TRY(job_resolve(&job, options, out));
     TRY(copy_blocks(&job.source.reader, bundle, &writer));
     if (job.damage)

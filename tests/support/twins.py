@@ -14,6 +14,8 @@ def build_twin(path: Path, name: str, *more: str, target: str = "native") -> Pat
     path.parent.mkdir(parents=True, exist_ok=True)
     source = PROGRAMS / "files/twin.c"
     options = ["-O1", "-g", "-fno-toplevel-reorder", f"-DNAME={name}", *more]
+    if target != "native":
+        options.append("-DMILLISECONDS=1000")  # the board takes fewer samples
     subprocess.run([*compiler(target), *options, source, "-o", path], check=True)
     return path
 

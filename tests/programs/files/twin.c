@@ -18,6 +18,10 @@ void unused(void)
 }
 #endif
 
+#ifndef MILLISECONDS
+#define MILLISECONDS 200
+#endif
+
 #ifndef NAME
 #define NAME alpha
 #endif
@@ -31,7 +35,7 @@ __attribute__((noinline)) static void NAME(void)
 void twin_run(void);
 void twin_run(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;)
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 1000 * MILLISECONDS; clock() < end;)
         NAME();
 }
 

@@ -1,4 +1,5 @@
 /* Files that share a label, and the cache and the pool that they pass through. */
+#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 
@@ -110,6 +111,30 @@ WORKSHOP_TEST(devices_with_the_same_file_share_one_copy)
     assert_fully_known(shop, open_on(shop, "first", "full"));
     assert_fully_known(shop, open_on(shop, "second", "full"));
     shell("test $(find cache -name 'code*' -links 2 | wc -l) = 2");
+}
+
+/* Appends 4 KiB of the file "stripped", and loses the link unless that was the rest. */
+static struct error *fetch_a_piece(void *context __attribute__((unused)),
+                                   const struct identity *identity __attribute__((unused)),
+                                   const char *path __attribute__((unused)), int fd)
+{
+    AUTO_BUFFER struct buffer whole = {0};
+    TRY(file_read("stripped", SIZE_MAX, &whole));
+    size_t had = lseek(fd, 0, SEEK_END), left = whole.size - had;
+    assert_true(file_write_all(fd, whole.bytes + had, left < 4096 ? left : 4096));
+    return left <= 4096 ? NULL : error_errno(ENOTCONN, "the link is gone");
+}
+
+WORKSHOP_TEST(a_fetch_that_was_cut_short_goes_on_in_the_next_run)
+{
+    struct stat status;
+    assert_int_equal(stat("stripped", &status), 0);
+    shop->search.device = "board";
+    shop->search.fetch = fetch_a_piece;
+    for (off_t sent = 4096; sent < status.st_size; sent += 4096)
+        assert_null(object_code(workshop_open_measured(shop, "stripped")));
+    assert_non_null(object_code(workshop_open_measured(shop, "stripped")));
+    shell("cmp stripped cache/farstack/build-id/" ID "/code*; rmdir cache/farstack/partial");
 }
 
 WORKSHOP_TEST(the_quota_evicts_old_downloads_and_nothing_that_was_added)
@@ -235,6 +260,7 @@ int main(void)
         workshop_test(two_builds_with_one_build_id_can_both_be_added),
         workshop_test(what_one_device_sent_serves_no_other_that_does_not_vouch_for_it),
         workshop_test(devices_with_the_same_file_share_one_copy),
+        workshop_test(a_fetch_that_was_cut_short_goes_on_in_the_next_run),
         workshop_test(the_quota_evicts_old_downloads_and_nothing_that_was_added),
         workshop_test(a_pool_keeps_parsed_files_within_its_budget_until_they_change),
         workshop_test(a_pooled_file_gets_its_dwz_file_again),
