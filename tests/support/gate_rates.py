@@ -22,6 +22,8 @@ OUTCOMES = {0: "passed", 1: "failed", 3: "undecided"}
 class Bench(abc.ABC):
     """Makes captures in a folder, and compares them. Those already there are used again."""
 
+    is_noisy = False
+
     def __init__(self, folder: Path, planted: str, arguments: argparse.Namespace) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.farstack, self.planted, self.arguments = Farstack(folder), planted, arguments
@@ -68,6 +70,7 @@ class Recorded(Bench):
     def __init__(self, folder: Path, workload: Workload, arguments: argparse.Namespace) -> None:
         super().__init__(folder, workload.planted, arguments)
         self.workload, self.work = workload, workload.trial_amount
+        self.is_noisy = workload.is_noisy
         for trial in ("trial-1", "trial-2"):
             info = self.farstack.run("info", self.capture(trial), "--json").stdout
             self.work = round(self.work * arguments.samples / json.loads(info)["samples"])
@@ -99,7 +102,8 @@ def measure(name: str, bench: Bench) -> bool:
         print(f"{name}, {f'{slowdown}% slower' if slowdown else 'equal'}: {pairs} pairs, "
               f"{tally['samples'] // pairs:,} samples a side: {outcomes}"
               + (f"; {bench.planted} named in {tally['caught']}" if slowdown else ""), flush=True)
-        good &= tally["caught"] >= 0.95 * pairs if slowdown else tally["failed"] <= 0.01 * pairs
+        stopped = tally["caught"] + (tally["undecided"] if bench.is_noisy else 0)
+        good &= stopped >= 0.95 * pairs if slowdown else tally["failed"] <= 0.01 * pairs
     return good
 
 

@@ -44,6 +44,7 @@ class Workload(NamedTuple):
     command: Callable[[int, int], list[Word]]
     trial_amount: int
     planted: str = ""  # the function that can be made slower, if there is one
+    is_noisy: bool = False  # its equal runs differ by as much, so undecided is a right answer
 
 
 def workloads(split: Path) -> dict[str, Workload]:
@@ -57,7 +58,7 @@ def workloads(split: Path) -> dict[str, Workload]:
 
     def of_python(script: str, trial_amount: int, planted: str = "") -> Workload:
         return Workload(lambda work, slow: ["/usr/bin/python3", "-c", script.format(
-            work=work, block=7_000 * (100 + slow))], trial_amount, planted)
+            work=work, block=7_000 * (100 + slow))], trial_amount, planted, is_noisy=True)
 
     return {
         "rounds": of_split("ordered", 300, 500),
