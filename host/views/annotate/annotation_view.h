@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/output/grid.h"
-#include "host/views/annotate/annotation.h"
-#include "host/views/annotate/sources.h"
+#include "host/annotate/annotation.h"
+#include "host/annotate/sources.h"
 
 struct annotation_view {
     bool lines, instructions;

@@ -1,7 +1,7 @@
 /* Disassembles the parts of an annotation. */
 #pragma once
 
-#include "host/views/annotate/annotation.h"
+#include "host/annotate/annotation.h"
 
 /*
  * Replaces each part's sampled addresses with all its instructions, and converts its start to the

@@ -1,11 +1,11 @@
-#include "host/views/annotate/listing.h"
+#include "host/annotate/listing.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/symbolizer.h"
-#include "host/views/annotate/code_map.h"
+#include "host/annotate/code_map.h"
 #include "shared/base/buffer.h"
 
 enum { MAX_FUNCTION_SIZE = 4 << 20 };

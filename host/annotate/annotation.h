@@ -3,7 +3,7 @@
 
 #include "host/analysis/tally.h"
 #include "host/objects/object.h"
-#include "host/views/annotate/candidates.h"
+#include "host/annotate/candidates.h"
 
 /* Self is in the function's own machine code, what is inlined into it included. */
 struct weights {

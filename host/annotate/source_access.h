@@ -5,7 +5,7 @@
 #pragma once
 
 #include "host/profile/filter.h"
-#include "host/views/annotate/annotation.h"
+#include "host/annotate/annotation.h"
 
 struct source_access {
     const name_list *maps;      /* OLD=NEW: all that lies under a NEW is allowed */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/objects/object.h"
-#include "host/views/annotate/disassembler.h"
+#include "host/annotate/disassembler.h"
 #include "shared/base/table.h"
 #include "shared/base/vector.h"
 

@@ -1,4 +1,4 @@
-#include "host/views/annotate/code_map.h"
+#include "host/annotate/code_map.h"
 
 #include "host/elf/relocatable.h"
 #include "host/objects/symbol_walk.h"

@@ -1,4 +1,4 @@
-#include "host/views/annotate/source_access.h"
+#include "host/annotate/source_access.h"
 
 #include "host/symbolize/symbolizer.h"
 #include "shared/base/affix.h"

@@ -1,4 +1,4 @@
-#include "host/views/annotate/candidates.h"
+#include "host/annotate/candidates.h"
 
 #include <sys/param.h>
 

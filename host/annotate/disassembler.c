@@ -1,4 +1,4 @@
-#include "host/views/annotate/disassembler.h"
+#include "host/annotate/disassembler.h"
 
 #include <capstone/capstone.h>
 #include <dlfcn.h>

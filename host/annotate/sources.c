@@ -1,4 +1,4 @@
-#include "host/views/annotate/sources.h"
+#include "host/annotate/sources.h"
 
 #include <errno.h>
 #include <fcntl.h>

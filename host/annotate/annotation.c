@@ -1,8 +1,8 @@
-#include "host/views/annotate/annotation.h"
+#include "host/annotate/annotation.h"
 
 #include <xxhash.h>
 
-#include "host/views/annotate/listing.h"
+#include "host/annotate/listing.h"
 
 /* A frame that lies in the function, and the rows that it counts for. */
 struct point {

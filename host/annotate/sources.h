@@ -1,7 +1,7 @@
 /* The text of source files, read once each, from where they are on this machine. */
 #pragma once
 
-#include "host/views/annotate/source_access.h"
+#include "host/annotate/source_access.h"
 #include "shared/base/buffer.h"
 
 struct source_file {
