@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/analysis/tally.h"
-#include "host/objects/object.h"
 #include "host/annotate/candidates.h"
+#include "host/objects/object.h"
 
 /* Self is in the function's own machine code, what is inlined into it included. */
 struct weights {

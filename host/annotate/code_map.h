@@ -1,8 +1,8 @@
 /* What an object's symbols and relocations say of how to read its code. */
 #pragma once
 
-#include "host/objects/object.h"
 #include "host/annotate/disassembler.h"
+#include "host/objects/object.h"
 #include "shared/base/table.h"
 #include "shared/base/vector.h"
 

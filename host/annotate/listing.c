@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "host/annotate/code_map.h"
 #include "host/symbolize/demangle.h"
 #include "host/symbolize/symbolizer.h"
-#include "host/annotate/code_map.h"
 #include "shared/base/buffer.h"
 
 enum { MAX_FUNCTION_SIZE = 4 << 20 };

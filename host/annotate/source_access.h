@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "host/profile/filter.h"
 #include "host/annotate/annotation.h"
+#include "host/profile/filter.h"
 
 struct source_access {
     const name_list *maps;      /* OLD=NEW: all that lies under a NEW is allowed */

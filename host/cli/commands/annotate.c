@@ -1,7 +1,6 @@
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/suggestion.h"
 #include "host/cli/steps/load.h"
-#include "host/cli/steps/selection.h"
 #include "host/output/text.h"
 #include "host/resolve/code_finder.h"
 #include "host/views/annotate/annotation_view.h"
@@ -66,7 +65,7 @@ struct run {
 static void run_deinit(struct run *run)
 {
     candidates_deinit(&run->candidates);
-    selection_deinit(&run->selection);
+    sample_selection_deinit(&run->selection);
     symbol_options_deinit(&run->symbols);
     profile_filter_deinit(&run->filter);
     profile_filter_deinit(&run->choice);
@@ -174,7 +173,7 @@ static struct error *run_annotate(int argc, char **argv, int *status __attribute
     run.choice = (struct profile_filter){.files = run.filter.files, .sources = run.filter.sources};
     run.filter.files = run.filter.sources = (name_list){0};
 
-    TRY(selection_load(&files, &run.symbols, &run.filter, &run.selection));
+    TRY(load_selection(&files, &run.symbols, &run.filter, &run.selection));
     candidates_find(&run.candidates, &run.selection.profile, name, &run.choice);
     if (run.candidates.all.count != 1)
         return run.candidates.all.count ? refuse_ambiguous(&run, name) : refuse_unknown(&run, name);

@@ -1,7 +1,7 @@
 #include "host/export/export.h"
 #include "host/base/same_file.h"
 #include "host/cli/commands/command_table.h"
-#include "host/cli/steps/selection.h"
+#include "host/cli/steps/load.h"
 #include "host/output/gzip_stream.h"
 #include "host/output/output_file.h"
 #include "host/profile/fields.h"
@@ -124,8 +124,8 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     TRY(check_arguments(&arguments, &files));
 
     filter.weight_field = arguments.weight_field;
-    AUTO(selection_deinit) struct sample_selection selection = {0};
-    TRY(selection_load(&files, &symbols, &filter, &selection));
+    AUTO(sample_selection_deinit) struct sample_selection selection = {0};
+    TRY(load_selection(&files, &symbols, &filter, &selection));
     arguments.options.no_inline = symbols.no_inline;
     settle_options(&arguments, &selection.profile, &filter);
 

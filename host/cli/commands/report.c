@@ -1,6 +1,6 @@
 #include "host/views/report/report.h"
 #include "host/cli/commands/command_table.h"
-#include "host/cli/steps/selection.h"
+#include "host/cli/steps/load.h"
 #include "shared/base/affix.h"
 
 #define TREE_THRESHOLD 0.5
@@ -133,8 +133,8 @@ static struct error *run(int argc, char **argv, int *status __attribute__((unuse
     filter.weight_field = arguments.weight_field;
     report_take_row_filters(&arguments.options, &filter);
 
-    AUTO(selection_deinit) struct sample_selection selection = {0};
-    TRY(selection_load(&operands, &symbols, &filter, &selection));
+    AUTO(sample_selection_deinit) struct sample_selection selection = {0};
+    TRY(load_selection(&operands, &symbols, &filter, &selection));
     struct split_request split = report_keys_split(&arguments.options.keys);
     TRY(profile_split_threads(&selection.profile, &split));
     arguments.options.filter = &filter;

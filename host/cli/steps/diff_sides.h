@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/analysis/diff.h"
-#include "host/cli/steps/selection.h"
+#include "host/cli/steps/load.h"
 
 /* Zeroed, it has no files. */
 struct diff_sides {
@@ -15,7 +15,7 @@ struct diff_sides {
 
 void diff_sides_deinit(struct diff_sides *sides);
 
-/* `operand` is a file, a folder, a shell pattern, or a list of those with commas. */
+/* Once for each side. `operand` is as for capture_list_add(). */
 struct error *diff_sides_add(struct diff_sides *sides, enum diff_side side, const char *operand);
 
 /* Chooses the event too. The captures borrow from `sides`. */

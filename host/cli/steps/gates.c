@@ -1,7 +1,5 @@
 #include "host/cli/steps/gates.h"
 
-#include "host/analysis/omissions.h"
-#include "host/analysis/trust.h"
 #include "host/output/text.h"
 
 static struct error *option_loss_limit(const char *text, void *field)
@@ -23,44 +21,27 @@ static const struct option_spec specs[] = {
 const struct option_group gate_group = {
     "Gates (status 1, or 3 if the recording is empty or ended early)", specs};
 
-static bool passes_losses(const struct loss_limit *limit, const struct trust *trust,
-                          const char *subject)
-{
-    uint64_t taken = trust->samples + trust->lost;
-    if (!limit->given || (limit->is_share ? 100.0 * trust->lost <= limit->percent * taken
-                                          : trust->lost <= limit->count))
-        return true;
-    text_print_line(stderr, "farstack: %s fails --max-lost: %s of its samples were lost (%s)",
-                    subject, text_count(trust->lost).text, text_share(trust->lost, taken).text);
-    return false;
-}
-
-static bool passes_completeness(double least, const struct trust *trust, const char *subject)
-{
-    uint64_t complete = trust->ends[STACK_COMPLETE];
-    if (100.0 * complete >= least * trust_stacks(trust))
-        return true;
-    text_print_line(stderr, "farstack: %s fails --min-complete %g: %s of its stacks are complete",
-                    subject, least, text_share(complete, trust_stacks(trust)).text);
-    return false;
-}
-
 int gates_check(const struct gates *gates, const struct profile *profile, const char *subject)
 {
-    if (gates->min_complete <= 0 && !gates->max_lost.given)
+    if (!gates_are_set(gates))
         return 0;
     AUTO(trust_deinit) struct trust trust;
     trust_init(&trust, profile);
-    bool passes = passes_losses(&gates->max_lost, &trust, subject);
-    if (!passes_completeness(gates->min_complete, &trust, subject) || !passes)
+    struct gate_findings found = gates_judge(gates, profile, &trust);
+    if (found.lost_too_many)
+        text_print_line(stderr, "farstack: %s fails --max-lost: %s of its samples were lost (%s)",
+                        subject, text_count(trust.lost).text,
+                        text_share(trust.lost, trust.samples + trust.lost).text);
+    if (found.too_few_complete)
+        text_print_line(
+            stderr, "farstack: %s fails --min-complete %g: %s of its stacks are complete", subject,
+            gates->min_complete, text_share(trust.ends[STACK_COMPLETE], trust_stacks(&trust)).text);
+    if (found.lost_too_many || found.too_few_complete)
         return STATUS_GATE_FAILED;
-    if (omissions_of(profile).early_end) {
+    if (found.ended_early)
         text_print_line(stderr, "farstack: %s cannot be judged, since it ended early; record again",
                         subject);
-        return STATUS_GATE_UNDECIDED;
-    }
-    if (trust.samples)
-        return 0;
-    text_print_line(stderr, "farstack: %s has no samples to judge; record for longer", subject);
-    return STATUS_GATE_UNDECIDED;
+    else if (found.is_empty)
+        text_print_line(stderr, "farstack: %s has no samples to judge; record for longer", subject);
+    return found.ended_early || found.is_empty ? STATUS_GATE_UNDECIDED : 0;
 }

@@ -1,19 +1,10 @@
 /* The options that fail a job whose profile cannot be trusted. */
 #pragma once
 
+#include "host/analysis/trust_gates.h"
 #include "host/cli/options/options.h"
-#include "host/profile/profile.h"
 
 enum { STATUS_GATE_FAILED = 1, STATUS_GATE_UNDECIDED = 3 };
-
-struct gates {
-    double min_complete; /* percent */
-    struct loss_limit {
-        bool given, is_share;
-        uint64_t count;
-        double percent;
-    } max_lost;
-};
 
 extern const struct option_group gate_group; /* struct gates */
 

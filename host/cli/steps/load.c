@@ -26,10 +26,8 @@ static void do_nothing(int number __attribute__((unused)))
 {
 }
 
-struct error *load_profile(const char *path, const struct symbol_options *options,
-                           struct profile *out)
+static void prepare_to_read(const char *path)
 {
-    struct resolve_options resolving = resolve_options_of(options);
     /* The first Ctrl-C is for the recorder that feeds the pipe, whose end then ends the input. */
     if (!strcmp(path, "-"))
         sigaction(
@@ -37,5 +35,25 @@ struct error *load_profile(const char *path, const struct symbol_options *option
             &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESETHAND | SA_RESTART},
             NULL);
     heap_use_huge_pages();
+}
+
+struct error *load_profile(const char *path, const struct symbol_options *options,
+                           struct profile *out)
+{
+    struct resolve_options resolving = resolve_options_of(options);
+    prepare_to_read(path);
     return resolve_load(path, &resolving, symbol_options_need_resolving(options), out);
+}
+
+struct error *load_selection(const struct operands *files, const struct symbol_options *options,
+                             const struct profile_filter *filter, struct sample_selection *out)
+{
+    static const char *const usual[] = {DEFAULT_CAPTURE};
+    const char *const *paths = files->count ? (const char *const *)files->items : usual;
+    size_t count = files->count ?: 1;
+    struct resolve_options resolving = resolve_options_of(options);
+    for (size_t i = 0; i < count; i++)
+        prepare_to_read(paths[i]);
+    return sample_selection_load(paths, count, &resolving, symbol_options_need_resolving(options),
+                                 filter, out);
 }

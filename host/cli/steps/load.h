@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/cli/options/option_groups.h"
-#include "host/resolve/resolve.h"
+#include "host/resolve/sample_selection.h"
 
 /* The result borrows from `options`, and warns on standard error. */
 /* It also sets the environment for debuginfod, so call it before any thread is started. */
@@ -11,3 +11,7 @@ struct resolve_options resolve_options_of(const struct symbol_options *options);
 /* `out` starts zeroed, and the caller releases it whether or not this succeeds. */
 struct error *load_profile(const char *path, const struct symbol_options *options,
                            struct profile *out);
+
+/* The same for a command's operands, merged and filtered. Without any it reads DEFAULT_CAPTURE. */
+struct error *load_selection(const struct operands *files, const struct symbol_options *options,
+                             const struct profile_filter *filter, struct sample_selection *out);

@@ -1,9 +1,9 @@
 /* An annotation as text, or as JSON. */
 #pragma once
 
-#include "host/output/grid.h"
 #include "host/annotate/annotation.h"
 #include "host/annotate/sources.h"
+#include "host/output/grid.h"
 
 struct annotation_view {
     bool lines, instructions;

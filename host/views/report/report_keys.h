@@ -2,19 +2,10 @@
 #pragma once
 
 #include "host/analysis/locations.h"
+#include "host/analysis/thread_groups.h"
 #include "host/output/grid.h"
 #include "host/output/json.h"
 #include "host/profile/fields.h"
-
-enum thread_grain {
-    GRAIN_PROCESS_NAME = 1 << 0,
-    GRAIN_PID = 1 << 1,
-    GRAIN_THREAD = 1 << 2,
-    GRAIN_STATE = 1 << 3,
-    GRAIN_WAKER = 1 << 4,
-    GRAIN_CPU = 1 << 5,
-    GRAIN_FIELD = 1 << 6,
-};
 
 struct report_subject {
     const struct location *location;

@@ -1,7 +1,7 @@
 /* What `farstack top` shows on a terminal, and how keys change it. It does no I/O of its own. */
 #pragma once
 
-#include "host/views/top/top_table.h"
+#include "host/analysis/top_table.h"
 
 /* Keys other than these are their bytes. */
 enum top_key {

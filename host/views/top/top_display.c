@@ -4,6 +4,7 @@
 
 #include "host/output/text.h"
 #include "host/views/summary/event_totals.h"
+#include "host/views/top/top_rows.h"
 #include "shared/base/clock.h"
 
 /* Lines around the rows: the heading, the page's title, the columns' titles, and the keys. */
@@ -132,7 +133,7 @@ static void put_rows(struct canvas *canvas, struct top_browser *browser)
     struct terminal inner = *canvas->terminal;
     inner.width = MAX(inner.width, MARGIN + 1) - MARGIN;
     AUTO(grid_deinit) struct grid grid = {0};
-    top_table_fill(&browser->table, page->scroll, rows, inner.width, &grid);
+    top_rows_fill(&browser->table, page->scroll, rows, inner.width, &grid);
     grid_fit(&grid, &inner);
     for (size_t line = 0; line <= rows && page->scroll + line <= count && canvas->lines_left;
          line++, canvas->lines_left--) {
@@ -212,7 +213,7 @@ static void print_table(const struct profile_event *event, const struct top_tabl
     describe_samples(&line, event, table, status);
     put_line(&(struct canvas){&listing->terminal, out, 1}, STYLE_BOLD, buffer_string(&line));
     AUTO(grid_deinit) struct grid grid = {0};
-    top_table_fill(table, 0, listing->limit, listing->terminal.width, &grid);
+    top_rows_fill(table, 0, listing->limit, listing->terminal.width, &grid);
     if (grid.cells.count)
         grid_print(&grid, &listing->terminal, out);
     putc('\n', out);
@@ -236,7 +237,7 @@ void top_display_listing(const struct profile *profile, const struct top_status 
         top_table_init(&table, &locations,
                        &(struct top_query){.event = event, .by_total = listing->by_total});
         if (listing->json)
-            top_table_put_json(&table, &profile->events.items[event], listing->limit, events);
+            top_rows_put_json(&table, &profile->events.items[event], listing->limit, events);
         else
             print_table(&profile->events.items[event], &table, status, listing, out);
     }

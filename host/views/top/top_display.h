@@ -1,6 +1,7 @@
 /* `farstack top` as text: a whole screen, or one interval's tables for a pipe. */
 #pragma once
 
+#include "host/output/grid.h"
 #include "host/views/top/top_browser.h"
 
 struct top_status {

@@ -1,29 +1,28 @@
-#include "host/cli/steps/selection.h"
+#include "host/resolve/sample_selection.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "host/cli/steps/load.h"
 #include "host/profile/markers.h"
 #include "host/profile/merge.h"
 #include "shared/base/file.h"
 
-void selection_deinit(struct sample_selection *selection)
+void sample_selection_deinit(struct sample_selection *selection)
 {
     profile_deinit(&selection->profile);
 }
 
-static struct error *check_distinct(const struct operands *files)
+static struct error *check_distinct(const char *const *paths, size_t count)
 {
-    AUTO_FREE struct stat *seen = must_calloc(files->count + 1, sizeof(*seen));
-    for (size_t i = 0; i < files->count; i++) {
-        if (stat(files->items[i], &seen[i]))
+    AUTO_FREE struct stat *seen = must_calloc(count + 1, sizeof(*seen));
+    for (size_t i = 0; i < count; i++) {
+        if (stat(paths[i], &seen[i]))
             continue;
         for (size_t j = 0; j < i; j++) {
             if (file_is_same(&seen[j], &seen[i]))
                 return error_create("%s is given twice, which would double its samples; name it "
                                     "once",
-                                    files->items[i]);
+                                    paths[i]);
         }
     }
     return NULL;
@@ -54,16 +53,18 @@ static struct error *check_markers(const struct profile *profile, const name_lis
     return NULL;
 }
 
-struct error *selection_load(const struct operands *files, const struct symbol_options *symbols,
-                             const struct profile_filter *filter, struct sample_selection *out)
+struct error *sample_selection_load(const char *const *paths, size_t count,
+                                    const struct resolve_options *options, bool again,
+                                    const struct profile_filter *filter,
+                                    struct sample_selection *out)
 {
-    TRY(check_distinct(files));
+    TRY(check_distinct(paths, count));
     AUTO_FREE bool *matched = must_calloc(filter->markers.count + 1, sizeof(*matched));
     size_t recorded = 0;
-    for (size_t i = 0; i < (files->count ?: 1); i++) {
+    for (size_t i = 0; i < count; i++) {
         AUTO_PROFILE struct profile later = {0};
         struct profile *profile = i ? &later : &out->profile;
-        TRY(load_profile(files->count ? files->items[i] : DEFAULT_CAPTURE, symbols, profile));
+        TRY(resolve_load(paths[i], options, again, profile));
         recorded += profile->samples.count;
         /* Filter before merging, since a marker applies only to its own recording. */
         if (filter->markers.count)
@@ -71,10 +72,10 @@ struct error *selection_load(const struct operands *files, const struct symbol_o
         if (i)
             TRY(profile_merge(&out->profile, profile));
     }
-    if (files->count > 1)
+    if (count > 1)
         profile_merge_finish(&out->profile);
     TRY(check_markers(&out->profile, &filter->markers, matched));
-    TRY(profile_filter_apply(&out->profile, filter, &stderr_warnings));
+    TRY(profile_filter_apply(&out->profile, filter, &options->pipeline.warnings));
     out->filtered_out = recorded - MIN(recorded, out->profile.samples.count);
     return NULL;
 }

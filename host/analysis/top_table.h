@@ -2,7 +2,6 @@
 #pragma once
 
 #include "host/analysis/tally.h"
-#include "host/views/report/report_keys.h"
 
 /* What a row is about, in terms that hold from one profile to the next. It owns its strings. */
 struct top_subject {
@@ -14,6 +13,11 @@ struct top_subject {
 void top_subject_deinit(struct top_subject *subject);
 
 enum top_kind { TOP_FUNCTIONS, TOP_CALLERS, TOP_CALLEES, TOP_PROCESSES, TOP_THREADS };
+
+static inline bool top_lists_tasks(enum top_kind kind)
+{
+    return kind == TOP_PROCESSES || kind == TOP_THREADS;
+}
 
 struct top_query {
     enum top_kind kind;
@@ -38,8 +42,7 @@ struct top_table {
     VECTOR(struct top_row) rows; /* the heaviest first */
     struct amount whole;         /* of the event */
     struct amount scope;         /* of the task, and of the stacks that hold the chain */
-    uint64_t joined;
-    uint64_t cut; /* samples of the event whose stack does not reach its root */
+    uint64_t cut, joined; /* samples of the event whose stack has no root, or an inferred one */
 };
 
 /* `locations` tells functions apart, and must outlive the table. */
@@ -49,11 +52,3 @@ void top_table_deinit(struct top_table *table);
 
 struct top_subject top_table_subject(const struct top_table *table, size_t row);
 bool top_table_row_is(const struct top_table *table, size_t row, const struct top_subject *subject);
-
-/* Fills an empty grid with up to `count` rows. A small `width`, but not 0, gets fewer columns. */
-void top_table_fill(const struct top_table *table, size_t first, size_t count, size_t width,
-                    struct grid *grid);
-
-/* Appends the event, with up to `count` of its functions, to a JSON array. */
-void top_table_put_json(const struct top_table *table, const struct profile_event *event,
-                        size_t count, struct json events);
