@@ -94,15 +94,20 @@ struct error *remote_agent_explain(struct transport *transport, struct error *er
                         complaint);
 }
 
+void remote_agent_finish_tool(const struct remote_agent *remote, struct tool *tool)
+{
+    if (remote->base.is_lost)
+        tool_finish_within(tool, LOST_EXIT_MS);
+    else
+        tool_finish(tool);
+}
+
 void remote_agent_deinit(struct remote_agent *remote)
 {
     tool_deinit(&remote->tunnel);
     tool_finish(&remote->guard);
     tool_deinit(&remote->guard);
-    if (remote->base.is_lost)
-        tool_finish_within(&remote->session, LOST_EXIT_MS);
-    else
-        tool_finish(&remote->session);
+    remote_agent_finish_tool(remote, &remote->session);
     tool_deinit(&remote->session);
     installed_agent_deinit(&remote->installed);
     remote_shell_deinit(&remote->shell);

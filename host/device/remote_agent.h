@@ -44,3 +44,7 @@ struct error *remote_agent_explain(struct transport *transport, struct error *er
 
 /* Ends the agent, and waits a few seconds for it to go. */
 void remote_agent_deinit(struct remote_agent *remote);
+
+/* Like tool_finish(), for a tool that needs the device to exit. A lost device gets only a moment.
+ */
+void remote_agent_finish_tool(const struct remote_agent *remote, struct tool *tool);

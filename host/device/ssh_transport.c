@@ -166,7 +166,7 @@ static void ssh_destroy(struct transport *transport)
         unlink(ssh->control);
     tool_finish(&ssh->guard);
     tool_deinit(&ssh->guard);
-    tool_finish(&ssh->login);
+    remote_agent_finish_tool(&ssh->remote, &ssh->login);
     tool_deinit(&ssh->login);
     if (ssh->folder)
         rmdir(ssh->folder);

@@ -22,7 +22,7 @@ static void cache_kallsyms(void *context, const struct message *fact)
     struct kernel_cache **cache = context;
     if (*cache) {
         kernel_cache_add_fact(*cache, fact);
-    } else if (message_is(fact, "hello")) {
+    } else if (fact->type == MESSAGE_HELLO) {
         AUTO_FREE char *key = message_dup_string(fact->root, "kallsyms");
         *cache = kernel_cache_create(key);
     }

@@ -196,11 +196,6 @@ static bool string_equals(const msgpack_object *value, const char *string)
            !memcmp(value->via.str.ptr, string, value->via.str.size);
 }
 
-bool message_is(const struct message *message, const char *type)
-{
-    return string_equals(message_get(message->root, "type"), type);
-}
-
 const msgpack_object *message_get(const msgpack_object *map, const char *key)
 {
     if (!map || !key)

@@ -66,8 +66,6 @@ struct error *message_parse(struct message *message, const void *bytes, size_t s
 void message_deinit(struct message *message);
 #define AUTO_MESSAGE AUTO(message_deinit)
 
-bool message_is(const struct message *message, const char *type);
-
 /* NULL if there is no such key. Every getter takes a NULL map. */
 const msgpack_object *message_get(const msgpack_object *map, const char *key);
 uint64_t message_get_uint(const msgpack_object *map, const char *key);

@@ -118,7 +118,7 @@ static void put_plain_facts(struct buffer *seed, const struct fact_sink *sink)
         part_put_message(seed, PART_NUMBERED, facts[i]);
     AUTO_BUFFER struct buffer image = {0};
     image_put_example(&image, ARCH_ARM64);
-    MESSAGE_WRITER(fact, "image");
+    MESSAGE_WRITER(fact, MESSAGE_IMAGE);
     message_put_string(&fact, "path", "/app");
     message_put_bytes(&fact, "data", image.bytes, image.size);
     fact_emit(sink, &fact);
@@ -169,7 +169,7 @@ static void put_jit_facts(const struct fact_sink *sink)
                                             .size = 16,
                                             .name = "hot",
                                             .lines = cursor_over(lines.bytes, lines.size)});
-    jit_functions_fact_emit(1, JIT_SOURCE_JITDUMP, &functions, sink);
+    jit_functions_fact_emit(1, &(struct jit_write){.source = JIT_SOURCE_JITDUMP}, &functions, sink);
     image_put_example(&bytes, ARCH_ARM64);
     struct jit_image image = {3, {10, 20}, bytes};
     jit_image_fact_emit(1, &image, sink);

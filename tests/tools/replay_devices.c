@@ -48,10 +48,10 @@ static void send_numbered(struct device *device, const struct buffer *bytes)
     link_send(device->link, device->sent_at.count, bytes->bytes, bytes->size);
 }
 
-static void send_fact(struct device *device, const char *type)
+static void send_fact(struct device *device, enum message_type type)
 {
     vector_for_each (fact, &device->replay->facts) {
-        if (message_is(&(*fact)->message, type))
+        if ((*fact)->message.type == type)
             link_send(device->link, 0, (*fact)->bytes.bytes, (*fact)->bytes.size);
     }
 }
@@ -89,7 +89,7 @@ static void on_tick(uv_timer_t *timer)
 
 static void start(struct device *device)
 {
-    send_fact(device, "started");
+    send_fact(device, MESSAGE_STARTED);
     vector_for_each (fact, &device->replay->facts) {
         if ((*fact)->message.type != MESSAGE_HELLO && (*fact)->message.type != MESSAGE_STARTED)
             send_numbered(device, &(*fact)->bytes);
@@ -100,7 +100,7 @@ static void start(struct device *device)
 
 static void on_opened(void *context, struct link *link __attribute__((unused)))
 {
-    send_fact(context, "hello");
+    send_fact(context, MESSAGE_HELLO);
 }
 
 static struct error *on_received(void *context, struct link *link,

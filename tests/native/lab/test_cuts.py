@@ -42,6 +42,23 @@ def test_a_file_that_is_larger_than_the_gap_between_cuts_arrives(gap, large, ben
     assert recording.stderr.count("lost the link") == 1
 
 
+def test_the_next_recording_goes_on_with_a_file_that_was_left_unfinished(large, bench, farstack):
+    target, proxy = bench.start(Phases, large), bench.proxy(bench.agent().port)
+    wait_until(lambda: "first" in target.stdout)
+    options = ["--device", proxy.url, "--key-file", bench.key, "-p", str(target.pid), "--duration",
+               "0.1", "--reconnect-for", "0.001"]
+    farstack.run("record", *options)  # so that kallsyms are in the cache
+    for each in (farstack.folder / "cache").rglob("*"):
+        if each.is_file() and each.stat().st_size == large.stat().st_size:
+            each.unlink()
+    proxy.budgets = [BALLAST * 4 // 5]
+    assert "large" in farstack.run("record", *options).stderr and not is_cached(farstack, large)
+    proxy.passed = 0
+    farstack.run("record", *options)
+    assert is_cached(farstack, large) and phases_of(bench.capture().stacks)["first"]
+    assert proxy.passed < BALLAST // 2
+
+
 def test_a_lab_gets_a_file_across_cuts(large, bench, farstack):
     key = bench.keygen("board")
     server = bench.serve("--once", "--", large, "0.1")

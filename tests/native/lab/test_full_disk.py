@@ -13,7 +13,7 @@ from support.captures import blocks
 from support.farstack import BIN, Farstack
 from support.faults import pinned_capture, record_script, run_under, small_disk
 from support.lab import Bench, Process, Server
-from support.scripted_agent import pinned_script
+from support.scripted_agent import pinned_script, samples_in
 from support.waiting import wait_until
 
 PAGE = resource.getpagesize()
@@ -48,17 +48,23 @@ def test_a_disk_that_fills_up_ends_the_recording_on_both_sides(disk, bench):
     assert bench.capture(disk.view / "x.fstk").info["notices"]
 
 
-def test_wherever_the_room_ends_just_what_was_acknowledged_is_there(bench):
+def test_wherever_the_room_ends_all_that_was_acknowledged_is_there(bench):
     """A limit on the size of files fails a write at any byte, and a disk only at a page's end."""
     _, everything = record_script(bench, [], pinned_script())
     *_, profile = blocks(bench.capture().path.read_bytes())
+    script = pinned_script()
+    totals = sorted({samples_in(script[:end]) for end in range(len(script) + 1)})
     counts, in_profile = set(), (profile.start + profile.end) // 2
     for limit in [*range(3000, profile.start, profile.start // 8), in_profile]:
+        bench.capture().path.unlink(missing_ok=True)
         host, acknowledged = record_script(bench, ["prlimit", f"--fsize={limit}"], pinned_script())
         assert host.wait() == 2 and "File too large; make room" in host.stderr
+        if not acknowledged and not bench.capture().path.exists():
+            continue  # the cached kallsyms did not fit, so it never took the name
         result = bench.farstack.run("info", "--json")
         assert "damaged" not in result.stderr and "cut short" not in result.stderr
-        assert json.loads(result.stdout)["samples"] == acknowledged
+        # The next chunk may be there too: a write can fail while that one is being synced.
+        assert json.loads(result.stdout)["samples"] in totals[totals.index(acknowledged):][:2]
         counts.add(acknowledged)
     assert len(counts) > 2 and everything in counts
 

@@ -21,7 +21,8 @@ TEST(values_come_back_and_missing_or_mistyped_ones_are_empty)
     AUTO_MESSAGE struct message message;
     assert_ok(message_parse(&message, bytes->bytes, bytes->size));
 
-    assert_true(message_is(&message, "example"));
+    AUTO_FREE char *type = message_dup_string(message.root, "type");
+    assert_string_equal(type, "example");
     assert_int_equal(message_get_uint(message.root, "big"), UINT64_MAX);
     msgpack_object_array list = message_get_array(message.root, "list");
     assert_int_equal(list.size, 2);
