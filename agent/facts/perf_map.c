@@ -1,11 +1,10 @@
 #include "agent/facts/perf_map.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "shared/base/affix.h"
 #include "shared/base/file.h"
+#include "shared/perf/perf_map_line.h"
 
 /* Shorter than the time for which `top` holds samples back. */
 static const uint64_t wait_for_newline = 250 * NS_PER_MS;
@@ -79,26 +78,10 @@ void perf_map_find_folders(struct perf_map *map)
     }
 }
 
-static bool parse_number(char **text, uint64_t *number)
-{
-    char *start = *text + strspn(*text, " \t");
-    *number = strtoull(start, text, 16);
-    return isxdigit((unsigned char)*start) && isblank((unsigned char)**text);
-}
-
-/* The name is NULL for a blank line. */
 static bool parse_line(char *line, struct jit_function *function)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    line += has_prefix(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
-    line[strcspn(line, "\r")] = 0;
     *function = (struct jit_function){0};
-    if (!line[strspn(line, " \t")])
-        return true;
-    if (!parse_number(&line, &function->address) || !parse_number(&line, &function->size))
-        return false;
-    function->name = line + strspn(line, " \t");
-    return true;
+    return perf_map_line_parse(line, &function->address, &function->size, &function->name);
 }
 
 static void report_junk(struct jit_process *process, uint64_t offset)

@@ -53,7 +53,7 @@ const struct gap_reason *generated_code_reason(enum name_gap gap)
         [NAME_GAP_UNWRITTEN] =
             {"unwritten", "the runtime still had names in its buffer",
              "have it flush each name as it writes it (Node.js: --perf-basic-prof)"},
-        [NAME_GAP_REFUSED] = {"refused", "the agent could not read all that it needed",
+        [NAME_GAP_REFUSED] = {"refused", "some of the runtime's names could not be read",
                               "see the notices in 'farstack info'"},
     };
     return &reasons[gap];

@@ -9,8 +9,7 @@
 #include "shared/base/clock.h"
 #include "shared/binary/elf_probe.h"
 
-/* Whether host name, kernel release and architecture are all this machine's. */
-static bool description_is_this_machine(const struct perf_header *header)
+bool description_is_this_machine(const struct perf_header *header)
 {
     struct utsname own;
     return !uname(&own) && header->arch == ARCH_NATIVE &&

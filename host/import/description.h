@@ -7,3 +7,6 @@
 /* "hello", "request" and "started"; and "image", with our own vDSO, if it may be the device's. */
 void description_send(const struct perf_header *header, const struct fact_sink *sink,
                       struct identity *own_vdso);
+
+/* Whether host name, kernel release and architecture are all this machine's. */
+bool description_is_this_machine(const struct perf_header *header);

@@ -47,6 +47,8 @@ void translator_init(struct translator *translator, const struct perf_header *he
     translator->deferred = (struct deferred_chains){.deliver = deliver_held, .context = translator};
     translator->maps = (struct user_maps){
         .header = header, .files = &translator->files, .facts = &translator->facts};
+    translator->perf_maps =
+        (struct perf_maps){.options = options, .header = header, .facts = &translator->facts};
     translator->kernel = (struct kernel_import){.options = options,
                                                 .header = header,
                                                 .files = &translator->files,
@@ -61,6 +63,7 @@ void translator_deinit(struct translator *translator)
     hiperf_deinit(&translator->hiperf);
     simpleperf_deinit(&translator->simpleperf);
     kernel_import_deinit(&translator->kernel);
+    perf_maps_deinit(&translator->perf_maps);
     user_maps_deinit(&translator->maps);
     recorded_files_deinit(&translator->files);
 }
@@ -238,6 +241,8 @@ static void deliver_parsed(struct translator *translator, const struct recorded_
         return;
     }
     user_maps_apply(&translator->maps, record);
+    if (record->event.type == EVENT_MAP)
+        perf_maps_add(&translator->perf_maps, &record->event);
     if (record->event.type == EVENT_SAMPLE)
         deliver_sample(translator, event);
     else if (record->event.type == EVENT_LOSS)

@@ -5,6 +5,7 @@
 #include "host/import/deferred_chains.h"
 #include "host/import/hiperf.h"
 #include "host/import/kernel_import.h"
+#include "host/import/perf_maps.h"
 #include "host/import/simpleperf.h"
 #include "host/import/user_maps.h"
 #include "shared/perf/sched_reader.h"
@@ -15,6 +16,7 @@ struct translator {
     struct fact_sink facts;
     struct recorded_files files;
     struct user_maps maps;
+    struct perf_maps perf_maps;
     struct kernel_import kernel;
     struct simpleperf simpleperf;
     struct hiperf hiperf;

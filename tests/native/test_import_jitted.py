@@ -1,11 +1,11 @@
-"""The files that `perf inject --jit` writes, in the layouts of its versions."""
+"""Generated code in a perf.data: perf maps, and each version's files of `perf inject --jit`."""
 
 import struct
 from typing import NamedTuple
 
 import pytest
 
-from support.importing import stacks_of
+from support.importing import info_of, stacks_of
 from support.perf_data import USER_PART, PerfData
 
 CODE, SIZE = 0x7000000000, 0x30
@@ -78,3 +78,29 @@ def test_each_function_is_named_from_its_first_byte_to_its_last(
     (tmp_path / "perf.data").write_bytes(data.file_form())
     assert stacks_of(farstack, "perf.data", "--symbols", "files") == {
         name: 2 for name in functions.values()}
+
+
+def generated_code(tmp_path, *paths):
+    data = PerfData()
+    for index, path in enumerate(paths):
+        data.map(7, CODE + index * 4096, 4096, path)
+    for time, offset in enumerate([0, 0x10, 0x10, 0x20, 0x20, 0x20]):
+        data.sample(7, 1 + time, [USER_PART, CODE + offset])
+    (tmp_path / "perf.data").write_bytes(data.file_form())
+
+
+def test_a_perf_map_names_the_addresses_that_it_lists_once(farstack, tmp_path):
+    generated_code(tmp_path, "//anon")
+    assert "copy it into a --symbols folder" in farstack.run("report", "perf.data").stderr
+    (tmp_path / "perf-7.map").write_text(
+        f"\ufeff{CODE:x} 10 first\r\n\n{CODE + 0x10:x} 10 old\n{CODE + 0x10:x} 10 new\n"
+        f"{CODE + 0x20:x} 10 _Z4lasti")
+    assert stacks_of(farstack, "perf.data", "--symbols", ".") == {
+        "first_[j]": 1, "[unknown]_[j]": 2, "last(int)_[j]": 3}
+    info = info_of(farstack, "perf.data", "--symbols", ".")
+    assert info["generated_code"]["reasons"]["reused"] == 2
+
+
+def test_a_jitdump_file_is_to_be_injected(farstack, tmp_path):
+    generated_code(tmp_path, "//anon", "/run/jit-7.dump")
+    assert "perf inject --jit" in farstack.run("report", "perf.data").stderr
