@@ -84,7 +84,7 @@ static bool run_libraries(const char *mangled, struct buffer *out)
     bool is_d = has_prefix(mangled, "_D") &&
                 (isdigit((unsigned char)mangled[2]) || !strcmp(mangled, "_Dmain"));
     bool is_cxx = has_prefix(mangled + strspn(mangled, "_") - 1, "_Z");
-    return (is_d || is_cxx) && isolated_demangle(mangled, out);
+    return (is_d || is_cxx) && isolated_demangle(is_d ? MANGLING_D : MANGLING_CXX, mangled, out);
 }
 
 /*
@@ -201,7 +201,8 @@ const char *demangle_any_name(struct string_pool *pool, const char *name)
 const char *demangle_ada_symbol(struct string_pool *pool, const char *symbol)
 {
     const char *stem = demangle_symbol(pool, symbol);
-    AUTO_FREE char *name = ada_demangle(stem, 0);
+    AUTO_BUFFER struct buffer name = {0};
     /* libiberty puts what it cannot read in angle brackets. */
-    return *name && *name != '<' ? string_pool_keep(pool, name) : stem;
+    bool is_read = isolated_demangle(MANGLING_ADA, stem, &name) && name.bytes[0] != '<';
+    return is_read ? string_pool_keep(pool, buffer_string(&name)) : stem;
 }

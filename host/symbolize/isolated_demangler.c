@@ -12,8 +12,6 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
-#include "shared/base/affix.h"
-
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): libc++abi declares it only for C++. */
 char *__cxa_demangle(const char *mangled, char *buffer, size_t *size, int *status);
 
@@ -65,9 +63,10 @@ static bool answer(int socket)
         !receive_text(socket, &request))
         return false;
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = CPU_LIMIT_US}, NULL);
-    const char *mangled = buffer_string(&request);
-    AUTO_FREE char *name = has_prefix(mangled, "_D") ? dlang_demangle(mangled, DMGL_PARAMS)
-                                                     : __cxa_demangle(mangled, NULL, NULL, NULL);
+    const char *text = buffer_string(&request), *mangled = text + 1;
+    AUTO_FREE char *name = *text == MANGLING_D     ? dlang_demangle(mangled, DMGL_PARAMS)
+                           : *text == MANGLING_ADA ? ada_demangle(mangled, 0)
+                                                   : __cxa_demangle(mangled, NULL, NULL, NULL);
     return send_text(socket, name && strlen(name) <= MAX_DEMANGLED_SIZE ? name : "");
 }
 
@@ -110,9 +109,9 @@ static bool start_child(void)
     return true;
 }
 
-static bool ask_child(const char *mangled, struct buffer *out)
+static bool ask_child(const char *request, struct buffer *out)
 {
-    if (send_text(child.socket, mangled) && receive_text(child.socket, out))
+    if (send_text(child.socket, request) && receive_text(child.socket, out))
         return true;
     close(child.socket);
     while (waitpid(child.pid, NULL, 0) < 0 && errno == EINTR)
@@ -121,12 +120,13 @@ static bool ask_child(const char *mangled, struct buffer *out)
     return false;
 }
 
-bool isolated_demangle(const char *mangled, struct buffer *out)
+bool isolated_demangle(enum mangling mangling, const char *mangled, struct buffer *out)
 {
+    AUTO_FREE char *request = must_format("%c%s", mangling, mangled);
     pthread_mutex_lock(&child.lock);
     /* An earlier child may have ended for want of work. */
     bool answered =
-        (child.pid && ask_child(mangled, out)) || (start_child() && ask_child(mangled, out));
+        (child.pid && ask_child(request, out)) || (start_child() && ask_child(request, out));
     pthread_mutex_unlock(&child.lock);
     return answered && out->size;
 }

@@ -1,4 +1,4 @@
-/* One symbol, through every demangler. */
+/* One symbol, through the demanglers that run in farstack's own process. */
 #include "host/symbolize/demangle.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -9,7 +9,6 @@ static size_t run(struct cursor input)
     const char *name = demangle_symbol(&pool, symbol);
     REQUIRE(*name || !*symbol);
     REQUIRE(*demangle_any_name(&pool, symbol) || !*symbol);
-    REQUIRE(*demangle_ada_symbol(&pool, symbol) || !*symbol);
     return strcmp(name, symbol) != 0;
 }
 
@@ -19,7 +18,6 @@ static void seed(seed_list *seeds)
                                           "_RNvNtCs1234_7mycrate3foo3bar",
                                           "_Z4workPZ4workiE14_Z4worki.Frame.actor",
                                           "__AArch64ADRPThunk__Z1fITnDaLi7EEvv",
-                                          "_D1a1fFiZd",
                                           "camlA__$2b_1",
                                           "La/B;c([ILd;)V"};
     for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
