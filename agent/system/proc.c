@@ -10,7 +10,7 @@
 #include "shared/perf/perf_record.h"
 #include "shared/wire/cpu_list.h"
 
-enum { MAPS_MAX_SIZE = 32 << 20 };
+enum { MAPS_MAX_SIZE = 32 << 20, MAPS_MAX_TRIES = 20000 };
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
 static bool parse_map(char *line, struct map_event *map)
@@ -49,17 +49,24 @@ static bool read_maps_through(uint32_t pid, uint32_t tid, uint64_t time,
     return true;
 }
 
-/* A thread that has exited shows no maps, even if it is the leader. */
+/*
+ * A thread that has exited shows no maps, even if it is the leader. The others can end before they
+ * have been read, so this tries the newest, again and again, for as long as there are any.
+ */
 bool proc_read_maps(uint32_t pid, uint32_t tid, uint64_t time, const struct event_sink *sink)
 {
     if (read_maps_through(pid, tid, time, sink))
         return true;
-    AUTO_VECTOR id_list others = {0};
-    proc_list_threads(pid, &others);
-    vector_for_each (other, &others) {
-        if (*other != tid && read_maps_through(pid, *other, time, sink))
-            return true;
-    }
+    int tries = 0;
+    do {
+        AUTO_VECTOR id_list others = {0};
+        proc_list_threads(pid, &others);
+        for (size_t i = others.count; i--; tries++) {
+            if (others.items[i] != tid && read_maps_through(pid, others.items[i], time, sink))
+                return true;
+        }
+    } while (++tries < MAPS_MAX_TRIES && proc_count_threads(pid) > 1 &&
+             proc_thread_state(pid) == 'Z');
     return false;
 }
 

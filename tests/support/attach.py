@@ -100,6 +100,9 @@ def try_record(bench: Bench, form: str) -> str:
         finishing(pid), *bench.options, "-p", str(pid), *EACH_FAULT_BRIEFLY)
     expected = SAMPLED_FAULTS * int(form.split()[0])
     found = sum(by_thread(recording.stacks).values())
+    if found != expected:
+        print(f"{form.format(SAMPLED_FAULTS)}: {found} of {expected} samples",
+              recording.stderr, *recording.stacks, sep="\n", flush=True)
     recording.path.unlink()
     return verdict(found, expected, expected)
 
