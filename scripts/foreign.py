@@ -40,6 +40,7 @@ HOST_LIBRARIES = (
     "libdeflate-dev libunwind-dev libcapstone-dev libunistring-dev libprotobuf-c-dev "
     "libc++abi-22-dev"
 )
+RUNTIMES = "libboost-context1.74-dev luajit"
 NATIVE = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
 KERNEL_FILES = ("./boot/*", "*/kernel/crypto/*", "*/virtio*.ko*", "*failover.ko*")
 
@@ -58,6 +59,9 @@ RECIPES = {
     "libc-dbg-armhf": Recipe("armhf", "libc6-dbg", dependencies=False),
     "board-perf": Recipe("arm64", "linux-perf"),
     "board-ssh": Recipe("arm64", "dropbear-bin sudo"),
+    "runtimes-native": Recipe(NATIVE, RUNTIMES, dependencies=False),
+    "runtimes-arm64": Recipe("arm64", RUNTIMES, dependencies=False),
+    "runtimes-armhf": Recipe("armhf", RUNTIMES, dependencies=False),
     "musl-arm64": Recipe("arm64", "musl musl-dev", dependencies=False),
     "libc-dbg-arm64": Recipe("arm64", "libc6-dbg", dependencies=False),
     "c++-dbg-arm64": Recipe("arm64", "ns2 ns2-dbg libcupt4-2 cupt-dbg", dependencies=False),

@@ -179,6 +179,20 @@ static struct chain sieve_chain(const struct sieve *sieve, const struct chain *c
     return (struct chain){out, length > 1 ? length : 0};
 }
 
+/* Whether the kernel has followed frame records to another stack, as from a signal handler's. */
+static bool chain_leaves_snapshot(const struct sample_event *sample)
+{
+    const struct snapshot *snapshot = &sample->snapshot;
+    uint64_t record = snapshot->registers.values[registers_fp(snapshot->arch)];
+    for (uint32_t i = 1; i < sample->user.length; i++) {
+        uint64_t offset = record - snapshot_sp(snapshot);
+        if (offset >= snapshot->stack_size || snapshot->stack_size - offset < sizeof(record))
+            return true;
+        record = word_load(snapshot->stack + offset, sizeof(record));
+    }
+    return false;
+}
+
 /*
  * The kernel's walk can only add callers beyond the snapshot. ARM's copy gives up a few words
  * short of the stack's top, where there are strings or a thread's data, and seldom a frame.
@@ -242,7 +256,8 @@ static void put_sample(struct packer *packer, const struct event *original)
     if (sample->snapshot.arch)
         sieve = fit_to_stack(packer, thread->process, &sample->snapshot);
     if (sample->snapshot.arch &&
-        (packer->frame_pointers || may_lack_frames(&sieve, &sample->snapshot)))
+        (packer->frame_pointers || may_lack_frames(&sieve, &sample->snapshot) ||
+         (arch_word_size(sample->snapshot.arch) == sizeof(uint64_t) && chain_leaves_snapshot(sample))))
         sample->user = sieve_chain(&sieve, &sample->user, addresses);
     else
         sample->user.length = 0;

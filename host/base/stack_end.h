@@ -13,9 +13,11 @@ enum stack_end {
     STACK_FILE_MISSING,     /* the host has no copy of the mapped file */
     STACK_BAD_FRAME,        /* no progress, or a return address outside all known code */
     STACK_TOO_DEEP,         /* more frames than a walk takes */
-    STACK_OTHER_STACK,      /* a signal frame leads to a stack that was not captured */
+    STACK_OTHER_STACK,      /* the callers are on a stack that was not captured */
     STACK_NOT_TAKEN,        /* the event yields only a pc */
     STACK_CHAIN_ENDED,      /* a chain that the device walked stops before any known root */
+    STACK_NO_FRAME_RECORD,  /* only frame records lead on, and a function keeps none */
+    STACK_RETURN_PROBE,     /* a uretprobe has replaced a return address */
     STACK_END_COUNT,
 };
 

@@ -173,6 +173,7 @@ static void deliver_sample(struct translator *translator, const struct recorded_
     hiperf_complete_sample(&translator->hiperf, record);
     simpleperf_complete_sample(&translator->simpleperf, &record->event);
     sample->chains_in_calls = translator->header->tool == TOOL_SIMPLEPERF;
+    sample->chain_is_unwound = translator->header->tool != TOOL_PERF;
     /* Registers without a stack add nothing to a chain that is there. */
     if (!sample->snapshot.stack_size && sample->user.length > 1)
         sample->snapshot = (struct snapshot){0};

@@ -1,5 +1,7 @@
 #include "host/pipeline/chains.h"
 
+#include "shared/base/affix.h"
+
 /* Without registers, only its maps say that a process is a 32-bit one. */
 static enum arch arch_of(const struct process *process, enum arch kernel)
 {
@@ -11,7 +13,7 @@ static void walk_calls(const struct walk_input *input, struct walk *walk)
 {
     const struct chain *chain = &input->sample->user;
     walk->count = walk->chained = 0;
-    walk->continued = false;
+    walk->continued = walk->had_no_stack = false;
     for (uint32_t i = 0; i < chain->length; i++)
         walk_push(input, walk, chain->addresses[i] & input->target.address_mask, false, 0);
     bool is_whole = !walk->count || sites_is_entry(input->sites, input->scope.arch,
@@ -61,23 +63,70 @@ static uint32_t service_frame(struct frames *frames, struct tasks *tasks, struct
     return frames_of_site(frames, site ?: sites_find_slowly(sites, &scope, address, false));
 }
 
-uint32_t chains_add_kernel(struct frames *frames, struct tasks *tasks, struct sites *sites,
-                           const struct event *event, uint32_t stack)
+static enum kernel_role role_of_name(const char *name)
 {
-    const struct chain *chain = &event->sample.kernel;
-    /* Each part, from a mark or the start to the next mark, begins with an interrupted pc. */
-    for (size_t end = chain->length, start; end; end = start ? start - 1 : 0) {
-        for (start = end; start && !chain_is_mark(chain->addresses[start - 1]);)
-            start--;
-        uint32_t service = start ? (uint32_t)chain->addresses[start - 1] : 0;
-        for (size_t i = end; i-- > start;) {
-            uint64_t address = chain->addresses[i];
-            bool is_return = i > start && !event->sample.chains_in_calls;
-            uint32_t frame = service ? service_frame(frames, tasks, sites, service, address,
-                                                     is_return, event->time)
-                                     : frames_of_kernel(frames, address, is_return, event->time);
-            stack = profile_intern_stack(frames->profile, stack, frame);
-        }
+    /* A kernel's chain has one of these just before an address that was interrupted. */
+    static const char *const entries[] = {
+        "asm_sysvec_", "asm_exc_", "asm_common_interrupt", "asm_spurious_interrupt",
+        "el1h_64_",    "el1_irq",  "el1_sync",             "__irq_svc",
+        "__dabt_svc"};
+    for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+        if (has_prefix(name, entries[i]) && !strstr(name, "_handler"))
+            return KERNEL_INTERRUPT_ENTRY;
     }
+    return !strcmp(name, "do_exit") || has_prefix(name, "load_elf_binary") ? KERNEL_ENDS_PROGRAM
+                                                                          : KERNEL_PLAIN;
+}
+
+static enum kernel_role role_of(struct kernel_chain *chain, struct frames *frames, uint32_t index)
+{
+    while (chain->roles.count <= index)
+        vector_push(&chain->roles, KERNEL_UNASKED);
+    if (!chain->roles.items[index]) {
+        const struct profile_frame *frame = &frames->profile->frames.items[index];
+        const char *name =
+            kernel_core_symbol(frames->kernel, frame->runtime_address - frame->is_return);
+        const struct listed_symbol *listed = name ? NULL : frames_listed_symbol(frames, index);
+        chain->roles.items[index] = role_of_name(listed ? listed->name : name ?: "");
+    }
+    return chain->roles.items[index];
+}
+
+void kernel_chain_read(struct kernel_chain *chain, struct frames *frames, struct tasks *tasks,
+                       struct sites *sites, const struct event *event)
+{
+    const struct chain *addresses = &event->sample.kernel;
+    chain->frames.count = 0;
+    chain->ends_program = false;
+    uint32_t service = 0;
+    bool was_interrupted = true;
+    for (size_t i = 0; i < addresses->length; i++) {
+        uint64_t address = addresses->addresses[i];
+        if (chain_is_mark(address)) {
+            service = (uint32_t)address;
+            was_interrupted = true;
+            continue;
+        }
+        bool is_return = !was_interrupted && !event->sample.chains_in_calls;
+        uint32_t frame =
+            service ? service_frame(frames, tasks, sites, service, address, is_return, event->time)
+                    : frames_of_kernel(frames, address, is_return, event->time);
+        vector_push(&chain->frames, frame);
+        enum kernel_role role = service ? KERNEL_PLAIN : role_of(chain, frames, frame);
+        was_interrupted = role == KERNEL_INTERRUPT_ENTRY;
+        chain->ends_program |= role == KERNEL_ENDS_PROGRAM;
+    }
+}
+
+uint32_t kernel_chain_add(const struct kernel_chain *chain, struct profile *profile, uint32_t stack)
+{
+    for (size_t i = chain->frames.count; i--;)
+        stack = profile_intern_stack(profile, stack, chain->frames.items[i]);
     return stack;
+}
+
+void kernel_chain_deinit(struct kernel_chain *chain)
+{
+    vector_deinit(&chain->frames);
+    vector_deinit(&chain->roles);
 }

@@ -20,6 +20,7 @@ struct pipeline {
     struct frames frames;
     struct user_stacks stacks;
     struct sample_fields fields;
+    struct kernel_chain kernel_chain;
     struct spe_samples spe;
     struct libunwind_engine *libunwind; /* or NULL for our own engine */
     struct error *error;
@@ -52,6 +53,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     libunwind_engine_destroy(pipeline->libunwind);
     sample_fields_deinit(&pipeline->fields);
     user_stacks_deinit(&pipeline->stacks);
+    kernel_chain_deinit(&pipeline->kernel_chain);
     frames_deinit(&pipeline->frames);
     vector_for_each (walker, &pipeline->crew)
         walker_destroy(*walker);
@@ -117,11 +119,15 @@ static void on_sample(struct pipeline *pipeline, const struct event *event,
     }
     struct thread *thread = tasks_thread(&pipeline->walker->tasks, event->pid, event->tid);
     struct walked walk = given ? *given : walk_here(pipeline, thread, event);
+    kernel_chain_read(&pipeline->kernel_chain, &pipeline->frames, &pipeline->walker->tasks,
+                      pipeline->walker->input.sites, event);
+    /* The registers outlive the program's memory, and then there is no user stack to cut. */
+    if (walk.had_no_stack && pipeline->kernel_chain.ends_program)
+        walk = (struct walked){.end = STACK_COMPLETE};
     uint32_t stack = user_stacks_add(&pipeline->stacks, &pipeline->frames, thread->life, &walk,
                                      !sample->pc_only && pipeline->options.join);
     uint32_t thread_index = intern_thread(profile, thread);
-    stack = chains_add_kernel(&pipeline->frames, &pipeline->walker->tasks,
-                              pipeline->walker->input.sites, event, stack);
+    stack = kernel_chain_add(&pipeline->kernel_chain, profile, stack);
 
     struct profile_sample *row = samples_add(
         &profile->samples,

@@ -13,14 +13,14 @@ enum { STACK_LANES = 64 };
 /* A finished walk, wherever its frames are kept. The fields are those of struct walk. */
 struct walked {
     enum stack_end end;
-    bool continued;
+    bool continued, had_no_stack;
     uint32_t count, chained;
     const struct walk_frame *frames;
 };
 
 static inline struct walked walked_of(const struct walk *walk)
 {
-    return (struct walked){walk->end, walk->continued, walk->count, walk->chained, walk->frames};
+    return (struct walked){walk->end, walk->continued, walk->had_no_stack, walk->count, walk->chained, walk->frames};
 }
 
 struct lane_frame {

@@ -267,6 +267,14 @@ uint32_t kernel_locate(struct kernel *kernel, uint64_t address, uint64_t time)
     return !match.value && !match.in_doubt && in_text ? KERNEL_UNIT_CORE : match.value;
 }
 
+const char *kernel_core_symbol(const struct kernel *kernel, uint64_t address)
+{
+    const struct kernel_symbols *core = kernel->core;
+    const struct kernel_symbol *symbol =
+        core && address < core->text_end ? kernel_symbols_find(core, address) : NULL;
+    return symbol ? kernel_symbols_name(core, symbol) : NULL;
+}
+
 struct kernel_unit kernel_unit(const struct kernel *kernel, uint32_t number)
 {
     const struct loaded_unit *unit = &kernel->units.items[number];

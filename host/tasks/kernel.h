@@ -37,6 +37,9 @@ struct kernel_unit {
 /* The name lives as long as the kernel. */
 struct kernel_unit kernel_unit(const struct kernel *kernel, uint32_t number);
 
+/* What kallsyms calls an address of the core kernel, or NULL. This does no I/O. */
+const char *kernel_core_symbol(const struct kernel *kernel, uint64_t address);
+
 /* The rest serves kernel_name(). */
 
 struct kernel_place {

@@ -15,6 +15,11 @@ struct code_place {
     struct landmarks *landmarks; /* or NULL, to do without symbols */
 };
 
+struct call {
+    enum { CALL_NONE, CALL_DIRECT, CALL_INDIRECT } kind;
+    uint64_t target; /* of a direct one */
+};
+
 struct unwind_arch {
     enum arch arch;
     uint8_t fp, return_register;
@@ -41,6 +46,21 @@ struct unwind_arch {
     /* For generated code, of which only the frame records can be seen. May be NULL. */
     struct rule (*frame_record_rule)(void);
 
+    /* The call that ends at this place. NULL if frame_record_rule is. */
+    struct call (*call_before)(const struct code_place *place);
+
+    /* The size of the system call instruction that ends at this place, or 0. */
+    unsigned (*system_call_before)(const struct code_place *place);
+
+    /* The register in which that instruction leaves its own end, or 0. */
+    uint8_t system_call_link;
+
+    /* Whether a fiber's function returns here. Such an address is planted, and follows no call. */
+    bool (*ends_fiber)(const struct code_place *place);
+
+    /* Whether main or a thread's function returns here, into a C library. May be NULL. */
+    bool (*ends_first_function)(const struct code_place *place);
+
     /* Whether the code goes straight on to end the thread, as only clone(2)'s child does. */
     bool (*exits_thread)(const struct code_place *place);
 
@@ -50,6 +70,12 @@ struct unwind_arch {
      */
     unsigned (*child_stack_register)(const struct code_place *place);
 };
+
+/* Whether a call leaves its return address in a register, and not on the stack. */
+static inline bool unwind_arch_has_link_register(const struct unwind_arch *arch)
+{
+    return arch->return_register != registers_pc(arch->arch);
+}
 
 /* NULL if that instruction set cannot be unwound. */
 const struct unwind_arch *unwind_arch_of(enum arch arch);

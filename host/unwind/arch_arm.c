@@ -72,6 +72,21 @@ static bool exits_thread(const struct code_place *place)
     return system_call_at(place, 0, ARM_EXIT);
 }
 
+static unsigned system_call_before(const struct code_place *place)
+{
+    uint32_t word = word_at(place, -ARM_WORD);
+    return word == 0xef000000 ? ARM_WORD : word >> 16 == 0xdf00 ? 2 : 0;
+}
+
+static bool ends_fiber(const struct code_place *place)
+{
+    /* glibc's __startcontext: movs r0, r4; bne setcontext */
+    if (word_at(place, 0) == 0xe1b00004 && word_at(place, ARM_WORD) >> 24 == 0x1a)
+        return word_at(place, -ARM_WORD) >> 24 != 0xeb;
+    /* Boost's make_fcontext: bx lr; and here, mov r0, #0; bl _exit */
+    return word_at(place, -ARM_WORD) == 0xe12fff1e && word_at(place, 0) == 0xe3a00000;
+}
+
 static enum path_event run(struct path_search *search, struct code_path *path)
 {
     return path->address & THUMB ? thumb_run(search, path) : arm_run(search, path);
@@ -239,5 +254,7 @@ const struct unwind_arch unwind_arm = {
     .signal_page_rule = signal_page_rule,
     .rule_without_cfi = rule_without_cfi,
     .correct_cfi = correct_cfi,
+    .system_call_before = system_call_before,
+    .ends_fiber = ends_fiber,
     .exits_thread = exits_thread,
 };

@@ -52,7 +52,35 @@ static struct rule frame_record_rule(void)
     rule_save(&rule, FP, -2 * WORD);
     rule_save(&rule, LR, -WORD);
     rule.sp_is_guess = true;
+    rule.record = RECORD_ASSUMED;
     return rule;
+}
+
+static struct call call_before(const struct code_place *place)
+{
+    uint32_t instruction = instruction_at(place, -4);
+    if ((instruction & 0xfc000000) == 0x94000000) /* bl */
+        return (struct call){CALL_DIRECT,
+                             place->address - 4 + 4 * (int64_t)signed_field(instruction, 0, 26)};
+    return (struct call){.kind = (instruction & 0xfeff0000) == 0xd63f0000 ? CALL_INDIRECT : CALL_NONE};
+}
+
+static unsigned system_call_before(const struct code_place *place)
+{
+    return instruction_at(place, -4) == 0xd4000001 ? 4 : 0;
+}
+
+static bool ends_fiber(const struct code_place *place)
+{
+    /* glibc's __startcontext: perhaps a landing pad; mov x0, x19; cbnz x0, setcontext; b exit */
+    int64_t start = (instruction_at(place, 0) & 0xfffff01f) == 0xd503201f ? 4 : 0;
+    if (instruction_at(place, start) == 0xaa1303e0 &&
+        (instruction_at(place, start + 4) & 0xff00001f) == 0xb5000000 &&
+        instruction_at(place, start + 8) >> 26 == 5)
+        return !call_before(place).kind;
+    /* Boost's make_fcontext: ret; and here, mov x0, #0; bl _exit */
+    return instruction_at(place, -4) == 0xd65f03c0 && instruction_at(place, 0) == 0xd2800000 &&
+           instruction_at(place, 4) >> 26 == 0x25;
 }
 
 /* Register 31 is sp only where the callers say so, and otherwise reads as zero. */
@@ -256,6 +284,9 @@ const struct unwind_arch unwind_arm64 = {
     .cfi_lag = cfi_lag,
     .correct_cfi = correct_cfi,
     .frame_record_rule = frame_record_rule,
+    .call_before = call_before,
+    .system_call_before = system_call_before,
+    .ends_fiber = ends_fiber,
     .exits_thread = exits_thread,
     .child_stack_register = child_stack_register,
 };

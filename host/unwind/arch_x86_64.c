@@ -1,11 +1,15 @@
+#include <sys/param.h>
+
 #include "host/objects/frame_tables.h"
 #include "host/unwind/arch.h"
+#include "host/unwind/x86_code.h"
+#include "host/unwind/x86_encoding.h"
+#include "shared/base/affix.h"
 
-enum { RBP = 6, RSP = 7, RIP = 16, WORD = 8 };
+enum { RCX = 2, RBP = 6, RSP = 7, RIP = 16, WORD = 8 };
 
 #define MATCHES(place, distance, bytes) code_matches(place, distance, bytes, sizeof(bytes) - 1)
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
-#define MOV_RBP_RSP "\x48\x89\xe5"
 
 static bool signal_rule(const struct code_place *place, struct rule *rule)
 {
@@ -36,6 +40,7 @@ static struct rule frame_record_rule(void)
     struct rule rule = rule_from_register(RBP, 2 * WORD, RIP);
     rule_save(&rule, RIP, -WORD);
     rule_save(&rule, RBP, -2 * WORD);
+    rule.record = RECORD_ASSUMED;
     return rule;
 }
 
@@ -51,43 +56,6 @@ static int words_pushed_in_plt(const struct code_place *place)
         return 0;
     return MATCHES(place, -5, "\x68") &&
            (MATCHES(place, 0, "\xe9") || MATCHES(place, 0, "\xf2\xe9"));
-}
-
-/* A return that pops no rbp, with an aligned function or its padding after it. */
-static bool is_frameless_end(const struct code_place *place, int distance)
-{
-    if (!MATCHES(place, distance, "\xc3") || MATCHES(place, distance - 1, "\x5d") ||
-        MATCHES(place, distance - 1, "\xc9"))
-        return false;
-    return MATCHES(place, distance + 1, "\x0f\x1f") ||
-           MATCHES(place, distance + 1, "\x66\x0f\x1f") ||
-           MATCHES(place, distance + 1, "\x66\x2e\x0f\x1f") ||
-           MATCHES(place, distance + 1, "\x66\x66\x2e") ||
-           MATCHES(place, distance + 1, "\x66\x90") || MATCHES(place, distance + 1, "\xcc");
-}
-
-/* Code that has CFI belongs to another function than code that has none. */
-static bool has_cfi(const struct code_place *place, int distance)
-{
-    struct fde fde;
-    return frame_tables_find(place->object, place->address + distance, &fde);
-}
-
-/*
- * In a function that keeps no frame record, rbp is that of some caller, and following it would skip
- * frames. So the record's set-up has to be found before any sign of another function.
- */
-static bool sets_up_frame_record(const struct code_place *place)
-{
-    enum { LONGEST_FUNCTION = 1 << 14 };
-    for (int back = 1; back < LONGEST_FUNCTION; back++) {
-        struct cursor code = code_at(place, -back);
-        if (!cursor_left(&code) || MATCHES(place, -back, ENDBR64) || is_frameless_end(place, -back))
-            return false;
-        if (MATCHES(place, -back, MOV_RBP_RSP))
-            return !has_cfi(place, -back);
-    }
-    return false;
 }
 
 /* glibc ends clone3's CFI before the system call. The child's new stack holds no return address. */
@@ -116,22 +84,14 @@ static int words_pushed_in_init(const struct code_place *place)
 
 static bool rule_without_cfi(const struct code_place *place, struct rule *rule)
 {
-    static const char push_rbp[] = "\x55", ret[] = "\xc3";
-    bool interrupted = !place->is_return;
-    int pushed_in_init = words_pushed_in_init(place);
-    if (pushed_in_init >= 0)
-        *rule = pushed_words_rule(pushed_in_init);
-    else if (interrupted && code_is_in_plt(place))
+    if (!place->is_return && code_is_in_plt(place))
         *rule = pushed_words_rule(words_pushed_in_plt(place));
-    else if (interrupted && (MATCHES(place, 0, ENDBR64) || MATCHES(place, 0, push_rbp) ||
-                             MATCHES(place, 0, ret) || is_in_clone3(place)))
+    else if (!place->is_return && (MATCHES(place, 0, ENDBR64) || is_in_clone3(place)))
         *rule = pushed_words_rule(0);
-    else if (interrupted && MATCHES(place, 0, MOV_RBP_RSP))
-        *rule = pushed_words_rule(1);
-    else if (sets_up_frame_record(place))
-        *rule = frame_record_rule();
+    else if (words_pushed_in_init(place) >= 0)
+        *rule = pushed_words_rule(words_pushed_in_init(place));
     else
-        return false;
+        return x86_code_find_rule(place, rule);
     return true;
 }
 
@@ -141,6 +101,53 @@ static bool exits_thread(const struct code_place *place)
            MATCHES(place, 0, "\x48\x89\xc7\xb8\x3c\0\0\0\x0f\x05"); /* glibc */
 }
 
+static struct call call_before(const struct code_place *place)
+{
+    enum { DIRECT_SIZE = 5, LONGEST = 7, CALL_EXTENSION = 2 };
+    struct x86_instruction call;
+    if (MATCHES(place, -DIRECT_SIZE, "\xe8") && x86_decode(code_at(place, -DIRECT_SIZE), &call)) {
+        struct cursor target = code_at(place, call.immediate);
+        if (cursor_left(&target))
+            return (struct call){CALL_DIRECT, place->address + call.immediate};
+    }
+    for (int size = 2; size <= LONGEST; size++) {
+        if (MATCHES(place, -size, "\xff") && x86_decode(code_at(place, -size), &call) &&
+            call.size == size && call.reg == CALL_EXTENSION)
+            return (struct call){.kind = CALL_INDIRECT};
+    }
+    return (struct call){0};
+}
+
+static unsigned system_call_before(const struct code_place *place)
+{
+    return MATCHES(place, -2, "\x0f\x05") ? 2 : 0;
+}
+
+static bool ends_fiber(const struct code_place *place)
+{
+    /* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi */
+    static const char glibc[] = "\x48\x89\xdc\x48\x8b\x3c\x24";
+    /* Boost's make_fcontext: push %rbp; jmp *%rbx; and here, xor %rdi, %rdi; call _exit */
+    static const char boost[] = "\x55\xff\xe3\x48\x31\xff\xe8";
+    return MATCHES(place, 0, glibc) || (MATCHES(place, 0, ENDBR64) && MATCHES(place, 4, glibc)) ||
+           MATCHES(place, -3, boost);
+}
+
+/* glibc's __libc_start_call_main hands the result to exit, and start_thread sets a robust list. */
+static bool ends_first_function(const struct code_place *place)
+{
+    static const char set_robust_list[] = "\xb8\x11\x01\0\0"; /* mov $273, %eax */
+    struct fde fde;
+    if (!has_prefix(basename(object_path(place->object)), "libc.so") ||
+        call_before(place).kind != CALL_INDIRECT ||
+        !frame_tables_find(place->object, place->address - 1, &fde))
+        return false;
+    struct cursor code = code_at(place, (int64_t)(fde.start - place->address));
+    size_t size = MIN(cursor_left(&code), fde.end - fde.start);
+    return MATCHES(place, -2, "\xff\xd0\x89\xc7\xe8") ||
+           (size && memmem(code.at, size, set_robust_list, sizeof(set_robust_list) - 1));
+}
+
 const struct unwind_arch unwind_x86_64 = {
     .arch = ARCH_X86_64,
     .fp = RBP,
@@ -148,5 +155,10 @@ const struct unwind_arch unwind_x86_64 = {
     .signal_rule = signal_rule,
     .rule_without_cfi = rule_without_cfi,
     .frame_record_rule = frame_record_rule,
+    .call_before = call_before,
+    .system_call_before = system_call_before,
+    .system_call_link = RCX,
+    .ends_fiber = ends_fiber,
+    .ends_first_function = ends_first_function,
     .exits_thread = exits_thread,
 };

@@ -2,6 +2,31 @@
 
 #include "host/objects/frame_tables.h"
 
+static bool is_named(const struct go_function *function, const char *name)
+{
+    return !strcmp(function->name, name);
+}
+
+/* These leave a goroutine for good, or start a thread. Go's own tracebacks end at them too. */
+static bool starts_system_stack(const struct go_function *function)
+{
+    return is_named(function, "runtime.mcall") || is_named(function, "runtime.morestack") ||
+           is_named(function, "runtime.clone");
+}
+
+/* A signal handler makes up this call. With a link register, it first pushes the old one. */
+static void undo_preemption(const struct unwind_arch *arch, struct rule *rule)
+{
+    rule->is_signal_frame = true;
+    if (!unwind_arch_has_link_register(arch))
+        return;
+    int32_t pushed = arch_word_size(arch->arch) == sizeof(uint64_t) ? 16 : 4;
+    rule->cfa_offset += pushed;
+    rule->return_register = registers_pc(arch->arch);
+    rule_save(rule, rule->return_register, -rule->cfa_offset);
+    rule_save(rule, arch->return_register, -pushed);
+}
+
 bool go_table_find_rule(const struct unwind_arch *arch, const struct code_place *place,
                         struct rule *rule)
 {
@@ -9,19 +34,24 @@ bool go_table_find_rule(const struct unwind_arch *arch, const struct code_place 
     struct go_function function;
     if (!go_function_find(frame_tables_go(place->object), address, &function))
         return false;
-    if (function.is_top_frame) {
+    if ((function.is_top_frame && !is_named(&function, "runtime.sigtramp")) ||
+        (place->is_return && starts_system_stack(&function))) {
         *rule = (struct rule){.kind = RULE_ROOT};
         return true;
     }
     int64_t size = go_function_frame_size(&function, address);
-    if (function.writes_sp || size > INT32_MAX / 2)
+    if (size > INT32_MAX / 2)
         return false;
 
     /* A call either pushes the return address above the frame, or the frame keeps it lowest. */
-    int32_t pushed =
-        arch->return_register == registers_pc(arch->arch) ? arch_word_size(arch->arch) : 0;
+    int32_t pushed = unwind_arch_has_link_register(arch) ? 0 : arch_word_size(arch->arch);
     *rule = rule_from_register(registers_sp(arch->arch), size + pushed, arch->return_register);
     if (pushed || size)
         rule_save(rule, arch->return_register, pushed ? -pushed : -size);
+    rule->record = size ? RECORD_KEPT : RECORD_NONE;
+    if (function.writes_sp && !is_named(&function, "runtime.clone"))
+        *rule = (struct rule){.kind = RULE_OTHER_STACK, .record = rule->record};
+    else if (size && is_named(&function, "runtime.asyncPreempt"))
+        undo_preemption(arch, rule);
     return true;
 }

@@ -1,11 +1,12 @@
 /*
  * Rules from the table that Go's own runtime unwinds with, in the format of Go 1.18 and later. It
- * is there even in a program that was linked without DWARF.
+ * is there even in a program that was linked without DWARF, and it tells what that does not: which
+ * functions are roots, and which switch stacks.
  */
 #pragma once
 
 #include "host/unwind/arch.h"
 
-/* False if the place is not in a Go function, or in one that switches stacks. */
+/* False if the place is not in a Go function. */
 bool go_table_find_rule(const struct unwind_arch *arch, const struct code_place *place,
                         struct rule *rule);

@@ -16,15 +16,16 @@ static enum code_kind kind_of_mapping_symbol(const char *name)
     return name[1] == 't' ? CODE_THUMB : name[1] == 'd' ? CODE_DATA : CODE_PLAIN;
 }
 
-static void add_symbol(struct object_landmarks *own, const GElf_Sym *symbol, const char *name)
+static void add_symbol(struct object_landmarks *own, const GElf_Sym *symbol, const char *name,
+                       uint64_t thumb_bit)
 {
-    uint64_t start = symbol->st_value & ~UINT64_C(1);
+    uint64_t start = symbol->st_value & ~thumb_bit;
     enum code_kind kind = kind_of_mapping_symbol(name);
     /* The cold part of a function is entered with the frame already made. */
     if (GELF_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_size && !strstr(name, ".cold"))
         vector_push(&own->functions,
                     (struct landmark){start, start + symbol->st_size,
-                                      symbol->st_value & 1 ? CODE_THUMB : CODE_PLAIN});
+                                      symbol->st_value & thumb_bit ? CODE_THUMB : CODE_PLAIN});
     else if (kind)
         vector_push(&own->mapping_symbols, (struct landmark){start, start, kind});
 }
@@ -45,7 +46,7 @@ static const struct object_landmarks *landmarks_of(struct landmarks *landmarks,
     table_put_pointer(&landmarks->by_object, object_index(object), own);
     for (struct symbol_walk walk = symbols_of_object(object, true); symbol_walk_next(&walk);) {
         if (symbol_walk_section_flags(&walk) & SHF_EXECINSTR)
-            add_symbol(own, &walk.symbol, walk.name);
+            add_symbol(own, &walk.symbol, walk.name, object_arch(object) == ARCH_ARM);
     }
     vector_sort(&own->functions, compare_landmarks);
     vector_sort(&own->mapping_symbols, compare_landmarks);

@@ -69,6 +69,8 @@ static enum stack_end step(struct libunwind_engine *engine, const struct site *s
                            bool *is_return)
 {
     struct object *object = site->place.object;
+    if (site->rule->kind == RULE_ROOT && site->is_return != site->place.is_return)
+        return STACK_COMPLETE; /* the end of a fiber, whose entry is not that of a root */
     if (!object)
         return site->file->object && !object_code(site->file->object) ? STACK_FILE_MISSING
                                                                       : STACK_NO_UNWIND_INFO;
@@ -137,6 +139,7 @@ struct error *libunwind_engine_walk(struct libunwind_engine *engine, const struc
     }
     walk->count = 0;
     walk->continued = false;
+    walk->had_no_stack = !snapshot->stack_size;
     walk->end = STACK_NO_UNWIND_INFO;
     if (snapshot->arch != ARCH_NATIVE || !input->scope.arch)
         return error_create("cannot unwind %s samples with libunwind: it unwinds only this "
@@ -146,6 +149,9 @@ struct error *libunwind_engine_walk(struct libunwind_engine *engine, const struc
     engine->target = (struct libunwind_target){
         .library = &engine->library, .registers = &snapshot->registers, .stack = walk_view(input)};
     walk->end = walk_snapshot(engine, input, walk);
+    size_t count = walk->count;
+    walk_push_leaf(input, walk, snapshot_pc(snapshot), snapshot_sp(snapshot));
+    walk->count = count;
     /* The dynamic loader's entry point has no unwind entry to say that it is the root. */
     const struct code_place *last = &walk->frames[walk->count - 1].site->place;
     if (walk->end != STACK_TOO_DEEP && last->object &&

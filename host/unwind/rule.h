@@ -9,6 +9,16 @@ enum rule_kind {
     RULE_ROOT,        /* there is no caller */
     RULE_OFFSETS,     /* the CFA is a register plus an offset, and registers are saved around it */
     RULE_EXPRESSIONS, /* a CFI row that does not reduce to that */
+    RULE_OTHER_STACK, /* the function has switched stacks */
+    RULE_PROBE,       /* in the kernel's page for uprobes */
+};
+
+/* Whether the frame pointer points at the frame's own record, or still at a caller's. */
+enum frame_record {
+    RECORD_UNKNOWN,
+    RECORD_KEPT,
+    RECORD_NONE,
+    RECORD_ASSUMED, /* the rule follows it without proof; see assumed_record.h */
 };
 
 struct rule {
@@ -17,6 +27,7 @@ struct rule {
     uint8_t return_register; /* holds the caller's pc once the registers are restored */
     bool is_signal_frame;    /* so the caller was interrupted, and did not call */
     bool sp_is_guess;        /* a frame record says where the CFA is at least, but not exactly */
+    uint8_t record;          /* enum frame_record */
     int32_t cfa_offset;
     /* A register that is not saved keeps its value, and sp becomes the CFA. */
     uint64_t saved;

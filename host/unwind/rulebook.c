@@ -2,8 +2,10 @@
 
 #include <xxhash.h>
 
+#include "host/objects/function_range.h"
 #include "host/unwind/cfi.h"
 #include "host/unwind/go_table.h"
+#include "host/unwind/step.h"
 
 void rulebook_init(struct rulebook *book, struct jit *jit)
 {
@@ -32,22 +34,66 @@ bool rulebook_is_entry(struct rulebook *book, const struct unwind_arch *arch,
     return site->rule->kind == RULE_ROOT || is_entry_point(book, arch, site);
 }
 
-static void find_rule_in_file(struct rulebook *book, const struct unwind_arch *arch,
-                              struct site *site, struct rule *rule)
+static bool ends_function(const struct code_place *place)
 {
-    if (arch->child_stack_register && !site->is_return)
-        site->child_stack_register = arch->child_stack_register(&site->place);
-    if (arch->signal_rule(&site->place, rule)) {
-        site->is_return = false; /* the kernel made the address up, and no call precedes it */
-    } else if (cfi_find_rule(arch, &site->place, rule)) {
+    struct function_range range;
+    if (function_range_find(place->object, place->address - 1, &range) && !range.merged)
+        return range.end == place->address;
+    return landmarks_find(place->landmarks, place->object, place->address - 1).end ==
+           place->address;
+}
+
+/* x86 may save rbp like any other register, so there only its use for the CFA shows a record. */
+static enum frame_record record_of(const struct unwind_arch *arch, const struct rule *rule)
+{
+    if (rule->is_signal_frame)
+        return RECORD_NONE;
+    if (rule->kind != RULE_OFFSETS)
+        return RECORD_UNKNOWN;
+    return rule_has_frame_record(arch, rule) &&
+                   (unwind_arch_has_link_register(arch) || rule->cfa_register == arch->fp)
+               ? RECORD_KEPT
+               : RECORD_NONE;
+}
+
+static void find_called_rule(struct rulebook *book, const struct unwind_arch *arch,
+                             struct site *site, struct rule *rule)
+{
+    site->has_table = true;
+    if (go_table_find_rule(arch, &site->place, rule))
+        return;
+    if (cfi_find_rule(arch, &site->place, rule)) {
         if (arch->correct_cfi && !site->is_return && rule->kind == RULE_OFFSETS &&
             !rule->is_signal_frame)
             arch->correct_cfi(&site->place, rule);
-    } else if (!go_table_find_rule(arch, &site->place, rule)) {
-        if (is_entry_point(book, arch, site))
-            *rule = (struct rule){.kind = RULE_ROOT};
-        else if (!arch->rule_without_cfi(&site->place, rule))
-            *rule = (struct rule){.kind = RULE_NONE};
+        return;
+    }
+    site->has_table = false;
+    if (is_entry_point(book, arch, site))
+        *rule = (struct rule){.kind = RULE_ROOT};
+    else if (!arch->rule_without_cfi(&site->place, rule))
+        *rule = (struct rule){.kind = RULE_NONE};
+}
+
+static void find_rule_in_file(struct rulebook *book, const struct unwind_arch *arch,
+                              struct site *site, struct rule *rule)
+{
+    if (!site->is_return) {
+        unsigned size = arch->system_call_before(&site->place);
+        site->final_system_call = size && ends_function(&site->place) ? size : 0;
+        if (arch->child_stack_register)
+            site->child_stack_register = arch->child_stack_register(&site->place);
+    } else if (arch->ends_first_function) {
+        site->ends_first_function = arch->ends_first_function(&site->place);
+    }
+    /* No call precedes the first two kinds of return address, so they are not stepped back. */
+    if (arch->signal_rule(&site->place, rule)) {
+        site->is_return = false;
+    } else if (site->is_return && arch->ends_fiber(&site->place)) {
+        site->is_return = false;
+        *rule = (struct rule){.kind = RULE_ROOT};
+    } else {
+        find_called_rule(book, arch, site, rule);
     }
 }
 
@@ -69,13 +115,17 @@ static void describe_file_site(struct rulebook *book, const struct unwind_arch *
 }
 
 static void describe_generated_site(struct rulebook *book, const struct unwind_arch *arch,
-                                    const struct site *site, struct rule *rule)
+                                    struct site *site, struct rule *rule)
 {
     struct code_place place = site->place;
+    if (site->jit_entry)
+        site->jit_offset =
+            place.address - jit_place(book->jit, site->jit_entry, place.address).start;
     place.object = site->jit_entry ? jit_object(book->jit, site->jit_entry) : NULL;
     if (!arch || (place.object && cfi_find_rule(arch, &place, rule)))
         return;
-    *rule = arch->frame_record_rule ? arch->frame_record_rule() : (struct rule){0};
+    *rule = arch->frame_record_rule ? arch->frame_record_rule()
+                                    : (struct rule){.record = RECORD_ASSUMED};
 }
 
 /* A handler may return to the page's very first byte. */
@@ -104,7 +154,8 @@ static bool fits_quick_rule(int32_t offset)
 static struct quick_rule quick_rule_of(const struct unwind_arch *arch, const struct rule *rule)
 {
     enum { LARGEST_FRAME = 1 << 29 };
-    if (!arch || rule->kind != RULE_OFFSETS || rule->is_signal_frame || rule->sp_is_guess)
+    if (!arch || rule->kind != RULE_OFFSETS || rule->is_signal_frame || rule->sp_is_guess ||
+        rule->record == RECORD_ASSUMED)
         return (struct quick_rule){0};
     unsigned sp = registers_sp(arch->arch), fp = arch->fp, link = arch->return_register;
     bool is_quick = (rule->cfa_register == sp || rule->cfa_register == fp) &&
@@ -132,6 +183,10 @@ static bool copy_original(struct rulebook *book, uint64_t key, struct site *site
     site->original = original;
     site->is_return = original->is_return;
     site->child_stack_register = original->child_stack_register;
+    site->final_system_call = original->final_system_call;
+    site->ends_first_function = original->ends_first_function;
+    site->has_table = original->has_table;
+    site->jit_offset = original->jit_offset;
     site->quick = original->quick;
     site->rule = original->rule;
     site->place = original->place;
@@ -148,10 +203,14 @@ void rulebook_describe(struct rulebook *book, const struct site_scope *scope,
     struct rule rule = {0};
     if (scope->arch && rulebook_signal_page(scope, site->runtime_address))
         describe_signal_page_site(scope->arch, mapping, site, &rule);
+    else if (code_file_is_probe_page(site->file))
+        rule.kind = RULE_PROBE;
     else if (site->file && site->file->object && !site->jit_entry)
         describe_file_site(book, scope->arch, mapping, site, &rule);
     else if (site->file)
         describe_generated_site(book, scope->arch, site, &rule);
+    if (scope->arch && !rule.record)
+        rule.record = record_of(scope->arch, &rule);
     site->rule = rule_pool_keep(&book->rules, &rule);
     site->quick = quick_rule_of(scope->arch, &rule);
 }

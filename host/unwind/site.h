@@ -3,6 +3,7 @@
 
 #include "host/tasks/tasks.h"
 #include "host/unwind/arch.h"
+#include "shared/base/affix.h"
 
 /* The commonest kind of rule, small enough to lie beside its address in a cache. */
 struct quick_rule {
@@ -17,6 +18,10 @@ struct site {
     /* The address follows a call, and the byte before it names the function. */
     bool is_return;
     uint8_t child_stack_register; /* as struct unwind_arch has it */
+    bool ends_first_function; /* likewise */
+    bool has_table; /* its rule comes from CFI or from Go's table */
+    /* If the pc is just past a function whose last instruction is a system call: that one's size. */
+    uint8_t final_system_call;
     enum __attribute__((packed)) { ENTRY_UNASKED, ENTRY_YES, ENTRY_NO } is_entry;
     struct quick_rule quick;
     const struct rule *rule;
@@ -24,12 +29,19 @@ struct site {
 
     const struct code_file *file; /* NULL outside all known code */
     uint32_t jit_entry;           /* or JIT_ENTRY_NONE */
+    uint32_t jit_offset;          /* from the start of that entry */
     uint32_t first_pid;           /* who was first seen here, and when */
     uint64_t first_time;
     uint64_t runtime_address; /* in that process, without mode bits */
     /* Without the code there is no object, and the address is an offset in the file. */
     struct code_place place;
 };
+
+/* The page where the kernel runs probed instructions, and where a uretprobe makes calls return. */
+static inline bool code_file_is_probe_page(const struct code_file *file)
+{
+    return file && has_prefix(file->path, "[uprobes");
+}
 
 /* Where and when addresses are looked up. */
 struct site_scope {

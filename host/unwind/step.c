@@ -17,7 +17,7 @@ static enum stack_end find_cfa(const struct unwind_arch *arch, const struct rule
     bool by_record = state->sp_is_guess && rule->cfa_register == registers_sp(arch->arch) &&
                      !rule->is_signal_frame;
     if (by_record && !rule_has_frame_record(arch, rule))
-        return STACK_NO_UNWIND_INFO;
+        return STACK_NO_FRAME_RECORD;
     CHECK(frame_register(state, by_record ? arch->fp : rule->cfa_register, cfa));
     *cfa += by_record ? -(int64_t)rule->offsets[arch->fp] : rule->cfa_offset;
     return STACK_GOES_ON;
@@ -133,7 +133,7 @@ static enum stack_end step_by_expressions(const struct unwind_arch *arch,
         return STACK_NO_UNWIND_INFO;
     }
     if (state->sp_is_guess)
-        return STACK_NO_UNWIND_INFO;
+        return STACK_NO_FRAME_RECORD;
     struct expression_context context = {stack, state, NULL};
     bool is_value;
     uint64_t cfa = 0, pc = 0;
@@ -170,6 +170,10 @@ enum stack_end step_to_caller(const struct unwind_arch *arch, const struct stack
         return STACK_COMPLETE;
     case RULE_NO_FILE:
         return STACK_FILE_MISSING;
+    case RULE_OTHER_STACK:
+        return STACK_OTHER_STACK;
+    case RULE_PROBE:
+        return STACK_RETURN_PROBE;
     default:
         return STACK_NO_UNWIND_INFO;
     }

@@ -1,6 +1,8 @@
 #include "host/unwind/walk.h"
 
+#include "host/unwind/assumed_record.h"
 #include "host/unwind/bare_vdso.h"
+#include "host/unwind/fp_chain.h"
 #include "host/unwind/quick_walk.h"
 #include "host/unwind/step.h"
 
@@ -28,22 +30,68 @@ enum stack_end walk_push(const struct walk_input *input, struct walk *walk, uint
     if (walk->count == WALK_MAX_FRAMES)
         return STACK_TOO_DEEP;
     struct site *site = sites_find(input->sites, &input->scope, pc, is_return);
-    if (!site)
-        return STACK_BAD_FRAME;
+    if (!site) {
+        const struct mapping *next = address_space_find(&input->scope.process->code, pc);
+        return next && code_file_is_probe_page(next->file) ? STACK_RETURN_PROBE : STACK_BAD_FRAME;
+    }
     walk->frames[walk->count++] = (struct walk_frame){site, sp};
     return is_return || site->file ? STACK_GOES_ON : STACK_BAD_FRAME;
 }
 
-static struct site *last_site(const struct walk *walk)
+/* The thread has come to the pc by a call or a jump, which left it in a register or names it. */
+static bool has_entered(const struct walk_input *input, const struct site *site, uint64_t pc)
 {
-    return walk->frames[walk->count - 1].site;
+    const struct unwind_arch *arch = input->scope.arch;
+    const struct registers *registers = &input->sample->snapshot.registers;
+    uint64_t mask = input->target.address_mask & ~arch->mode_bits;
+    for (unsigned number = 0; number < registers_pc(arch->arch); number++) {
+        if (registers_has(registers, number) && (registers->values[number] & mask) == pc)
+            return true;
+    }
+    if (!arch->call_before || !registers_has(registers, arch->return_register))
+        return false;
+    const struct site *caller = sites_find(input->sites, &input->scope,
+                                           registers->values[arch->return_register] & mask, true);
+    if (!caller || caller->place.object != site->place.object)
+        return false;
+    sites_lock(input->sites);
+    uint64_t target = arch->call_before(&caller->place).target;
+    sites_unlock(input->sites);
+    return target == site->place.address;
+}
+
+static bool is_in_system_call(const struct walk_input *input, const struct site *site, uint64_t pc)
+{
+    const struct sample_event *sample = input->sample;
+    unsigned link = input->scope.arch->system_call_link;
+    if (!sample->snapshot.arch)
+        return sample->kernel.length;
+    if (link)
+        return registers_has(&sample->snapshot.registers, link) &&
+               sample->snapshot.registers.values[link] == pc;
+    return sample->kernel.length && !has_entered(input, site, pc);
+}
+
+enum stack_end walk_push_leaf(const struct walk_input *input, struct walk *walk, uint64_t pc,
+                              uint64_t sp)
+{
+    walk->count = 0;
+    enum stack_end end = walk_push(input, walk, pc, false, sp);
+    const struct site *site = walk->frames[0].site;
+    if (!site->final_system_call || !is_in_system_call(input, site, pc))
+        return end;
+    walk->count = 0;
+    return walk_push(input, walk, pc - site->final_system_call, false, sp);
 }
 
 static enum stack_end take_step(const struct walk_input *input, const struct stack_view *stack,
                                 struct frame_state *state, const struct walk *walk)
 {
-    const struct rule *rule = last_site(walk)->rule;
+    const struct site *site = walk_last_site(walk);
+    const struct rule *rule = site->rule;
     struct rule scratch;
+    if (rule->record == RECORD_ASSUMED)
+        return assumed_record_step(input, stack, site, state);
     if (rule->kind == RULE_NO_FILE)
         rule = bare_vdso_rule(input, stack, state, walk, &scratch);
     return step_to_caller(input->scope.arch, stack, rule, state);
@@ -60,11 +108,10 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
                              .missing = snapshot->sieved ? STACK_WORD_WITHHELD : STACK_BAD_FRAME,
                              .all_registers = state->all_registers,
                              .interrupted = true};
-    walk->count = 0;
-    enum stack_end end = walk_push(input, walk, state->registers.values[pc], false, stack->start);
+    enum stack_end end = walk_push_leaf(input, walk, state->registers.values[pc], stack->start);
     if (!arch)
         return STACK_NO_UNWIND_INFO;
-    unsigned child_stack = last_site(walk)->child_stack_register;
+    unsigned child_stack = walk_last_site(walk)->child_stack_register;
     if (child_stack && registers_has(&state->registers, child_stack) &&
         state->registers.values[child_stack] == stack->start)
         return STACK_COMPLETE; /* a new thread, which has called nothing yet */
@@ -77,7 +124,7 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
         uint64_t address = state->registers.values[pc] &= stack->target.address_mask;
         /* Only a raw snapshot can show a zero: it is how some runtimes mark the root. */
         if (!address)
-            return last_site(walk)->place.object ? STACK_COMPLETE : STACK_BAD_FRAME;
+            return walk_last_site(walk)->place.object ? STACK_COMPLETE : STACK_BAD_FRAME;
         bool left_the_stack =
             state->interrupted && !(registers_has(&state->registers, sp) &&
                                     stack_holds(stack, state->registers.values[sp]));
@@ -87,76 +134,6 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
             return STACK_OTHER_STACK;
     }
     return end;
-}
-
-/* The entry of the kernel's chain that was read from the frame record at `record`, or 0. */
-static size_t chain_index_of(const struct walk_input *input, const struct stack_view *stack,
-                             uint64_t record)
-{
-    const struct registers *registers = &input->sample->snapshot.registers;
-    unsigned fp = input->scope.arch->fp;
-    uint64_t at = registers_has(registers, fp) ? registers->values[fp] : 0;
-    for (size_t index = 1; index < input->sample->user.length; index++) {
-        if (at == record)
-            return index;
-        if (stack_read(stack, at, &at) != STACK_GOES_ON)
-            break;
-    }
-    return 0;
-}
-
-/* Appends the chain from `index` on. With `verify`, every function must keep a frame record. */
-static enum stack_end follow_chain(const struct walk_input *input, size_t index, bool verify,
-                                   struct walk *walk)
-{
-    enum { KERNEL_CHAIN_LIMIT = 127 };
-    const struct sample_event *sample = input->sample;
-    const struct unwind_arch *arch = input->scope.arch;
-    for (; index < sample->user.length; index++) {
-        if (verify && !rule_has_frame_record(arch, last_site(walk)->rule))
-            break;
-        uint64_t address = sample->user.addresses[index] & input->target.address_mask;
-        if (walk_push(input, walk, address, index > 0, 0) != STACK_GOES_ON ||
-            last_site(walk)->rule->kind == RULE_ROOT)
-            break;
-    }
-    if (walk->count && sites_is_entry(input->sites, arch, last_site(walk)))
-        return STACK_COMPLETE;
-    return sample->user.length + sample->kernel.length >= KERNEL_CHAIN_LIMIT ? STACK_TOO_DEEP
-                                                                             : STACK_CHAIN_ENDED;
-}
-
-/* Whether fp points at the last frame's own record, and not at some distant caller's. */
-static bool fp_is_own_record(const struct unwind_arch *arch, const struct rule *rule,
-                             const struct frame_state *state)
-{
-    const struct registers *registers = &state->registers;
-    return rule_has_frame_record(arch, rule) && registers_has(registers, rule->cfa_register) &&
-           (state->sp_is_guess ||
-            registers->values[rule->cfa_register] + rule->cfa_offset + rule->offsets[arch->fp] ==
-                registers->values[arch->fp]);
-}
-
-static void continue_by_chain(const struct walk_input *input, const struct stack_view *stack,
-                              const struct frame_state *state, struct walk *walk)
-{
-    const struct unwind_arch *arch = input->scope.arch;
-    size_t index =
-        arch && stack->word_size == sizeof(uint64_t) && registers_has(&state->registers, arch->fp)
-            ? chain_index_of(input, stack, state->registers.values[arch->fp])
-            : 0;
-    size_t count = walk->count;
-    if (input->trust_chain) {
-        if (!index && input->sample->user.length > count)
-            walk->count = 0;
-        if (index || !walk->count)
-            walk->end = follow_chain(input, index, false, walk);
-    } else if (index &&
-               (walk->end == STACK_WINDOW_TOO_SMALL || walk->end == STACK_PAGE_UNREADABLE) &&
-               fp_is_own_record(arch, last_site(walk)->rule, state)) {
-        walk->continued = follow_chain(input, index, true, walk) == STACK_COMPLETE;
-        walk->chained = walk->count - count;
-    }
 }
 
 /*
@@ -179,9 +156,15 @@ void walk_stack(const struct walk_input *input, struct walk *walk)
         prefetch_slots(&input->sample->snapshot, walk);
     walk->count = walk->chained = 0;
     walk->continued = false;
+    walk->had_no_stack = input->sample->snapshot.arch && !input->sample->snapshot.stack_size;
     if (!input->sample->snapshot.arch) {
-        walk->end =
-            input->sample->user.length ? follow_chain(input, 0, false, walk) : STACK_COMPLETE;
+        walk->end = input->sample->user.length ? fp_chain_take(input, walk) : STACK_COMPLETE;
+        return;
+    }
+    /* Newer kernels leave out the window itself when a thread has no memory left. */
+    if (walk->had_no_stack && input->sample->snapshot.end == SNAPSHOT_AT_WINDOW &&
+        input->sample->kernel.length && !input->sample->user.length && !input->sample->pc_only) {
+        walk->end = STACK_COMPLETE;
         return;
     }
     struct stack_view stack = walk_view(input);
@@ -195,8 +178,8 @@ void walk_stack(const struct walk_input *input, struct walk *walk)
     if (walk->end == STACK_COMPLETE)
         return;
     if (walk->end != STACK_TOO_DEEP &&
-        sites_is_entry(input->sites, input->scope.arch, last_site(walk)))
+        sites_is_entry(input->sites, input->scope.arch, walk_last_site(walk)))
         walk->end = STACK_COMPLETE;
     else
-        continue_by_chain(input, &stack, &state, walk);
+        fp_chain_continue(input, &state, walk);
 }

@@ -14,6 +14,7 @@ struct walk_frame {
 struct walk {
     enum stack_end end; /* of the walk over the snapshot */
     bool continued;     /* the kernel's frame-pointer chain led on from there to the root */
+    bool had_no_stack;  /* there were registers, and not one byte of stack */
     size_t count;
     size_t chained; /* how many of the outermost frames that chain gave, to the root or not */
     struct walk_frame frames[WALK_MAX_FRAMES]; /* leaf first */
@@ -34,6 +35,15 @@ void walk_stack(const struct walk_input *input, struct walk *walk);
 /* The rest serves the engines. */
 
 struct stack_view walk_view(const struct walk_input *input);
+
+static inline struct site *walk_last_site(const struct walk *walk)
+{
+    return walk->frames[walk->count - 1].site;
+}
+
+/* Starts a walk. The pc of a thread in a system call may lie just past the calling function. */
+enum stack_end walk_push_leaf(const struct walk_input *input, struct walk *walk, uint64_t pc,
+                              uint64_t sp);
 
 /* Appends the frame at `pc`, unless there is a reason to end. */
 enum stack_end walk_push(const struct walk_input *input, struct walk *walk, uint64_t pc,

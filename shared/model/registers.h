@@ -38,6 +38,13 @@ static inline unsigned registers_sp(enum arch arch)
     return numbers[arch];
 }
 
+static inline unsigned registers_fp(enum arch arch)
+{
+    static const uint8_t numbers[ARCH_COUNT] = {
+        [ARCH_ARM64] = 29, [ARCH_ARM] = 11, [ARCH_X86_64] = 6, [ARCH_X86] = 5};
+    return numbers[arch];
+}
+
 static inline unsigned registers_pc(enum arch arch)
 {
     static const uint8_t numbers[ARCH_COUNT] = {

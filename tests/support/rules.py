@@ -16,11 +16,15 @@ from support.farstack import BIN, Word
 from support.programs import TRIPLETS
 
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\t([0-9a-f ]+?) *\t([a-z].*)$", re.MULTILINE)
-CALL = re.compile(r"bl[xr]?(eq|ne|cs|cc|mi|pl|hi|ls|ge|lt|gt|le)?\t")
+CALL = re.compile(r"bl[xr]?(eq|ne|cs|cc|mi|pl|hi|ls|ge|lt|gt|le)?\t|call ")
 LEAVES = re.compile(r"(b|b\.[nw]|bx|br|ret)(\t|$)")
 MOVES_LR = re.compile(r"(push|pop|(ld|st)[mrp]).*\b(lr|x30)\b")
-SP_AND_LR = {"armhf": (13, 14), "arm64": (31, 30)}
-FRAME_POINTERS = {"armhf": (7, 11), "arm64": (29,)}
+SP_AND_LR = {"armhf": (13, 14), "arm64": (31, 30), "x86-64": (7, 16)}
+FRAME_POINTERS = {"armhf": (7, 11), "arm64": (29,), "x86-64": (6,)}
+TOOLS = {**TRIPLETS, "x86-64": "x86_64-linux-gnu"}
+# x86-64 code is read with its neighbours' CFI in mind, so the reader must not have any.
+NO_CFI = ["--rename-section=.eh_frame=.unread", "--remove-section=.eh_frame_hdr"]
+PADDING = re.compile(r"(data16 |cs )*nop|udf|brk|int3|xchg +%ax,%ax")
 
 
 class Place(NamedTuple):
@@ -58,11 +62,11 @@ def output(*command: Word, text: str = "") -> str:
 
 def places(file: Path, target: str) -> Iterator[Place]:
     """Every instruction but padding and traps, and every return address."""
-    listing = output(f"{TRIPLETS[target]}-objdump", "-d", file)
+    listing = output(f"{TOOLS[target]}-objdump", "-d", "--wide", file)
     lr_in_both = False
     for digits, code, text in INSTRUCTION.findall(listing):
         address, is_thumb = int(digits, 16), len(code.split()[0]) == 4
-        if not text.startswith(("nop", "udf", "brk")):
+        if not PADDING.match(text):
             yield Place(f"{address:x}", text, lr_in_both)
         if CALL.match(text):
             after = address + len(code.replace(" ", "")) // 2 + is_thumb
@@ -99,7 +103,7 @@ def compare(file: Path, target: str, *removals: str, most: int = 20_000) -> Comp
     """
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "copy")
-        output(f"{TRIPLETS[target]}-objcopy", "--strip-debug", *removals, file, copy)
+        output(f"{TOOLS[target]}-objcopy", "--strip-debug", *removals, file, copy)
         asked = list(places(file, target))
         if len(asked) > most:
             asked = sorted(random.Random(1).sample(asked, most))
@@ -114,11 +118,14 @@ def compare(file: Path, target: str, *removals: str, most: int = 20_000) -> Comp
 
 
 def main(file: Path) -> None:
-    target = "arm64" if "AArch64" in output("readelf", "-h", file) else "armhf"
+    header = output("readelf", "-h", file)
+    target = "arm64" if "AArch64" in header else "x86-64" if "X86-64" in header else "armhf"
     choices: list[list[str]] = [[], ["--strip-all"]]
+    if target == "x86-64":
+        choices = [[*choice, *NO_CFI] for choice in choices]
     for removals in choices:
         comparison = compare(file, target, *removals)
-        heading = "stripped:" if removals else "with symbols:"
+        heading = "stripped:" if "--strip-all" in removals else "with symbols:"
         for verdict in "differs", "unknown":
             for place in comparison.places[verdict]:
                 print(heading, verdict, place)

@@ -32,6 +32,7 @@ CLASSES = {
     # Debian's armhf libc has neither symbols nor unwind entries to say where these two begin.
     "<clone32>": rf"(?:{libc('clone|thread_start|start_thread')}|\[unknown\];){{2,3}}",
     "<clone-records>": f"(?:{libc('clone|thread_start|start_thread')}){{0,3}}",
+    "<makecontext>": libc("start_?context"),
     "<sort>": f"(?:{libc('qsort|msort')})+",
     "<trampoline>": f"(?:{libc('restore_rt|kernel_rt_sigreturn|default_(?:rt_)?sa_restorer')}"
                     rf"|{VDSO}|\[sig[^;]*;)?",
@@ -136,10 +137,7 @@ SHAPES = [
 
     Shape("leaf", f"{MAIN} shape_leaf middle spin", suite="chain"),
     Shape("untouched", f"{RECORDS} shape_untouched large_buffer middle spin", suite="chain",
-          needs="arm64", marks=REPAIRED),
-    # The C library keeps no frame records here, so the chain leads to main but not to the root.
-    Shape("untouched", f"{RECORDS} shape_untouched large_buffer middle spin", suite="chain",
-          needs="x86-64", marks=CUT, reasons="page_unreadable", kept=5),
+          marks=REPAIRED),
     # On the Cortex-A53 the kernel's own walk stops at the same page as its copy.
     Shape("fork", f"{RECORDS} shape_fork forked_child spin", suite="chain",
           marks=WHOLE + REPAIRED, excused="a53", reasons="page_unreadable", kept=1),

@@ -1,0 +1,285 @@
+#include "host/unwind/x86_code.h"
+
+#include "host/objects/frame_tables.h"
+#include "host/unwind/x86_encoding.h"
+#include "shared/base/vector.h"
+
+enum { DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RIP = 16, WORD = 8 };
+enum { MOST_INSTRUCTIONS = 4096, LARGEST_FRAME = 1 << 28, ALIGNMENT_AT_CALLS = 16 };
+
+/* An address in terms of a register at the start of the path. */
+struct pointer {
+    uint8_t base; /* X86_RSP, X86_RBP or X86_NO_REGISTER */
+    int32_t offset;
+};
+
+static const struct pointer unknown = {X86_NO_REGISTER, 0};
+
+struct path {
+    uint64_t address;
+    struct pointer sp, fp;
+    struct pointer fp_slot;    /* where the caller's rbp was loaded from, if it was */
+    struct pointer fp_pushed;  /* where it was first pushed, if it was */
+    struct pointer sp_at_call; /* unknown if it has passed none */
+    bool has_called;
+    bool may_have_strayed; /* past a call that may not return, and no symbol says otherwise */
+};
+
+struct search {
+    const struct code_place *place;
+    uint64_t start; /* of the function, for the way here; or 0 for the way ahead */
+    bool passes_calls;
+    VECTOR(struct path) pending;
+    struct table visited;
+    struct rule rule; /* of kind RULE_NONE until it is found */
+};
+
+static struct pointer plus(struct pointer pointer, int64_t amount)
+{
+    int64_t sum = pointer.offset + amount;
+    return llabs(sum) < LARGEST_FRAME ? (struct pointer){pointer.base, (int32_t)sum} : unknown;
+}
+
+static struct pointer value_of(const struct path *path, unsigned number)
+{
+    return number == X86_RSP ? path->sp : number == X86_RBP ? path->fp : unknown;
+}
+
+static void assign(struct path *path, unsigned number, struct pointer value)
+{
+    if (number == X86_RSP)
+        path->sp = value;
+    else if (number == X86_RBP)
+        path->fp = value;
+}
+
+static void load(struct path *path, unsigned number, struct pointer slot)
+{
+    assign(path, number, unknown);
+    bool is_own_push = slot.base == path->fp_pushed.base && slot.offset == path->fp_pushed.offset;
+    if (number == X86_RBP && !is_own_push)
+        path->fp_slot = slot.base == X86_RSP && slot.offset < 0 ? unknown : slot;
+}
+
+/* The frame's return address is at `slot`, as far as this path shows. */
+static void conclude(struct search *search, const struct path *path, struct pointer slot)
+{
+    bool by_sp = slot.base == X86_RSP;
+    int32_t cfa = slot.offset + WORD;
+    if (search->start || slot.base == X86_NO_REGISTER || slot.offset < 0 ||
+        (path->fp_slot.base != X86_NO_REGISTER && path->fp_slot.base != slot.base))
+        return;
+    if (by_sp && path->has_called &&
+        (path->may_have_strayed || path->sp_at_call.base != X86_RSP ||
+         (cfa - path->sp_at_call.offset) % ALIGNMENT_AT_CALLS))
+        return;
+    search->rule = rule_from_register(by_sp ? DWARF_RSP : DWARF_RBP, cfa, DWARF_RIP);
+    rule_save(&search->rule, DWARF_RIP, -WORD);
+    if (path->fp_slot.base == slot.base)
+        rule_save(&search->rule, DWARF_RBP, path->fp_slot.offset - cfa);
+}
+
+/* The path has led from the function's start to the place. */
+static void arrive(struct search *search, const struct path *path)
+{
+    bool by_fp = path->fp.base == X86_RSP && path->fp_pushed.base == X86_RSP &&
+                 path->fp.offset == path->fp_pushed.offset;
+    struct pointer base = by_fp ? path->fp : path->sp;
+    if (base.base != X86_RSP || base.offset > 0 || (path->may_have_strayed && !by_fp))
+        return;
+    search->rule = rule_from_register(by_fp ? DWARF_RBP : DWARF_RSP, WORD - base.offset, DWARF_RIP);
+    rule_save(&search->rule, DWARF_RIP, -WORD);
+    if (path->fp_pushed.base == X86_RSP && base.offset <= path->fp_pushed.offset)
+        rule_save(&search->rule, DWARF_RBP, path->fp_pushed.offset - WORD);
+}
+
+/* The register that an instruction of the one-byte map writes, unless it is a byte of one. */
+static unsigned written_register(const struct x86_instruction *it)
+{
+    enum { COMPARE_EXTENSION = 7 };
+    unsigned opcode = it->opcode, extension = it->reg & 7;
+    if (opcode < 0x38 && (opcode & 5) == 1)
+        return opcode & 2 ? it->reg : it->operand;
+    if (opcode == 0x81 || opcode == 0x83)
+        return extension == COMPARE_EXTENSION ? X86_NO_REGISTER : it->operand;
+    if ((opcode & ~7) == 0xb8 || (opcode & ~7) == 0x90)
+        return it->in_opcode;
+    if (opcode == 0xc1 || opcode == 0xc7 || opcode == 0xd1 || opcode == 0xd3)
+        return it->operand;
+    if (opcode == 0x87)
+        return it->reg == X86_RSP || it->reg == X86_RBP ? it->reg : it->operand;
+    return opcode == 0x63 || (opcode & ~0xf) == 0x140 ? it->reg : X86_NO_REGISTER;
+}
+
+static void run_data(struct path *path, const struct x86_instruction *it)
+{
+    enum { ADD = 0, SUB = 5, PUSH = 6 };
+    unsigned opcode = it->opcode, extension = it->reg & 7;
+    struct pointer address = plus(value_of(path, it->base), it->displacement);
+    if ((opcode & ~7) == 0x50 || opcode == 0x68 || opcode == 0x6a || opcode == 0x9c ||
+        (opcode == 0xff && extension == PUSH)) {
+        path->sp = plus(path->sp, -WORD);
+        if (opcode == 0x55 && it->in_opcode == X86_RBP && path->fp_pushed.base != X86_RSP)
+            path->fp_pushed = path->sp;
+    } else if ((opcode & ~7) == 0x58 || opcode == 0x8f || opcode == 0x9d || opcode == 0xc9) {
+        struct pointer slot = opcode == 0xc9 ? path->fp : path->sp;
+        path->sp = plus(slot, WORD);
+        load(path, opcode == 0xc9 ? X86_RBP : opcode < 0x60 ? it->in_opcode : it->operand, slot);
+    } else if ((opcode == 0x81 || opcode == 0x83) && (extension == ADD || extension == SUB)) {
+        int64_t amount = extension == ADD ? it->immediate : -(int64_t)it->immediate;
+        assign(path, it->operand, plus(value_of(path, it->operand), amount));
+    } else if (opcode == 0x8d) {
+        assign(path, it->reg, address);
+    } else if (opcode == 0x89) {
+        assign(path, it->operand, value_of(path, it->reg));
+    } else if (opcode == 0x8b && it->operand != X86_NO_REGISTER) {
+        assign(path, it->reg, value_of(path, it->operand));
+    } else if (opcode == 0x8b) {
+        load(path, it->reg, address);
+    } else {
+        assign(path, written_register(it), unknown);
+    }
+}
+
+/* The path's address is the return address. False if it ends here. */
+static bool pass_call(const struct search *search, struct path *path)
+{
+    const struct code_place *place = search->place;
+    if (!search->passes_calls)
+        return false;
+    if (search->start && path->address == place->address && place->is_return)
+        return true;
+    uint64_t end = landmarks_find(place->landmarks, place->object, path->address - 1).end;
+    path->has_called = true;
+    path->may_have_strayed |= !end;
+    path->sp_at_call = path->sp;
+    return end != path->address;
+}
+
+static struct cursor code_of(const struct search *search, uint64_t address)
+{
+    return code_at(search->place, (int64_t)(address - search->place->address));
+}
+
+/* V8 goes on to drop its arguments, in ways that cannot be followed. Other code may pop more. */
+static bool has_left_record(const struct search *search, const struct path *path)
+{
+    struct x86_instruction next;
+    return path->fp_slot.base == X86_RBP && !path->fp_slot.offset && path->sp.base == X86_RBP &&
+           path->sp.offset == WORD && x86_decode(code_of(search, path->address), &next) &&
+           !((next.opcode & ~7) == 0x58 && (next.in_opcode == 3 || next.in_opcode >= 12));
+}
+
+/* push %rbp; mov %rsp, %rbp. After a REX prefix, the first would push r13. */
+static bool makes_record_at(const struct code_place *place, int64_t distance)
+{
+    return code_matches(place, distance, "\x55\x48\x89\xe5", 4) &&
+           !code_matches(place, distance - 1, "\x41", 1);
+}
+
+/* Runs one instruction. False if the path ends. */
+static bool run(struct search *search, struct path *path)
+{
+    enum { CALL = 2, JUMP = 4 };
+    struct x86_instruction it;
+    if (!x86_decode(code_of(search, path->address), &it))
+        return false;
+    if (!search->start &&
+        makes_record_at(search->place, (int64_t)(path->address - search->place->address) - 1)) {
+        /* After a call, this is the next function. */
+        if (!path->has_called)
+            conclude(search, path, plus(path->sp, WORD));
+        return false;
+    }
+    path->address += it.size;
+    unsigned opcode = it.opcode, extension = opcode == 0xff ? it.reg & 7 : 0;
+    if (opcode == 0xc3 || opcode == 0xc2 || extension == JUMP) {
+        if (extension != JUMP || it.is_relative) /* any other jump may be a switch */
+            conclude(search, path, path->sp);
+        return false;
+    }
+    if (opcode == 0xe8 || extension == CALL || opcode == 0x105) /* or syscall */
+        return pass_call(search, path);
+    if (opcode == 0xe9 || opcode == 0xeb) {
+        path->address += it.immediate;
+    } else if ((opcode & ~0xf) == 0x70 || (opcode & ~0xf) == 0x180 || (opcode & ~3) == 0xe0) {
+        vector_push(&search->pending, *path);
+        search->pending.items[search->pending.count - 1].address += it.immediate;
+    } else {
+        run_data(path, &it);
+    }
+    if (has_left_record(search, path))
+        conclude(search, path, path->sp);
+    return opcode != 0xcc && opcode != 0xf4 && opcode != 0x10b; /* int3, hlt, ud2 */
+}
+
+static bool explore(struct search *search, struct rule *rule)
+{
+    const struct code_place *place = search->place;
+    struct path path = {search->start ?: place->address, .sp = {X86_RSP, 0}, .fp = {X86_RBP, 0},
+                        .fp_slot = unknown, .fp_pushed = unknown, .sp_at_call = unknown};
+    if (search->start || !place->is_return || pass_call(search, &path))
+        vector_push(&search->pending, path);
+    for (size_t count = 0; search->pending.count;) {
+        path = search->pending.items[--search->pending.count];
+        while (!search->rule.kind && count++ < MOST_INSTRUCTIONS &&
+               !table_get(&search->visited, path.address)) {
+            table_put(&search->visited, path.address, 1);
+            if (search->start && path.address == place->address)
+                arrive(search, &path);
+            else if (!run(search, &path))
+                break;
+        }
+    }
+    vector_deinit(&search->pending);
+    table_deinit(&search->visited);
+    *rule = search->rule;
+    return rule->kind;
+}
+
+/* Compilers divide by ten with the constant 0xcc...cccd, which is no padding. */
+static bool follows_padding(const struct code_place *place, int64_t distance)
+{
+    int64_t count = 0;
+    while (count < 8 && code_matches(place, distance - count - 1, "\xcc", 1))
+        count++;
+    return count >= 3 && !code_matches(place, distance - count - 1, "\xcd", 1);
+}
+
+/* Without a symbol: after the int3 with which V8 and lld fill gaps, or where a record is made. */
+static uint64_t find_function_start(const struct code_place *place)
+{
+    enum { ALIGNMENT = 16, LONGEST_FUNCTION = 1 << 14 };
+    uint64_t inside = place->address - place->is_return;
+    uint64_t start = landmarks_find(place->landmarks, place->object, inside).start;
+    for (uint64_t at = inside; !start && inside - at < LONGEST_FUNCTION; at--) {
+        int64_t distance = (int64_t)(at - place->address);
+        if (makes_record_at(place, distance) ||
+            (!(at % ALIGNMENT) && follows_padding(place, distance)))
+            start = at;
+    }
+    /* Code that has CFI belongs to another function than code that has none. */
+    struct fde fde;
+    return start && !frame_tables_find(place->object, start, &fde) ? start : 0;
+}
+
+static bool follow_way_here(const struct code_place *place, struct rule *rule)
+{
+    uint64_t start = find_function_start(place);
+    return start && (explore(&(struct search){.place = place, .start = start}, rule) ||
+                     explore(&(struct search){place, start, .passes_calls = true}, rule));
+}
+
+bool x86_code_find_rule(const struct code_place *place, struct rule *rule)
+{
+    if (!explore(&(struct search){.place = place}, rule) &&
+        !explore(&(struct search){place, .passes_calls = true}, rule))
+        return follow_way_here(place, rule);
+    /* The way ahead shows that rbp was pushed first, but not that it points there. */
+    struct rule here;
+    if (rule->cfa_register == DWARF_RSP && rule_saves(rule, DWARF_RBP) &&
+        rule->offsets[DWARF_RBP] == -2 * WORD && follow_way_here(place, &here) &&
+        here.cfa_register == DWARF_RBP)
+        rule->record = RECORD_KEPT;
+    return true;
+}
