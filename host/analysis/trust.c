@@ -104,7 +104,7 @@ const struct cut_reason *trust_cut_reason(enum stack_end end)
         [STACK_TOO_DEEP] = {"too_deep", "the stack has more frames than a walk takes",
                             "look for runaway recursion; past 127 frames, use --call-graph dwarf"},
         [STACK_OTHER_STACK] = {"other_stack", "a signal handler or a runtime has switched stacks",
-                               "install handlers without SA_ONSTACK, or keep frame pointers, as Go does since 1.21"},
+                               "install handlers without SA_ONSTACK, or build 64-bit code with frame pointers"},
         [STACK_CHAIN_ENDED] = {"chain_ended", "the device's own walk stops before a known root",
                                "pass --symbols to show the root, or use --call-graph dwarf"},
         [STACK_NO_FRAME_RECORD] = {"no_frame_record",

@@ -49,7 +49,9 @@ bool go_table_find_rule(const struct unwind_arch *arch, const struct code_place 
     if (pushed || size)
         rule_save(rule, arch->return_register, pushed ? -pushed : -size);
     rule->record = size ? RECORD_KEPT : RECORD_NONE;
-    if (function.writes_sp && !is_named(&function, "runtime.clone"))
+    if (place->is_return && is_named(&function, "runtime.systemstack"))
+        *rule = (struct rule){.kind = RULE_OWN_STACK, .record = rule->record};
+    else if (function.writes_sp && !is_named(&function, "runtime.clone"))
         *rule = (struct rule){.kind = RULE_OTHER_STACK, .record = rule->record};
     else if (size && is_named(&function, "runtime.asyncPreempt"))
         undo_preemption(arch, rule);

@@ -10,6 +10,7 @@ enum rule_kind {
     RULE_OFFSETS,     /* the CFA is a register plus an offset, and registers are saved around it */
     RULE_EXPRESSIONS, /* a CFI row that does not reduce to that */
     RULE_OTHER_STACK, /* the function has switched stacks */
+    RULE_OWN_STACK,   /* likewise, to a stack that is whole without the callers */
     RULE_PROBE,       /* in the kernel's page for uprobes */
 };
 

@@ -171,6 +171,7 @@ enum stack_end step_to_caller(const struct unwind_arch *arch, const struct stack
     case RULE_NO_FILE:
         return STACK_FILE_MISSING;
     case RULE_OTHER_STACK:
+    case RULE_OWN_STACK:
         return STACK_OTHER_STACK;
     case RULE_PROBE:
         return STACK_RETURN_PROBE;

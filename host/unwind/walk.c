@@ -136,6 +136,19 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
     return end;
 }
 
+static void continue_by_chain(const struct walk_input *input, const struct frame_state *state,
+                              struct walk *walk)
+{
+    size_t count = walk->count;
+    bool is_whole = walk_last_site(walk)->rule->kind == RULE_OWN_STACK;
+    fp_chain_continue(input, state, walk);
+    if (is_whole && !walk->continued && walk->end != STACK_COMPLETE) {
+        walk->end = STACK_COMPLETE;
+        walk->count = count;
+        walk->chained = 0;
+    }
+}
+
 /*
  * A raw stack is in no cache, and each step would wait for its own load. Most return addresses lie
  * where the last walk found them, so those loads can all start at once.
@@ -181,5 +194,5 @@ void walk_stack(const struct walk_input *input, struct walk *walk)
         sites_is_entry(input->sites, input->scope.arch, walk_last_site(walk)))
         walk->end = STACK_COMPLETE;
     else
-        fp_chain_continue(input, &state, walk);
+        continue_by_chain(input, &state, walk);
 }

@@ -18,12 +18,12 @@ def build(tmp_path_factory):
 
 @pytest.fixture
 def run(build, board, record, farstack):
-    def build_and_record(setup, *shapes, target="arm64"):
+    def build_and_record(setup, *shapes, target="arm64", more=()):
         built = build(target, setup.flags)
         folder = board.copy(built.stripped, to=f"/tmp/{built.stripped.parent.name}")
         farstack.environment["XDG_CACHE_HOME"] += "-again"
         return record(
-            [f"{folder}/shapes", *shapes], *setup.options.split(), "--env", "SHAPE_SECONDS=0.15",
+            [f"{folder}/shapes", *shapes], *setup.options.split(), *more, "-F", "2003",
             *(["--symbols", built.symbols] if setup.has_symbols else []),
         )
 
@@ -49,7 +49,8 @@ def test_a_system_call_that_ends_a_function_is_that_functions(run):
 
 
 def test_a_thread_whose_memory_is_gone_is_not_cut(run):
-    cuts.check_no_memory_left(run(cuts.PLAIN, "execs").stacks, "do_exit", "load_elf_binary")
+    stacks = run(cuts.PLAIN, "execs", more=["-a"]).stacks
+    cuts.check_no_memory_left(stacks, "do_exit", "load_elf_binary")
 
 
 def test_luajits_traces_are_cut_until_its_compiler_is_off(board, record):

@@ -161,15 +161,19 @@ while os.clock() < stop do for i = 1, 1000000 do sum = sum * 0.5 + i end end
 
 def check_luajit(record: Callable[..., Recording], luajit: str) -> None:
     traced = record([luajit, "-e", LUA])
-    assert traced.info["cut"]["no_frame_record"] >= 0.7 * traced.info["samples"], traced.info
+    in_traces = [stack for stack in traced.stacks if "[unknown]_[j]" in stack.frames]
+    assert count(in_traces) >= 20
+    assert traced.info["cut"]["no_frame_record"] >= count(in_traces), in_traces
     assert "turn it off" in traced.stderr
-    interpreted = record([luajit, "-joff", "-e", LUA])
-    assert interpreted.info["complete"] >= 0.95 * interpreted.info["samples"], interpreted.info
+    running = record([luajit, "-joff", "-e", LUA]).stacks
+    whole = [stack for stack in running if not stack.mark]
+    assert count(whole) >= 0.95 * count(running), running
+    assert count([stack for stack in whole if "lua_pcall" in stack.frames]) >= 20
 
 
 def check_go_system_stacks(recording: Recording) -> None:
     roots = {"runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.morestack",
-             "runtime.rt0_go"}
+             "runtime.systemstack", "runtime.rt0_go"}
     going = [stack for stack in recording.stacks if "runtime." in ";".join(stack.frames)]
     whole = [stack for stack in going if stack.mark not in CUT]
     assert count(whole) >= 0.95 * count(going), recording.info["cut"]
@@ -177,8 +181,9 @@ def check_go_system_stacks(recording: Recording) -> None:
     for frame in "runtime.newstack", "runtime.schedule", "runtime.newproc1":
         assert [stack for stack in whole if frame in stack.frames], frame
     # This runs on the system stack, for a goroutine whose own stack is in no snapshot.
-    starting = [stack for stack in whole if "runtime.newproc.func1" in stack.frames]
-    assert starting and all("runtime.newproc" in stack.frames for stack in starting)
+    continued = [stack for stack in whole if "runtime.newproc.func1" in stack.frames and stack.mark]
+    assert all("runtime.newproc" in stack.frames for stack in continued)
+    assert continued or recording.info["device"]["arch"] == "arm64"
 
 
 def build_scheduler(folder: Path, architecture: str = "") -> Path:

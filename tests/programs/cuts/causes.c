@@ -23,14 +23,13 @@ void ends_in_read(int fd, void *buffer, size_t size);
 
 FRAME static void middle(void)
 {
+    char buffer[512] = {0}; /* puts its callers beyond the small snapshot of --call-graph fp */
+    KEEP(buffer);
     spin();
 }
 
-/* Its caller lies beyond the small snapshot of --call-graph fp. */
 FRAME static void last_words(void)
 {
-    char buffer[512] = {0};
-    KEEP(buffer);
     middle();
     _exit(0);
 }
