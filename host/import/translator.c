@@ -174,9 +174,9 @@ static void deliver_sample(struct translator *translator, const struct recorded_
     simpleperf_complete_sample(&translator->simpleperf, &record->event);
     sample->chains_in_calls = translator->header->tool == TOOL_SIMPLEPERF;
     sample->chain_is_unwound = translator->header->tool != TOOL_PERF;
-    /* Registers without a stack add nothing to a chain that is there. */
+    /* Registers without a stack cannot be walked, but the link register may add to a chain. */
     if (!sample->snapshot.stack_size && sample->user.length > 1)
-        sample->snapshot = (struct snapshot){0};
+        sample->snapshot.arch = ARCH_UNKNOWN;
     if (sample->kernel.length)
         kernel_import_settle(&translator->kernel);
     if (cursor_left(&record->counts) && (attr->read_format & PERF_FORMAT_ID))

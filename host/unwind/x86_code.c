@@ -21,6 +21,7 @@ struct path {
     struct pointer fp_slot;    /* where the caller's rbp was loaded from, if it was */
     struct pointer fp_pushed;  /* where it was first pushed, if it was */
     struct pointer sp_at_call; /* unknown if it has passed none */
+    unsigned pushes;
     bool has_called;
     bool may_have_strayed; /* past a call that may not return, and no symbol says otherwise */
 };
@@ -119,6 +120,7 @@ static void run_data(struct path *path, const struct x86_instruction *it)
     if ((opcode & ~7) == 0x50 || opcode == 0x68 || opcode == 0x6a || opcode == 0x9c ||
         (opcode == 0xff && extension == PUSH)) {
         path->sp = plus(path->sp, -WORD);
+        path->pushes++;
         if (opcode == 0x55 && it->in_opcode == X86_RBP && path->fp_pushed.base != X86_RSP)
             path->fp_pushed = path->sp;
     } else if ((opcode & ~7) == 0x58 || opcode == 0x8f || opcode == 0x9d || opcode == 0xc9) {
@@ -184,7 +186,7 @@ static bool run(struct search *search, struct path *path)
     struct x86_instruction it;
     if (!x86_decode(code_of(search, path->address), &it))
         return false;
-    if (!search->start &&
+    if (!search->start && path->pushes <= 1 &&
         makes_record_at(search->place, (int64_t)(path->address - search->place->address) - 1)) {
         /* After a call, this is the next function. */
         if (!path->has_called)
