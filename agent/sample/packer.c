@@ -257,7 +257,8 @@ static void put_sample(struct packer *packer, const struct event *original)
         sieve = fit_to_stack(packer, thread->process, &sample->snapshot);
     if (sample->snapshot.arch &&
         (packer->frame_pointers || may_lack_frames(&sieve, &sample->snapshot) ||
-         (arch_word_size(sample->snapshot.arch) == sizeof(uint64_t) && chain_leaves_snapshot(sample))))
+         (arch_word_size(sample->snapshot.arch) == sizeof(uint64_t) &&
+          chain_leaves_snapshot(sample))))
         sample->user = sieve_chain(&sieve, &sample->user, addresses);
     else
         sample->user.length = 0;

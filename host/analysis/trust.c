@@ -89,22 +89,27 @@ uint64_t trust_lost(const struct profile *profile)
 const struct cut_reason *trust_cut_reason(enum stack_end end)
 {
     static const struct cut_reason reasons[STACK_END_COUNT] = {
-        [STACK_WINDOW_TOO_SMALL] = {"window_too_small", "the stack is deeper than the snapshot",
-                                    "raise --stack-size; past 64K, build 64-bit code with frame pointers"},
-        [STACK_PAGE_UNREADABLE] = {"page_unreadable", "a stack page was not in memory",
-                                   "initialize large local buffers, or build 64-bit code with frame pointers"},
-        [STACK_WORD_WITHHELD] = {"word_withheld", "the device withheld a word that the walk needs",
-                                 "record with --raw-stacks; if that leaves it cut, check hand-written CFI"},
-        [STACK_NO_UNWIND_INFO] = {"no_unwind_info", "code has no unwind information",
-                                  "pass --symbols, build with -fasynchronous-unwind-tables, or give assembly CFI"},
+        [STACK_WINDOW_TOO_SMALL] =
+            {"window_too_small", "the stack is deeper than the snapshot",
+             "raise --stack-size; past 64K, build 64-bit code with frame pointers"},
+        [STACK_PAGE_UNREADABLE] =
+            {"page_unreadable", "a stack page was not in memory",
+             "initialize large local buffers, or build 64-bit code with frame pointers"},
+        [STACK_WORD_WITHHELD] =
+            {"word_withheld", "the device withheld a word that the walk needs",
+             "record with --raw-stacks; if that leaves it cut, check hand-written CFI"},
+        [STACK_NO_UNWIND_INFO] =
+            {"no_unwind_info", "code has no unwind information",
+             "pass --symbols, build with -fasynchronous-unwind-tables, or give assembly CFI"},
         [STACK_FILE_MISSING] = {"file_missing", "this machine has no copy of a mapped file",
                                 "pass --symbols or --sysroot"},
         [STACK_BAD_FRAME] = {"bad_frame", "a frame leads outside all known code",
                              "check the CFI of hand-written assembly"},
         [STACK_TOO_DEEP] = {"too_deep", "the stack has more frames than a walk takes",
                             "look for runaway recursion; past 127 frames, use --call-graph dwarf"},
-        [STACK_OTHER_STACK] = {"other_stack", "a signal handler or a runtime has switched stacks",
-                               "install handlers without SA_ONSTACK, or build 64-bit code with frame pointers"},
+        [STACK_OTHER_STACK] =
+            {"other_stack", "a signal handler or a runtime has switched stacks",
+             "install handlers without SA_ONSTACK, or build 64-bit code with frame pointers"},
         [STACK_CHAIN_ENDED] = {"chain_ended", "the device's own walk stops before a known root",
                                "pass --symbols to show the root, or use --call-graph dwarf"},
         [STACK_NO_FRAME_RECORD] = {"no_frame_record",

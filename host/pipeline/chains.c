@@ -66,16 +66,21 @@ static uint32_t service_frame(struct frames *frames, struct tasks *tasks, struct
 static enum kernel_role role_of_name(const char *name)
 {
     /* A kernel's chain has one of these just before an address that was interrupted. */
-    static const char *const entries[] = {
-        "asm_sysvec_", "asm_exc_", "asm_common_interrupt", "asm_spurious_interrupt",
-        "el1h_64_",    "el1_irq",  "el1_sync",             "__irq_svc",
-        "__dabt_svc"};
+    static const char *const entries[] = {"asm_sysvec_",
+                                          "asm_exc_",
+                                          "asm_common_interrupt",
+                                          "asm_spurious_interrupt",
+                                          "el1h_64_",
+                                          "el1_irq",
+                                          "el1_sync",
+                                          "__irq_svc",
+                                          "__dabt_svc"};
     for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
         if (has_prefix(name, entries[i]) && !strstr(name, "_handler"))
             return KERNEL_INTERRUPT_ENTRY;
     }
     return !strcmp(name, "do_exit") || has_prefix(name, "load_elf_binary") ? KERNEL_ENDS_PROGRAM
-                                                                          : KERNEL_PLAIN;
+                                                                           : KERNEL_PLAIN;
 }
 
 static enum kernel_role role_of(struct kernel_chain *chain, struct frames *frames, uint32_t index)

@@ -24,4 +24,5 @@ void kernel_chain_read(struct kernel_chain *chain, struct frames *frames, struct
                        struct sites *sites, const struct event *event);
 
 /* Puts it on top of `stack`. */
-uint32_t kernel_chain_add(const struct kernel_chain *chain, struct profile *profile, uint32_t stack);
+uint32_t kernel_chain_add(const struct kernel_chain *chain, struct profile *profile,
+                          uint32_t stack);

@@ -20,7 +20,8 @@ struct walked {
 
 static inline struct walked walked_of(const struct walk *walk)
 {
-    return (struct walked){walk->end, walk->continued, walk->had_no_stack, walk->count, walk->chained, walk->frames};
+    return (struct walked){walk->end,   walk->continued, walk->had_no_stack,
+                           walk->count, walk->chained,   walk->frames};
 }
 
 struct lane_frame {

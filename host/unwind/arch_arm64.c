@@ -62,7 +62,8 @@ static struct call call_before(const struct code_place *place)
     if ((instruction & 0xfc000000) == 0x94000000) /* bl */
         return (struct call){CALL_DIRECT,
                              place->address - 4 + 4 * (int64_t)signed_field(instruction, 0, 26)};
-    return (struct call){.kind = (instruction & 0xfeff0000) == 0xd63f0000 ? CALL_INDIRECT : CALL_NONE};
+    return (struct call){.kind =
+                             (instruction & 0xfeff0000) == 0xd63f0000 ? CALL_INDIRECT : CALL_NONE};
 }
 
 static unsigned system_call_before(const struct code_place *place)

@@ -86,7 +86,8 @@ static void find_record(struct frame *frame)
         !stack_holds(frame->stack, fp))
         return;
     uint64_t address = word_at(frame, fp + WORD);
-    bool is_past_the_end = stack_read(frame->stack, fp + WORD, &unused) == frame->stack->past_the_end;
+    bool is_past_the_end =
+        stack_read(frame->stack, fp + WORD, &unused) == frame->stack->past_the_end;
     const struct mapping *next = address_space_find(&frame->input->scope.process->code, address);
     if (is_past_the_end || next || code_before(frame, address)) {
         frame->record = fp;
@@ -138,8 +139,9 @@ static enum finding examine_top(const struct frame *frame, struct rule *rule)
     const struct site *site = frame->site;
     unsigned slot = frame->record && word_at(frame, frame->sp) == frame->record;
     const struct site *caller =
-        frame->record == frame->sp ? NULL
-                                   : site_returned_to(frame, word_at(frame, frame->sp + slot * WORD));
+        frame->record == frame->sp
+            ? NULL
+            : site_returned_to(frame, word_at(frame, frame->sp + slot * WORD));
     if (!caller)
         return NOTHING;
     if (site->jit_entry && site->jit_offset < SHORTEST_PROLOGUE && frame->state->interrupted) {
@@ -164,14 +166,15 @@ static const struct site *walk_from(const struct frame *frame, const struct rule
     for (size_t count = 0; count < WALK_MAX_FRAMES; count++) {
         enum stack_end end = step_to_caller(arch, frame->stack, site ? site->rule : first, &state);
         if (end != STACK_GOES_ON)
-            return !frame->record && (end == STACK_COMPLETE || (end == frame->stack->past_the_end &&
-                                                                end != STACK_BAD_FRAME && count > 2))
+            return !frame->record &&
+                           (end == STACK_COMPLETE || (end == frame->stack->past_the_end &&
+                                                      end != STACK_BAD_FRAME && count > 2))
                        ? site
                        : NULL;
         uint64_t pc = state.registers.values[registers_pc(arch->arch)];
         site = compiled_site(frame, pc & frame->stack->target.address_mask);
-        if (!site || (frame->record &&
-                      state.registers.values[registers_sp(arch->arch)] > frame->record))
+        if (!site ||
+            (frame->record && state.registers.values[registers_sp(arch->arch)] > frame->record))
             return NULL;
         if (frame->record && site->rule->record == RECORD_KEPT)
             return site;
@@ -179,7 +182,8 @@ static const struct site *walk_from(const struct frame *frame, const struct rule
     return NULL;
 }
 
-/* Compiled code reaches generated code through a pointer, so only such a call can be the frame's. */
+/* Compiled code reaches generated code through a pointer, so only such a call can be the frame's.
+ */
 static enum finding search_for_compiled_caller(const struct frame *frame, struct rule *rule)
 {
     const struct site *outer = compiled_site(frame, frame->record_returns);

@@ -25,9 +25,16 @@ static bool is_entry_name(const char *name)
 {
     /* musl reaches main by tail calls, so any of its start-up functions can be the root. */
     static const char *const names[] = {
-        "_start",     "_start_c",       "libc_start_main_stage2", "_dlstart",
-        "_dlstart_c", "runtime.goexit", "runtime.mstart",         "runtime.rt0_go",
-        "make_fcontext", "libucontext_trampoline",
+        "_start",
+        "_start_c",
+        "libc_start_main_stage2",
+        "_dlstart",
+        "_dlstart_c",
+        "runtime.goexit",
+        "runtime.mstart",
+        "runtime.rt0_go",
+        "make_fcontext",
+        "libucontext_trampoline",
     };
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         size_t length = strlen(names[i]);

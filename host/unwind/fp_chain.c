@@ -18,7 +18,8 @@ static bool is_at_root(const struct walk_input *input, const struct walk *walk)
 
 static bool is_last_entry(const struct site *site)
 {
-    return site->rule->kind == RULE_ROOT || (site->ends_first_function && site->rule->record != RECORD_KEPT);
+    return site->rule->kind == RULE_ROOT ||
+           (site->ends_first_function && site->rule->record != RECORD_KEPT);
 }
 
 static enum stack_end how_chain_ended(const struct walk_input *input, const struct walk *walk,

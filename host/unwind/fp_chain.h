@@ -6,7 +6,8 @@
 
 #include "host/unwind/walk.h"
 
-/* Leads a walk on from where its snapshot gave out, if the chain can. `state` is its last frame's. */
+/* Leads a walk on from where its snapshot gave out, if the chain can. `state` is its last frame's.
+ */
 void fp_chain_continue(const struct walk_input *input, const struct frame_state *state,
                        struct walk *walk);
 

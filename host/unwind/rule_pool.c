@@ -18,8 +18,8 @@ void rule_pool_deinit(struct rule_pool *pool)
 static uint64_t head_of(const struct rule *rule)
 {
     return (uint64_t)(uint32_t)rule->cfa_offset << 32 | rule->kind << 24 |
-           rule->cfa_register << 16 | rule->return_register << 8 | rule->record << 2 | rule->is_signal_frame << 1 |
-           rule->sp_is_guess;
+           rule->cfa_register << 16 | rule->return_register << 8 | rule->record << 2 |
+           rule->is_signal_frame << 1 | rule->sp_is_guess;
 }
 
 static bool are_equal(const struct rule *a, const struct rule *b)

@@ -18,9 +18,10 @@ struct site {
     /* The address follows a call, and the byte before it names the function. */
     bool is_return;
     uint8_t child_stack_register; /* as struct unwind_arch has it */
-    bool ends_first_function; /* likewise */
-    bool has_table; /* its rule comes from CFI or from Go's table */
-    /* If the pc is just past a function whose last instruction is a system call: that one's size. */
+    bool ends_first_function;     /* likewise */
+    bool has_table;               /* its rule comes from CFI or from Go's table */
+    /* If the pc is just past a function whose last instruction is a system call: that one's size.
+     */
     uint8_t final_system_call;
     enum __attribute__((packed)) { ENTRY_UNASKED, ENTRY_YES, ENTRY_NO } is_entry;
     struct quick_rule quick;

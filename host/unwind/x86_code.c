@@ -218,8 +218,12 @@ static bool run(struct search *search, struct path *path)
 static bool explore(struct search *search, struct rule *rule)
 {
     const struct code_place *place = search->place;
-    struct path path = {search->start ?: place->address, .sp = {X86_RSP, 0}, .fp = {X86_RBP, 0},
-                        .fp_slot = unknown, .fp_pushed = unknown, .sp_at_call = unknown};
+    struct path path = {search->start ?: place->address,
+                        .sp = {X86_RSP, 0},
+                        .fp = {X86_RBP, 0},
+                        .fp_slot = unknown,
+                        .fp_pushed = unknown,
+                        .sp_at_call = unknown};
     if (search->start || !place->is_return || pass_call(search, &path))
         vector_push(&search->pending, path);
     for (size_t count = 0; search->pending.count;) {

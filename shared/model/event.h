@@ -70,10 +70,10 @@ struct sample_event {
     struct chain kernel;
     struct chain user; /* the kernel's frame-pointer walk, if it was kept */
     struct snapshot snapshot;
-    bool chains_in_calls; /* the recorder has moved each return address into its call */
+    bool chains_in_calls;  /* the recorder has moved each return address into its call */
     bool chain_is_unwound; /* the recorder may have made the user chain from unwind tables */
-    bool pc_only;         /* its source takes no stacks, so none was cut */
-    const uint8_t *raw;   /* a tracepoint's fields, laid out as its "tracepoint" fact says */
+    bool pc_only;          /* its source takes no stacks, so none was cut */
+    const uint8_t *raw;    /* a tracepoint's fields, laid out as its "tracepoint" fact says */
     uint32_t raw_size;
 };
 

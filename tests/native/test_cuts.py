@@ -59,7 +59,8 @@ def test_generated_code_without_a_frame_record_loses_no_caller(setup, run):
 
 
 def test_frame_pointers_alone_give_a_complete_stack(run):
-    cuts.check_shapes(run, cuts.IN_FP_MODE, [Shape("huge", f"{RECORDS} shape_huge holds middle spin")])
+    huge = Shape("huge", f"{RECORDS} shape_huge holds middle spin")
+    cuts.check_shapes(run, cuts.IN_FP_MODE, [huge])
 
 
 @as_root

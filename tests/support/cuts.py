@@ -1,4 +1,4 @@
-"""The stacks of tests/programs/cuts: those that are easily got wrong, and every remedy for a cut."""
+"""The stacks of tests/programs/cuts: those easily got wrong, and every remedy for a cut."""
 
 import subprocess
 from pathlib import Path

@@ -1,9 +1,9 @@
 /* One shape for each cause of a cut. With MENDED, the source is changed as the remedy says. */
 #include <alloca.h>
 #include <fcntl.h>
-#include <stdint.h>
 #include <linux/perf_event.h>
 #include <signal.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -139,7 +139,7 @@ SHAPE(alternate)
 {
     enum { SIZE = 32 << 10, GUARD = 64 << 10 };
     char *memory = mmap(NULL, SIZE + GUARD, PROT_READ | PROT_WRITE,
-                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     REQUIRE(memory != MAP_FAILED && mprotect(memory + SIZE, GUARD, PROT_NONE) == 0);
     REQUIRE(sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = SIZE}, NULL) == 0);
     struct sigaction action = {.sa_handler = on_fault, .sa_flags = IS_MENDED ? 0 : SA_ONSTACK};
@@ -154,7 +154,7 @@ static void probe_return_of(void (*function)(void))
     extern const char __executable_start[];
     struct perf_event_attr attr = {.size = sizeof(attr),
                                    .config = 1,
-                                   .uprobe_path = (uintptr_t)"/proc/self/exe",
+                                   .uprobe_path = (uintptr_t) "/proc/self/exe",
                                    .probe_offset = (const char *)function - __executable_start};
     FILE *type = fopen("/sys/bus/event_source/devices/uprobe/type", "r");
     REQUIRE(type && fscanf(type, "%u", &attr.type) == 1);
