@@ -14,7 +14,7 @@
 
 enum { KERNEL_MS = 250, SENSORS_MS = 1000, MAX_JOBS = 1 << 15 };
 
-/* A file, or the little that is needed of an event: thousands wait when many programs start. */
+/* A file, or the needed fields of an event. It is small, as thousands can be queued at once. */
 struct job {
     const struct mapped_file *file;
     enum event_type type;

@@ -89,7 +89,7 @@ static bool has_hash(const char *text)
     return strspn(text, "0123456789abcdef") == 16;
 }
 
-/* Our own demangler drops clone suffixes and hashes, but names from other tools have them still. */
+/* Our own demangler drops clone suffixes and hashes, but names from other tools still have them. */
 static char *stable_name(const char *original)
 {
     char *name = must_strdup(original), *at;
@@ -130,7 +130,7 @@ static char *name_of(struct diff_names *names, const struct locations *locations
     bool made_up = is_made_up(locations, location);
     if (!made_up && strcmp(location->function, "[unknown]") != 0)
         return stable_name(location->function);
-    /* An address tells a function only within one build. */
+    /* An address identifies a function only within one build. */
     if (made_up && on_both && !record->builds_differ)
         return must_format("%s%s", profile_base_name(record->first->path),
                            strrchr(location->function, '+'));

@@ -15,7 +15,7 @@ static bool measure_alike(const struct profile_event *a, const struct profile_ev
     return !strcmp(a->name, b->name) || (event_follows_cpu_time(a) && event_follows_cpu_time(b));
 }
 
-/* A run that did only part of the work has less of everything, and none of its last phases. */
+/* A run that did only part of the work has less of everything, and lacks its last phases. */
 struct diff_obstacle diff_find_obstacle(const struct diff *diff)
 {
     vector_for_each (capture, &diff->captures) {

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "host/base/notice.h"
-#include "shared/base/file.h"
 #include "host/base/version.h"
+#include "shared/base/file.h"
 
 static bool is_header(const struct block_header *header)
 {
@@ -40,7 +40,7 @@ static struct error *check_version(struct capture_reader *reader, const char *pa
 {
     AUTO_FREE char *release = must_strndup(header->release, sizeof(header->release));
     bool has_release = has_sound_release(header), is_newer = header->version > CAPTURE_VERSION;
-    /* No release up to this one writes a newer format, so there the number must be damaged. */
+    /* No release up to this one writes a newer format, so the version number must be damaged. */
     if (is_newer && (!has_release || strverscmp(release, FARSTACK_VERSION) > 0))
         return version_refusal(path, "format", header->version, CAPTURE_VERSION,
                                has_release ? release : "");
@@ -101,7 +101,7 @@ static bool has_bytes(struct capture_reader *reader, uint64_t wanted)
     return capture_reader_leftover(reader) >= wanted;
 }
 
-/* Passes over bytes up to the next header, or as many as one read shows to hold none. */
+/* Skips to the next block header, or to the end of one read if that contains none. */
 static bool skip_damage(struct capture_reader *reader)
 {
     uint8_t bytes[1 << 14];

@@ -72,7 +72,7 @@ static struct error *spawn_sudo(struct sudo_transport *sudo, struct meeting *mee
                         "install it, or run farstack as root");
 }
 
-/* For as long as the user takes over the password. */
+/* Waits for as long as the user takes to type the password. */
 static struct error *await_agent(struct sudo_transport *sudo, int listener)
 {
     while (poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, CHECK_MS) <= 0) {

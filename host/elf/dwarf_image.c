@@ -91,8 +91,8 @@ static void take_supplement_link(struct dwarf_image *image, struct elf_section *
 }
 
 /*
- * When programs share strings but no entries, their dwz file has .debug_str alone, and libdw
- * refuses it. The note that was its build ID then stands in for a section that is never read.
+ * When programs share strings but no DIEs, their dwz file has only .debug_str, and libdw refuses
+ * it. Its build ID note is then turned into a placeholder section that is never read.
  */
 static struct error *add_stand_in_section(struct dwarf_image *image)
 {

@@ -110,7 +110,7 @@ static unsigned content_of(const struct elf_section *section)
     return section->header.sh_flags & SHF_EXECINSTR ? CONTENT_CODE : 0;
 }
 
-/* A debug file can keep the program headers of its program, so those alone prove no code. */
+/* A debug file can keep its program's program headers, so they do not prove that it has code. */
 static struct error *survey(struct elf_file *file)
 {
     file->contents = file->symbol_count = 0;
@@ -235,7 +235,7 @@ struct identity elf_file_read_build_id(const struct file_span *span)
 
 struct error *elf_file_open_span(const char *path, struct file_span *out)
 {
-    /* Opening a device node can have effects, so look first. */
+    /* Opening a device node can have side effects, so check the type first. */
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_create("it is not a regular file");

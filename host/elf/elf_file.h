@@ -1,6 +1,6 @@
 /*
- * One ELF file in private memory, checked, with what it is good for. An error gives the cause
- * alone. Its errnum is ENOEXEC if the file is foreign, and not damaged.
+ * One validated ELF file in private memory, with flags for what it contains. An error gives only
+ * the cause. Its errnum is ENOEXEC if the file is of another kind, as opposed to damaged.
  */
 #pragma once
 
@@ -48,7 +48,7 @@ struct error *elf_file_open(const char *path, struct elf_file **out);
 /* The same, but it copies a file of up to `copy_size` bytes in place of mapping it. */
 struct error *elf_file_load(const struct file_span *span, size_t copy_size, struct elf_file **out);
 
-/* Reads no more of the file than that takes. */
+/* Reads only as much of the file as the build ID needs. */
 struct identity elf_file_read_build_id(const struct file_span *span);
 
 /* Takes over the bytes of `image`. */

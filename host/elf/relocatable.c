@@ -30,7 +30,7 @@ struct error *relocatable_place(struct elf_file *file)
     return elf_file_reload(file);
 }
 
-/* The bytes that an absolute relocation writes; 0 for the others, which locate no code. */
+/* The number of bytes that an absolute relocation writes, or 0 for kinds that locate no code. */
 static size_t absolute_width(enum arch arch, unsigned type)
 {
     static const struct {

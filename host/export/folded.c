@@ -6,7 +6,7 @@
 #include "host/analysis/path_tree.h"
 #include "host/output/text.h"
 
-/* The lines are the paths of a tree, since their text can be a hundred times its size. */
+/* The lines are stored as paths of a tree, since their text can be a hundred times larger. */
 struct folder {
     struct locations locations;
     struct string_pool texts; /* their numbers are the tree's labels */

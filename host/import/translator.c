@@ -68,8 +68,10 @@ void translator_deinit(struct translator *translator)
     recorded_files_deinit(&translator->files);
 }
 
-/* NULL for a sample of no known event. What a recorder makes up has no ID, and counts as the
- * first's. */
+/*
+ * Returns NULL for a sample of no known event. A record that the recorder synthesized has no ID,
+ * and counts as the first event's.
+ */
 static const struct recorded_event *event_of(const struct perf_header *header, uint32_t type,
                                              const uint8_t *bytes, size_t size)
 {
@@ -281,7 +283,7 @@ void translator_deliver(struct translator *translator, const uint8_t *bytes, siz
         deliver_parsed(translator, event);
 }
 
-/* Since 6.1 perf ends with the kernel's count of lost samples, which includes those told before. */
+/* Since 6.1, perf ends with the kernel's total of lost samples, which includes earlier reports. */
 void translator_finish(struct translator *translator)
 {
     deferred_chains_flush(&translator->deferred);

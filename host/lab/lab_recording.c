@@ -90,7 +90,7 @@ static struct error *store(void *context, enum block_kind kind, const struct mes
     struct lab_recording *recording = context;
     const struct series_part *before = recording->series.current;
     TRY(capture_series_add(&recording->series, kind, message));
-    /* Clocks drift apart, so each capture is tied to the host's afresh. */
+    /* Clocks drift apart, so measure the offset again for each capture. */
     if (before && before != recording->series.current)
         clock_probe_begin(&recording->session.conversation.clock,
                           recording->session.conversation.link);

@@ -200,7 +200,7 @@ static void on_walked(void *pipeline, const struct event *event, const struct wa
         on_event(pipeline, event);
 }
 
-/* Unpacking kallsyms takes as long as thousands of walks, which do not need it. */
+/* Unpacking kallsyms takes as long as thousands of walks, so defer it until they have started. */
 static void on_early_fact(void *context, const struct message *fact)
 {
     struct pipeline *pipeline = context;

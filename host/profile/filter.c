@@ -209,7 +209,7 @@ static bool *match_events(const struct profile *profile, const struct profile_fi
     return passes;
 }
 
-/* What came just before the start counts as at the start. */
+/* A sample from just before the start is treated as being at the start. */
 static void add_time(struct passing *passing, uint64_t start, const struct time_range *range)
 {
     uint64_t room = UINT64_MAX - start;

@@ -81,7 +81,7 @@ static bool is_switch_itself(const struct profile *profile, uint32_t stack)
     return false;
 }
 
-/* Every wait ends in the same few functions. Without them, the leaf says what it was for. */
+/* Every wait ends in the same few scheduler functions. Without them, the leaf shows its cause. */
 static uint32_t trim_stack(const struct profile *profile, uint32_t stack)
 {
     while (profile->recording.agent_pid && stack != PROFILE_EMPTY_STACK &&
@@ -111,7 +111,7 @@ static void add_wait(struct weighing *weighing, const struct profile_sample *tak
         wait->waker = profile_waker_of(thread_of(weighing, stretch->waker));
 }
 
-/* Nothing tells how long it was: the idle task's, or one whose end was lost. */
+/* Adds a wait of unknown length: one of the idle task, or one whose end was lost. */
 static void add_untimed(struct weighing *weighing, const struct profile_sample *taken)
 {
     struct profile_sample *wait = samples_add_copy(&weighing->profile->samples, taken);
@@ -207,7 +207,10 @@ static void close_account(struct account *account, struct row_list *samples)
         samples_add(samples, account->last)->period += run_until(account, UINT64_MAX);
 }
 
-/* Not if the kernel was left out, whose time would then go to user code, nor in another's file. */
+/*
+ * No clock qualifies if the kernel was excluded, since its time would go to user code, or if the
+ * file is from another tool.
+ */
 static size_t clock_to_measure(const struct weighing *weighing)
 {
     const struct profile *profile = weighing->profile;
@@ -223,8 +226,9 @@ static size_t clock_to_measure(const struct weighing *weighing)
 }
 
 /*
- * A timer loses periods while interrupts are off or a hypervisor has the CPU. So a sample takes the
- * time that its thread has really run since the one before, and on and off add up to wall time.
+ * A timer misses periods while interrupts are off or a hypervisor has the CPU. So each sample is
+ * weighted by the time that its thread really ran since the previous one, and the time on and off
+ * the CPU adds up to wall time.
  */
 static void add_other_samples(struct weighing *weighing)
 {

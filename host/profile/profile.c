@@ -23,7 +23,7 @@ struct indexed_items {
 static uint32_t index_probe(const struct indexed_items *all, const void *item, uint64_t *hash)
 {
     struct item_key key = all->key_of(item);
-    /* Keys whose hashes collide take the following ones. */
+    /* A key whose hash collides takes the next free one. */
     *hash = XXH64(&key, sizeof(key), 0);
     for (uint32_t known; (known = table_get(&all->index->table, *hash)); ++*hash) {
         struct item_key other = all->key_of(all->items + (known - 1) * all->size);
@@ -72,7 +72,10 @@ static struct item_key file_key(const void *item)
 static struct item_key function_key(const void *item)
 {
     const struct profile_function *function = item;
-    /* One function's lines can lie in several sources, so these only tell apart the startless. */
+    /*
+     * A function's lines can lie in several sources, so the source distinguishes only functions
+     * without a start address.
+     */
     uintptr_t source = function->start ? 0 : (uintptr_t)function->source;
     return (struct item_key){{(uintptr_t)function->name, function->file, function->start, source}};
 }

@@ -285,7 +285,7 @@ void profile_add_gap(struct profile *profile, uint64_t time);
 uint64_t profile_start_time(const struct profile *profile);
 uint64_t profile_duration(const struct profile *profile);
 
-/* Those two may derive from the samples. This fixes them, before any is added or removed. */
+/* Those two may be derived from the samples. Call this to freeze them before samples change. */
 void profile_fix_span(struct profile *profile);
 
 /* They are valid until the samples change, and the first call after that reads them all. */

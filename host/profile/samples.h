@@ -127,5 +127,5 @@ struct sample_summary {
     uint64_t count, revision; /* of the list, when this was true of it */
 };
 
-/* Reads the samples, unless the summary is still true of them. A zeroed one is of an empty list. */
+/* Reads the samples, unless the summary is up to date. A zeroed summary describes an empty list. */
 void sample_summary_update(struct sample_summary *summary, const struct row_list *samples);

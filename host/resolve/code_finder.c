@@ -77,7 +77,7 @@ static uint64_t matched_inode(const struct profile_file *file)
     return 0;
 }
 
-/* A profile that was stored can claim any match, so only a fresh import's is believed. */
+/* A stored profile can claim any match, so only the result of a fresh import is trusted. */
 static struct object *match_by_path(struct object_store *store, const struct profile *profile,
                                     uint32_t file, bool is_imported)
 {

@@ -235,7 +235,7 @@ static uint32_t copy_stack(struct merger *merger, uint32_t node)
     return stack;
 }
 
-/* Whether the new walk lacked something at this frame that the old one had. */
+/* Whether the new walk lacked a file at this frame that the old walk had. */
 static bool lacked_file(const struct merger *merger, const struct profile_sample *fresh,
                         uint32_t node, uint32_t old_node)
 {
@@ -314,7 +314,7 @@ static bool is_same_sample(const struct merger *merger, const struct profile_sam
                merger->old->threads.items[old->thread].tid;
 }
 
-/* Another release may have divided the waits differently, so either side can have more samples. */
+/* Another release may have split the waits differently, so either profile can have more samples. */
 static void keep_stacks(struct merger *merger)
 {
     bool all_at_hand = true, lacks_files = false;
@@ -363,7 +363,7 @@ bool keep_best(struct profile *fresh, const struct profile *old, struct object_s
     find_twins(&merger);
     find_other_builds(&merger, store);
     keep_names(&merger);
-    /* Whoever asks for another engine wants to see that engine's stacks. */
+    /* A user who asks for another unwinder wants to see that unwinder's stacks. */
     if (!options->libunwind)
         keep_stacks(&merger);
     return true;

@@ -90,7 +90,7 @@ static struct error *resolve_import(const struct input *input,
     return starts_over(&error, store, out) ? run_import(input, options, store, out) : error;
 }
 
-/* An open capture, and what resolving it takes. */
+/* An open capture, and the state for resolving it. */
 struct job {
     struct capture_source source;
     const char *name;
@@ -142,7 +142,7 @@ static void scan_blocks(struct job *job)
     }
 }
 
-/* A profile of a newer release is a refusal, and any other trouble a warning. */
+/* A profile from a newer release is an error. Any other problem is only a warning. */
 static void decode_stored(void *context)
 {
     struct job *job = context;
@@ -280,7 +280,7 @@ static struct error *copy_blocks(struct capture_reader *reader, bool bundle,
     return NULL;
 }
 
-/* What is damaged is not copied, so the copy has to say that something is missing. */
+/* Damaged blocks are not copied, so the copy needs a notice that something is missing. */
 static struct error *note_damage(const char *damage, struct capture_writer *writer)
 {
     MESSAGE_WRITER(notice, MESSAGE_NOTICE);
@@ -331,7 +331,7 @@ static struct error *rewrite_capture(const struct input *capture, const char *ou
     if (bundle)
         TRY(bundle_write(job.store, out, &options->pipeline.warnings, &writer));
     TRY(resolve_store(out, options->pipeline.jobs, &writer));
-    /* Damaged bytes are not copied, so the file that has them is kept. */
+    /* Damaged bytes are not copied, so keep the original file. */
     return capture_writer_publish(&writer, job.damage && is_input(capture, output));
 }
 

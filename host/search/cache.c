@@ -10,14 +10,14 @@
 #include "host/base/draft.h"
 #include "shared/base/file.h"
 
-/* An attempt fails if the entry is pruned just then. */
+/* An attempt fails if another process prunes the entry at that moment. */
 enum { KEY_MAX_LENGTH = 128, MAX_ATTEMPTS = 100 };
 
 #define WRITE_REMEDY "set XDG_CACHE_HOME to a writable folder"
 
 char *cache_root(void)
 {
-    /* The XDG specification has a relative path ignored. */
+    /* The XDG specification says to ignore a relative path. */
     const char *base = getenv("XDG_CACHE_HOME");
     if (base && base[0] == '/')
         return must_format("%s/farstack", base);
@@ -67,7 +67,7 @@ static int replace_file(const char *folder, const char *name, const void *bytes,
     if (!make_folders(folder) || !draft_open(&draft, path, 0600) ||
         !file_write_all(draft.fd, bytes, size))
         return errno;
-    /* To another process that prunes, the entry has looked empty all this while. */
+    /* Another process may have pruned the entry, which looked empty while the draft had no name. */
     return make_folders(folder) && draft_publish(&draft, path) ? 0 : errno;
 }
 

@@ -73,7 +73,7 @@ static enum standing compare_cached(const char *path, struct elf_file *file)
 static struct error *write_name(struct cached_key key, const char *name,
                                 const struct elf_file *file)
 {
-    /* A debug file's name is often just its build ID. */
+    /* A debug file's name is often only its build ID. */
     AUTO_FREE char *folder = cache_entry_path(key.kind, key.id.text);
     AUTO_FREE char *known = file_read_line("%s/" CACHED_NAME_FILE, folder);
     if (known && !(file->contents & CONTENT_CODE))

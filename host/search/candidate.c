@@ -258,7 +258,7 @@ static bool find_member(struct file_span *span, const char *name)
     return false;
 }
 
-/* A file is tried again once a debuglink is known, since that can vouch for it. */
+/* A file is tried again once a debuglink is known, since its CRC can verify the file. */
 static bool first_try(struct file_set *set, const struct stat *status, const char *member)
 {
     uint64_t key = table_hash(table_hash(status->st_dev) ^ status->st_ino) ^

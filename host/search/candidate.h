@@ -1,4 +1,4 @@
-/* Judges the files that a search turns up: each is verified, then kept or refused, and logged. */
+/* Verifies each file that a search finds, keeps or refuses it, and logs the outcome. */
 #pragma once
 
 #include "host/search/file_set.h"

@@ -30,7 +30,7 @@ static bool first_visit(struct walk *walk, const char *folder)
     return true;
 }
 
-/* What an entry is or leads to: DT_REG, DT_DIR, or something to pass over. */
+/* Returns the type of an entry or of its link's target: DT_REG, DT_DIR, or a type to skip. */
 static int entry_type(const struct dirent *entry, const char *path, bool at_top)
 {
     if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)

@@ -249,7 +249,7 @@ static void try_everywhere(struct search *search)
     try_device(search);
 }
 
-/* A tree often holds a name twice, say for two architectures; that is no fault if one fits. */
+/* A tree often has two files of one name, say for two architectures. Warn only if neither fits. */
 static void warn_of_namesake(const struct search *search)
 {
     struct file_set *set = search->set;
@@ -266,7 +266,7 @@ void search_for(struct file_set *set, unsigned wanted)
     candidate_offer_images(set);
     if (!set->identity.kind || !(wanted & ~set->sought & ~file_set_contents(set)))
         return;
-    /* Only the code's own debuglink can vouch for a debug file that has no build ID. */
+    /* A debug file without a build ID can be verified only by the code's own debuglink. */
     if (set->identity.kind == IDENTITY_CODE_HASH && wanted != CONTENT_CODE)
         search_for(set, CONTENT_CODE);
 
@@ -285,7 +285,7 @@ void search_for(struct file_set *set, unsigned wanted)
     };
     const char *debuglink = set->debuglink;
     try_everywhere(&search);
-    /* A file from a late place may link to one in an early place. */
+    /* A file found late in the search order may link to one in an earlier place. */
     if (set->debuglink != debuglink)
         try_everywhere(&search);
     set->sought |= missing(&search);

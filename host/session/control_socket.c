@@ -142,7 +142,7 @@ static void on_connection(uv_stream_t *listener, int status)
         answer(client, "the connection failed");
 }
 
-/* One that a killed `record` left behind. */
+/* Removes a socket that a killed `record` left behind. */
 static void remove_if_stale(const struct sockaddr_un *address)
 {
     struct stat status;

@@ -36,5 +36,5 @@ void monitor_deinit(struct monitor *monitor);
 /* Ends the sampling, and a launched command with `signal`. There may be one last snapshot. */
 void monitor_stop(struct monitor *monitor, int signal, bool wants_snapshot);
 
-/* Waits for the device no longer. */
+/* Stops waiting for the device. */
 void monitor_abandon(struct monitor *monitor);

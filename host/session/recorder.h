@@ -58,7 +58,7 @@ void recorder_deinit(struct recorder *recorder);
 /* Logs in to the device, which may block. No file has been made yet. */
 void recorder_reach(struct recorder *recorder);
 
-/* Sets to work, or is done at once with an error. Once done it leaves the loop nothing to do. */
+/* Starts the recording, or finishes at once with an error. When done, it has no active handles. */
 void recorder_begin(struct recorder *recorder);
 
 /* Ends the sampling, and waits out any cut. A launched command gets SIGTERM. */
@@ -67,5 +67,5 @@ void recorder_finish(struct recorder *recorder);
 /* Ends it for a user who is waiting: see conversation_interrupt(). */
 void recorder_stop(struct recorder *recorder, int signal);
 
-/* Waits for the device no longer, and makes the most of what has arrived. */
+/* Stops waiting for the device, and resolves what has arrived. */
 void recorder_abandon(struct recorder *recorder);

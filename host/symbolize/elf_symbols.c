@@ -89,7 +89,7 @@ static const char *name_of(const struct symbol_source *table, const GElf_Sym *en
     return cursor_string(&names);
 }
 
-/* Some spellings cannot be told from C's by one symbol, but can by the company that it keeps. */
+/* One symbol may look like C's, so the language is inferred from the file's other symbols. */
 static void note_language(struct elf_symbols *symbols, const char *name)
 {
     symbols->is_ada |= has_prefix(name, "__gnat_");
@@ -186,8 +186,8 @@ static void read_exports_without_sections(struct elf_symbols *symbols, Elf *elf)
 }
 
 /*
- * An exported name beats a local one, so that a stripped and a full copy agree. An indirect
- * function's symbol points at its resolver, so the resolver's own name beats that.
+ * An exported name is preferred to a local one, so that a stripped and a full copy agree. An
+ * indirect function's symbol points at its resolver, so the resolver's own name is preferred to it.
  */
 static unsigned alias_rank(const struct symbol *symbol)
 {
@@ -214,7 +214,7 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
     return strncmp(b->raw_name, a->raw_name, a_length);
 }
 
-/* Later symbols win in the map: so an inner one beats an outer one. */
+/* Later symbols win in the map, so an inner symbol sorts after an outer one. */
 static int compare_symbols(const void *left, const void *right,
                            void *unused __attribute__((unused)))
 {
@@ -224,7 +224,7 @@ static int compare_symbols(const void *left, const void *right,
     return a->end != b->end ? COMPARE(b->end, a->end) : compare_aliases(a, b);
 }
 
-/* A symbol without a size reaches to the next symbol, and inside a sized one is only a label. */
+/* A symbol without a size reaches to the next symbol. Inside a sized symbol it is only a label. */
 static void map_symbols(struct elf_symbols *symbols)
 {
     uint64_t sized_until = 0;

@@ -12,7 +12,7 @@ static uint32_t add_unit(struct kernel *kernel, const char *name)
     return kernel->units.count - 1;
 }
 
-/* The file gives no sizes, so generated code, which lies scattered, cannot be bounded. */
+/* The file gives no sizes, so it cannot bound generated code, which is scattered in memory. */
 static void add_listed_module(struct kernel *kernel, const struct kallsyms_module *module)
 {
     if (!strcmp(module->name, "bpf") || strstr(module->name, "__builtin__") == module->name)
@@ -81,8 +81,8 @@ static int compare_sections(const void *left, const void *right)
 }
 
 /*
- * A section that starts a page may start another allocation, as data has since Linux 6.4, and then
- * it says nothing of where the one before it ends.
+ * A section at the start of a page may begin another allocation, as data does since Linux 6.4. Its
+ * start is then no bound for the previous section.
  */
 static void find_ranges(struct loaded_unit *unit)
 {

@@ -113,7 +113,9 @@ static bool is_past_limits(const struct tasks *tasks)
 
 static bool has_room(struct tasks *tasks)
 {
-    /* A search of all threads has to be worth it, or each event could cost one. */
+    /*
+     * Search all threads only if enough of them can be freed, or every event could cause a search.
+     */
     enum { WORTHWHILE_SHARE = 16 };
     if (!tasks->is_overfull && is_past_limits(tasks)) {
         if (tasks->exits >= tasks->threads.count / WORTHWHILE_SHARE)
@@ -128,7 +130,7 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
     if (!has_room(tasks))
         pid = tid = 0;
     struct thread *thread = find_thread(tasks, pid, tid);
-    /* Kept apart from the threads, because a life goes on across segments. */
+    /* Lives are kept apart from the threads, because they continue across segments. */
     if (!thread->life && !(thread->life = table_get(&tasks->life_by_tid, tid)))
         table_put(&tasks->life_by_tid, tid, thread->life = ++tasks->lives);
     return thread;
@@ -295,7 +297,7 @@ static void apply_fork(struct tasks *tasks, const struct event *event)
     }
 }
 
-/* A thread is still sampled on its way out, so it is kept until its room is needed. */
+/* A thread is still sampled while it exits, so it is kept until its memory is needed. */
 static void apply_exit(struct tasks *tasks, const struct event *event)
 {
     struct thread *thread = table_get_pointer(&tasks->threads, event->tid);

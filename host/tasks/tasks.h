@@ -7,10 +7,13 @@
 #include "shared/model/event.h"
 #include "shared/wire/message.h"
 
-/* A process with more mappings forgets them. Past the other two, no event is applied. */
+/*
+ * A process that exceeds its limit forgets its mappings. Past the other two limits, no further
+ * event is applied.
+ */
 enum { TASKS_MAX_PROCESS_MAPS = 1 << 17, TASKS_MAX_MAPS = 1 << 23, TASKS_MAX_THREADS = 1 << 20 };
 
-/* What a mapping maps. It lives as long as the tasks. */
+/* The file or anonymous code behind a mapping. It lives as long as the tasks. */
 struct code_file {
     uint32_t index; /* dense from 0 */
     uint64_t key;   /* the same for that file in any tasks that share a store */
@@ -60,11 +63,11 @@ struct tasks {
 
 void tasks_init(struct tasks *tasks, struct object_store *store);
 
-/* For another thread: no tasks, but all that facts have told `first`. */
+/* Initializes tasks for another thread: empty, but with the facts that `first` has had. */
 void tasks_init_beside(struct tasks *tasks, const struct tasks *first);
 void tasks_deinit(struct tasks *tasks);
 
-/* Takes any fact, and passes over those that are not about mapped files. */
+/* Takes any fact, and ignores those that are not about mapped files. */
 void tasks_add_fact(struct tasks *tasks, const struct message *fact);
 
 void tasks_apply(struct tasks *tasks, const struct event *event);
@@ -72,5 +75,7 @@ void tasks_apply(struct tasks *tasks, const struct event *event);
 /* At the end: reports any limit that was passed. */
 struct error *tasks_check(const struct tasks *tasks, const struct warning_sink *warnings);
 
-/* Made up, without a name, if no event has told of it. Valid until the next call. */
+/*
+ * Creates a nameless thread if no event has reported it. The result is valid until the next call.
+ */
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);

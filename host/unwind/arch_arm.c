@@ -1,6 +1,6 @@
 /*
- * 32-bit ARM and Thumb. An EHABI entry is right only in a function's body, and much code has none,
- * so the rule is read off the code, and an entry stands in for all that follows a call.
+ * 32-bit ARM and Thumb. An EHABI entry is right only in a function's body, and much code has none.
+ * So the rule comes from analysing the code, and an entry replaces the analysis after a call.
  */
 #include "host/unwind/arm_code.h"
 #include "host/unwind/code_reading.h"
@@ -152,7 +152,10 @@ static bool is_typical_of_arm(uint8_t top)
     return top >= 0xe0 && top <= 0xe5;
 }
 
-/* With floating point and NEON, nearly all do so. So does some Thumb code, half a word off. */
+/*
+ * Nearly all ARM instructions match this, including floating point and NEON. So does some Thumb
+ * code when it is read at an offset of two bytes.
+ */
 static bool is_common_in_arm(uint8_t top)
 {
     return (top >= 0xe0 && top <= 0xee) || (top >= 0xf2 && top <= 0xf5);
@@ -210,7 +213,9 @@ static bool read_as(const struct code_place *place, uint64_t mode, struct rule *
     return code_reading_find_rule(&instructions, &known, rule);
 }
 
-/* The wrong reading seldom restores every register as a return must. If it does, nothing is sure.
+/*
+ * Decoding in the wrong mode rarely restores every register as a return must. If both modes do, the
+ * rule is uncertain.
  */
 static bool read_as_either(const struct code_place *place, struct rule *rule)
 {

@@ -43,7 +43,10 @@ bool go_table_find_rule(const struct unwind_arch *arch, const struct code_place 
     if (size > INT32_MAX / 2)
         return false;
 
-    /* A call either pushes the return address above the frame, or the frame keeps it lowest. */
+    /*
+     * A call either pushes the return address above the frame, or the callee stores it at the
+     * bottom.
+     */
     int32_t pushed = unwind_arch_has_link_register(arch) ? 0 : arch_word_size(arch->arch);
     *rule = rule_from_register(registers_sp(arch->arch), size + pushed, arch->return_register);
     if (pushed || size)

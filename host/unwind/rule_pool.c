@@ -32,7 +32,7 @@ const struct rule *rule_pool_keep(struct rule_pool *pool, const struct rule *rul
 {
     uint64_t key = XXH3_64bits(rule->offsets, sizeof(rule->offsets)) ^ table_hash(head_of(rule)) ^
                    (uintptr_t)rule->row;
-    /* Rules whose hashes collide take the following keys. */
+    /* A rule whose hash collides takes the next free key. */
     for (const struct rule *known; (known = table_get_pointer(&pool->by_hash, key)); key++) {
         if (are_equal(known, rule))
             return known;

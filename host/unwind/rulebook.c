@@ -9,7 +9,7 @@
 
 void rulebook_init(struct rulebook *book, struct jit *jit)
 {
-    /* It is held for a microsecond, which is less than going to sleep takes. */
+    /* The lock is held for about a microsecond, so spinning is cheaper than sleeping. */
     *book = (struct rulebook){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .jit = jit};
 }
 

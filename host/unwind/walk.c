@@ -150,8 +150,8 @@ static void continue_by_chain(const struct walk_input *input, const struct frame
 }
 
 /*
- * A raw stack is in no cache, and each step would wait for its own load. Most return addresses lie
- * where the last walk found them, so those loads can all start at once.
+ * A raw stack is not in the CPU's cache, and each step would wait for its own load. Most return
+ * addresses lie where the last walk found them, so prefetch those slots together.
  */
 static void prefetch_slots(const struct snapshot *snapshot, const struct walk *last)
 {

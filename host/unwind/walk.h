@@ -25,7 +25,7 @@ struct walk_input {
     struct site_scope scope;
     struct unwind_target target;
     const struct sample_event *sample;
-    /* The chain is what the user asked for, and the snapshot only mends its leaf end. */
+    /* The user asked for the chain, and the snapshot only corrects its leaf end. */
     bool trust_chain;
 };
 

@@ -98,7 +98,7 @@ struct identity elf_probe_hash_code(const struct elf_reader *file)
         return none;
     XXH3_128bits_reset(state);
 
-    /* Go's linker puts the section headers among the code, but has an ID of its own. */
+    /* Go's linker puts the section headers among the code, so use Go's own build ID. */
     AUTO_BUFFER struct buffer go_id = {0};
     read_note(file, "Go\0", NOTE_GO_BUILD_ID, &go_id);
     XXH3_128bits_update(state, go_id.bytes, go_id.size);

@@ -1,6 +1,6 @@
 /*
- * A task's user registers, numbered as DWARF numbers them. This is where perf's numbering, which
- * depends on the kernel's architecture and not the task's, is left behind.
+ * A task's user registers, by their DWARF numbers. This module converts from perf's numbering,
+ * which depends on the kernel's architecture and not on the task's.
  */
 #pragma once
 

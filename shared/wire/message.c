@@ -174,7 +174,7 @@ struct error *message_parse(struct message *message, const void *bytes, size_t s
     *message = (struct message){.root = &message->unpacked.data, .bytes = bytes, .size = size};
     TRY(check_counts(bytes, size));
     msgpack_unpack_return result = msgpack_unpack_next(&message->unpacked, bytes, size, NULL);
-    /* That is how msgpack-c says that its stack, of a fixed size, is full. */
+    /* msgpack-c reports this when the nesting exceeds its fixed-size stack. */
     if (result == MSGPACK_UNPACK_NOMEM_ERROR)
         return error_create("a message is nested more than 32 deep");
     if (result != MSGPACK_UNPACK_SUCCESS || message->root->type != MSGPACK_OBJECT_MAP)

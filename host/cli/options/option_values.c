@@ -71,7 +71,7 @@ struct error *option_string(const char *text, void *field)
 
 struct error *option_list(const char *text, void *field)
 {
-    /* Each VECTOR() is a type of its own, so the field may not be used through another. */
+    /* Each VECTOR() is a distinct type, so the field must not be accessed through another one. */
     name_list list;
     memcpy(&list, field, sizeof(list));
     struct error *error = option_string(text, vector_push(&list, NULL));

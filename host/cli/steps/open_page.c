@@ -16,7 +16,7 @@ static struct error *write_page(const struct profile *profile, const char *path)
     return output_file_commit(&output);
 }
 
-/* A browser outlives us, so it must hold neither our terminal nor a pipe that someone reads. */
+/* A browser outlives farstack, so it must not keep the terminal or an output pipe open. */
 static int spawn_detached(char *const *words)
 {
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);

@@ -7,7 +7,7 @@
 #include "host/output/json.h"
 #include "host/views/summary/summary.h"
 
-/* The page counts in doubles. */
+/* JavaScript holds numbers as doubles. */
 #define LARGEST_NUMBER (UINT64_C(1) << 51)
 
 /* A JSON array of the items that are in use, and their places in it. */
@@ -126,7 +126,7 @@ static int compare_edges(const void *a, const void *b)
     return COMPARE(left->caller, right->caller) ?: COMPARE(left->rank, right->rank);
 }
 
-/* A line calls few others, so naming a node by its rank among them takes a byte that packs well. */
+/* A line calls few others, so a node's rank among them fits in a byte that compresses well. */
 static edge_list rank_nodes(struct encoder *encoder, struct buffer *out)
 {
     const struct html_tree *tree = &encoder->tree;
