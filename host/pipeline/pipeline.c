@@ -3,11 +3,11 @@
 #include "host/base/parallel.h"
 #include "host/pipeline/bundle.h"
 #include "host/pipeline/chains.h"
-#include "host/pipeline/crew.h"
 #include "host/pipeline/recording_facts.h"
 #include "host/pipeline/sample_fields.h"
 #include "host/pipeline/sched_records.h"
 #include "host/pipeline/spe_samples.h"
+#include "host/pipeline/walk_pool.h"
 #include "host/profile/off_cpu.h"
 #include "host/unwind/libunwind_engine.h"
 #include "shared/perf/kallsyms.h"
@@ -26,7 +26,7 @@ struct pipeline {
     struct error *error;
     struct buffer kallsyms; /* facts that wait, each after its size */
     struct walker *walker;
-    VECTOR(struct walker *) crew; /* the frames point into their sites */
+    VECTOR(struct walker *) walkers; /* the frames point into their sites */
 };
 
 struct error *pipeline_create(const struct pipeline_options *options, struct object_store *store,
@@ -55,9 +55,9 @@ void pipeline_destroy(struct pipeline *pipeline)
     user_stacks_deinit(&pipeline->stacks);
     kernel_chain_deinit(&pipeline->kernel_chain);
     frames_deinit(&pipeline->frames);
-    vector_for_each (walker, &pipeline->crew)
+    vector_for_each (walker, &pipeline->walkers)
         walker_destroy(*walker);
-    vector_deinit(&pipeline->crew);
+    vector_deinit(&pipeline->walkers);
     buffer_deinit(&pipeline->kallsyms);
     walker_destroy(pipeline->walker);
     jit_destroy(pipeline->jit);
@@ -239,10 +239,10 @@ void pipeline_run_capture(struct pipeline *pipeline, struct capture_source *sour
     struct capture_extent extent =
         capture_source_run_facts(source, &(struct source_sink){sink.events, on_early_fact});
     size_t threads = pipeline->libunwind ? 1 : parallel_threads(pipeline->options.jobs);
-    while (threads > 1 && pipeline->crew.count < threads)
-        vector_push(&pipeline->crew, walker_create_beside(pipeline->walker));
-    if (threads == 1 || !crew_run(source, pipeline->crew.items, threads,
-                                  &(struct crew_client){prepare, on_walked, pipeline})) {
+    while (threads > 1 && pipeline->walkers.count < threads)
+        vector_push(&pipeline->walkers, walker_create_beside(pipeline->walker));
+    if (threads == 1 || !walk_pool_run(source, pipeline->walkers.items, threads,
+                                       &(struct walk_pool_client){prepare, on_walked, pipeline})) {
         prepare(pipeline);
         capture_source_rewind(source);
         while (capture_source_step(source, &(struct source_sink){sink.events, NULL}))

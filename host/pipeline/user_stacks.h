@@ -8,7 +8,7 @@
 #include "host/pipeline/joiner.h"
 #include "host/unwind/walk.h"
 
-enum { STACK_LANES = 64 };
+enum { CACHED_STACKS = 64 };
 
 /* A finished walk, wherever its frames are kept. The fields are those of struct walk. */
 struct walked {
@@ -24,22 +24,22 @@ static inline struct walked walked_of(const struct walk *walk)
                            walk->count, walk->chained,   walk->frames};
 }
 
-struct lane_frame {
+struct cached_frame {
     const struct site *site;
     uint64_t sp;
     uint32_t frame, stack;
 };
 
-/* The last stack of one of the threads that share the lane. */
-struct stack_lane {
+/* The last stack of one of the threads that share the slot. */
+struct stack_slot {
     uint32_t life;
-    size_t learned;                   /* how many of its frames the joiner knows */
-    VECTOR(struct lane_frame) frames; /* root first */
+    size_t learned;                     /* how many of its frames the joiner knows */
+    VECTOR(struct cached_frame) frames; /* root first */
 };
 
 /* A zeroed one is empty. */
 struct user_stacks {
-    struct stack_lane lanes[STACK_LANES];
+    struct stack_slot slots[CACHED_STACKS];
     struct joiner joiner;
 };
 

@@ -110,9 +110,9 @@ TEST(a_stack_that_two_threads_share_serves_each_at_its_own_sp)
 {
     AUTO(bench_destroy) struct bench *bench = bench_create();
     add(bench, 1, "abcd", 1000, STACK_COMPLETE);
-    add(bench, 1 + STACK_LANES, "abcd", 1000, STACK_COMPLETE);
+    add(bench, 1 + CACHED_STACKS, "abcd", 1000, STACK_COMPLETE);
     add(bench, 2, "abcd", 2000, STACK_COMPLETE);
-    add(bench, 1 + STACK_LANES, "cx", 968, STACK_WINDOW_TOO_SMALL);
+    add(bench, 1 + CACHED_STACKS, "cx", 968, STACK_WINDOW_TOO_SMALL);
     add(bench, 2, "cy", 1968, STACK_WINDOW_TOO_SMALL);
     add(bench, 2, "cy", 968, STACK_WINDOW_TOO_SMALL);
     joiner_repair(&bench->stacks.joiner, &bench->profile);

@@ -8,7 +8,7 @@
 #include "host/pipeline/batch.h"
 #include "host/pipeline/walker.h"
 
-struct crew_client {
+struct walk_pool_client {
     void (*prepare)(void *context); /* called first, while the other threads get under way */
     batch_receiver *receive;
     void *context;
@@ -18,5 +18,5 @@ struct crew_client {
  * Delivers every event, and leaves the source's counts as its own pass would. There is a thread for
  * each walker, the caller included. False, and nothing is delivered, if none can be set up.
  */
-bool crew_run(struct capture_source *source, struct walker *const *walkers, size_t count,
-              const struct crew_client *client);
+bool walk_pool_run(struct capture_source *source, struct walker *const *walkers, size_t count,
+                   const struct walk_pool_client *client);

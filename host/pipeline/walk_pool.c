@@ -1,0 +1,208 @@
+#include "host/pipeline/walk_pool.h"
+
+#include "host/capture/capture_parts.h"
+
+/* How far the threads may get ahead of the part that is being delivered. */
+enum { PARTS_AHEAD_EACH = 3, BATCHES_AHEAD_EACH = 96 };
+
+struct part_queue {
+    struct batch *first, *last;
+    size_t count;
+    bool is_finished;
+};
+
+struct walk_pool {
+    pthread_mutex_t lock; /* for all below */
+    pthread_cond_t changed;
+    struct capture_parts parts;
+    size_t threads, claimed, delivered; /* the last two count parts */
+    struct part_queue *queues;          /* a ring, by the part's number */
+    size_t ring_size, waiting;          /* batches, in all the queues */
+    struct batch *spare;
+    const struct walk_pool_client *client;
+};
+
+struct member {
+    struct walk_pool *pool;
+    struct walker *walker;
+    struct capture_source source;
+    struct part_queue *queue;
+    struct batch *batch;
+    bool delivers;
+    pthread_t thread;
+};
+
+static struct part_queue *oldest_queue(struct walk_pool *pool)
+{
+    return &pool->queues[pool->delivered % pool->ring_size];
+}
+
+/* Delivers all that is next in order. It lets go of the lock meanwhile. */
+static void deliver_ready(struct walk_pool *pool)
+{
+    while (pool->delivered < pool->claimed) {
+        struct part_queue *queue = oldest_queue(pool);
+        struct batch *batch = queue->first;
+        if (!batch && !queue->is_finished)
+            return;
+        if (batch) {
+            queue->first = batch->next;
+            pthread_mutex_unlock(&pool->lock);
+            batch_deliver(batch, pool->client->receive, pool->client->context);
+            pthread_mutex_lock(&pool->lock);
+            batch->next = pool->spare;
+            pool->spare = batch;
+            queue->count--;
+            pool->waiting--;
+        } else {
+            *queue = (struct part_queue){0};
+            pool->delivered++;
+        }
+        pthread_cond_broadcast(&pool->changed);
+    }
+}
+
+/* The oldest part must be able to go on, however much the later ones have piled up. */
+static bool is_too_far_ahead(struct walk_pool *pool, const struct part_queue *queue)
+{
+    return pool->waiting >= pool->threads * BATCHES_AHEAD_EACH &&
+           (queue != oldest_queue(pool) || queue->count >= BATCHES_AHEAD_EACH / 8);
+}
+
+static void queue_batch(struct member *member)
+{
+    struct walk_pool *pool = member->pool;
+    struct part_queue *queue = member->queue;
+    struct batch *batch = TAKE(member->batch);
+    batch->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = batch;
+    queue->last = batch;
+    queue->count++;
+    pool->waiting++;
+    pthread_cond_broadcast(&pool->changed);
+}
+
+static void take_spare_batch(struct member *member)
+{
+    struct walk_pool *pool = member->pool;
+    member->batch = pool->spare ?: must_calloc(1, sizeof(*member->batch));
+    pool->spare = member->batch->next;
+}
+
+static void hand_over(struct member *member)
+{
+    struct walk_pool *pool = member->pool;
+    pthread_mutex_lock(&pool->lock);
+    queue_batch(member);
+    for (;; pthread_cond_wait(&pool->changed, &pool->lock)) {
+        if (member->delivers)
+            deliver_ready(pool);
+        if (!is_too_far_ahead(pool, member->queue))
+            break;
+    }
+    take_spare_batch(member);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void on_event(void *context, const struct event *event)
+{
+    struct member *member = context;
+    struct walker *walker = member->walker;
+    if (event->type == EVENT_SAMPLE && event->sample.snapshot.arch) {
+        walker_aim(walker, tasks_thread(&walker->tasks, event->pid, event->tid), event);
+        walk_stack(&walker->input, &walker->walk);
+        struct walked walk = walked_of(&walker->walk);
+        batch_add(member->batch, event, &walk);
+    } else {
+        walker_apply(walker, event);
+        batch_add(member->batch, event, NULL);
+    }
+    if (batch_is_full(member->batch))
+        hand_over(member);
+}
+
+/* False if there is none to be had now. It lets go of the lock meanwhile. */
+static bool run_next_part(struct member *member)
+{
+    struct walk_pool *pool = member->pool;
+    struct capture_part part;
+    /* The first parts are for the others, so that even a single one keeps two threads busy. */
+    if (pool->claimed - pool->delivered == pool->ring_size ||
+        (member->delivers && pool->claimed + 1 < pool->threads) ||
+        !capture_parts_next(&pool->parts, &part))
+        return false;
+    member->queue = &pool->queues[pool->claimed++ % pool->ring_size];
+    take_spare_batch(member);
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+    capture_part_run(&member->source, &part, &(struct event_sink){on_event, member});
+    pthread_mutex_lock(&pool->lock);
+    queue_batch(member);
+    member->queue->is_finished = true;
+    return true;
+}
+
+static void *work(void *context)
+{
+    struct member *member = context;
+    struct walk_pool *pool = member->pool;
+    pthread_mutex_lock(&pool->lock);
+    for (;;) {
+        if (member->delivers)
+            deliver_ready(pool);
+        if (pool->parts.next == UINT64_MAX &&
+            (!member->delivers || pool->delivered == pool->claimed))
+            break;
+        if (!run_next_part(member))
+            pthread_cond_wait(&pool->changed, &pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+/* As many as the system allows. The first is the caller. */
+static void start_members(struct walk_pool *pool, struct member *members,
+                          struct walker *const *walkers, size_t count)
+{
+    pthread_mutex_lock(&pool->lock);
+    for (; pool->threads < count; pool->threads++) {
+        struct member *member = &members[pool->threads];
+        *member = (struct member){pool, walkers[pool->threads], .delivers = !pool->threads};
+        if (!capture_parts_open(&pool->parts, &member->source))
+            break;
+        if (!member->delivers && pthread_create(&member->thread, NULL, work, member)) {
+            capture_parts_close(&pool->parts, &member->source);
+            break;
+        }
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+bool walk_pool_run(struct capture_source *source, struct walker *const *walkers, size_t count,
+                   const struct walk_pool_client *client)
+{
+    AUTO_FREE struct member *members = must_calloc(count, sizeof(*members));
+    AUTO_FREE struct part_queue *queues = must_calloc(count * PARTS_AHEAD_EACH, sizeof(*queues));
+    struct walk_pool pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                             .changed = PTHREAD_COND_INITIALIZER,
+                             .parts = capture_parts_begin(source),
+                             .queues = queues,
+                             .ring_size = count * PARTS_AHEAD_EACH,
+                             .client = client};
+    start_members(&pool, members, walkers, count);
+    if (pool.threads) {
+        client->prepare(client->context);
+        work(&members[0]);
+    }
+    for (size_t i = 0; i < pool.threads; i++) {
+        if (i)
+            pthread_join(members[i].thread, NULL);
+        capture_parts_close(&pool.parts, &members[i].source);
+    }
+    while (pool.spare) {
+        struct batch *batch = pool.spare;
+        pool.spare = batch->next;
+        batch_destroy(batch);
+    }
+    return pool.threads;
+}
