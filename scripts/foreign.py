@@ -70,8 +70,10 @@ RECIPES = {
     "go-1.26": Recipe(NATIVE, "golang-1.26-go/trixie-backports golang-1.26-src", False),
     "perf-sid": Recipe(NATIVE, "linux-perf/sid"),
     "vmlinux": Recipe(
-        "arm64", "linux-image-cloud-arm64-dbg", True, "linux-image-[0-9]*", ("*/boot/vmlinux-*",)
+        "arm64", "linux-image-cloud-arm64-dbg", True, "linux-image-[0-9]*",
+        ("*/boot/vmlinux-*", "*/crypto/wp512.ko"),
     ),
+    "python-dbg": Recipe(NATIVE, "python3.11-dbg", dependencies=False),
 }
 
 CACHE = Path(

@@ -17,6 +17,12 @@ bool object_is_unverified(const struct object *object)
     return object->found.unverified;
 }
 
+bool object_is_found(struct object *object)
+{
+    search_for(&object->found, CONTENT_SYMBOLS | CONTENT_DWARF);
+    return object->found.files.count || object_code(object);
+}
+
 const char *object_path(const struct object *object)
 {
     return object->found.path;

@@ -23,6 +23,9 @@ uint32_t object_index(const struct object *object);
 /* Whether its file was matched by path or name alone. Its identity is then that file's. */
 bool object_is_unverified(const struct object *object);
 
+/* Whether any file of it can be had. This searches for all that names can come from. */
+bool object_is_found(struct object *object);
+
 /* As the device named it; "archive!/member" for a file inside a zip. */
 const char *object_path(const struct object *object);
 

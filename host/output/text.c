@@ -21,6 +21,13 @@ bool text_is_control(uint32_t c)
 void text_append_safe(struct buffer *out, const char *text)
 {
     while (*text) {
+        size_t plain = 0;
+        while (text[plain] >= ' ' && text[plain] <= '~')
+            plain++;
+        buffer_put(out, text, plain);
+        text += plain;
+        if (!*text)
+            break;
         uint32_t character;
         size_t length = text_decode_utf8(text, &character);
         if (length && !text_is_control(character)) {

@@ -186,10 +186,11 @@ def test_dwarf_names_a_function_that_has_no_symbol(run, tmp_path):
     assert answer.start == symbols_of(tmp_path / "twin")["outer"].start
 
 
-def test_without_lines_only_the_real_function_is_named(run, tmp_path):
+def test_without_inlines_only_the_real_function_is_named(run, farstack, tmp_path):
     probe = build_variant(run, tmp_path, Variant("gcc"))
-    answer = names.name_addresses([probe], "--no-lines", tmp_path / "program")[0]
-    assert answer.frames == [Frame("outer", "", 0)]
+    outer = probe_frames(tmp_path)[0]
+    result = farstack.run("symbolize", "--no-inline", "--exe", tmp_path / "program", hex(probe))
+    assert result.stdout == f"{probe:#x}\n    -> outer at {outer.file}:{outer.line}\n"
 
 
 def test_split_dwarf_without_its_dwo_files_keeps_names_and_lines(run, tmp_path):

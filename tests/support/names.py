@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple, Optional, Sequence
+from typing import Any, NamedTuple, Optional, Sequence
 
 from support.farstack import BIN, Word
 
@@ -71,13 +71,19 @@ def output_lines(command: Sequence[Word], lines: Sequence[str] = ()) -> list[str
         ).stdout.split("\n")[:-1]
 
 
-def name_addresses(addresses: Sequence[int], *arguments: Word) -> list[Answer]:
-    """The arguments are those of tests/tools/name_addresses.c."""
-    answers = []
-    for line in output_lines([BIN / "name-addresses", *arguments], [hex(a) for a in addresses]):
-        start, *fields = line.split("\t")
-        frames = zip(fields[0::3], fields[1::3], map(int, fields[2::3]))
-        answers.append(Answer(int(start, 16), [Frame(*frame) for frame in frames]))
+def frames_of(named: Any) -> list[Frame]:
+    """Of a frame in the JSON of `farstack symbolize`."""
+    return [Frame(item["function"] or "", item["source"] or "", item["line"] or 0)
+            for item in reversed(named["functions"])]
+
+
+def name_addresses(addresses: Sequence[int], file: Path, *symbols: Word) -> list[Answer]:
+    command: list[Word] = [BIN / "farstack", "symbolize", "--json", "--exe", file]
+    command += [f"--symbols={place}" for place in symbols]
+    answers = [
+        Answer(int(reply["function_start"] or "0", 16), frames_of(reply))
+        for reply in map(json.loads, output_lines(command, [hex(a) for a in addresses]))
+    ]
     assert len(answers) == len(addresses)
     return answers
 
@@ -179,8 +185,8 @@ def compare_with_llvm(
 
 
 def main(file: Path) -> int:
-    if not (BIN / "name-addresses").exists():
-        sys.exit(f"cannot compare names: {BIN}/name-addresses is missing; run scripts/build native")
+    if not (BIN / "farstack").exists():
+        sys.exit(f"cannot compare names: {BIN}/farstack is missing; run scripts/build native")
     agreement = compare_with_llvm(seeded_addresses(file, 10_000), file)
     print(f"{file.name}: {agreement}")
     return 0 if agreement.share >= 0.999 and agreement.with_lines else 1

@@ -1,5 +1,3 @@
-add_executable(name-addresses name_addresses.c)
-target_link_libraries(name-addresses PRIVATE farstack_host_symbolize)
 add_executable(compare-stacks compare_stacks.c)
 target_link_libraries(compare-stacks PRIVATE farstack_host_resolve farstack_host_export)
 add_executable(sieve-capture sieve_capture.c reencoder.c)

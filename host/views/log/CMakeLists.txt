@@ -1,0 +1,1 @@
+farstack_library(USES host/annotate host/logs host/views/frames)
