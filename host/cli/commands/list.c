@@ -1,7 +1,7 @@
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/device_list.h"
-#include "host/session/session.h"
 #include "host/session/errand.h"
+#include "host/session/session.h"
 #include "host/views/device/event_table.h"
 
 struct settings {
