@@ -24,10 +24,10 @@ double diff_larger_share(const struct diff *diff, const struct diff_measure *mea
     return fmax(diff_share(diff, measure, DIFF_BASE), diff_share(diff, measure, DIFF_NEW));
 }
 
-double diff_whole_value(const struct diff *diff)
+double diff_whole_value(const struct diff *diff, enum diff_side side)
 {
     const struct comparison *comparison = &diff->comparisons[BY_CAPTURE];
-    return comparison_value(comparison, DIFF_BASE, &comparison->sides[DIFF_BASE].whole);
+    return comparison_value(comparison, side, &comparison->sides[side].whole);
 }
 
 bool diff_has_callees(const struct diff_function *function)

@@ -115,8 +115,8 @@ static inline const struct diff_measure *diff_deciding(const struct diff_functio
 double diff_share(const struct diff *diff, const struct diff_measure *measure, enum diff_side side);
 double diff_larger_share(const struct diff *diff, const struct diff_measure *measure);
 
-/* The value of all of the base: 1, or with `absolute` the weight of a capture. */
-double diff_whole_value(const struct diff *diff);
+/* The value of all of a side: 1, or with `absolute` the weight of a capture. */
+double diff_whole_value(const struct diff *diff, enum diff_side side);
 
 bool diff_has_callees(const struct diff_function *function);
 bool diff_has_enough_captures(const struct diff *diff);

@@ -99,7 +99,7 @@ static bool is_suspect(const struct diff *diff, const struct diff_measure *measu
 static bool is_negligible(const struct diff *diff, const struct diff_function *function,
                           const struct diff_measure *measure, double excess)
 {
-    bool is_slight = 100 * excess < diff->options.threshold * diff_whole_value(diff);
+    bool is_slight = 100 * excess < diff->options.threshold * diff_whole_value(diff, DIFF_BASE);
     if (measure->score <= diff->critical)
         return is_slight;
     return !diff_has_enough_captures(diff) && diff_larger_share(diff, measure) < DIFF_LARGE_SHARE &&

@@ -160,14 +160,16 @@ double diff_noise_margin(const struct diff_noise *noise, const struct diff_funct
                                    : fmax(UNSTEADY_DEVIATIONS * sqrt(share), UNSTEADY_SPREADS);
     double margin = fmin(spreads * others.spread, LARGEST_MARGIN);
     if (is_repeated)
-        return margin * diff_whole_value(diff);
+        return margin * diff_whole_value(diff, DIFF_BASE);
     if (!is_steady && (function->kernel || with_callees))
         margin += fmin(fmax(noise->kernel_growth, 0), LARGEST_KERNEL_MARGIN);
     if (!diff->options.absolute)
         return margin;
 
+    /* A share understates a function's growth, since that adds to the whole too. */
+    margin *= diff_whole_value(diff, DIFF_NEW) / (1 - fmin(share, 0.5));
     /* A busy machine also slows everything alike. */
     double slowdown = fmin(fmax(expm1(others.common), 0),
                            fmin(SLOWDOWN_SPREADS * others.spread, LARGEST_SLOWDOWN));
-    return margin * diff_whole_value(diff) + slowdown * measure->values[DIFF_NEW] / (1 + slowdown);
+    return margin + slowdown * measure->values[DIFF_NEW] / (1 + slowdown);
 }

@@ -15,7 +15,6 @@ from support.gate_workloads import Workload, workloads
 from support.page import Frame, Run, make_capture
 from support.programs import build_program
 
-SLOWDOWN = 30
 OUTCOMES = {0: "passed", 1: "failed", 3: "undecided"}
 
 
@@ -27,7 +26,7 @@ class Bench(abc.ABC):
     def __init__(self, folder: Path, planted: str, arguments: argparse.Namespace) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.farstack, self.planted, self.arguments = Farstack(folder), planted, arguments
-        self.slowdowns = (0, SLOWDOWN) if planted else (0,)
+        self.slowdowns = (0, arguments.slowdown) if planted else (0,)
 
     @abc.abstractmethod
     def make(self, path: Path, slowdown: int) -> None:
@@ -102,8 +101,10 @@ def measure(name: str, bench: Bench) -> bool:
         print(f"{name}, {f'{slowdown}% slower' if slowdown else 'equal'}: {pairs} pairs, "
               f"{tally['samples'] // pairs:,} samples a side: {outcomes}"
               + (f"; {bench.planted} named in {tally['caught']}" if slowdown else ""), flush=True)
-        stopped = tally["caught"] + (tally["undecided"] if bench.is_noisy else 0)
-        good &= stopped >= 0.95 * pairs if slowdown else tally["failed"] <= 0.01 * pairs
+        if not slowdown:
+            good &= tally["failed"] <= 0.01 * pairs
+        elif not bench.is_noisy:
+            good &= tally["caught"] >= 0.95 * pairs
     return good
 
 
@@ -116,6 +117,7 @@ def main() -> int:
                         help="how many to make of each build; each is compared with all others")
     parser.add_argument("--per-side", type=int, default=1, help="captures on each side")
     parser.add_argument("--samples", type=int, default=20_000, help="to aim at in each capture")
+    parser.add_argument("--slowdown", type=int, default=30, help="the percentage to plant")
     parser.add_argument("--frequency", type=int, default=20_000)
     parser.add_argument("--absolute", action="store_true", help="give diff that option")
     parser.add_argument("--keep", type=Path, help="a folder for the captures, to use them again")

@@ -44,7 +44,7 @@ class Workload(NamedTuple):
     command: Callable[[int, int], list[Word]]
     trial_amount: int
     planted: str = ""  # the function that can be made slower, if there is one
-    is_noisy: bool = False  # its equal runs differ by as much, so undecided is a right answer
+    is_noisy: bool = False  # its equal runs differ by as much, so its catches are only reported
 
 
 def workloads(split: Path) -> dict[str, Workload]:

@@ -184,6 +184,21 @@ TEST(growth_is_blamed_on_the_code_only_beyond_what_the_other_functions_moved)
     assert_int_equal(gate_of(QUIET, "400 f," NOISY), OUTCOME_FAILED);
 }
 
+TEST(absolute_allows_a_noisy_pair_a_small_slowdown_of_everything)
+{
+    for (unsigned percent = 115; percent <= 200; percent += 85) {
+        BENCH(bench);
+        struct profile *base = add(&bench, DIFF_BASE, "0 f"), *now = add(&bench, DIFF_NEW, "0 f");
+        for (unsigned i = 0; i < 10; i++) {
+            AUTO_FREE char *stack = must_format("main f%u", i);
+            build_samples(base, 2000, stack);
+            build_samples(now, (i % 2 ? 2060 : 1940) * percent / 100, stack);
+        }
+        assert_ok(compare(&bench, true));
+        assert_int_equal(bench.diff.outcome, percent == 200 ? OUTCOME_FAILED : OUTCOME_UNDECIDED);
+    }
+}
+
 TEST(callees_that_grow_with_their_caller_are_no_sign_of_noise)
 {
     assert_int_equal(
@@ -400,6 +415,7 @@ int main(void)
         cmocka_unit_test(one_pair_in_which_all_functions_move_is_taken_for_noisy),
         cmocka_unit_test(one_burst_in_the_kernel_passes_and_large_steady_growth_there_fails),
         cmocka_unit_test(growth_is_blamed_on_the_code_only_beyond_what_the_other_functions_moved),
+        cmocka_unit_test(absolute_allows_a_noisy_pair_a_small_slowdown_of_everything),
         cmocka_unit_test(callees_that_grow_with_their_caller_are_no_sign_of_noise),
         cmocka_unit_test(the_captures_that_an_undecided_gate_asks_for_decide_it),
         cmocka_unit_test(the_samples_that_an_undecided_gate_asks_for_decide_it),
