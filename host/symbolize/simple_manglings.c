@@ -29,9 +29,10 @@ static const char *put_java_type(const char *text, struct buffer *out)
 bool demangle_java(const char *symbol, struct buffer *out)
 {
     const char *method = *symbol == 'L' ? put_java_type(symbol, out) : NULL;
-    const char *first = method ? strchr(method, '(') : NULL;
-    if (!first++)
+    const char *parenthesis = method ? strchr(method, '(') : NULL;
+    if (!parenthesis)
         return false;
+    const char *first = parenthesis + 1;
     buffer_printf(out, ".%.*s", (int)(first - method), method);
     const char *text = first;
     while (text && *text != ')') {
