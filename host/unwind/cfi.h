@@ -1,7 +1,7 @@
 /* Rules from .eh_frame and .debug_frame. */
 #pragma once
 
-#include "host/unwind/arch.h"
+#include "host/arch/backend.h"
 
 /* False if no sound entry covers the place. */
 bool cfi_find_rule(const struct unwind_arch *arch, const struct code_place *place,

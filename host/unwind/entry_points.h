@@ -1,7 +1,7 @@
 /* Tells where programs and threads begin, for the runtimes whose CFI does not say so. */
 #pragma once
 
-#include "host/unwind/arch.h"
+#include "host/arch/backend.h"
 #include "shared/base/table.h"
 
 /* A zeroed one is empty. */

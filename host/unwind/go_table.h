@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "host/unwind/arch.h"
+#include "host/arch/backend.h"
 
 /* False if the place is not in a Go function. */
 bool go_table_find_rule(const struct unwind_arch *arch, const struct code_place *place,

@@ -1,7 +1,7 @@
 /* Keeps one copy of each distinct rule: a program has a few hundred. A zeroed pool is empty. */
 #pragma once
 
-#include "host/unwind/rule.h"
+#include "host/arch/rule.h"
 #include "shared/base/table.h"
 
 struct rule_pool {

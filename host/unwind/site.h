@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/tasks/tasks.h"
-#include "host/unwind/arch.h"
+#include "host/arch/backend.h"
 #include "shared/base/affix.h"
 
 /* The commonest kind of rule, small enough to lie beside its address in a cache. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "host/unwind/rulebook.h"
+#include "host/unwind/rule_cache.h"
 
 enum { RECENT_SITE_BITS = 13, STACK_SLOTS = 1 << 9, SITES_IN_BLOCK = 1 << 10 };
 

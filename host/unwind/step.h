@@ -1,7 +1,7 @@
 /* Applies one rule: turns a frame's registers into its caller's. */
 #pragma once
 
-#include "host/unwind/arch.h"
+#include "host/arch/backend.h"
 #include "host/unwind/frame_state.h"
 
 /* On failure the registers stay as they were. A signal frame may leave sp unknown. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/objects/object.h"
-#include "host/unwind/code_path.h"
+#include "host/arch/code_path.h"
 
 /*
  * Undoes on `path` the frame of the function at `address`, and leaves the return address in lr. An

@@ -5,7 +5,7 @@
 
 #include "host/elf/elf_file.h"
 #include "host/objects/object_store.h"
-#include "host/unwind/arch.h"
+#include "host/arch/backend.h"
 #include "shared/base/buffer.h"
 #include "tests/unit/unit.h"
 

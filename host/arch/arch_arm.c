@@ -2,9 +2,9 @@
  * 32-bit ARM and Thumb. An EHABI entry is right only in a function's body, and much code has none.
  * So the rule comes from analysing the code, and an entry replaces the analysis after a call.
  */
-#include "host/unwind/arm_code.h"
-#include "host/unwind/code_reading.h"
-#include "host/unwind/ehabi.h"
+#include "host/arch/arm_code.h"
+#include "host/arch/code_reading.h"
+#include "host/arch/ehabi.h"
 
 enum { THUMB = 1, THUMB_FP = 7, FP = 11 };
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "host/unwind/path_search.h"
+#include "host/arch/path_search.h"
 
 /* The place's mode must be set, even if it was interrupted. False without a sure answer. */
 bool code_reading_find_rule(const struct instruction_set *set, const struct code_place *place,

@@ -1,5 +1,5 @@
 /* The opcode maps are those of Intel's manual, volume 2, appendix A. */
-#include "host/unwind/x86_encoding.h"
+#include "host/arch/x86_encoding.h"
 
 enum { LONGEST = 15, REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 

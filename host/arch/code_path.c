@@ -1,4 +1,4 @@
-#include "host/unwind/code_path.h"
+#include "host/arch/code_path.h"
 
 #include <stddef.h>
 

@@ -2,7 +2,7 @@
  * The vDSO, the PLT and much hand-written code have no CFI, and a frame record alone does not say
  * where the caller's sp is. So the rule is read off the code.
  */
-#include "host/unwind/code_reading.h"
+#include "host/arch/code_reading.h"
 
 enum { FP = 29, LR = 30, SP = 31, PC = 32, WORD = 8 };
 

@@ -1,4 +1,4 @@
-#include "host/unwind/code_reading.h"
+#include "host/arch/code_reading.h"
 
 enum { LONGEST_FUNCTION = 1 << 15 };
 

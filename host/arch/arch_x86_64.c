@@ -1,9 +1,9 @@
 #include <sys/param.h>
 
 #include "host/objects/frame_tables.h"
-#include "host/unwind/arch.h"
-#include "host/unwind/x86_code.h"
-#include "host/unwind/x86_encoding.h"
+#include "host/arch/backend.h"
+#include "host/arch/x86_code.h"
+#include "host/arch/x86_encoding.h"
 #include "shared/base/affix.h"
 
 enum { RCX = 2, RBP = 6, RSP = 7, RIP = 16, WORD = 8 };

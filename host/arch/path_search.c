@@ -1,4 +1,4 @@
-#include "host/unwind/path_search.h"
+#include "host/arch/path_search.h"
 
 enum { MAX_STEPS = 1 << 14, MAX_PENDING = 1 << 12 };
 enum { SEEN_AS_CODE = 1, SEEN_AS_DATA };

@@ -1,7 +1,7 @@
 /* Executes ARM and Thumb-2 instructions on a path, as far as they affect the frame. */
 #pragma once
 
-#include "host/unwind/path_search.h"
+#include "host/arch/path_search.h"
 
 enum { ARM_IP = 12, ARM_SP, ARM_LR, ARM_PC };
 enum { ARM_WORD = 4, ARM_ALWAYS = 14 };

@@ -1,5 +1,5 @@
 /* The T32 encoding. A wide instruction has its first half on top. */
-#include "host/unwind/arm_code.h"
+#include "host/arch/arm_code.h"
 
 enum { AT_OFFSET = ARM_INDEXES_FIRST | ARM_ADDS };
 

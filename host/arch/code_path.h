@@ -1,7 +1,7 @@
 /* One path through some code, with its symbolic effect on the registers and the stack. */
 #pragma once
 
-#include "host/unwind/rule.h"
+#include "host/arch/rule.h"
 
 /* A value in terms of the registers at the start of the path. A zeroed value is unknown. */
 struct value {

@@ -1,4 +1,4 @@
-#include "host/unwind/arm_code.h"
+#include "host/arch/arm_code.h"
 
 bool arm_passes(struct path_search *search, struct code_path *path, unsigned condition)
 {

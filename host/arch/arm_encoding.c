@@ -1,5 +1,5 @@
 /* The A32 encoding. */
-#include "host/unwind/arm_code.h"
+#include "host/arch/arm_code.h"
 
 static struct value shifted_register(const struct code_path *path, uint32_t instruction)
 {

@@ -1,4 +1,4 @@
-#include "host/unwind/arch.h"
+#include "host/arch/backend.h"
 
 const struct unwind_arch *unwind_arch_of(enum arch arch)
 {

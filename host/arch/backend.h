@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/objects/object.h"
-#include "host/unwind/landmarks.h"
-#include "host/unwind/rule.h"
+#include "host/arch/code_symbols.h"
+#include "host/arch/rule.h"
 #include "shared/base/cursor.h"
 
 /* A pc in a file that the host has. */

@@ -1,4 +1,4 @@
-#include "host/unwind/rulebook.h"
+#include "host/unwind/rule_cache.h"
 
 #include <xxhash.h>
 

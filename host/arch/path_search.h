@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "host/unwind/arch.h"
-#include "host/unwind/code_path.h"
+#include "host/arch/backend.h"
+#include "host/arch/code_path.h"
 #include "shared/base/table.h"
 #include "shared/base/vector.h"
 

@@ -1,4 +1,4 @@
-#include "host/unwind/landmarks.h"
+#include "host/arch/code_symbols.h"
 
 #include "host/objects/symbol_walk.h"
 #include "shared/base/vector.h"

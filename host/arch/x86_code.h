@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "host/unwind/arch.h"
+#include "host/arch/backend.h"
 
 /* False without a sure answer. */
 bool x86_code_find_rule(const struct code_place *place, struct rule *rule);
