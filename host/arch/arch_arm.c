@@ -202,7 +202,7 @@ static enum code_kind kind_of_code(const struct code_place *place)
         return place->mode ? CODE_THUMB : CODE_PLAIN;
     if (place->address % ARM_WORD)
         return CODE_THUMB;
-    return landmarks_find(place->landmarks, place->object, place->address).kind
+    return code_symbols_find(place->symbols, place->object, place->address).kind
                ?: kind_by_looks(place);
 }
 
@@ -250,7 +250,7 @@ static void correct_cfi(const struct code_place *place, struct rule *rule)
         code_reading_correct(&instructions, &exact, rule);
 }
 
-const struct unwind_arch unwind_arm = {
+const struct arch_backend backend_arm = {
     .arch = ARCH_ARM,
     .fp = FP,
     .return_register = ARM_LR,

@@ -275,7 +275,7 @@ static unsigned cfi_lag(const struct code_place *place)
     return is_hint && cursor_u32(&code) == 0xa9b327e8 ? 4 : 0; /* stp x8, x9, [sp, #-208]! */
 }
 
-const struct unwind_arch unwind_arm64 = {
+const struct arch_backend backend_arm64 = {
     .arch = ARCH_ARM64,
     .fp = FP,
     .return_register = LR,

@@ -148,7 +148,7 @@ static bool ends_first_function(const struct code_place *place)
            (size && memmem(code.at, size, set_robust_list, sizeof(set_robust_list) - 1));
 }
 
-const struct unwind_arch unwind_x86_64 = {
+const struct arch_backend backend_x86_64 = {
     .arch = ARCH_X86_64,
     .fp = RBP,
     .return_register = RIP,

@@ -1,11 +1,11 @@
 #include "host/arch/backend.h"
 
-const struct unwind_arch *unwind_arch_of(enum arch arch)
+const struct arch_backend *arch_backend_of(enum arch arch)
 {
-    static const struct unwind_arch *const table[ARCH_COUNT] = {
-        [ARCH_ARM] = &unwind_arm,
-        [ARCH_ARM64] = &unwind_arm64,
-        [ARCH_X86_64] = &unwind_x86_64,
+    static const struct arch_backend *const table[ARCH_COUNT] = {
+        [ARCH_ARM] = &backend_arm,
+        [ARCH_ARM64] = &backend_arm64,
+        [ARCH_X86_64] = &backend_x86_64,
     };
     return table[arch];
 }

@@ -12,7 +12,7 @@ struct code_place {
     uint64_t address;            /* at link time, without mode bits */
     uint64_t mode;               /* the mode bits of a return address */
     bool is_return;              /* or else the thread was interrupted here */
-    struct landmarks *landmarks; /* or NULL, to do without symbols */
+    struct code_symbols *symbols; /* or NULL, to do without symbols */
 };
 
 struct call {
@@ -20,7 +20,7 @@ struct call {
     uint64_t target; /* of a direct one */
 };
 
-struct unwind_arch {
+struct arch_backend {
     enum arch arch;
     uint8_t fp, return_register;
     uint64_t mode_bits; /* the part of a return address that is no address */
@@ -72,15 +72,15 @@ struct unwind_arch {
 };
 
 /* Whether a call leaves its return address in a register, and not on the stack. */
-static inline bool unwind_arch_has_link_register(const struct unwind_arch *arch)
+static inline bool backend_has_link_register(const struct arch_backend *arch)
 {
     return arch->return_register != registers_pc(arch->arch);
 }
 
 /* NULL if that instruction set cannot be unwound. */
-const struct unwind_arch *unwind_arch_of(enum arch arch);
+const struct arch_backend *arch_backend_of(enum arch arch);
 
-extern const struct unwind_arch unwind_arm, unwind_arm64, unwind_x86_64;
+extern const struct arch_backend backend_arm, backend_arm64, backend_x86_64;
 
 /* The code from `distance` bytes after the place to the end of its segment. */
 struct cursor code_at(const struct code_place *place, int64_t distance);

@@ -3,7 +3,7 @@
 enum { LONGEST_FUNCTION = 1 << 15 };
 
 /* Each rule is of kind RULE_NONE unless it was found. */
-struct way_ahead {
+struct forward_result {
     struct rule sure;         /* by a path without calls */
     struct rule past_calls;   /* which may not have returned */
     struct rule if_tail_call; /* if a jump through a register leaves the function */
@@ -12,7 +12,7 @@ struct way_ahead {
     bool drops_lr;            /* so it is after that */
 };
 
-struct way_here {
+struct entry_result {
     struct rule rule;
     struct rule at_computed_goto;
     bool from_symbol, has_called;
@@ -53,7 +53,7 @@ static bool has_stored(const struct code_path *path, unsigned number, unsigned s
 }
 
 static void note_event(const struct path_search *search, enum path_event event,
-                       struct code_path *path, struct way_ahead *ahead)
+                       struct code_path *path, struct forward_result *ahead)
 {
     const struct convention *convention = &search->set->convention;
     struct rule *found = path->has_called ? &ahead->past_calls : &ahead->sure;
@@ -77,8 +77,8 @@ static void note_event(const struct path_search *search, enum path_event event,
     }
 }
 
-static void look_ahead(const struct instruction_set *set, const struct code_place *place,
-                       struct way_ahead *ahead)
+static void read_forward(const struct instruction_set *set, const struct code_place *place,
+                       struct forward_result *ahead)
 {
     AUTO(path_search_deinit)
     struct path_search search = {.set = set, .place = place, .high = UINT64_MAX};
@@ -123,7 +123,7 @@ static void note_arrival(const struct convention *convention, const struct code_
 
 /* All paths are run, because one that calls alloca() makes sp unusable on the others too. */
 static void run_function(const struct instruction_set *set, const struct code_place *place,
-                         uint64_t start, uint64_t end, struct way_here *here)
+                         uint64_t start, uint64_t end, struct entry_result *here)
 {
     const struct convention *convention = &set->convention;
     uint64_t pc = place->address | place->mode;
@@ -150,12 +150,12 @@ static void run_function(const struct instruction_set *set, const struct code_pl
     note_arrival(convention, &jumped, base, &here->at_computed_goto);
 }
 
-static void look_back(const struct instruction_set *set, const struct code_place *place,
-                      struct way_here *here)
+static void read_from_start(const struct instruction_set *set, const struct code_place *place,
+                      struct entry_result *here)
 {
     enum { PROLOGUES_TRIED = 12, ALIGNMENT_AT_CALLS = 8 };
-    struct landmark mark =
-        landmarks_find(place->landmarks, place->object, place->address - place->is_return);
+    struct code_symbol mark =
+        code_symbols_find(place->symbols, place->object, place->address - place->is_return);
     here->from_symbol = mark.end;
     if (here->from_symbol) {
         run_function(set, place, mark.start, mark.end, here);
@@ -169,7 +169,7 @@ static void look_back(const struct instruction_set *set, const struct code_place
         struct code_place at = moved(place, -back);
         if (!set->is_prologue(&at))
             continue;
-        struct way_here attempt = {0};
+        struct entry_result attempt = {0};
         run_function(set, place, at.address + set->prologue_start(&at),
                      place->address + LONGEST_FUNCTION, &attempt);
         tried++;
@@ -186,7 +186,7 @@ static void look_back(const struct instruction_set *set, const struct code_place
 static struct rule rule_in_prologue(const struct instruction_set *set,
                                     const struct code_place *place)
 {
-    struct way_here here = {0};
+    struct entry_result here = {0};
     run_function(set, place, place->address + set->prologue_start(place), place->address + 1,
                  &here);
     return here.rule;
@@ -202,7 +202,7 @@ bool code_reading_agrees(const struct rule *a, const struct rule *b)
 }
 
 static struct rule weigh(const struct instruction_set *set, const struct code_place *place,
-                         const struct way_ahead *ahead, const struct way_here *here)
+                         const struct forward_result *ahead, const struct entry_result *here)
 {
     const struct rule none = {0};
     if (ahead->past_calls.kind) {
@@ -230,8 +230,8 @@ static struct rule weigh(const struct instruction_set *set, const struct code_pl
 
 bool code_reading_returns(const struct instruction_set *set, const struct code_place *place)
 {
-    struct way_ahead ahead = {0};
-    look_ahead(set, place, &ahead);
+    struct forward_result ahead = {0};
+    read_forward(set, place, &ahead);
     unsigned sp = set->convention.sp;
     return ahead.sure.kind && ahead.sure.cfa_register == sp && !rule_saves(&ahead.sure, sp);
 }
@@ -239,12 +239,12 @@ bool code_reading_returns(const struct instruction_set *set, const struct code_p
 bool code_reading_find_rule(const struct instruction_set *set, const struct code_place *place,
                             struct rule *rule)
 {
-    struct way_ahead ahead = {0};
-    look_ahead(set, place, &ahead);
+    struct forward_result ahead = {0};
+    read_forward(set, place, &ahead);
     *rule = ahead.sure;
     if (!rule->kind) {
-        struct way_here here = {0};
-        look_back(set, place, &here);
+        struct entry_result here = {0};
+        read_from_start(set, place, &here);
         *rule = weigh(set, place, &ahead, &here);
     }
     return rule->kind;

@@ -11,7 +11,7 @@
 bool code_reading_find_rule(const struct instruction_set *set, const struct code_place *place,
                             struct rule *rule);
 
-/* Whether the way ahead is a simple return: based on sp, and without passing a call. */
+/* Whether the forward path is a simple return: based on sp, and without passing a call. */
 bool code_reading_returns(const struct instruction_set *set, const struct code_place *place);
 
 /* Whether two rules could be of one frame. */

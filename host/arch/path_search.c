@@ -35,7 +35,7 @@ static bool can_be_returned_to(const struct path_search *search, uint64_t addres
 {
     const struct code_place *place = search->place;
     address &= ~UINT64_C(1);
-    struct landmark mark = landmarks_find(place->landmarks, place->object, address);
+    struct code_symbol mark = code_symbols_find(place->symbols, place->object, address);
     return mark.kind != CODE_DATA && mark.start != address;
 }
 

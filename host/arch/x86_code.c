@@ -28,7 +28,7 @@ struct path {
 
 struct search {
     const struct code_place *place;
-    uint64_t start; /* of the function, for the way here; or 0 for the way ahead */
+    uint64_t start; /* of the function, for the path from the start; or 0 for the forward path */
     bool passes_calls;
     VECTOR(struct path) pending;
     struct table visited;
@@ -151,7 +151,7 @@ static bool pass_call(const struct search *search, struct path *path)
         return false;
     if (search->start && path->address == place->address && place->is_return)
         return true;
-    uint64_t end = landmarks_find(place->landmarks, place->object, path->address - 1).end;
+    uint64_t end = code_symbols_find(place->symbols, place->object, path->address - 1).end;
     path->has_called = true;
     path->may_have_strayed |= !end;
     path->sp_at_call = path->sp;
@@ -257,7 +257,7 @@ static uint64_t find_function_start(const struct code_place *place)
 {
     enum { ALIGNMENT = 16, LONGEST_FUNCTION = 1 << 14 };
     uint64_t inside = place->address - place->is_return;
-    uint64_t start = landmarks_find(place->landmarks, place->object, inside).start;
+    uint64_t start = code_symbols_find(place->symbols, place->object, inside).start;
     for (uint64_t at = inside; !start && inside - at < LONGEST_FUNCTION; at--) {
         int64_t distance = (int64_t)(at - place->address);
         if (makes_record_at(place, distance) ||
@@ -269,7 +269,7 @@ static uint64_t find_function_start(const struct code_place *place)
     return start && !frame_tables_find(place->object, start, &fde) ? start : 0;
 }
 
-static bool follow_way_here(const struct code_place *place, struct rule *rule)
+static bool read_from_start(const struct code_place *place, struct rule *rule)
 {
     uint64_t start = find_function_start(place);
     return start && (explore(&(struct search){.place = place, .start = start}, rule) ||
@@ -280,11 +280,11 @@ bool x86_code_find_rule(const struct code_place *place, struct rule *rule)
 {
     if (!explore(&(struct search){.place = place}, rule) &&
         !explore(&(struct search){place, .passes_calls = true}, rule))
-        return follow_way_here(place, rule);
-    /* The way ahead shows that rbp was pushed first, but not that it points there. */
+        return read_from_start(place, rule);
+    /* The forward path shows that rbp was pushed first, but not that it points there. */
     struct rule here;
     if (rule->cfa_register == DWARF_RSP && rule_saves(rule, DWARF_RBP) &&
-        rule->offsets[DWARF_RBP] == -2 * WORD && follow_way_here(place, &here) &&
+        rule->offsets[DWARF_RBP] == -2 * WORD && read_from_start(place, &here) &&
         here.cfa_register == DWARF_RBP)
         rule->record = RECORD_KEPT;
     return true;

@@ -41,12 +41,12 @@ void batch_destroy(struct batch *batch)
     free(batch);
 }
 
-static void add_sample(struct batch *batch, const struct event *event, const struct walked *walk)
+static void add_sample(struct batch *batch, const struct event *event, const struct walk_result *walk)
 {
     const struct sample_event *sample = &event->sample;
     put(batch, event, HEAD_SIZE);
     put(batch, (const char *)event + TAIL_START, TAIL_SIZE);
-    put(batch, walk ?: &(struct walked){0}, sizeof(*walk));
+    put(batch, walk ?: &(struct walk_result){0}, sizeof(*walk));
     if (walk)
         put(batch, walk->frames, walk->count * sizeof(*walk->frames));
     else
@@ -55,7 +55,7 @@ static void add_sample(struct batch *batch, const struct event *event, const str
     put(batch, sample->raw, sample->raw_size);
 }
 
-void batch_add(struct batch *batch, const struct event *event, const struct walked *walk)
+void batch_add(struct batch *batch, const struct event *event, const struct walk_result *walk)
 {
     if (event->type == EVENT_SAMPLE) {
         add_sample(batch, event, walk);
@@ -73,7 +73,7 @@ void batch_add(struct batch *batch, const struct event *event, const struct walk
 }
 
 /* False for a sample without a walk. */
-static bool take_sample(const uint8_t **at, struct event *event, struct walked *walk)
+static bool take_sample(const uint8_t **at, struct event *event, struct walk_result *walk)
 {
     struct sample_event *sample = &event->sample;
     memcpy(event, take(at, HEAD_SIZE), HEAD_SIZE);
@@ -107,7 +107,7 @@ static void take_other(const uint8_t **at, struct event *event)
 void batch_deliver(struct batch *batch, batch_receiver *receive, void *context)
 {
     struct event sample = {0}, other;
-    struct walked walk;
+    struct walk_result walk;
     const uint8_t *start = batch->items.bytes;
     for (const uint8_t *at = start; (size_t)(at - start) < batch->items.size;) {
         memcpy(&other.type, at, sizeof(other.type));

@@ -9,12 +9,12 @@ struct batch {
 };
 
 /* `walk` is NULL for an event that came without one. */
-typedef void batch_receiver(void *context, const struct event *event, const struct walked *walk);
+typedef void batch_receiver(void *context, const struct event *event, const struct walk_result *walk);
 
 void batch_destroy(struct batch *batch);
 
 /* Copies the event and all that it points to, but never a snapshot. `walk` may be NULL. */
-void batch_add(struct batch *batch, const struct event *event, const struct walked *walk);
+void batch_add(struct batch *batch, const struct event *event, const struct walk_result *walk);
 
 /* Small enough to be still in the cache when it is read. */
 static inline bool batch_is_full(const struct batch *batch)

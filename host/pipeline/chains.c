@@ -37,7 +37,7 @@ static bool is_root_name(const char *name)
 void chains_walk_user(struct walk_input *input, enum arch kernel, struct frames *frames,
                       struct walk *walk)
 {
-    input->scope.arch = unwind_arch_of(arch_of(input->scope.process, kernel));
+    input->scope.arch = arch_backend_of(arch_of(input->scope.process, kernel));
     if (input->sample->chains_in_calls)
         walk_calls(input, walk);
     else
@@ -57,7 +57,7 @@ static uint32_t service_frame(struct frames *frames, struct tasks *tasks, struct
     if (frames_of_service(frames, pid, address, is_return, &frame))
         return frame;
     struct site_scope scope = {NULL, tasks_thread(tasks, pid, pid)->process, time};
-    scope.arch = unwind_arch_of(arch_of(scope.process, tasks->origin.arch));
+    scope.arch = arch_backend_of(arch_of(scope.process, tasks->origin.arch));
     /* Only a return address can be without a site. */
     struct site *site = sites_find(sites, &scope, address, is_return);
     return frames_of_site(frames, site ?: sites_find_slowly(sites, &scope, address, false));

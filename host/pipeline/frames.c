@@ -47,21 +47,21 @@ static void note_origin(struct frames *frames, uint32_t frame, struct frame_orig
         vector_push(&frames->origins, origin);
 }
 
-static struct frame_home find_home(struct frames *frames, const struct site *site)
+static struct frame_file find_frame_file(struct frames *frames, const struct site *site)
 {
     const struct code_file *code = site->file;
-    struct frame_home home = {.file = PROFILE_UNKNOWN_FILE};
+    struct frame_file common = {.file = PROFILE_UNKNOWN_FILE};
     if (code && !site->jit_entry) {
-        home.list = listed_names_of(&frames->listed, code->path);
-        home.is_script = !code->identity.kind && openharmony_is_arkts(code->path);
+        common.list = listed_names_of(&frames->listed, code->path);
+        common.is_script = !code->identity.kind && openharmony_is_arkts(code->path);
     }
-    if (home.is_script)
-        home.file = intern_file(frames, FILE_JIT, code->path, NULL, NULL);
-    else if (code && (site->jit_entry || !code->object || (home.list && home.list->generated)))
-        home.file = intern_file(frames, FILE_JIT, "[jit]", NULL, NULL);
+    if (common.is_script)
+        common.file = intern_file(frames, FILE_JIT, code->path, NULL, NULL);
+    else if (code && (site->jit_entry || !code->object || (common.list && common.list->generated)))
+        common.file = intern_file(frames, FILE_JIT, "[jit]", NULL, NULL);
     else if (code)
-        home.file = intern_file(frames, FILE_USER, code->path, &code->identity, code->object);
-    return home;
+        common.file = intern_file(frames, FILE_USER, code->path, &code->identity, code->object);
+    return common;
 }
 
 uint32_t frames_add_site(struct frames *frames, struct site *site)
@@ -70,17 +70,17 @@ uint32_t frames_add_site(struct frames *frames, struct site *site)
         return (site->frame = site->original->frame) - 1;
     const struct code_file *code = site->jit_entry ? NULL : site->file;
     if (!code || code != frames->last_code)
-        frames->last_home = find_home(frames, site);
+        frames->last_file = find_frame_file(frames, site);
     frames->last_code = code;
-    const struct frame_home *home = &frames->last_home;
+    const struct frame_file *common = &frames->last_file;
     uint64_t address = site->place.address;
-    if (home->list && !site->place.object)
-        address += home->list->bias;
-    uint32_t frame = profile_add_frame(frames->profile, home->file, address, site->runtime_address,
+    if (common->list && !site->place.object)
+        address += common->list->bias;
+    uint32_t frame = profile_add_frame(frames->profile, common->file, address, site->runtime_address,
                                        site->is_return);
     note_origin(
         frames, frame,
-        (struct frame_origin){.site = site, .list = home->list, .is_script = home->is_script});
+        (struct frame_origin){.site = site, .list = common->list, .is_script = common->is_script});
     site->frame = site->original->frame = frame + 1;
     return frame;
 }

@@ -15,7 +15,7 @@ struct frame_origin {
 };
 
 /* What the frames of one mapped file have in common. */
-struct frame_home {
+struct frame_file {
     uint32_t file;
     struct name_list *list;
     bool is_script;
@@ -31,7 +31,7 @@ struct frames {
     bool kernel_is_unverified;
     struct table object_by_file, plainly_named;
     const struct code_file *last_code;
-    struct frame_home last_home;
+    struct frame_file last_file;
 };
 
 /* It borrows all three, and must be the only one to add frames to the profile. */

@@ -90,11 +90,11 @@ static uint32_t intern_thread(struct profile *profile, struct thread *thread)
     return thread->seen.index;
 }
 
-static struct walked walk_here(struct pipeline *pipeline, const struct thread *thread,
+static struct walk_result walk_here(struct pipeline *pipeline, const struct thread *thread,
                                const struct event *event)
 {
     struct walker *walker = pipeline->walker;
-    walker_aim(walker, thread, event);
+    walker_set_sample(walker, thread, event);
     if (!event->sample.snapshot.arch)
         chains_walk_user(&walker->input, walker->tasks.origin.arch, &pipeline->frames,
                          &walker->walk);
@@ -102,11 +102,11 @@ static struct walked walk_here(struct pipeline *pipeline, const struct thread *t
         walk_stack(&walker->input, &walker->walk);
     else if (!pipeline->error)
         pipeline->error = libunwind_engine_walk(pipeline->libunwind, &walker->input, &walker->walk);
-    return walked_of(&walker->walk);
+    return walk_result_of(&walker->walk);
 }
 
 static void on_sample(struct pipeline *pipeline, const struct event *event,
-                      const struct walked *given)
+                      const struct walk_result *given)
 {
     struct profile *profile = pipeline->profile;
     const struct sample_event *sample = &event->sample;
@@ -118,12 +118,12 @@ static void on_sample(struct pipeline *pipeline, const struct event *event,
         return;
     }
     struct thread *thread = tasks_thread(&pipeline->walker->tasks, event->pid, event->tid);
-    struct walked walk = given ? *given : walk_here(pipeline, thread, event);
+    struct walk_result walk = given ? *given : walk_here(pipeline, thread, event);
     kernel_chain_read(&pipeline->kernel_chain, &pipeline->frames, &pipeline->walker->tasks,
                       pipeline->walker->input.sites, event);
     /* The registers outlive the program's memory, and then there is no user stack to cut. */
     if (walk.had_no_stack && pipeline->kernel_chain.ends_program)
-        walk = (struct walked){.end = STACK_COMPLETE};
+        walk = (struct walk_result){.end = STACK_COMPLETE};
     uint32_t stack = user_stacks_add(&pipeline->stacks, &pipeline->frames, thread->life, &walk,
                                      !sample->pc_only && pipeline->options.join);
     uint32_t thread_index = intern_thread(profile, thread);
@@ -192,7 +192,7 @@ struct source_sink pipeline_sink(struct pipeline *pipeline)
     return (struct source_sink){{on_event, pipeline}, on_fact};
 }
 
-static void on_walked(void *pipeline, const struct event *event, const struct walked *walk)
+static void on_walked(void *pipeline, const struct event *event, const struct walk_result *walk)
 {
     if (walk)
         on_sample(pipeline, event, walk);

@@ -10,7 +10,7 @@ void user_stacks_deinit(struct user_stacks *stacks)
 }
 
 static void enter(struct stack_slot *slot, struct frames *frames, uint32_t life,
-                  const struct walked *walk)
+                  const struct walk_result *walk)
 {
     vector_reserve(&slot->frames, walk->count);
     struct cached_frame *last = slot->frames.items;
@@ -35,7 +35,7 @@ static void enter(struct stack_slot *slot, struct frames *frames, uint32_t life,
         last[depth].stack = stack = profile_intern_stack(frames->profile, stack, last[depth].frame);
 }
 
-static void tell_joiner(struct joiner *joiner, struct stack_slot *slot, const struct walked *walk,
+static void tell_joiner(struct joiner *joiner, struct stack_slot *slot, const struct walk_result *walk,
                         size_t sample)
 {
     if (walk->end == STACK_COMPLETE || walk->continued) {
@@ -53,7 +53,7 @@ static void tell_joiner(struct joiner *joiner, struct stack_slot *slot, const st
 }
 
 uint32_t user_stacks_add(struct user_stacks *stacks, struct frames *frames, uint32_t life,
-                         const struct walked *walk, bool join)
+                         const struct walk_result *walk, bool join)
 {
     if (!walk->count)
         return PROFILE_EMPTY_STACK;

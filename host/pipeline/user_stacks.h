@@ -11,16 +11,16 @@
 enum { CACHED_STACKS = 64 };
 
 /* A finished walk, wherever its frames are kept. The fields are those of struct walk. */
-struct walked {
+struct walk_result {
     enum stack_end end;
     bool continued, had_no_stack;
     uint32_t count, chained;
     const struct walk_frame *frames;
 };
 
-static inline struct walked walked_of(const struct walk *walk)
+static inline struct walk_result walk_result_of(const struct walk *walk)
 {
-    return (struct walked){walk->end,   walk->continued, walk->had_no_stack,
+    return (struct walk_result){walk->end,   walk->continued, walk->had_no_stack,
                            walk->count, walk->chained,   walk->frames};
 }
 
@@ -47,4 +47,4 @@ void user_stacks_deinit(struct user_stacks *stacks);
 
 /* The stack of the sample that the profile gets next. Without `join`, the joiner is left out. */
 uint32_t user_stacks_add(struct user_stacks *stacks, struct frames *frames, uint32_t life,
-                         const struct walked *walk, bool join);
+                         const struct walk_result *walk, bool join);

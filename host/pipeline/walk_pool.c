@@ -22,7 +22,7 @@ struct walk_pool {
     const struct walk_pool_client *client;
 };
 
-struct member {
+struct worker {
     struct walk_pool *pool;
     struct walker *walker;
     struct capture_source source;
@@ -69,11 +69,11 @@ static bool is_too_far_ahead(struct walk_pool *pool, const struct part_queue *qu
            (queue != oldest_queue(pool) || queue->count >= BATCHES_AHEAD_EACH / 8);
 }
 
-static void queue_batch(struct member *member)
+static void queue_batch(struct worker *worker)
 {
-    struct walk_pool *pool = member->pool;
-    struct part_queue *queue = member->queue;
-    struct batch *batch = TAKE(member->batch);
+    struct walk_pool *pool = worker->pool;
+    struct part_queue *queue = worker->queue;
+    struct batch *batch = TAKE(worker->batch);
     batch->next = NULL;
     *(queue->first ? &queue->last->next : &queue->first) = batch;
     queue->last = batch;
@@ -82,78 +82,78 @@ static void queue_batch(struct member *member)
     pthread_cond_broadcast(&pool->changed);
 }
 
-static void take_spare_batch(struct member *member)
+static void take_spare_batch(struct worker *worker)
 {
-    struct walk_pool *pool = member->pool;
-    member->batch = pool->spare ?: must_calloc(1, sizeof(*member->batch));
-    pool->spare = member->batch->next;
+    struct walk_pool *pool = worker->pool;
+    worker->batch = pool->spare ?: must_calloc(1, sizeof(*worker->batch));
+    pool->spare = worker->batch->next;
 }
 
-static void hand_over(struct member *member)
+static void hand_over(struct worker *worker)
 {
-    struct walk_pool *pool = member->pool;
+    struct walk_pool *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
-    queue_batch(member);
+    queue_batch(worker);
     for (;; pthread_cond_wait(&pool->changed, &pool->lock)) {
-        if (member->delivers)
+        if (worker->delivers)
             deliver_ready(pool);
-        if (!is_too_far_ahead(pool, member->queue))
+        if (!is_too_far_ahead(pool, worker->queue))
             break;
     }
-    take_spare_batch(member);
+    take_spare_batch(worker);
     pthread_mutex_unlock(&pool->lock);
 }
 
 static void on_event(void *context, const struct event *event)
 {
-    struct member *member = context;
-    struct walker *walker = member->walker;
+    struct worker *worker = context;
+    struct walker *walker = worker->walker;
     if (event->type == EVENT_SAMPLE && event->sample.snapshot.arch) {
-        walker_aim(walker, tasks_thread(&walker->tasks, event->pid, event->tid), event);
+        walker_set_sample(walker, tasks_thread(&walker->tasks, event->pid, event->tid), event);
         walk_stack(&walker->input, &walker->walk);
-        struct walked walk = walked_of(&walker->walk);
-        batch_add(member->batch, event, &walk);
+        struct walk_result walk = walk_result_of(&walker->walk);
+        batch_add(worker->batch, event, &walk);
     } else {
         walker_apply(walker, event);
-        batch_add(member->batch, event, NULL);
+        batch_add(worker->batch, event, NULL);
     }
-    if (batch_is_full(member->batch))
-        hand_over(member);
+    if (batch_is_full(worker->batch))
+        hand_over(worker);
 }
 
 /* False if there is none to be had now. It lets go of the lock meanwhile. */
-static bool run_next_part(struct member *member)
+static bool run_next_part(struct worker *worker)
 {
-    struct walk_pool *pool = member->pool;
+    struct walk_pool *pool = worker->pool;
     struct capture_part part;
     /* The first parts are for the others, so that even a single one keeps two threads busy. */
     if (pool->claimed - pool->delivered == pool->ring_size ||
-        (member->delivers && pool->claimed + 1 < pool->threads) ||
+        (worker->delivers && pool->claimed + 1 < pool->threads) ||
         !capture_parts_next(&pool->parts, &part))
         return false;
-    member->queue = &pool->queues[pool->claimed++ % pool->ring_size];
-    take_spare_batch(member);
+    worker->queue = &pool->queues[pool->claimed++ % pool->ring_size];
+    take_spare_batch(worker);
     pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->lock);
-    capture_part_run(&member->source, &part, &(struct event_sink){on_event, member});
+    capture_part_run(&worker->source, &part, &(struct event_sink){on_event, worker});
     pthread_mutex_lock(&pool->lock);
-    queue_batch(member);
-    member->queue->is_finished = true;
+    queue_batch(worker);
+    worker->queue->is_finished = true;
     return true;
 }
 
 static void *work(void *context)
 {
-    struct member *member = context;
-    struct walk_pool *pool = member->pool;
+    struct worker *worker = context;
+    struct walk_pool *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
     for (;;) {
-        if (member->delivers)
+        if (worker->delivers)
             deliver_ready(pool);
         if (pool->parts.next == UINT64_MAX &&
-            (!member->delivers || pool->delivered == pool->claimed))
+            (!worker->delivers || pool->delivered == pool->claimed))
             break;
-        if (!run_next_part(member))
+        if (!run_next_part(worker))
             pthread_cond_wait(&pool->changed, &pool->lock);
     }
     pthread_mutex_unlock(&pool->lock);
@@ -161,17 +161,17 @@ static void *work(void *context)
 }
 
 /* As many as the system allows. The first is the caller. */
-static void start_members(struct walk_pool *pool, struct member *members,
+static void start_members(struct walk_pool *pool, struct worker *workers,
                           struct walker *const *walkers, size_t count)
 {
     pthread_mutex_lock(&pool->lock);
     for (; pool->threads < count; pool->threads++) {
-        struct member *member = &members[pool->threads];
-        *member = (struct member){pool, walkers[pool->threads], .delivers = !pool->threads};
-        if (!capture_parts_open(&pool->parts, &member->source))
+        struct worker *worker = &workers[pool->threads];
+        *worker = (struct worker){pool, walkers[pool->threads], .delivers = !pool->threads};
+        if (!capture_parts_open(&pool->parts, &worker->source))
             break;
-        if (!member->delivers && pthread_create(&member->thread, NULL, work, member)) {
-            capture_parts_close(&pool->parts, &member->source);
+        if (!worker->delivers && pthread_create(&worker->thread, NULL, work, worker)) {
+            capture_parts_close(&pool->parts, &worker->source);
             break;
         }
     }
@@ -181,7 +181,7 @@ static void start_members(struct walk_pool *pool, struct member *members,
 bool walk_pool_run(struct capture_source *source, struct walker *const *walkers, size_t count,
                    const struct walk_pool_client *client)
 {
-    AUTO_FREE struct member *members = must_calloc(count, sizeof(*members));
+    AUTO_FREE struct worker *workers = must_calloc(count, sizeof(*workers));
     AUTO_FREE struct part_queue *queues = must_calloc(count * PARTS_AHEAD_EACH, sizeof(*queues));
     struct walk_pool pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
                              .changed = PTHREAD_COND_INITIALIZER,
@@ -189,15 +189,15 @@ bool walk_pool_run(struct capture_source *source, struct walker *const *walkers,
                              .queues = queues,
                              .ring_size = count * PARTS_AHEAD_EACH,
                              .client = client};
-    start_members(&pool, members, walkers, count);
+    start_members(&pool, workers, walkers, count);
     if (pool.threads) {
         client->prepare(client->context);
-        work(&members[0]);
+        work(&workers[0]);
     }
     for (size_t i = 0; i < pool.threads; i++) {
         if (i)
-            pthread_join(members[i].thread, NULL);
-        capture_parts_close(&pool.parts, &members[i].source);
+            pthread_join(workers[i].thread, NULL);
+        capture_parts_close(&pool.parts, &workers[i].source);
     }
     while (pool.spare) {
         struct batch *batch = pool.spare;

@@ -22,10 +22,10 @@ void walker_add_fact(struct walker *walker, const struct message *fact);
 void walker_apply(struct walker *walker, const struct event *event);
 
 /* Points `input` at a sample of that thread. */
-static inline void walker_aim(struct walker *walker, const struct thread *thread,
+static inline void walker_set_sample(struct walker *walker, const struct thread *thread,
                               const struct event *event)
 {
     walker->input.sample = &event->sample;
-    walker->input.scope = (struct site_scope){unwind_arch_of(event->sample.snapshot.arch),
+    walker->input.scope = (struct site_scope){arch_backend_of(event->sample.snapshot.arch),
                                               thread->process, event->time};
 }

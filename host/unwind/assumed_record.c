@@ -13,7 +13,7 @@ enum {
 /* The frame to step out of. */
 struct frame {
     const struct walk_input *input;
-    const struct unwind_arch *arch;
+    const struct arch_backend *arch;
     const struct stack_view *stack;
     const struct site *site;
     const struct frame_state *state;
@@ -98,11 +98,11 @@ static void find_record(struct frame *frame)
 /* With a link register, a function may save it anywhere in its frame. */
 static struct rule rule_for_slot(const struct frame *frame, unsigned slot)
 {
-    const struct unwind_arch *arch = frame->arch;
+    const struct arch_backend *arch = frame->arch;
     struct rule rule = rule_from_register(registers_sp(arch->arch), (int32_t)(slot + 1) * WORD,
                                           arch->return_register);
     rule_save(&rule, arch->return_register, -WORD);
-    rule.sp_is_guess = unwind_arch_has_link_register(arch);
+    rule.sp_is_guess = backend_has_link_register(arch);
     return rule;
 }
 
@@ -159,7 +159,7 @@ static enum finding examine_top(const struct frame *frame, struct rule *rule)
  */
 static const struct site *walk_from(const struct frame *frame, const struct rule *first)
 {
-    const struct unwind_arch *arch = frame->arch;
+    const struct arch_backend *arch = frame->arch;
     struct frame_state state = *frame->state;
     const struct site *site = NULL;
     state.sp_is_guess = false;
@@ -211,7 +211,7 @@ static enum finding search_for_compiled_caller(const struct frame *frame, struct
 enum stack_end assumed_record_step(const struct walk_input *input, const struct stack_view *stack,
                                    const struct site *site, struct frame_state *state)
 {
-    const struct unwind_arch *arch = input->scope.arch;
+    const struct arch_backend *arch = input->scope.arch;
     if (!arch->frame_record_rule)
         return STACK_NO_FRAME_RECORD;
     struct frame frame = {.input = input,
@@ -224,7 +224,7 @@ enum stack_end assumed_record_step(const struct walk_input *input, const struct 
 
     struct rule rule;
     enum finding finding = NOTHING;
-    if (!unwind_arch_has_link_register(arch))
+    if (!backend_has_link_register(arch))
         finding = examine_top(&frame, &rule);
     else if (state->interrupted)
         finding = examine_link_register(&frame, &rule);

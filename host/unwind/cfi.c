@@ -9,7 +9,7 @@ static bool fits_offset(int64_t offset)
     return offset > -INT32_MAX / 2 && offset < INT32_MAX / 2;
 }
 
-static enum rule_kind reduce(const struct cfi_row *row, const struct unwind_arch *arch,
+static enum rule_kind reduce(const struct cfi_row *row, const struct arch_backend *arch,
                              struct rule *rule)
 {
     if (row->registers[rule->return_register].kind == CFI_UNDEFINED)
@@ -49,7 +49,7 @@ static void enclose_return_address(struct rule *rule, unsigned word_size)
         rule->offsets[number] -= shift;
 }
 
-bool cfi_find_rule(const struct unwind_arch *arch, const struct code_place *place,
+bool cfi_find_rule(const struct arch_backend *arch, const struct code_place *place,
                    struct rule *rule)
 {
     /* A return address may be the first byte of the next function. */

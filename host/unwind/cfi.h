@@ -4,5 +4,5 @@
 #include "host/arch/backend.h"
 
 /* False if no sound entry covers the place. */
-bool cfi_find_rule(const struct unwind_arch *arch, const struct code_place *place,
+bool cfi_find_rule(const struct arch_backend *arch, const struct code_place *place,
                    struct rule *rule);

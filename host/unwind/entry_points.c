@@ -64,7 +64,7 @@ static bool can_be_started(struct object *object, const GElf_Ehdr *header)
     return can && header->e_entry;
 }
 
-static entry_list *entries_of(struct entry_points *entries, const struct unwind_arch *arch,
+static entry_list *entries_of(struct entry_points *entries, const struct arch_backend *arch,
                               struct object *object)
 {
     entry_list *list = table_get_pointer(&entries->by_object, object_index(object));
@@ -96,7 +96,7 @@ static uint64_t find_end(struct object *object, uint64_t start)
     return bounded ? range.end : start + START_SIZE;
 }
 
-bool entry_points_contain(struct entry_points *entries, const struct unwind_arch *arch,
+bool entry_points_contain(struct entry_points *entries, const struct arch_backend *arch,
                           const struct code_place *place)
 {
     if (place->is_return && arch->exits_thread(place))

@@ -12,5 +12,5 @@ struct entry_points {
 void entry_points_deinit(struct entry_points *entries);
 
 /* Whether a frame at this place has no caller. */
-bool entry_points_contain(struct entry_points *entries, const struct unwind_arch *arch,
+bool entry_points_contain(struct entry_points *entries, const struct arch_backend *arch,
                           const struct code_place *place);

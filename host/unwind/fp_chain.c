@@ -37,13 +37,13 @@ static enum stack_end how_chain_ended(const struct walk_input *input, const stru
 /* The entry that the kernel read from the last frame's record, or 0 if its walk went astray. */
 static size_t find_next_entry(const struct walk_input *input, const struct walk *walk)
 {
-    const struct unwind_arch *arch = input->scope.arch;
+    const struct arch_backend *arch = input->scope.arch;
     size_t index = 1;
     for (size_t i = 0; i + 1 < walk->count && index < input->sample->user.length; i++) {
         const struct rule *rule = walk->frames[i].site->rule;
         bool was_interrupted = !walk->frames[i].site->place.is_return;
         if (rule->is_signal_frame && rule->record != RECORD_KEPT)
-            index += unwind_arch_has_link_register(arch); /* the kernel makes a record for it */
+            index += backend_has_link_register(arch); /* the kernel makes a record for it */
         else if (rule->record != RECORD_NONE &&
                  walk->frames[i + 1].site ==
                      sites_find(input->sites, &input->scope, entry_at(input, index), true))
@@ -55,7 +55,7 @@ static size_t find_next_entry(const struct walk_input *input, const struct walk 
 }
 
 /* In a prologue, the record may be written while fp still points at the caller's. */
-static bool fp_is_elsewhere(const struct unwind_arch *arch, const struct rule *rule,
+static bool fp_is_elsewhere(const struct arch_backend *arch, const struct rule *rule,
                             const struct frame_state *state)
 {
     const struct registers *registers = &state->registers;
@@ -98,7 +98,7 @@ static bool chain_can_help(const struct walk_input *input, enum stack_end end)
 void fp_chain_continue(const struct walk_input *input, const struct frame_state *state,
                        struct walk *walk)
 {
-    const struct unwind_arch *arch = input->scope.arch;
+    const struct arch_backend *arch = input->scope.arch;
     if (!arch || !arch->frame_record_rule) {
         if (input->trust_chain && input->sample->user.length > walk->count)
             walk->end = fp_chain_take(input, walk);
@@ -127,7 +127,7 @@ static bool push_link_register(const struct walk_input *input, struct walk *walk
     const struct rule *rule = walk_last_site(walk)->rule;
     const struct registers *registers = &input->sample->snapshot.registers;
     unsigned link = rule->return_register;
-    return walk->count == 1 && unwind_arch_has_link_register(input->scope.arch) &&
+    return walk->count == 1 && backend_has_link_register(input->scope.arch) &&
            !rule_saves(rule, link) && registers_has(registers, link) &&
            walk_push(input, walk, registers->values[link] & input->target.address_mask, true, 0) ==
                STACK_GOES_ON;

@@ -15,10 +15,10 @@ static bool starts_system_stack(const struct go_function *function)
 }
 
 /* A signal handler makes up this call. With a link register, it first pushes the old one. */
-static void undo_preemption(const struct unwind_arch *arch, struct rule *rule)
+static void undo_preemption(const struct arch_backend *arch, struct rule *rule)
 {
     rule->is_signal_frame = true;
-    if (!unwind_arch_has_link_register(arch))
+    if (!backend_has_link_register(arch))
         return;
     int32_t pushed = arch_word_size(arch->arch) == sizeof(uint64_t) ? 16 : 4;
     rule->cfa_offset += pushed;
@@ -27,7 +27,7 @@ static void undo_preemption(const struct unwind_arch *arch, struct rule *rule)
     rule_save(rule, arch->return_register, -pushed);
 }
 
-bool go_table_find_rule(const struct unwind_arch *arch, const struct code_place *place,
+bool go_table_find_rule(const struct arch_backend *arch, const struct code_place *place,
                         struct rule *rule)
 {
     uint64_t address = place->address - place->is_return;
@@ -47,7 +47,7 @@ bool go_table_find_rule(const struct unwind_arch *arch, const struct code_place 
      * A call either pushes the return address above the frame, or the callee stores it at the
      * bottom.
      */
-    int32_t pushed = unwind_arch_has_link_register(arch) ? 0 : arch_word_size(arch->arch);
+    int32_t pushed = backend_has_link_register(arch) ? 0 : arch_word_size(arch->arch);
     *rule = rule_from_register(registers_sp(arch->arch), size + pushed, arch->return_register);
     if (pushed || size)
         rule_save(rule, arch->return_register, pushed ? -pushed : -size);

@@ -8,5 +8,5 @@
 #include "host/arch/backend.h"
 
 /* False if the place is not in a Go function. */
-bool go_table_find_rule(const struct unwind_arch *arch, const struct code_place *place,
+bool go_table_find_rule(const struct arch_backend *arch, const struct code_place *place,
                         struct rule *rule);

@@ -155,7 +155,7 @@ struct error *libunwind_engine_walk(struct libunwind_engine *engine, const struc
     /* The dynamic loader's entry point has no unwind entry to say that it is the root. */
     const struct code_place *last = &walk->frames[walk->count - 1].site->place;
     if (walk->end != STACK_TOO_DEEP && last->object &&
-        entry_points_contain(&input->sites->book->entries, input->scope.arch, last))
+        entry_points_contain(&input->sites->cache->entries, input->scope.arch, last))
         walk->end = STACK_COMPLETE;
     return NULL;
 }

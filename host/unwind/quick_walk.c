@@ -68,7 +68,7 @@ take_steps(const struct walk_input *input, const struct stack_view *stack, size_
 void quick_walk(const struct walk_input *input, const struct stack_view *stack,
                 struct frame_state *state, struct walk *walk)
 {
-    const struct unwind_arch *arch = input->scope.arch;
+    const struct arch_backend *arch = input->scope.arch;
     struct registers *registers = &state->registers;
     unsigned sp = registers_sp(arch->arch), fp = arch->fp;
     /*

@@ -7,31 +7,31 @@
 #include "host/unwind/go_table.h"
 #include "host/unwind/step.h"
 
-void rulebook_init(struct rulebook *book, struct jit *jit)
+void rule_cache_init(struct rule_cache *cache, struct jit *jit)
 {
     /* The lock is held for about a microsecond, so spinning is cheaper than sleeping. */
-    *book = (struct rulebook){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .jit = jit};
+    *cache = (struct rule_cache){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .jit = jit};
 }
 
-void rulebook_deinit(struct rulebook *book)
+void rule_cache_deinit(struct rule_cache *cache)
 {
-    rule_pool_deinit(&book->rules);
-    table_deinit(&book->originals);
-    entry_points_deinit(&book->entries);
-    landmarks_deinit(&book->landmarks);
+    rule_pool_deinit(&cache->rules);
+    table_deinit(&cache->originals);
+    entry_points_deinit(&cache->entries);
+    code_symbols_deinit(&cache->symbols);
 }
 
-static bool is_entry_point(struct rulebook *book, const struct unwind_arch *arch,
+static bool is_entry_point(struct rule_cache *cache, const struct arch_backend *arch,
                            const struct site *site)
 {
     return arch && site->place.object && !site->jit_entry &&
-           entry_points_contain(&book->entries, arch, &site->place);
+           entry_points_contain(&cache->entries, arch, &site->place);
 }
 
-bool rulebook_is_entry(struct rulebook *book, const struct unwind_arch *arch,
+bool rule_cache_is_entry(struct rule_cache *cache, const struct arch_backend *arch,
                        const struct site *site)
 {
-    return site->rule->kind == RULE_ROOT || is_entry_point(book, arch, site);
+    return site->rule->kind == RULE_ROOT || is_entry_point(cache, arch, site);
 }
 
 static bool ends_function(const struct code_place *place)
@@ -39,24 +39,24 @@ static bool ends_function(const struct code_place *place)
     struct function_range range;
     if (function_range_find(place->object, place->address - 1, &range) && !range.merged)
         return range.end == place->address;
-    return landmarks_find(place->landmarks, place->object, place->address - 1).end ==
+    return code_symbols_find(place->symbols, place->object, place->address - 1).end ==
            place->address;
 }
 
 /* x86 may save rbp like any other register, so there only its use for the CFA shows a record. */
-static enum frame_record record_of(const struct unwind_arch *arch, const struct rule *rule)
+static enum frame_record record_of(const struct arch_backend *arch, const struct rule *rule)
 {
     if (rule->is_signal_frame)
         return RECORD_NONE;
     if (rule->kind != RULE_OFFSETS)
         return RECORD_UNKNOWN;
     return rule_has_frame_record(arch, rule) &&
-                   (unwind_arch_has_link_register(arch) || rule->cfa_register == arch->fp)
+                   (backend_has_link_register(arch) || rule->cfa_register == arch->fp)
                ? RECORD_KEPT
                : RECORD_NONE;
 }
 
-static void find_called_rule(struct rulebook *book, const struct unwind_arch *arch,
+static void find_called_rule(struct rule_cache *cache, const struct arch_backend *arch,
                              struct site *site, struct rule *rule)
 {
     site->has_table = true;
@@ -69,13 +69,13 @@ static void find_called_rule(struct rulebook *book, const struct unwind_arch *ar
         return;
     }
     site->has_table = false;
-    if (is_entry_point(book, arch, site))
+    if (is_entry_point(cache, arch, site))
         *rule = (struct rule){.kind = RULE_ROOT};
     else if (!arch->rule_without_cfi(&site->place, rule))
         *rule = (struct rule){.kind = RULE_NONE};
 }
 
-static void find_rule_in_file(struct rulebook *book, const struct unwind_arch *arch,
+static void find_rule_in_file(struct rule_cache *cache, const struct arch_backend *arch,
                               struct site *site, struct rule *rule)
 {
     if (!site->is_return) {
@@ -93,11 +93,11 @@ static void find_rule_in_file(struct rulebook *book, const struct unwind_arch *a
         site->is_return = false;
         *rule = (struct rule){.kind = RULE_ROOT};
     } else {
-        find_called_rule(book, arch, site, rule);
+        find_called_rule(cache, arch, site, rule);
     }
 }
 
-static void describe_file_site(struct rulebook *book, const struct unwind_arch *arch,
+static void describe_file_site(struct rule_cache *cache, const struct arch_backend *arch,
                                const struct mapping *mapping, struct site *site, struct rule *rule)
 {
     struct object *object = site->file->object;
@@ -110,18 +110,18 @@ static void describe_file_site(struct rulebook *book, const struct unwind_arch *
         site->place.object = object;
         site->place.address = address + site->is_return;
         if (arch && arch->arch == object_arch(object))
-            find_rule_in_file(book, arch, site, rule);
+            find_rule_in_file(cache, arch, site, rule);
     }
 }
 
-static void describe_generated_site(struct rulebook *book, const struct unwind_arch *arch,
+static void describe_generated_site(struct rule_cache *cache, const struct arch_backend *arch,
                                     struct site *site, struct rule *rule)
 {
     struct code_place place = site->place;
     if (site->jit_entry)
         site->jit_offset =
-            place.address - jit_place(book->jit, site->jit_entry, place.address).start;
-    place.object = site->jit_entry ? jit_object(book->jit, site->jit_entry) : NULL;
+            place.address - jit_place(cache->jit, site->jit_entry, place.address).start;
+    place.object = site->jit_entry ? jit_object(cache->jit, site->jit_entry) : NULL;
     if (!arch || (place.object && cfi_find_rule(arch, &place, rule)))
         return;
     *rule = arch->frame_record_rule ? arch->frame_record_rule()
@@ -129,7 +129,7 @@ static void describe_generated_site(struct rulebook *book, const struct unwind_a
 }
 
 /* A handler may return to the page's very first byte. */
-const struct mapping *rulebook_signal_page(const struct site_scope *scope, uint64_t address)
+const struct mapping *rule_cache_signal_page(const struct site_scope *scope, uint64_t address)
 {
     if (!scope->arch || !scope->arch->signal_page_rule)
         return NULL;
@@ -138,7 +138,7 @@ const struct mapping *rulebook_signal_page(const struct site_scope *scope, uint6
     return file && !strcmp(file->path, "[sigpage]") ? mapping : NULL;
 }
 
-static void describe_signal_page_site(const struct unwind_arch *arch, const struct mapping *page,
+static void describe_signal_page_site(const struct arch_backend *arch, const struct mapping *page,
                                       struct site *site, struct rule *rule)
 {
     site->place.address = site->runtime_address - page->start;
@@ -151,7 +151,7 @@ static bool fits_quick_rule(int32_t offset)
     return offset && offset >= INT16_MIN && offset <= INT16_MAX;
 }
 
-static struct quick_rule quick_rule_of(const struct unwind_arch *arch, const struct rule *rule)
+static struct quick_rule quick_rule_of(const struct arch_backend *arch, const struct rule *rule)
 {
     enum { LARGEST_FRAME = 1 << 29 };
     if (!arch || rule->kind != RULE_OFFSETS || rule->is_signal_frame || rule->sp_is_guess ||
@@ -171,13 +171,13 @@ static struct quick_rule quick_rule_of(const struct unwind_arch *arch, const str
 }
 
 /* False if no thread has been at this place, and then `site` becomes the original. */
-static bool copy_original(struct rulebook *book, uint64_t key, struct site *site)
+static bool copy_original(struct rule_cache *cache, uint64_t key, struct site *site)
 {
     uint64_t fields[] = {key, site->jit_entry ? 1 : site->file ? site->file->key : 0};
     uint64_t place = XXH3_64bits(fields, sizeof(fields));
-    struct site *original = table_get_pointer(&book->originals, place);
+    struct site *original = table_get_pointer(&cache->originals, place);
     if (!original) {
-        table_put_pointer(&book->originals, place, site);
+        table_put_pointer(&cache->originals, place, site);
         return false;
     }
     site->original = original;
@@ -193,24 +193,24 @@ static bool copy_original(struct rulebook *book, uint64_t key, struct site *site
     return true;
 }
 
-void rulebook_describe(struct rulebook *book, const struct site_scope *scope,
+void rule_cache_describe(struct rule_cache *cache, const struct site_scope *scope,
                        const struct mapping *mapping, uint64_t key, struct site *site)
 {
     site->original = site;
-    site->place.landmarks = &book->landmarks;
-    if (book->is_shared && copy_original(book, key, site))
+    site->place.symbols = &cache->symbols;
+    if (cache->is_shared && copy_original(cache, key, site))
         return;
     struct rule rule = {0};
-    if (scope->arch && rulebook_signal_page(scope, site->runtime_address))
+    if (scope->arch && rule_cache_signal_page(scope, site->runtime_address))
         describe_signal_page_site(scope->arch, mapping, site, &rule);
     else if (code_file_is_probe_page(site->file))
         rule.kind = RULE_PROBE;
     else if (site->file && site->file->object && !site->jit_entry)
-        describe_file_site(book, scope->arch, mapping, site, &rule);
+        describe_file_site(cache, scope->arch, mapping, site, &rule);
     else if (site->file)
-        describe_generated_site(book, scope->arch, site, &rule);
+        describe_generated_site(cache, scope->arch, site, &rule);
     if (scope->arch && !rule.record)
         rule.record = record_of(scope->arch, &rule);
-    site->rule = rule_pool_keep(&book->rules, &rule);
+    site->rule = rule_pool_keep(&cache->rules, &rule);
     site->quick = quick_rule_of(scope->arch, &rule);
 }

@@ -17,7 +17,7 @@ struct site {
     uint32_t frame; /* the user's own; 0 at first */
     /* The address follows a call, and the byte before it names the function. */
     bool is_return;
-    uint8_t child_stack_register; /* as struct unwind_arch has it */
+    uint8_t child_stack_register; /* as struct arch_backend has it */
     bool ends_first_function;     /* likewise */
     bool has_table;               /* its rule comes from CFI or from Go's table */
     /* If the pc is just past a function whose last instruction is a system call: that one's size.
@@ -46,7 +46,7 @@ static inline bool code_file_is_probe_page(const struct code_file *file)
 
 /* Where and when addresses are looked up. */
 struct site_scope {
-    const struct unwind_arch *arch; /* NULL if there are no rules for it */
+    const struct arch_backend *arch; /* NULL if there are no rules for it */
     const struct process *process;
     uint64_t time;
 };

@@ -3,16 +3,16 @@
 struct sites *sites_create(struct jit *jit)
 {
     struct sites *sites = must_calloc(1, sizeof(*sites));
-    rulebook_init(&sites->own_book, jit);
-    sites->book = &sites->own_book;
+    rule_cache_init(&sites->own_cache, jit);
+    sites->cache = &sites->own_cache;
     return sites;
 }
 
 struct sites *sites_create_beside(struct sites *first)
 {
     struct sites *sites = must_calloc(1, sizeof(*sites));
-    sites->book = first->book;
-    sites->book->is_shared = true;
+    sites->cache = first->cache;
+    sites->cache->is_shared = true;
     return sites;
 }
 
@@ -27,15 +27,15 @@ void sites_destroy(struct sites *sites)
     vector_deinit(&sites->blocks);
     vector_deinit(&sites->by_file);
     table_deinit(&sites->by_jit_entry);
-    rulebook_deinit(&sites->own_book);
+    rule_cache_deinit(&sites->own_cache);
     free(sites);
 }
 
-bool sites_is_entry(struct sites *sites, const struct unwind_arch *arch, struct site *site)
+bool sites_is_entry(struct sites *sites, const struct arch_backend *arch, struct site *site)
 {
     if (site->is_entry == ENTRY_UNASKED) {
         sites_lock(sites);
-        site->is_entry = rulebook_is_entry(sites->book, arch, site) ? ENTRY_YES : ENTRY_NO;
+        site->is_entry = rule_cache_is_entry(sites->cache, arch, site) ? ENTRY_YES : ENTRY_NO;
         sites_unlock(sites);
     }
     return site->is_entry == ENTRY_YES;
@@ -61,7 +61,7 @@ static uint32_t locate_generated(struct sites *sites, const struct site_scope *s
                                  uint64_t address)
 {
     sites_lock(sites);
-    uint32_t entry = jit_locate(sites->book->jit, scope->process->pid, address, scope->time);
+    uint32_t entry = jit_locate(sites->cache->jit, scope->process->pid, address, scope->time);
     sites_unlock(sites);
     return entry;
 }
@@ -71,7 +71,7 @@ struct site *sites_find_slowly(struct sites *sites, const struct site_scope *sco
 {
     uint64_t mode = scope->arch ? address & scope->arch->mode_bits : 0, plain = address - mode;
     const struct mapping *mapping =
-        rulebook_signal_page(scope, plain)
+        rule_cache_signal_page(scope, plain)
             ?: address_space_find(&scope->process->code, plain - is_return);
     if (!mapping && is_return)
         return NULL;
@@ -99,7 +99,7 @@ struct site *sites_find_slowly(struct sites *sites, const struct site_scope *sco
                               .place = {.address = plain, .mode = mode, .is_return = is_return}};
         table_put_pointer(table, key, site);
         sites_lock(sites);
-        rulebook_describe(sites->book, scope, mapping, key, site);
+        rule_cache_describe(sites->cache, scope, mapping, key, site);
         sites_unlock(sites);
     }
     if (!may_be_generated)

@@ -21,18 +21,18 @@ struct sites {
      * Keyed by the return address's slot in the stack, which is known before the address is read.
      */
     struct recent_site by_slot[STACK_SLOTS];
-    struct rulebook *book;
+    struct rule_cache *cache;
     VECTOR(struct site *) blocks;
     size_t count;
     VECTOR(struct table) by_file; /* the first is for addresses outside all code */
     struct table by_jit_entry;
-    struct rulebook own_book;
+    struct rule_cache own_cache;
 };
 
 struct sites *sites_create(struct jit *jit);
 
 /*
- * For another thread, with the rulebook of `first`. That must have no sites yet, and must be the
+ * For another thread, with the rule_cache of `first`. That must have no sites yet, and must be the
  * last to be destroyed.
  */
 struct sites *sites_create_beside(struct sites *first);
@@ -40,14 +40,14 @@ void sites_destroy(struct sites *sites);
 
 static inline void sites_lock(struct sites *sites)
 {
-    if (sites->book->is_shared)
-        pthread_mutex_lock(&sites->book->lock);
+    if (sites->cache->is_shared)
+        pthread_mutex_lock(&sites->cache->lock);
 }
 
 static inline void sites_unlock(struct sites *sites)
 {
-    if (sites->book->is_shared)
-        pthread_mutex_unlock(&sites->book->lock);
+    if (sites->cache->is_shared)
+        pthread_mutex_unlock(&sites->cache->lock);
 }
 
 struct site *sites_find_slowly(struct sites *sites, const struct site_scope *scope,
@@ -74,4 +74,4 @@ static inline struct site *sites_find(struct sites *sites, const struct site_sco
 }
 
 /* Whether a frame here has no caller, whatever its rule says. */
-bool sites_is_entry(struct sites *sites, const struct unwind_arch *arch, struct site *site);
+bool sites_is_entry(struct sites *sites, const struct arch_backend *arch, struct site *site);

@@ -10,7 +10,7 @@
             return end_;                                                                           \
     } while (0)
 
-static enum stack_end find_cfa(const struct unwind_arch *arch, const struct rule *rule,
+static enum stack_end find_cfa(const struct arch_backend *arch, const struct rule *rule,
                                struct frame_state *state, uint64_t *cfa)
 {
     /* After a bare frame record, only this frame's own record can say where sp is. */
@@ -24,7 +24,7 @@ static enum stack_end find_cfa(const struct unwind_arch *arch, const struct rule
 }
 
 /* A frame that made a call has its return address on the stack, and takes up room there. */
-static enum stack_end check_progress(const struct unwind_arch *arch, const struct rule *rule,
+static enum stack_end check_progress(const struct arch_backend *arch, const struct rule *rule,
                                      const struct frame_state *state, uint64_t new_sp)
 {
     uint64_t sp = state->registers.values[registers_sp(arch->arch)];
@@ -46,7 +46,7 @@ static void restore(const struct stack_view *stack, uint64_t address, unsigned n
     }
 }
 
-static void enter_caller(const struct unwind_arch *arch, const struct rule *rule, uint64_t pc,
+static void enter_caller(const struct arch_backend *arch, const struct rule *rule, uint64_t pc,
                          struct frame_state *state)
 {
     if (!rule->is_signal_frame)
@@ -56,7 +56,7 @@ static void enter_caller(const struct unwind_arch *arch, const struct rule *rule
     state->sp_is_guess = rule->sp_is_guess;
 }
 
-static enum stack_end step_by_offsets(const struct unwind_arch *arch,
+static enum stack_end step_by_offsets(const struct arch_backend *arch,
                                       const struct stack_view *stack, const struct rule *rule,
                                       struct frame_state *state)
 {
@@ -124,7 +124,7 @@ static enum stack_end evaluate_register(const struct expression_context *context
     return stack_read(context->stack, address, value);
 }
 
-static enum stack_end step_by_expressions(const struct unwind_arch *arch,
+static enum stack_end step_by_expressions(const struct arch_backend *arch,
                                           const struct stack_view *stack, const struct rule *rule,
                                           struct frame_state *state)
 {
@@ -158,7 +158,7 @@ static enum stack_end step_by_expressions(const struct unwind_arch *arch,
     return STACK_GOES_ON;
 }
 
-enum stack_end step_to_caller(const struct unwind_arch *arch, const struct stack_view *stack,
+enum stack_end step_to_caller(const struct arch_backend *arch, const struct stack_view *stack,
                               const struct rule *rule, struct frame_state *state)
 {
     switch (rule->kind) {

@@ -5,11 +5,11 @@
 #include "host/unwind/frame_state.h"
 
 /* On failure the registers stay as they were. A signal frame may leave sp unknown. */
-enum stack_end step_to_caller(const struct unwind_arch *arch, const struct stack_view *stack,
+enum stack_end step_to_caller(const struct arch_backend *arch, const struct stack_view *stack,
                               const struct rule *rule, struct frame_state *state);
 
 /* Whether the rule keeps fp and the return address side by side, as a frame record does. */
-static inline bool rule_has_frame_record(const struct unwind_arch *arch, const struct rule *rule)
+static inline bool rule_has_frame_record(const struct arch_backend *arch, const struct rule *rule)
 {
     return rule->kind == RULE_OFFSETS && !rule->is_signal_frame && rule_saves(rule, arch->fp) &&
            rule_saves(rule, rule->return_register) &&

@@ -41,7 +41,7 @@ enum stack_end walk_push(const struct walk_input *input, struct walk *walk, uint
 /* The thread has come to the pc by a call or a jump, which left it in a register or names it. */
 static bool has_entered(const struct walk_input *input, const struct site *site, uint64_t pc)
 {
-    const struct unwind_arch *arch = input->scope.arch;
+    const struct arch_backend *arch = input->scope.arch;
     const struct registers *registers = &input->sample->snapshot.registers;
     uint64_t mask = input->target.address_mask & ~arch->mode_bits;
     for (unsigned number = 0; number < registers_pc(arch->arch); number++) {
@@ -100,7 +100,7 @@ static enum stack_end take_step(const struct walk_input *input, const struct sta
 static enum stack_end walk_snapshot(const struct walk_input *input, const struct stack_view *stack,
                                     struct frame_state *state, struct walk *walk)
 {
-    const struct unwind_arch *arch = input->scope.arch;
+    const struct arch_backend *arch = input->scope.arch;
     const struct snapshot *snapshot = &input->sample->snapshot;
     unsigned sp = registers_sp(snapshot->arch), pc = registers_pc(snapshot->arch);
     *state =

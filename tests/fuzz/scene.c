@@ -50,7 +50,7 @@ static uint64_t read_word(struct cursor *sample)
     return word & IN_STACK ? STACK + word - IN_STACK : IMAGE_BASE + word;
 }
 
-static void read_registers(struct snapshot *snapshot, const struct unwind_arch *arch,
+static void read_registers(struct snapshot *snapshot, const struct arch_backend *arch,
                            struct cursor *sample, bool thumb)
 {
     struct registers *registers = &snapshot->registers;
@@ -74,7 +74,7 @@ static size_t walk_sample(struct scene *scene, struct object *object,
     address_space_map(&process.code,
                       &(struct mapping){IMAGE_BASE, IMAGE_BASE + IN_STACK, 0, &file});
     struct walk_input input = {.sites = sites_create(scene->jit),
-                               .scope = {unwind_arch_of(sample->snapshot.arch), &process, 0},
+                               .scope = {arch_backend_of(sample->snapshot.arch), &process, 0},
                                .target = {UINT64_MAX >> 16, vector_length},
                                .sample = sample};
     static struct walk walk;
@@ -87,7 +87,7 @@ static size_t walk_sample(struct scene *scene, struct object *object,
 
 size_t scene_walk(struct scene *scene, struct object *object, struct cursor sample)
 {
-    const struct unwind_arch *arch = unwind_arch_of(object_arch(object));
+    const struct arch_backend *arch = arch_backend_of(object_arch(object));
     if (!arch)
         return 0;
     uint8_t flags = cursor_u8(&sample);

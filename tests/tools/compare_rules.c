@@ -26,11 +26,11 @@ static void print_rule(const struct rule *rule)
 
 static void print_rules(struct object *reference, struct object *object)
 {
-    const struct unwind_arch *arch = unwind_arch_of(object_arch(object));
-    AUTO(landmarks_deinit) struct landmarks landmarks = {0};
+    const struct arch_backend *arch = arch_backend_of(object_arch(object));
+    AUTO(code_symbols_deinit) struct code_symbols symbols = {0};
     for (char line[64]; arch && fgets(line, sizeof(line), stdin);) {
         uint64_t address = strtoull(line, NULL, 16), mode = address & arch->mode_bits;
-        struct code_place place = {reference, address - mode, mode, strchr(line, 'r'), &landmarks};
+        struct code_place place = {reference, address - mode, mode, strchr(line, 'r'), &symbols};
         struct rule expected, found;
         cfi_find_rule(arch, &place, &expected);
         place.object = object;

@@ -39,7 +39,7 @@ static void on_event(void *context, const struct event *event)
     struct walk_input *input = &timing->input;
     input->sample = &event->sample;
     input->scope = (struct site_scope){
-        unwind_arch_of(event->sample.snapshot.arch),
+        arch_backend_of(event->sample.snapshot.arch),
         tasks_thread(&timing->tasks, event->pid, event->tid)->process, event->time};
 
     uint64_t start = clock_now();

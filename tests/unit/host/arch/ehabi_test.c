@@ -87,7 +87,7 @@ static struct object_store *new_store(void)
 static bool rule_after_call(struct object *object, size_t index, struct rule *rule)
 {
     struct code_place place = {object, TEXT + SPACING * index + CALL_SIZE, 1, true, NULL};
-    return unwind_arm.rule_without_cfi(&place, rule);
+    return backend_arm.rule_without_cfi(&place, rule);
 }
 
 static void assert_rule(const struct rule *rule, const char *expected)
@@ -133,7 +133,7 @@ static void damaged_code_and_tables_never_give_a_frame_below_sp(void **state)
         for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
             struct code_place place = {object, TEXT + SPACING * i + round % 8 * 2, 0, false, NULL};
             struct rule rule;
-            if (rule_after_call(object, i, &rule) || unwind_arm.rule_without_cfi(&place, &rule))
+            if (rule_after_call(object, i, &rule) || backend_arm.rule_without_cfi(&place, &rule))
                 assert_true(rule.cfa_register != registers_sp(ARCH_ARM) || rule.cfa_offset >= 0);
         }
     }

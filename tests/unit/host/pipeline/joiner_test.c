@@ -39,7 +39,7 @@ static void add(struct bench *bench, uint32_t life, const char *frames, uint64_t
         struct site *site = &bench->sites[frames[i] - 'a'];
         walk->frames[walk->count - 1 - i] = (struct walk_frame){site, sp - 16 * i};
     }
-    struct walked walked = walked_of(walk);
+    struct walk_result walked = walk_result_of(walk);
     uint32_t stack = user_stacks_add(&bench->stacks, &(struct frames){.profile = &bench->profile},
                                      life, &walked, true);
     samples_add(&bench->profile.samples, (struct profile_sample){.stack = stack, .end = end});

@@ -40,7 +40,7 @@ static void assert_walk(struct scene *scene, size_t frames, enum stack_end end)
     address_space_map(&process.code, &(struct mapping){CODE, CODE + 0x1000, 0, &file});
     struct jit *jit = jit_create(NULL, &(struct warning_sink){0});
     struct walk_input input = {.sites = sites_create(jit),
-                               .scope = {.arch = unwind_arch_of(ARCH_ARM64), .process = &process},
+                               .scope = {.arch = arch_backend_of(ARCH_ARM64), .process = &process},
                                .target = {.address_mask = scene->address_mask},
                                .sample = &scene->sample};
     walk_stack(&input, &scene->walk);
