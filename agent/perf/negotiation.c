@@ -39,7 +39,7 @@ static struct perf_event_attr dummy_attributes(const struct record_request *requ
     if (hongmeng_is_running())
         attr.sample_type |= PERF_SAMPLE_SERVER_PIDS;
     attr.sample_period = 1;
-    attr.sample_regs_user = registers_perf_mask(machine_arch());
+    attr.sample_regs_user = arch_table[machine_arch()].perf_mask;
     attr.read_format |= PERF_FORMAT_LOST;
     attr.sample_id_all = attr.use_clockid = attr.watermark = true;
     attr.clockid = CLOCK_MONOTONIC;

@@ -19,14 +19,14 @@ static void visit_symbols(struct object *object, symbol_visitor *visit, void *co
 static void add_mark(void *context, const char *name, const GElf_Sym *symbol, uint64_t address)
 {
     static const char letters[] = "xatd";
-    static const enum code_mode modes[] = {CODE_ARM64, CODE_ARM, CODE_THUMB, CODE_DATA};
+    static const struct code_mode modes[] = {{ARCH_ARM64, false}, {ARCH_ARM, false}, {ARCH_ARM, true}, {ARCH_UNKNOWN, false}};
     struct code_map *map = context;
     const char *letter = name[0] == '$' && name[1] ? strchr(letters, name[1]) : NULL;
     if (letter && (!name[2] || name[2] == '.'))
         vector_push(&map->marks, (struct code_mark){address, modes[letter - letters], true});
     else if (GELF_ST_TYPE(symbol->st_info) == STT_FUNC && object_arch(map->object) == ARCH_ARM)
         vector_push(&map->marks, (struct code_mark){address & ~UINT64_C(1),
-                                                    address & 1 ? CODE_THUMB : CODE_ARM, false});
+                                                    {ARCH_ARM, address & 1}, false});
 }
 
 static int compare_marks(const void *left, const void *right)
@@ -77,34 +77,24 @@ void code_map_deinit(struct code_map *map)
 }
 
 /* Most ARM instructions have the condition "always" in their top four bits. Thumb's seldom do. */
-static enum code_mode guess_arm_mode(struct object *object, uint64_t start)
+static bool looks_like_thumb(struct object *object, uint64_t start)
 {
     enum { WORDS = 8, ALWAYS = 0xe };
     size_t size = 0, words = 0, always = 0;
     const uint8_t *bytes = object_bytes_at(object, start, &size);
     for (; bytes && words < WORDS && 4 * words + 3 < size; words++)
         always += bytes[4 * words + 3] >> 4 == ALWAYS;
-    return start % 4 == 0 && 2 * always > words ? CODE_ARM : CODE_THUMB;
+    return start % 4 || 2 * always <= words;
 }
 
-enum code_mode code_map_mode(const struct code_map *map, uint64_t start, uint64_t address)
+struct code_mode code_map_mode(const struct code_map *map, uint64_t start, uint64_t address)
 {
     size_t before = vector_upper_bound(&map->marks, address, address);
     const struct code_mark *mark = before ? &map->marks.items[before - 1] : NULL;
-    if (mark && (mark->address >= start || (mark->is_mapping && mark->mode != CODE_DATA)))
+    if (mark && (mark->address >= start || (mark->is_mapping && mark->mode.arch)))
         return mark->mode;
-    switch (object_arch(map->object)) {
-    case ARCH_ARM64:
-        return CODE_ARM64;
-    case ARCH_ARM:
-        return guess_arm_mode(map->object, start);
-    case ARCH_X86_64:
-        return CODE_X86_64;
-    case ARCH_X86:
-        return CODE_X86;
-    default:
-        return CODE_DATA;
-    }
+    enum arch arch = object_arch(map->object);
+    return (struct code_mode){arch, arch == ARCH_ARM && looks_like_thumb(map->object, start)};
 }
 
 const char *code_map_relocation(const struct code_map *map, uint64_t address, size_t size)

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "host/arch/backend.h"
 #include "shared/base/affix.h"
 
 #define FIND(handle, library, name)                                                                \
@@ -20,7 +21,7 @@ struct disassembler {
     struct engine {
         csh handle;
         cs_insn *instruction; /* NULL until the mode is first used */
-    } engines[CODE_DATA];
+    } engines[2 * ARCH_COUNT]; /* for each, its usual mode and its other one */
 };
 
 struct error *disassembler_create(struct disassembler **out)
@@ -39,7 +40,7 @@ struct error *disassembler_create(struct disassembler **out)
 
 void disassembler_destroy(struct disassembler *disassembler)
 {
-    for (size_t mode = 0; disassembler && mode < CODE_DATA; mode++) {
+    for (size_t mode = 0; disassembler && mode < ARRAY_SIZE(disassembler->engines); mode++) {
         struct engine *engine = &disassembler->engines[mode];
         if (engine->instruction)
             disassembler->free(engine->instruction, 1);
@@ -49,21 +50,18 @@ void disassembler_destroy(struct disassembler *disassembler)
     free(disassembler);
 }
 
-static bool is_x86(enum code_mode mode)
+static bool is_x86(struct code_mode mode)
 {
-    return mode == CODE_X86_64 || mode == CODE_X86;
+    return mode.arch && arch_backend_of(mode.arch)->capstone.arch == CS_ARCH_X86;
 }
 
-static struct engine *engine_for(struct disassembler *disassembler, enum code_mode mode)
+static struct engine *engine_for(struct disassembler *disassembler, struct code_mode mode)
 {
-    static const int settings[CODE_DATA][2] = {
-        [CODE_ARM64] = {CS_ARCH_ARM64, CS_MODE_ARM}, [CODE_ARM] = {CS_ARCH_ARM, CS_MODE_ARM},
-        [CODE_THUMB] = {CS_ARCH_ARM, CS_MODE_THUMB}, [CODE_X86_64] = {CS_ARCH_X86, CS_MODE_64},
-        [CODE_X86] = {CS_ARCH_X86, CS_MODE_32},
-    };
-    struct engine *engine = &disassembler->engines[mode];
+    const struct arch_backend *backend = arch_backend_of(mode.arch);
+    int setting = mode.is_thumb ? backend->capstone.other_mode : backend->capstone.mode;
+    struct engine *engine = &disassembler->engines[2 * mode.arch + mode.is_thumb];
     if (!engine->handle &&
-        disassembler->open(settings[mode][0], settings[mode][1], &engine->handle) == CS_ERR_OK) {
+        disassembler->open(backend->capstone.arch, setting, &engine->handle) == CS_ERR_OK) {
         disassembler->option(engine->handle, CS_OPT_DETAIL, CS_OPT_ON);
         if (is_x86(mode))
             disassembler->option(engine->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
@@ -78,7 +76,7 @@ static bool in_group(const cs_insn *instruction, int group)
 }
 
 /* A direct branch's target is its last operand, and the only one that stands without brackets. */
-static void find_target(enum code_mode mode, const cs_insn *instruction, struct decoded *out)
+static void find_target(struct code_mode mode, const cs_insn *instruction, struct decoded *out)
 {
     const char *name = instruction->mnemonic;
     bool links = !strcmp(name, "bl") || !strcmp(name, "blr") || !strcmp(name, "blx");
@@ -114,36 +112,36 @@ static const char *newer_arm64_name(uint32_t word)
     return NULL;
 }
 
-static struct decoded directive(enum code_mode mode, const uint8_t *bytes, size_t size,
+static struct decoded directive(struct code_mode mode, const uint8_t *bytes, size_t size,
                                 uint64_t address)
 {
     enum { FIRST_WIDE_THUMB = 0xe8 };
-    bool is_narrow = mode == CODE_THUMB ? size > 1 && bytes[1] < FIRST_WIDE_THUMB : address % 4;
+    bool is_narrow = mode.is_thumb ? size > 1 && bytes[1] < FIRST_WIDE_THUMB : address % 4;
     struct decoded out = {.size = is_x86(mode) || size < 2 ? 1 : is_narrow || size < 4 ? 2 : 4};
     uint32_t value = 0;
     memcpy(&value, bytes, out.size);
-    if (mode == CODE_THUMB && out.size == 4)
+    if (mode.is_thumb && out.size == 4)
         value = value << 16 | value >> 16;
     const char *name = out.size == 1       ? ".byte"
-                       : mode != CODE_DATA ? ".inst"
+                       : mode.arch ? ".inst"
                        : out.size == 2     ? ".short"
                                            : ".word";
     snprintf(out.text, sizeof(out.text), "%-7s 0x%0*" PRIx32, name, (int)out.size * 2, value);
     return out;
 }
 
-struct decoded disassembler_decode(struct disassembler *disassembler, enum code_mode mode,
+struct decoded disassembler_decode(struct disassembler *disassembler, struct code_mode mode,
                                    const uint8_t *bytes, size_t size, uint64_t address)
 {
     uint32_t word = 0;
-    if (mode == CODE_ARM64 && size >= sizeof(word))
+    if (mode.arch == ARCH_ARM64 && size >= sizeof(word))
         memcpy(&word, bytes, sizeof(word));
     struct decoded out = {.size = sizeof(word)};
     if (newer_arm64_name(word)) {
         snprintf(out.text, sizeof(out.text), "%s", newer_arm64_name(word));
         return out;
     }
-    struct engine *engine = mode == CODE_DATA ? NULL : engine_for(disassembler, mode);
+    struct engine *engine = !mode.arch ? NULL : engine_for(disassembler, mode);
     if (!engine ||
         !disassembler->disasm_iter(engine->handle, &(const uint8_t *){bytes}, &(size_t){size},
                                    &(uint64_t){address}, engine->instruction))

@@ -7,8 +7,13 @@
 #include <stdint.h>
 
 #include "shared/base/error.h"
+#include "shared/model/arch.h"
 
-enum code_mode { CODE_ARM64, CODE_ARM, CODE_THUMB, CODE_X86_64, CODE_X86, CODE_DATA };
+/* How to read some bytes. With ARCH_UNKNOWN they are data. */
+struct code_mode {
+    enum arch arch;
+    bool is_thumb;
+};
 
 struct decoded {
     size_t size;
@@ -26,5 +31,5 @@ void disassembler_destroy(struct disassembler *disassembler);
  * Decodes one instruction of at most `size` bytes, which is not 0. Invalid bytes come out as a
  * directive. Call it in the order of addresses, so that Thumb's IT blocks are followed.
  */
-struct decoded disassembler_decode(struct disassembler *disassembler, enum code_mode mode,
+struct decoded disassembler_decode(struct disassembler *disassembler, struct code_mode mode,
                                    const uint8_t *bytes, size_t size, uint64_t address);

@@ -2,6 +2,8 @@
  * 32-bit ARM and Thumb. An EHABI entry is right only in a function's body, and much code has none.
  * So the rule comes from analysing the code, and an entry replaces the analysis after a call.
  */
+#include <capstone/capstone.h>
+
 #include "host/arch/arm_code.h"
 #include "host/arch/code_reading.h"
 #include "host/arch/ehabi.h"
@@ -250,11 +252,38 @@ static void correct_cfi(const struct code_place *place, struct rule *rule)
         code_reading_correct(&instructions, &exact, rule);
 }
 
+static uint32_t arm_immediate(uint32_t instruction)
+{
+    return arm_rotate(instruction & 0xff, (instruction >> 8 & 0xf) * 2);
+}
+
+static uint64_t decode_plt_stub(struct cursor *code, uint64_t base)
+{
+    uint32_t word;
+    accept_bits(code, 4, 0xffff, 0x4778, &word); /* Thumb callers enter at a bx pc */
+    uint32_t pc = base + cursor_offset(code) + 8;
+    if (accept_code(code, 4, 0xe59fc004)) {      /* ldr ip, [pc, #4] */
+        if (!accept_code(code, 4, 0xe08cc00f) || /* add ip, ip, pc */
+            !accept_code(code, 4, 0xe59cf000))   /* ldr pc, [ip] */
+            return 0;
+        return pc + 4 + cursor_u32(code);
+    }
+    if (!accept_bits(code, 4, 0xfffff000, 0xe28fc000, &word)) /* add ip, pc, #high */
+        return 0;
+    uint32_t slot = pc + arm_immediate(word);
+    while (accept_bits(code, 4, 0xfffff000, 0xe28cc000, &word)) /* add ip, ip, #middle */
+        slot += arm_immediate(word);
+    if (!accept_bits(code, 4, 0xfffff000, 0xe5bcf000, &word)) /* ldr pc, [ip, #low]! */
+        return 0;
+    return slot + (word & 0xfff);
+}
+
 const struct arch_backend backend_arm = {
     .arch = ARCH_ARM,
-    .fp = FP,
+    .capstone = {CS_ARCH_ARM, CS_MODE_ARM, CS_MODE_THUMB},
+    .plt_alignment = 4,
+    .decode_plt_stub = decode_plt_stub,
     .return_register = ARM_LR,
-    .mode_bits = THUMB,
     .signal_rule = signal_rule,
     .signal_page_rule = signal_page_rule,
     .rule_without_cfi = rule_without_cfi,

@@ -2,6 +2,8 @@
  * The vDSO, the PLT and much hand-written code have no CFI, and a frame record alone does not say
  * where the caller's sp is. So the rule is read off the code.
  */
+#include <capstone/capstone.h>
+
 #include "host/arch/code_reading.h"
 
 enum { FP = 29, LR = 30, SP = 31, PC = 32, WORD = 8 };
@@ -275,9 +277,29 @@ static unsigned cfi_lag(const struct code_place *place)
     return is_hint && cursor_u32(&code) == 0xa9b327e8 ? 4 : 0; /* stp x8, x9, [sp, #-208]! */
 }
 
+static uint64_t decode_plt_stub(struct cursor *code, uint64_t base)
+{
+    uint32_t adrp, load, other;
+    accept_code(code, 4, 0xd503245f); /* bti c */
+    uint64_t page = (base + cursor_offset(code)) & ~0xfffULL;
+    if (!accept_bits(code, 4, 0x9f00001f, 0x90000010, &adrp) || /* adrp x16, page */
+        !accept_bits(code, 4, 0xffc003ff, 0xf9400211, &load))   /* ldr x17, [x16, #offset] */
+        return 0;
+    accept_bits(code, 4, 0xffc003ff, 0x91000210, &other); /* add x16, x16, #offset */
+    accept_bits(code, 4, 0xffffffbf, 0xd503219f, &other); /* autia1716 or autib1716 */
+    if (!accept_code(code, 4, 0xd61f0220))                /* br x17 */
+        return 0;
+    while (accept_code(code, 4, 0xd503201f)) /* nop */
+        continue;
+    uint32_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
+    return page + (int64_t)(int32_t)(pages << 11) * 2 + (load >> 10 & 0xfff) * 8;
+}
+
 const struct arch_backend backend_arm64 = {
     .arch = ARCH_ARM64,
-    .fp = FP,
+    .capstone = {CS_ARCH_ARM64, CS_MODE_ARM},
+    .plt_alignment = 4,
+    .decode_plt_stub = decode_plt_stub,
     .return_register = LR,
     .signal_rule = signal_rule,
     .signal_frame_rule = signal_frame_rule,

@@ -1,3 +1,4 @@
+#include <capstone/capstone.h>
 #include <sys/param.h>
 
 #include "host/objects/frame_tables.h"
@@ -148,9 +149,26 @@ static bool ends_first_function(const struct code_place *place)
            (size && memmem(code.at, size, set_robust_list, sizeof(set_robust_list) - 1));
 }
 
+static uint64_t decode_plt_stub(struct cursor *code, uint64_t base)
+{
+    accept_code(code, 4, 0xfa1e0ff3); /* endbr64 */
+    if (accept_code(code, 2, 0xbb41)) /* mov $index, %r11d */
+        cursor_u32(code);
+    accept_code(code, 1, 0xf2);        /* bnd */
+    if (!accept_code(code, 2, 0x25ff)) /* jmp *slot(%rip) */
+        return 0;
+    int32_t displacement = cursor_u32(code);
+    uint64_t slot = base + cursor_offset(code) + displacement;
+    if (accept_code(code, 1, 0x68)) /* push $index; jmp header */
+        cursor_take(code, 9);
+    return slot;
+}
+
 const struct arch_backend backend_x86_64 = {
     .arch = ARCH_X86_64,
-    .fp = RBP,
+    .capstone = {CS_ARCH_X86, CS_MODE_64},
+    .plt_alignment = 8,
+    .decode_plt_stub = decode_plt_stub,
     .return_register = RIP,
     .signal_rule = signal_rule,
     .rule_without_cfi = rule_without_cfi,

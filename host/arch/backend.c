@@ -6,6 +6,7 @@ const struct arch_backend *arch_backend_of(enum arch arch)
         [ARCH_ARM] = &backend_arm,
         [ARCH_ARM64] = &backend_arm64,
         [ARCH_X86_64] = &backend_x86_64,
+        [ARCH_X86] = &backend_x86,
     };
     return table[arch];
 }
@@ -33,4 +34,21 @@ bool code_is_in_plt(const struct code_place *place)
             return true;
     }
     return false;
+}
+
+bool accept_bits(struct cursor *code, size_t size, uint32_t mask, uint32_t pattern,
+                        uint32_t *out)
+{
+    struct cursor ahead = *code;
+    *out = cursor_uint(&ahead, size);
+    if (ahead.failed || (*out & mask) != pattern)
+        return false;
+    *code = ahead;
+    return true;
+}
+
+bool accept_code(struct cursor *code, size_t size, uint32_t pattern)
+{
+    uint32_t ignored;
+    return accept_bits(code, size, UINT32_MAX, pattern, &ignored);
 }

@@ -1,4 +1,7 @@
-/* All that the unwinder knows of one instruction set. Each has one file, and a row in arch.c. */
+/*
+ * How the host reads one instruction set's code: to unwind it, to name its PLT stubs and to show it.
+ * Each has one file here, and a row in shared/model/arch.c. Any of its functions may be NULL.
+ */
 #pragma once
 
 #include "host/objects/object.h"
@@ -22,31 +25,42 @@ struct call {
 
 struct arch_backend {
     enum arch arch;
-    uint8_t fp, return_register;
-    uint64_t mode_bits; /* the part of a return address that is no address */
+    uint8_t return_register;
+
+    struct {
+        int arch, mode;
+        int other_mode; /* for an address that has mode bits */
+    } capstone;
+
+    /*
+     * If a stub of bfd, gold, lld or mold starts at the cursor, steps over it and returns the address
+     * of the GOT slot that it jumps through; otherwise 0. `base` is that of the cursor's first byte.
+     */
+    uint64_t (*decode_plt_stub)(struct cursor *code, uint64_t base);
+    unsigned plt_alignment;
 
     /* Recognizes a signal trampoline by its code. This comes before any CFI. */
     bool (*signal_rule)(const struct code_place *place, struct rule *rule);
 
-    /* For a trampoline in a vDSO that the host lacks. May be NULL. */
+    /* For a trampoline in a vDSO that the host lacks. */
     struct rule (*signal_frame_rule)(void);
 
-    /* For an offset in the kernel's [sigpage], whose code the host never has. May be NULL. */
+    /* For an offset in the kernel's [sigpage], whose code the host never has. */
     struct rule (*signal_page_rule)(uint64_t offset, bool is_return);
 
     /* For code that has no CFI. False if that gives nothing to go by. */
     bool (*rule_without_cfi)(const struct code_place *place, struct rule *rule);
 
-    /* How many bytes after an interrupted pc its true row of CFI begins. May be NULL. */
+    /* How many bytes after an interrupted pc its true row of CFI begins. */
     unsigned (*cfi_lag)(const struct code_place *place);
 
-    /* Mends an interrupted pc's rule where the CFI is right only at calls. May be NULL. */
+    /* Mends an interrupted pc's rule where the CFI is right only at calls. */
     void (*correct_cfi)(const struct code_place *place, struct rule *rule);
 
-    /* For generated code, of which only the frame records can be seen. May be NULL. */
+    /* For generated code, of which only the frame records can be seen. */
     struct rule (*frame_record_rule)(void);
 
-    /* The call that ends at this place. NULL if frame_record_rule is. */
+    /* The call that ends at this place. It comes with frame_record_rule. */
     struct call (*call_before)(const struct code_place *place);
 
     /* The size of the system call instruction that ends at this place, or 0. */
@@ -58,7 +72,7 @@ struct arch_backend {
     /* Whether a fiber's function returns here. Such an address is planted, and follows no call. */
     bool (*ends_fiber)(const struct code_place *place);
 
-    /* Whether main or a thread's function returns here, into a C library. May be NULL. */
+    /* Whether main or a thread's function returns here, into a C library. */
     bool (*ends_first_function)(const struct code_place *place);
 
     /* Whether the code goes straight on to end the thread, as only clone(2)'s child does. */
@@ -66,7 +80,7 @@ struct arch_backend {
 
     /*
      * Just after clone(2), whose CFI is the parent's: the register that names the child's stack, so
-     * that it equals sp only in the child. Elsewhere 0. May be NULL.
+     * that it equals sp only in the child. Elsewhere 0.
      */
     unsigned (*child_stack_register)(const struct code_place *place);
 };
@@ -77,10 +91,10 @@ static inline bool backend_has_link_register(const struct arch_backend *arch)
     return arch->return_register != registers_pc(arch->arch);
 }
 
-/* NULL if that instruction set cannot be unwound. */
+/* NULL for ARCH_UNKNOWN. */
 const struct arch_backend *arch_backend_of(enum arch arch);
 
-extern const struct arch_backend backend_arm, backend_arm64, backend_x86_64;
+extern const struct arch_backend backend_arm, backend_arm64, backend_x86, backend_x86_64;
 
 /* The code from `distance` bytes after the place to the end of its segment. */
 struct cursor code_at(const struct code_place *place, int64_t distance);
@@ -89,3 +103,7 @@ bool code_matches(const struct code_place *place, int64_t distance, const void *
 
 /* Whether the place is in .plt, .plt.sec, .plt.got or .iplt. */
 bool code_is_in_plt(const struct code_place *place);
+
+/* Each steps over the next `size` bytes if they are `pattern`, the first under a mask. */
+bool accept_bits(struct cursor *code, size_t size, uint32_t mask, uint32_t pattern, uint32_t *out);
+bool accept_code(struct cursor *code, size_t size, uint32_t pattern);

@@ -46,7 +46,7 @@ static const struct object_symbols *symbols_of(struct code_symbols *symbols,
     table_put_pointer(&symbols->by_object, object_index(object), own);
     for (struct symbol_walk walk = symbols_of_object(object, true); symbol_walk_next(&walk);) {
         if (symbol_walk_section_flags(&walk) & SHF_EXECINSTR)
-            add_symbol(own, &walk.symbol, walk.name, object_arch(object) == ARCH_ARM);
+            add_symbol(own, &walk.symbol, walk.name, arch_mode_bits(object_arch(object)));
     }
     vector_sort(&own->functions, compare_symbols);
     vector_sort(&own->mapping_symbols, compare_symbols);

@@ -1,6 +1,5 @@
 #include "host/device/agent_install.h"
 
-#include <fnmatch.h>
 #include <libgen.h>
 #include <mbedtls/md.h>
 
@@ -9,19 +8,6 @@
 #include "shared/model/arch.h"
 
 enum { AGENT_MAX_SIZE = 256 << 20 };
-
-static const struct {
-    const char *machine; /* a pattern for `uname -m` */
-    enum arch arch;
-    const char *program;
-} agents[] = {
-    {"aarch64", ARCH_ARM64, "farstack-agent-arm64"},
-    {"arm64", ARCH_ARM64, "farstack-agent-arm64"},
-    /* A 64-bit kernel reports this to a 32-bit shell. */
-    {"armv8l", ARCH_ARM64, "farstack-agent-arm64"},
-    {"armv7*l", ARCH_ARM, "farstack-agent-armhf"},
-    {"x86_64", ARCH_X86_64, "farstack-agent-x86-64"},
-};
 
 /* $base is the folder that was chosen. */
 static const char enter_script[] =
@@ -75,12 +61,11 @@ char *agent_path_beside(const char *name)
 
 static struct error *read_agent(const char *device, const char *machine, struct buffer *bytes)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(agents); i++) {
-        if (fnmatch(agents[i].machine, machine, 0))
-            continue;
-        AUTO_FREE char *cross = agent_path_beside(agents[i].program);
+    const char *program = arch_agent_for(machine);
+    if (program) {
+        AUTO_FREE char *cross = agent_path_beside(program);
         AUTO_FREE char *native = agent_path_beside("farstack-agent");
-        bool use_native = agents[i].arch == ARCH_NATIVE && access(cross, F_OK);
+        bool use_native = arch_of_uname(machine) == ARCH_NATIVE && access(cross, F_OK);
         return error_remedy(
             error_prefix(file_read(use_native ? native : cross, AGENT_MAX_SIZE, bytes),
                          "there is no agent for %s, which is %s", device, machine),

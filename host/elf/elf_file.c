@@ -142,20 +142,8 @@ static struct error *survey(struct elf_file *file)
 
 static enum arch arch_of(const GElf_Ehdr *header)
 {
-    if (header->e_ident[EI_DATA] != ELFDATA2LSB)
-        return ARCH_UNKNOWN;
-    switch (header->e_machine) {
-    case EM_AARCH64:
-        return ARCH_ARM64;
-    case EM_ARM:
-        return ARCH_ARM;
-    case EM_X86_64:
-        return ARCH_X86_64;
-    case EM_386:
-        return ARCH_X86;
-    default:
-        return ARCH_UNKNOWN;
-    }
+    bool is_little_endian = header->e_ident[EI_DATA] == ELFDATA2LSB;
+    return is_little_endian ? arch_of_elf_machine(header->e_machine) : ARCH_UNKNOWN;
 }
 
 static bool begin(struct elf_file *file)

@@ -33,20 +33,12 @@ struct error *relocatable_place(struct elf_file *file)
 /* The number of bytes that an absolute relocation writes, or 0 for kinds that locate no code. */
 static size_t absolute_width(enum arch arch, unsigned type)
 {
-    static const struct {
-        enum arch arch;
-        unsigned type, width;
-    } kinds[] = {
-        {ARCH_ARM64, R_AARCH64_ABS64, 8}, {ARCH_ARM64, R_AARCH64_ABS32, 4},
-        {ARCH_X86_64, R_X86_64_64, 8},    {ARCH_X86_64, R_X86_64_32, 4},
-        {ARCH_X86_64, R_X86_64_32S, 4},   {ARCH_ARM, R_ARM_ABS32, 4},
-        {ARCH_X86, R_386_32, 4},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-        if (kinds[i].arch == arch && kinds[i].type == type)
-            return kinds[i].width;
-    }
-    return 0;
+    const struct arch_info *info = &arch_table[arch];
+    if (!type)
+        return 0;
+    if (type == info->relocations.word)
+        return info->word_size;
+    return type == info->relocations.absolute_32 || type == info->relocations.signed_32 ? 4 : 0;
 }
 
 bool relocatable_read_entry(Elf_Data *entries, int index, GElf_Rela *out)

@@ -48,7 +48,7 @@ bool kernel_tables_send_vmlinux(struct object *vmlinux, const char *anchor, uint
     bool found = false;
     while (!found && symbol_walk_next(&walk))
         found = !strcmp(walk.name, anchor);
-    uint64_t slide = address - walk.symbol.st_value, thumb = object_arch(vmlinux) == ARCH_ARM;
+    uint64_t slide = address - walk.symbol.st_value, thumb = arch_mode_bits(object_arch(vmlinux));
     if (!found || slide % SMALLEST_PAGE)
         return false;
     AUTO(kallsyms_piece_deinit) struct kallsyms_piece piece = {0};

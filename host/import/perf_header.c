@@ -1,6 +1,5 @@
 #include "host/import/perf_header.h"
 
-#include <fnmatch.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -228,30 +227,12 @@ static enum arch arch_by_registers(const struct perf_header *header)
     enum { X86_64_R15 = 23 };
     vector_for_each (event, &header->events) {
         uint64_t mask = event->attr.sample_regs_user;
-        if ((mask & registers_perf_mask(ARCH_ARM64)) == registers_perf_mask(ARCH_ARM64))
+        if ((mask & arch_table[ARCH_ARM64].perf_mask) == arch_table[ARCH_ARM64].perf_mask)
             return ARCH_ARM64;
-        if (mask == registers_perf_mask(ARCH_ARM))
+        if (mask == arch_table[ARCH_ARM].perf_mask)
             return ARCH_ARM;
         if (mask >> X86_64_R15 == 1)
             return ARCH_X86_64;
-    }
-    return ARCH_UNKNOWN;
-}
-
-static enum arch arch_by_name(const char *name)
-{
-    static const struct {
-        const char *pattern;
-        enum arch arch;
-    } names[] = {
-        {"aarch64", ARCH_ARM64}, {"arm64", ARCH_ARM64},
-        {"armv8l", ARCH_ARM64}, /* an arm64 kernel, as a 32-bit recorder sees it */
-        {"arm", ARCH_ARM},       {"armv*l", ARCH_ARM},
-        {"x86_64", ARCH_X86_64},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        if (!fnmatch(names[i].pattern, name, 0))
-            return names[i].arch;
     }
     return ARCH_UNKNOWN;
 }
@@ -260,7 +241,7 @@ struct error *perf_header_settle(struct perf_header *header, const struct input 
 {
     const char *name = input->name;
     const char *machine = perf_header_text(header, FEATURE_ARCH);
-    header->arch = *machine ? arch_by_name(machine) : arch_by_registers(header);
+    header->arch = *machine ? arch_of_uname(machine) : arch_by_registers(header);
     if (*machine && !header->arch)
         return error_create("cannot read %s: it was recorded on %.32s, and the supported "
                             "architectures are arm64, arm and x86-64",

@@ -16,7 +16,7 @@ void user_maps_deinit(struct user_maps *maps)
 static void widen_addresses(struct user_maps *maps, uint64_t address)
 {
     static const uint8_t widths[] = {36, 39, 42, 47, 48, 52};
-    if (maps->header->arch == ARCH_X86_64 ||
+    if ((maps->header->arch && !arch_table[maps->header->arch].signs_pointers) ||
         (maps->address_bits && !(address >> maps->address_bits)))
         return;
     for (size_t i = 0; i < ARRAY_SIZE(widths); i++) {
@@ -86,7 +86,7 @@ static void announce(struct user_maps *maps, const struct event *event, struct r
         list.bias = file->text_address - file->text_offset;
     else if (!list.absolute && file->space == SPACE_MAP_START)
         list.bias = (file->text_address & ~(uint64_t)PAGE_MASK) - map->offset;
-    bool thumb = maps->header->arch != ARCH_X86_64 && !is_bytecode(file);
+    bool thumb = (!maps->header->arch || arch_mode_bits(arch_of_32_bit_task(maps->header->arch))) && !is_bytecode(file);
     if (file->symbols.count || generated)
         recorded_file_send(file, list, 0, UINT64_MAX, thumb, maps->facts);
 }

@@ -51,7 +51,7 @@ static void make_index(struct frame_table *table)
 static struct frame_section empty_section(struct object *object, Elf *elf, bool is_eh_frame)
 {
     return (struct frame_section){.ident = (const unsigned char *)elf_getident(elf, NULL),
-                                  .address_mask = object_arch(object) == ARCH_ARM ? ~1ULL : ~0ULL,
+                                  .address_mask = ~arch_mode_bits(object_arch(object)),
                                   .is_eh_frame = is_eh_frame};
 }
 

@@ -5,7 +5,7 @@
 /* Without registers, only its maps say that a process is a 32-bit one. */
 static enum arch arch_of(const struct process *process, enum arch kernel)
 {
-    return address_space_next(&process->code, UINT32_MAX) ? kernel : object_narrow_arch(kernel);
+    return address_space_next(&process->code, UINT32_MAX) ? kernel : arch_of_32_bit_task(kernel);
 }
 
 /* The recorder vouches for these frames, so one outside all maps does not end the stack. */

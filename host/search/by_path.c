@@ -73,7 +73,7 @@ static unsigned fit_of(const struct file_set *set, const struct elf_file *file)
     enum arch kernel = set->scope->origin.arch;
     bool is_narrow = arch_word_size(file->arch) == sizeof(uint32_t);
     if (!(file->contents & CONTENT_CODE) || (is_narrow && !set->hint.is_low) ||
-        (kernel && file->arch != kernel && file->arch != object_narrow_arch(kernel)))
+        (kernel && file->arch != kernel && file->arch != arch_of_32_bit_task(kernel)))
         return 0;
     return 1 + (is_narrow || !set->hint.is_low || file->header.e_type == ET_EXEC);
 }

@@ -5,12 +5,6 @@
 #include "host/search/search_pool.h"
 #include "shared/model/arch.h"
 
-/* The 32-bit instruction set that a kernel also runs. */
-static inline enum arch object_narrow_arch(enum arch kernel)
-{
-    return kernel == ARCH_ARM64 ? ARCH_ARM : kernel == ARCH_X86_64 ? ARCH_X86 : kernel;
-}
-
 /* An ELF file that came with the recording. */
 struct recorded_image {
     const char *path;

@@ -12,4 +12,4 @@ endforeach()
 farstack_dependency(cxxabi HEADER stdlib.h LIBRARY libc++abi.a PACKAGE libc++abi-19-dev)
 target_link_options(dep::cxxabi INTERFACE -static-libgcc)
 
-farstack_library(USES host/tasks LINKS dep::iberty dep::cxxabi)
+farstack_library(USES host/arch host/tasks LINKS dep::iberty dep::cxxabi)

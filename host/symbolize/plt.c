@@ -3,7 +3,7 @@
 #include "host/elf/named_section.h"
 #include "host/elf/relocatable.h"
 #include "host/symbolize/demangle.h"
-#include "host/symbolize/plt_decode.h"
+#include "host/arch/backend.h"
 #include "host/symbolize/span_map.h"
 
 /* What the dynamic linker puts into a GOT slot. */
@@ -22,7 +22,7 @@ struct plt {
     struct object *object;
     struct elf_symbols *symbols;
     struct string_pool *pool;
-    const struct plt_format *format;
+    const struct arch_backend *backend;
     struct span_map sections;
     bool decoded;
     VECTOR(struct stub) stubs;
@@ -36,8 +36,8 @@ struct plt *plt_create(struct object *object, struct elf_symbols *symbols, struc
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     struct plt *plt = must_malloc(sizeof(*plt));
     *plt = (struct plt){.object = object, .symbols = symbols, .pool = pool};
-    plt->format = plt_format_of(object_arch(object));
-    for (size_t i = 0; plt->format && i < ARRAY_SIZE(names); i++) {
+    plt->backend = arch_backend_of(object_arch(object));
+    for (size_t i = 0; plt->backend && plt->backend->decode_plt_stub && i < ARRAY_SIZE(names); i++) {
         GElf_Shdr header;
         if (named_section_find(object_code(object), names[i], &header))
             span_map_add(&plt->sections, header.sh_addr, header.sh_addr + header.sh_size, i);
@@ -68,7 +68,7 @@ static struct cursor loaded_bytes(const struct plt *plt, uint64_t address, uint6
 /* What a GOT slot holds in the file. */
 static uint64_t initial_value(const struct plt *plt, uint64_t slot)
 {
-    unsigned size = arch_word_size(plt->format->arch);
+    unsigned size = arch_word_size(plt->backend->arch);
     struct cursor bytes = loaded_bytes(plt, slot, size);
     return cursor_uint(&bytes, size);
 }
@@ -95,9 +95,10 @@ static void read_slots(struct plt *plt, Elf *elf, Elf_Scn *section)
     for (int i = 0; data && relocatable_read_entry(data, i, &entry); i++) {
         uint32_t type = GELF_R_TYPE(entry.r_info);
         struct slot slot = {0};
-        if (type == plt->format->jump_slot || type == plt->format->global_data)
+        const struct arch_info *arch = &arch_table[plt->backend->arch];
+        if (type == arch->relocations.jump_slot || type == arch->relocations.global_data)
             slot.symbol = symbol_name(elf, header.sh_link, GELF_R_SYM(entry.r_info));
-        else if (type != plt->format->indirect)
+        else if (type != arch->relocations.indirect)
             continue;
         else if (header.sh_type == SHT_RELA)
             slot.resolver = entry.r_addend;
@@ -131,10 +132,10 @@ static void decode_section(struct plt *plt, const struct span *section)
     struct cursor code = loaded_bytes(plt, section->start, section->end - section->start);
     while (cursor_left(&code)) {
         struct cursor stub = code;
-        uint64_t slot_address = plt->format->decode(&stub, section->start);
+        uint64_t slot_address = plt->backend->decode_plt_stub(&stub, section->start);
         uint64_t number = slot_address && !stub.failed ? table_get(&plt->by_slot, slot_address) : 0;
         size_t size = number ? cursor_offset(&stub) - cursor_offset(&code) : 1;
-        size += -size % plt->format->alignment;
+        size += -size % plt->backend->plt_alignment;
         if (number) {
             uint64_t start = section->start + cursor_offset(&code);
             add_stub(plt, start, start + size, plt->slots.items[number - 1]);

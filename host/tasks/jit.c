@@ -225,7 +225,7 @@ static void add_image_range(const struct image_reader *reader, uint64_t start, u
 
 static void add_symbols(const struct image_reader *reader, Elf *file)
 {
-    uint64_t start, thumb_bit = object_arch(reader->object) == ARCH_ARM;
+    uint64_t start, thumb_bit = arch_mode_bits(object_arch(reader->object));
     for (struct symbol_walk walk = symbols_of_file(file, false); symbol_walk_next(&walk);) {
         if (GELF_ST_TYPE(walk.symbol.st_info) == STT_FUNC && walk.symbol.st_size &&
             elf_symbol_address(file, &walk.symbol, &start))

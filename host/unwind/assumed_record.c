@@ -81,8 +81,8 @@ static bool is_called_by(const struct frame *frame, const struct site *site,
 static void find_record(struct frame *frame)
 {
     const struct registers *registers = &frame->state->registers;
-    uint64_t fp = registers->values[frame->arch->fp] & frame->stack->target.address_mask, unused;
-    if (!registers_has(registers, frame->arch->fp) || fp < frame->sp || fp % WORD ||
+    uint64_t fp = registers->values[registers_fp(frame->arch->arch)] & frame->stack->target.address_mask, unused;
+    if (!registers_has(registers, registers_fp(frame->arch->arch)) || fp < frame->sp || fp % WORD ||
         !stack_holds(frame->stack, fp))
         return;
     uint64_t address = word_at(frame, fp + WORD);

@@ -73,12 +73,12 @@ static entry_list *entries_of(struct entry_points *entries, const struct arch_ba
     list = must_calloc(1, sizeof(*list));
     table_put_pointer(&entries->by_object, object_index(object), list);
 
-    add_named_entries(object, arch->mode_bits, list);
+    add_named_entries(object, arch_mode_bits(arch->arch), list);
 
     GElf_Ehdr header;
     if (!gelf_getehdr(object_code(object), &header) || !can_be_started(object, &header))
         return list;
-    uint64_t start = header.e_entry & ~arch->mode_bits;
+    uint64_t start = header.e_entry & ~arch_mode_bits(arch->arch);
     vector_for_each (entry, list) {
         if (entry->start == start)
             return list;
@@ -99,7 +99,7 @@ static uint64_t find_end(struct object *object, uint64_t start)
 bool entry_points_contain(struct entry_points *entries, const struct arch_backend *arch,
                           const struct code_place *place)
 {
-    if (place->is_return && arch->exits_thread(place))
+    if (place->is_return && arch->exits_thread && arch->exits_thread(place))
         return true;
     uint64_t address = place->address - place->is_return;
     enum { LARGEST_ENTRY = 16 << 10 };

@@ -70,7 +70,7 @@ void quick_walk(const struct walk_input *input, const struct stack_view *stack,
 {
     const struct arch_backend *arch = input->scope.arch;
     struct registers *registers = &state->registers;
-    unsigned sp = registers_sp(arch->arch), fp = arch->fp;
+    unsigned sp = registers_sp(arch->arch), fp = registers_fp(arch->arch);
     /*
      * Slots below an interrupted sp must not be read. Those below the leaf's sp are not in the
      * snapshot.

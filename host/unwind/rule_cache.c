@@ -51,7 +51,7 @@ static enum frame_record record_of(const struct arch_backend *arch, const struct
     if (rule->kind != RULE_OFFSETS)
         return RECORD_UNKNOWN;
     return rule_has_frame_record(arch, rule) &&
-                   (backend_has_link_register(arch) || rule->cfa_register == arch->fp)
+                   (backend_has_link_register(arch) || rule->cfa_register == registers_fp(arch->arch))
                ? RECORD_KEPT
                : RECORD_NONE;
 }
@@ -71,7 +71,7 @@ static void find_called_rule(struct rule_cache *cache, const struct arch_backend
     site->has_table = false;
     if (is_entry_point(cache, arch, site))
         *rule = (struct rule){.kind = RULE_ROOT};
-    else if (!arch->rule_without_cfi(&site->place, rule))
+    else if (!arch->rule_without_cfi || !arch->rule_without_cfi(&site->place, rule))
         *rule = (struct rule){.kind = RULE_NONE};
 }
 
@@ -79,7 +79,7 @@ static void find_rule_in_file(struct rule_cache *cache, const struct arch_backen
                               struct site *site, struct rule *rule)
 {
     if (!site->is_return) {
-        unsigned size = arch->system_call_before(&site->place);
+        unsigned size = arch->system_call_before ? arch->system_call_before(&site->place) : 0;
         site->final_system_call = size && ends_function(&site->place) ? size : 0;
         if (arch->child_stack_register)
             site->child_stack_register = arch->child_stack_register(&site->place);
@@ -87,9 +87,9 @@ static void find_rule_in_file(struct rule_cache *cache, const struct arch_backen
         site->ends_first_function = arch->ends_first_function(&site->place);
     }
     /* No call precedes the first two kinds of return address, so they are not stepped back. */
-    if (arch->signal_rule(&site->place, rule)) {
+    if (arch->signal_rule && arch->signal_rule(&site->place, rule)) {
         site->is_return = false;
-    } else if (site->is_return && arch->ends_fiber(&site->place)) {
+    } else if (site->is_return && arch->ends_fiber && arch->ends_fiber(&site->place)) {
         site->is_return = false;
         *rule = (struct rule){.kind = RULE_ROOT};
     } else {
@@ -157,7 +157,7 @@ static struct quick_rule quick_rule_of(const struct arch_backend *arch, const st
     if (!arch || rule->kind != RULE_OFFSETS || rule->is_signal_frame || rule->sp_is_guess ||
         rule->record == RECORD_ASSUMED)
         return (struct quick_rule){0};
-    unsigned sp = registers_sp(arch->arch), fp = arch->fp, link = arch->return_register;
+    unsigned sp = registers_sp(arch->arch), fp = registers_fp(arch->arch), link = arch->return_register;
     bool is_quick = (rule->cfa_register == sp || rule->cfa_register == fp) &&
                     rule->cfa_offset > -LARGEST_FRAME && rule->cfa_offset < LARGEST_FRAME &&
                     rule->return_register == link && !rule_saves(rule, sp) &&

@@ -18,8 +18,8 @@ static enum stack_end find_cfa(const struct arch_backend *arch, const struct rul
                      !rule->is_signal_frame;
     if (by_record && !rule_has_frame_record(arch, rule))
         return STACK_NO_FRAME_RECORD;
-    CHECK(frame_register(state, by_record ? arch->fp : rule->cfa_register, cfa));
-    *cfa += by_record ? -(int64_t)rule->offsets[arch->fp] : rule->cfa_offset;
+    CHECK(frame_register(state, by_record ? registers_fp(arch->arch) : rule->cfa_register, cfa));
+    *cfa += by_record ? -(int64_t)rule->offsets[registers_fp(arch->arch)] : rule->cfa_offset;
     return STACK_GOES_ON;
 }
 
@@ -78,7 +78,7 @@ static enum stack_end step_by_offsets(const struct arch_backend *arch,
 
     uint64_t wanted = state->all_registers || rule->is_signal_frame
                           ? rule->saved
-                          : rule->saved & (UINT64_C(1) << arch->fp | UINT64_C(1) << sp);
+                          : rule->saved & (UINT64_C(1) << registers_fp(arch->arch) | UINT64_C(1) << sp);
     state->skipped |= rule->saved & ~wanted;
     state->registers.known &= ~(rule->saved & ~wanted);
     registers_set(&state->registers, sp, cfa);

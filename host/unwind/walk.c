@@ -43,7 +43,7 @@ static bool has_entered(const struct walk_input *input, const struct site *site,
 {
     const struct arch_backend *arch = input->scope.arch;
     const struct registers *registers = &input->sample->snapshot.registers;
-    uint64_t mask = input->target.address_mask & ~arch->mode_bits;
+    uint64_t mask = input->target.address_mask & ~arch_mode_bits(arch->arch);
     for (unsigned number = 0; number < registers_pc(arch->arch); number++) {
         if (registers_has(registers, number) && (registers->values[number] & mask) == pc)
             return true;

@@ -2,7 +2,7 @@
  * The readers of machine code, in a file without unwind tables: a walk by the instruction decoders
  * and the names of PLT stubs. Parts: the architecture, the sample, the code.
  */
-#include "host/symbolize/plt_decode.h"
+#include "host/arch/backend.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scene.h"
 
@@ -10,9 +10,9 @@ enum { FUNCTION_SIZE = 32, FUNCTIONS = 4 };
 
 static void decode_stubs(enum arch arch, struct cursor code)
 {
-    const struct plt_format *format = plt_format_of(arch);
+    const struct arch_backend *backend = arch_backend_of(arch);
     for (int i = 0; i < FUNCTIONS && cursor_left(&code); i++)
-        format->decode(&code, IMAGE_FIRST);
+        backend->decode_plt_stub(&code, IMAGE_FIRST);
 }
 
 static size_t run(struct cursor input)

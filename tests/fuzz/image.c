@@ -69,13 +69,12 @@ static void add_section(struct layout *layout, const struct image_section *secti
 
 static void put_header(struct buffer *out, enum arch arch, const struct layout *layout)
 {
-    static const uint16_t machines[ARCH_COUNT] = {EM_NONE, EM_AARCH64, EM_ARM, EM_X86_64, EM_386};
     uint8_t ident[EI_NIDENT] = {0x7f, 'E', 'L', 'F', layout->word / 4, ELFDATA2LSB, EV_CURRENT};
     uint16_t header_size = 40 + 3 * layout->word;
     uint16_t sizes[] = {header_size,           8 + 6 * layout->word,  layout->segment_count,
                         16 + 6 * layout->word, layout->section_count, layout->section_count - 1};
     buffer_put(out, ident, sizeof(ident));
-    buffer_put_u32(out, ET_DYN | machines[arch] << 16);
+    buffer_put_u32(out, ET_DYN | arch_table[arch].elf_machine << 16);
     buffer_put_u32(out, EV_CURRENT);
     put_uint(out, 0, layout->word);
     put_uint(out, header_size, layout->word);

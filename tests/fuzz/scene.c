@@ -59,7 +59,7 @@ static void read_registers(struct snapshot *snapshot, const struct arch_backend 
     uint64_t others[] = {read_word(sample), read_word(sample)};
     for (unsigned number = 0; number < registers_pc(arch->arch); number++)
         registers_set(registers, number, others[number % 2]);
-    registers_set(registers, arch->fp, read_word(sample));
+    registers_set(registers, registers_fp(arch->arch), read_word(sample));
     registers_set(registers, arch->return_register, read_word(sample));
     registers->known &= ~unknown;
     registers_set(registers, registers_sp(arch->arch), STACK);

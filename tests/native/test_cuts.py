@@ -10,7 +10,9 @@ import pytest
 
 from foreign import tree
 from support import cuts
+from support.farstack import count
 from support.files import without_profile
+from support.programs import build_program
 from support.shapes import MAIN, RECORDS, Shape, faults
 
 IS_ARM64 = platform.machine() == "aarch64"
@@ -93,3 +95,15 @@ def test_a_missing_file_cuts_the_stack_until_it_is_given(build, farstack, tmp_pa
     assert "pass --symbols" in cut.stderr
     whole = recording.resolve("--symbols", built.symbols)
     assert faults(whole, [Shape("large", f"{MAIN} shape_large holds middle spin")]) == []
+
+
+@pytest.mark.skipif(IS_ARM64, reason="it runs 32-bit x86 code")
+def test_32_bit_x86_is_unwound_by_its_cfi(record, tmp_path):
+    build = build_program(tmp_path, "native", "cuts/freestanding.c", "-m32", "-nostdlib", "-static")
+    recording = record(build.stripped / "freestanding", "--symbols", build.symbols, check=False)
+    if "Exec format error" in recording.stderr:
+        pytest.skip("this kernel runs no 32-bit code")
+    spinning = [stack for stack in recording.stacks if "leaf" in stack.frames]
+    assert count(spinning) >= 20
+    assert {(stack.mark, stack.user_frames) for stack in spinning} == {
+        ("", ("_start", "middle", "leaf"))}

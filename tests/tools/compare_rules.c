@@ -28,8 +28,8 @@ static void print_rules(struct object *reference, struct object *object)
 {
     const struct arch_backend *arch = arch_backend_of(object_arch(object));
     AUTO(code_symbols_deinit) struct code_symbols symbols = {0};
-    for (char line[64]; arch && fgets(line, sizeof(line), stdin);) {
-        uint64_t address = strtoull(line, NULL, 16), mode = address & arch->mode_bits;
+    for (char line[64]; arch && arch->rule_without_cfi && fgets(line, sizeof(line), stdin);) {
+        uint64_t address = strtoull(line, NULL, 16), mode = address & arch_mode_bits(arch->arch);
         struct code_place place = {reference, address - mode, mode, strchr(line, 'r'), &symbols};
         struct rule expected, found;
         cfi_find_rule(arch, &place, &expected);

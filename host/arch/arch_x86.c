@@ -1,0 +1,12 @@
+/* 32-bit x86 is unwound by its CFI alone. */
+#include <capstone/capstone.h>
+
+#include "host/arch/backend.h"
+
+enum { EIP = 8 };
+
+const struct arch_backend backend_x86 = {
+    .arch = ARCH_X86,
+    .return_register = EIP,
+    .capstone = {CS_ARCH_X86, CS_MODE_32},
+};
