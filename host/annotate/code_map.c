@@ -19,20 +19,21 @@ static void visit_symbols(struct object *object, symbol_visitor *visit, void *co
 static void add_mark(void *context, const char *name, const GElf_Sym *symbol, uint64_t address)
 {
     static const char letters[] = "xatd";
-    static const struct code_mode modes[] = {{ARCH_ARM64, false}, {ARCH_ARM, false}, {ARCH_ARM, true}, {ARCH_UNKNOWN, false}};
+    static const struct code_mode modes[] = {
+        {ARCH_ARM64, false}, {ARCH_ARM, false}, {ARCH_ARM, true}, {ARCH_UNKNOWN, false}};
     struct code_map *map = context;
     const char *letter = name[0] == '$' && name[1] ? strchr(letters, name[1]) : NULL;
     if (letter && (!name[2] || name[2] == '.'))
         vector_push(&map->marks, (struct code_mark){address, modes[letter - letters], true});
     else if (GELF_ST_TYPE(symbol->st_info) == STT_FUNC && object_arch(map->object) == ARCH_ARM)
-        vector_push(&map->marks, (struct code_mark){address & ~UINT64_C(1),
-                                                    {ARCH_ARM, address & 1}, false});
+        vector_push(&map->marks,
+                    (struct code_mark){address & ~UINT64_C(1), {ARCH_ARM, address & 1}, false});
 }
 
 static int compare_marks(const void *left, const void *right)
 {
     const struct code_mark *a = left, *b = right;
-    return COMPARE(a->address, b->address) ?: COMPARE(b->mode, a->mode);
+    return COMPARE(a->address, b->address) ?: COMPARE(a->mode.arch, b->mode.arch) ?: COMPARE(b->mode.is_thumb, a->mode.is_thumb);
 }
 
 static void add_relocations(struct code_map *map, Elf *file, Elf_Scn *section)

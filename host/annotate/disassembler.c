@@ -20,7 +20,7 @@ struct disassembler {
     typeof(cs_disasm_iter) *disasm_iter;
     struct engine {
         csh handle;
-        cs_insn *instruction; /* NULL until the mode is first used */
+        cs_insn *instruction;  /* NULL until the mode is first used */
     } engines[2 * ARCH_COUNT]; /* for each, its usual mode and its other one */
 };
 
@@ -122,10 +122,10 @@ static struct decoded directive(struct code_mode mode, const uint8_t *bytes, siz
     memcpy(&value, bytes, out.size);
     if (mode.is_thumb && out.size == 4)
         value = value << 16 | value >> 16;
-    const char *name = out.size == 1       ? ".byte"
-                       : mode.arch ? ".inst"
-                       : out.size == 2     ? ".short"
-                                           : ".word";
+    const char *name = out.size == 1   ? ".byte"
+                       : mode.arch     ? ".inst"
+                       : out.size == 2 ? ".short"
+                                       : ".word";
     snprintf(out.text, sizeof(out.text), "%-7s 0x%0*" PRIx32, name, (int)out.size * 2, value);
     return out;
 }

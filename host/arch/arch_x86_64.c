@@ -1,10 +1,10 @@
 #include <capstone/capstone.h>
 #include <sys/param.h>
 
-#include "host/objects/frame_tables.h"
 #include "host/arch/backend.h"
 #include "host/arch/x86_code.h"
 #include "host/arch/x86_encoding.h"
+#include "host/objects/frame_tables.h"
 #include "shared/base/affix.h"
 
 enum { RCX = 2, RBP = 6, RSP = 7, RIP = 16, WORD = 8 };

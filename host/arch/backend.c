@@ -36,8 +36,7 @@ bool code_is_in_plt(const struct code_place *place)
     return false;
 }
 
-bool accept_bits(struct cursor *code, size_t size, uint32_t mask, uint32_t pattern,
-                        uint32_t *out)
+bool accept_bits(struct cursor *code, size_t size, uint32_t mask, uint32_t pattern, uint32_t *out)
 {
     struct cursor ahead = *code;
     *out = cursor_uint(&ahead, size);

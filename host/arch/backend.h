@@ -1,20 +1,20 @@
 /*
- * How the host reads one instruction set's code: to unwind it, to name its PLT stubs and to show it.
- * Each has one file here, and a row in shared/model/arch.c. Any of its functions may be NULL.
+ * How the host reads one instruction set's code: to unwind it, to name its PLT stubs and to show
+ * it. Each has one file here, and a row in shared/model/arch.c. Any of its functions may be NULL.
  */
 #pragma once
 
-#include "host/objects/object.h"
 #include "host/arch/code_symbols.h"
 #include "host/arch/rule.h"
+#include "host/objects/object.h"
 #include "shared/base/cursor.h"
 
 /* A pc in a file that the host has. */
 struct code_place {
     struct object *object;
-    uint64_t address;            /* at link time, without mode bits */
-    uint64_t mode;               /* the mode bits of a return address */
-    bool is_return;              /* or else the thread was interrupted here */
+    uint64_t address;             /* at link time, without mode bits */
+    uint64_t mode;                /* the mode bits of a return address */
+    bool is_return;               /* or else the thread was interrupted here */
     struct code_symbols *symbols; /* or NULL, to do without symbols */
 };
 
@@ -33,8 +33,9 @@ struct arch_backend {
     } capstone;
 
     /*
-     * If a stub of bfd, gold, lld or mold starts at the cursor, steps over it and returns the address
-     * of the GOT slot that it jumps through; otherwise 0. `base` is that of the cursor's first byte.
+     * If a stub of bfd, gold, lld or mold starts at the cursor, steps over it and returns the
+     * address of the GOT slot that it jumps through; otherwise 0. `base` is that of the cursor's
+     * first byte.
      */
     uint64_t (*decode_plt_stub)(struct cursor *code, uint64_t base);
     unsigned plt_alignment;

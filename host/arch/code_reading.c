@@ -78,7 +78,7 @@ static void note_event(const struct path_search *search, enum path_event event,
 }
 
 static void read_forward(const struct instruction_set *set, const struct code_place *place,
-                       struct forward_result *ahead)
+                         struct forward_result *ahead)
 {
     AUTO(path_search_deinit)
     struct path_search search = {.set = set, .place = place, .high = UINT64_MAX};
@@ -151,7 +151,7 @@ static void run_function(const struct instruction_set *set, const struct code_pl
 }
 
 static void read_from_start(const struct instruction_set *set, const struct code_place *place,
-                      struct entry_result *here)
+                            struct entry_result *here)
 {
     enum { PROLOGUES_TRIED = 12, ALIGNMENT_AT_CALLS = 8 };
     struct code_symbol mark =

@@ -25,7 +25,7 @@ static void add_symbol(struct object_symbols *own, const GElf_Sym *symbol, const
     if (GELF_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_size && !strstr(name, ".cold"))
         vector_push(&own->functions,
                     (struct code_symbol){start, start + symbol->st_size,
-                                      symbol->st_value & thumb_bit ? CODE_THUMB : CODE_PLAIN});
+                                         symbol->st_value & thumb_bit ? CODE_THUMB : CODE_PLAIN});
     else if (kind)
         vector_push(&own->mapping_symbols, (struct code_symbol){start, start, kind});
 }
@@ -36,8 +36,7 @@ static int compare_symbols(const void *left, const void *right)
     return COMPARE(a->start, b->start) ?: COMPARE(a->end, b->end) ?: COMPARE(b->kind, a->kind);
 }
 
-static const struct object_symbols *symbols_of(struct code_symbols *symbols,
-                                                   struct object *object)
+static const struct object_symbols *symbols_of(struct code_symbols *symbols, struct object *object)
 {
     struct object_symbols *own = table_get_pointer(&symbols->by_object, object_index(object));
     if (own)
@@ -59,7 +58,8 @@ static struct code_symbol last_up_to(const symbol_list *list, uint64_t address)
     return after ? list->items[after - 1] : (struct code_symbol){0};
 }
 
-struct code_symbol code_symbols_find(struct code_symbols *symbols, struct object *object, uint64_t address)
+struct code_symbol code_symbols_find(struct code_symbols *symbols, struct object *object,
+                                     uint64_t address)
 {
     if (!symbols)
         return (struct code_symbol){0};

@@ -17,6 +17,6 @@ struct code_symbol {
 };
 
 struct code_symbol code_symbols_find(struct code_symbols *symbols, struct object *object,
-                               uint64_t address);
+                                     uint64_t address);
 
 void code_symbols_deinit(struct code_symbols *symbols);

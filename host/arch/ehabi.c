@@ -1,7 +1,7 @@
 #include "host/arch/ehabi.h"
 
-#include "host/objects/exidx.h"
 #include "host/arch/arm_code.h"
+#include "host/objects/exidx.h"
 
 enum { FINISH = 0xb0, MAX_OPCODES = 3 + 255 * ARM_WORD };
 

@@ -1,8 +1,8 @@
 /* The unwind opcodes of ARM's exception-handling ABI, in .ARM.exidx and .ARM.extab. */
 #pragma once
 
-#include "host/objects/object.h"
 #include "host/arch/code_path.h"
+#include "host/objects/object.h"
 
 /*
  * Undoes on `path` the frame of the function at `address`, and leaves the return address in lr. An

@@ -1,7 +1,7 @@
 #include "host/arch/x86_code.h"
 
-#include "host/objects/frame_tables.h"
 #include "host/arch/x86_encoding.h"
+#include "host/objects/frame_tables.h"
 #include "shared/base/vector.h"
 
 enum { DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RIP = 16, WORD = 8 };

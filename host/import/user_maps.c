@@ -86,7 +86,8 @@ static void announce(struct user_maps *maps, const struct event *event, struct r
         list.bias = file->text_address - file->text_offset;
     else if (!list.absolute && file->space == SPACE_MAP_START)
         list.bias = (file->text_address & ~(uint64_t)PAGE_MASK) - map->offset;
-    bool thumb = (!maps->header->arch || arch_mode_bits(arch_of_32_bit_task(maps->header->arch))) && !is_bytecode(file);
+    bool thumb = (!maps->header->arch || arch_mode_bits(arch_of_32_bit_task(maps->header->arch))) &&
+                 !is_bytecode(file);
     if (file->symbols.count || generated)
         recorded_file_send(file, list, 0, UINT64_MAX, thumb, maps->facts);
 }

@@ -41,7 +41,8 @@ void batch_destroy(struct batch *batch)
     free(batch);
 }
 
-static void add_sample(struct batch *batch, const struct event *event, const struct walk_result *walk)
+static void add_sample(struct batch *batch, const struct event *event,
+                       const struct walk_result *walk)
 {
     const struct sample_event *sample = &event->sample;
     put(batch, event, HEAD_SIZE);

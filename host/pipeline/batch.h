@@ -9,7 +9,8 @@ struct batch {
 };
 
 /* `walk` is NULL for an event that came without one. */
-typedef void batch_receiver(void *context, const struct event *event, const struct walk_result *walk);
+typedef void batch_receiver(void *context, const struct event *event,
+                            const struct walk_result *walk);
 
 void batch_destroy(struct batch *batch);
 

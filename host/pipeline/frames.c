@@ -76,8 +76,8 @@ uint32_t frames_add_site(struct frames *frames, struct site *site)
     uint64_t address = site->place.address;
     if (common->list && !site->place.object)
         address += common->list->bias;
-    uint32_t frame = profile_add_frame(frames->profile, common->file, address, site->runtime_address,
-                                       site->is_return);
+    uint32_t frame = profile_add_frame(frames->profile, common->file, address,
+                                       site->runtime_address, site->is_return);
     note_origin(
         frames, frame,
         (struct frame_origin){.site = site, .list = common->list, .is_script = common->is_script});

@@ -91,7 +91,7 @@ static uint32_t intern_thread(struct profile *profile, struct thread *thread)
 }
 
 static struct walk_result walk_here(struct pipeline *pipeline, const struct thread *thread,
-                               const struct event *event)
+                                    const struct event *event)
 {
     struct walker *walker = pipeline->walker;
     walker_set_sample(walker, thread, event);

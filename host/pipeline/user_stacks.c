@@ -35,8 +35,8 @@ static void enter(struct stack_slot *slot, struct frames *frames, uint32_t life,
         last[depth].stack = stack = profile_intern_stack(frames->profile, stack, last[depth].frame);
 }
 
-static void tell_joiner(struct joiner *joiner, struct stack_slot *slot, const struct walk_result *walk,
-                        size_t sample)
+static void tell_joiner(struct joiner *joiner, struct stack_slot *slot,
+                        const struct walk_result *walk, size_t sample)
 {
     if (walk->end == STACK_COMPLETE || walk->continued) {
         for (; slot->learned < walk->count; slot->learned++) {

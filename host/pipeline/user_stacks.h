@@ -21,7 +21,7 @@ struct walk_result {
 static inline struct walk_result walk_result_of(const struct walk *walk)
 {
     return (struct walk_result){walk->end,   walk->continued, walk->had_no_stack,
-                           walk->count, walk->chained,   walk->frames};
+                                walk->count, walk->chained,   walk->frames};
 }
 
 struct cached_frame {

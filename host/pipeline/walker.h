@@ -23,7 +23,7 @@ void walker_apply(struct walker *walker, const struct event *event);
 
 /* Points `input` at a sample of that thread. */
 static inline void walker_set_sample(struct walker *walker, const struct thread *thread,
-                              const struct event *event)
+                                     const struct event *event)
 {
     walker->input.sample = &event->sample;
     walker->input.scope = (struct site_scope){arch_backend_of(event->sample.snapshot.arch),

@@ -1,9 +1,9 @@
 #include "host/symbolize/plt.h"
 
+#include "host/arch/backend.h"
 #include "host/elf/named_section.h"
 #include "host/elf/relocatable.h"
 #include "host/symbolize/demangle.h"
-#include "host/arch/backend.h"
 #include "host/symbolize/span_map.h"
 
 /* What the dynamic linker puts into a GOT slot. */
@@ -37,7 +37,8 @@ struct plt *plt_create(struct object *object, struct elf_symbols *symbols, struc
     struct plt *plt = must_malloc(sizeof(*plt));
     *plt = (struct plt){.object = object, .symbols = symbols, .pool = pool};
     plt->backend = arch_backend_of(object_arch(object));
-    for (size_t i = 0; plt->backend && plt->backend->decode_plt_stub && i < ARRAY_SIZE(names); i++) {
+    for (size_t i = 0; plt->backend && plt->backend->decode_plt_stub && i < ARRAY_SIZE(names);
+         i++) {
         GElf_Shdr header;
         if (named_section_find(object_code(object), names[i], &header))
             span_map_add(&plt->sections, header.sh_addr, header.sh_addr + header.sh_size, i);

@@ -81,7 +81,9 @@ static bool is_called_by(const struct frame *frame, const struct site *site,
 static void find_record(struct frame *frame)
 {
     const struct registers *registers = &frame->state->registers;
-    uint64_t fp = registers->values[registers_fp(frame->arch->arch)] & frame->stack->target.address_mask, unused;
+    uint64_t fp = registers->values[registers_fp(frame->arch->arch)] &
+                  frame->stack->target.address_mask,
+             unused;
     if (!registers_has(registers, registers_fp(frame->arch->arch)) || fp < frame->sp || fp % WORD ||
         !stack_holds(frame->stack, fp))
         return;

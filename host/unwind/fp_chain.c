@@ -48,7 +48,8 @@ static size_t find_next_entry(const struct walk_input *input, const struct walk 
                  walk->frames[i + 1].site ==
                      sites_find(input->sites, &input->scope, entry_at(input, index), true))
             index++;
-        else if (!was_interrupted && (rule->record == RECORD_KEPT || rule_saves(rule, registers_fp(arch->arch))))
+        else if (!was_interrupted &&
+                 (rule->record == RECORD_KEPT || rule_saves(rule, registers_fp(arch->arch))))
             return 0;
     }
     return index < input->sample->user.length ? index : 0;
@@ -60,8 +61,10 @@ static bool fp_is_elsewhere(const struct arch_backend *arch, const struct rule *
 {
     const struct registers *registers = &state->registers;
     return rule_has_frame_record(arch, rule) && !state->sp_is_guess &&
-           registers_has(registers, rule->cfa_register) && registers_has(registers, registers_fp(arch->arch)) &&
-           registers->values[rule->cfa_register] + rule->cfa_offset + rule->offsets[registers_fp(arch->arch)] !=
+           registers_has(registers, rule->cfa_register) &&
+           registers_has(registers, registers_fp(arch->arch)) &&
+           registers->values[rule->cfa_register] + rule->cfa_offset +
+                   rule->offsets[registers_fp(arch->arch)] !=
                registers->values[registers_fp(arch->arch)];
 }
 

@@ -29,7 +29,7 @@ static bool is_entry_point(struct rule_cache *cache, const struct arch_backend *
 }
 
 bool rule_cache_is_entry(struct rule_cache *cache, const struct arch_backend *arch,
-                       const struct site *site)
+                         const struct site *site)
 {
     return site->rule->kind == RULE_ROOT || is_entry_point(cache, arch, site);
 }
@@ -50,8 +50,8 @@ static enum frame_record record_of(const struct arch_backend *arch, const struct
         return RECORD_NONE;
     if (rule->kind != RULE_OFFSETS)
         return RECORD_UNKNOWN;
-    return rule_has_frame_record(arch, rule) &&
-                   (backend_has_link_register(arch) || rule->cfa_register == registers_fp(arch->arch))
+    return rule_has_frame_record(arch, rule) && (backend_has_link_register(arch) ||
+                                                 rule->cfa_register == registers_fp(arch->arch))
                ? RECORD_KEPT
                : RECORD_NONE;
 }
@@ -157,7 +157,8 @@ static struct quick_rule quick_rule_of(const struct arch_backend *arch, const st
     if (!arch || rule->kind != RULE_OFFSETS || rule->is_signal_frame || rule->sp_is_guess ||
         rule->record == RECORD_ASSUMED)
         return (struct quick_rule){0};
-    unsigned sp = registers_sp(arch->arch), fp = registers_fp(arch->arch), link = arch->return_register;
+    unsigned sp = registers_sp(arch->arch), fp = registers_fp(arch->arch),
+             link = arch->return_register;
     bool is_quick = (rule->cfa_register == sp || rule->cfa_register == fp) &&
                     rule->cfa_offset > -LARGEST_FRAME && rule->cfa_offset < LARGEST_FRAME &&
                     rule->return_register == link && !rule_saves(rule, sp) &&
@@ -194,7 +195,7 @@ static bool copy_original(struct rule_cache *cache, uint64_t key, struct site *s
 }
 
 void rule_cache_describe(struct rule_cache *cache, const struct site_scope *scope,
-                       const struct mapping *mapping, uint64_t key, struct site *site)
+                         const struct mapping *mapping, uint64_t key, struct site *site)
 {
     site->original = site;
     site->place.symbols = &cache->symbols;

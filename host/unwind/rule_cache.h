@@ -33,8 +33,8 @@ const struct mapping *rule_cache_signal_page(const struct site_scope *scope, uin
  * file or JIT. The site must live as long as the cache is used.
  */
 void rule_cache_describe(struct rule_cache *cache, const struct site_scope *scope,
-                       const struct mapping *mapping, uint64_t key, struct site *site);
+                         const struct mapping *mapping, uint64_t key, struct site *site);
 
 /* Whether a frame here has no caller, whatever its rule says. */
 bool rule_cache_is_entry(struct rule_cache *cache, const struct arch_backend *arch,
-                       const struct site *site);
+                         const struct site *site);

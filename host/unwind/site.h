@@ -1,8 +1,8 @@
 /* One exact pc in one file, with its rule. */
 #pragma once
 
-#include "host/tasks/tasks.h"
 #include "host/arch/backend.h"
+#include "host/tasks/tasks.h"
 #include "shared/base/affix.h"
 
 /* The commonest kind of rule, small enough to lie beside its address in a cache. */

@@ -69,7 +69,8 @@ static uint32_t locate_generated(struct sites *sites, const struct site_scope *s
 struct site *sites_find_slowly(struct sites *sites, const struct site_scope *scope,
                                uint64_t address, bool is_return)
 {
-    uint64_t mode = scope->arch ? address & arch_mode_bits(scope->arch->arch) : 0, plain = address - mode;
+    uint64_t mode = scope->arch ? address & arch_mode_bits(scope->arch->arch) : 0,
+             plain = address - mode;
     const struct mapping *mapping =
         rule_cache_signal_page(scope, plain)
             ?: address_space_find(&scope->process->code, plain - is_return);

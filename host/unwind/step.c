@@ -76,9 +76,10 @@ static enum stack_end step_by_offsets(const struct arch_backend *arch,
     else
         CHECK(frame_register(state, rule->return_register, &pc));
 
-    uint64_t wanted = state->all_registers || rule->is_signal_frame
-                          ? rule->saved
-                          : rule->saved & (UINT64_C(1) << registers_fp(arch->arch) | UINT64_C(1) << sp);
+    uint64_t wanted =
+        state->all_registers || rule->is_signal_frame
+            ? rule->saved
+            : rule->saved & (UINT64_C(1) << registers_fp(arch->arch) | UINT64_C(1) << sp);
     state->skipped |= rule->saved & ~wanted;
     state->registers.known &= ~(rule->saved & ~wanted);
     registers_set(&state->registers, sp, cfa);

@@ -11,8 +11,9 @@ enum stack_end step_to_caller(const struct arch_backend *arch, const struct stac
 /* Whether the rule keeps fp and the return address side by side, as a frame record does. */
 static inline bool rule_has_frame_record(const struct arch_backend *arch, const struct rule *rule)
 {
-    return rule->kind == RULE_OFFSETS && !rule->is_signal_frame && rule_saves(rule, registers_fp(arch->arch)) &&
-           rule_saves(rule, rule->return_register) &&
-           rule->offsets[rule->return_register] - (int64_t)rule->offsets[registers_fp(arch->arch)] ==
+    return rule->kind == RULE_OFFSETS && !rule->is_signal_frame &&
+           rule_saves(rule, registers_fp(arch->arch)) && rule_saves(rule, rule->return_register) &&
+           rule->offsets[rule->return_register] -
+                   (int64_t)rule->offsets[registers_fp(arch->arch)] ==
                arch_word_size(arch->arch);
 }

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "host/arch/backend.h"
 #include "host/elf/elf_file.h"
 #include "host/objects/object_store.h"
-#include "host/arch/backend.h"
 #include "shared/base/buffer.h"
 #include "tests/unit/unit.h"
 
