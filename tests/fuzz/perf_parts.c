@@ -129,6 +129,8 @@ static void put_tracepoint(struct buffer *out)
                                  "\tfield:char prev_comm[2];\toffset:2;\tsize:2;\n"
                                  "\tfield:pid_t prev_pid;\toffset:4;\tsize:4;\n"
                                  "\tfield:long prev_state;\toffset:1;\tsize:1;\n"
+                                 "\tfield:__data_loc char[] path;\toffset:0;\tsize:4;\n"
+                                 "\tfield:__rel_loc char[] note;\toffset:8;\tsize:4;\n"
                                  "\tfield:pid_t next_pid;\toffset:8;\tsize:4;\n";
     put_opening(out, (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT,
                                               .config = 3,
