@@ -11,8 +11,8 @@
 enum { QUIET_LISTINGS = 8, PAUSE_US = 100 };
 
 static const uint64_t time_limit = 5 * NS_PER_SECOND;
-/* How long a thread that waits for a CPU, or for a disk, is given to show that it has run. */
-static const uint64_t runnable_patience = NS_PER_SECOND, disk_patience = 50 * NS_PER_MS;
+/* How long a thread that waits for a CPU, a lock or a disk is given to show that it has run. */
+static const uint64_t patience = NS_PER_SECOND;
 
 #define NEVER UINT64_MAX
 
@@ -20,8 +20,10 @@ static const uint64_t runnable_patience = NS_PER_SECOND, disk_patience = 50 * NS
 struct suspect {
     uint32_t tid;
     uint64_t born;
-    bool has_had_time;
+    bool has_had_time, is_cleared;
 };
+
+enum { HEIR_LIVING = 1, HEIR_EXITED };
 
 /* The events that were opened on one thread. */
 struct set {
@@ -31,14 +33,14 @@ struct set {
     uint64_t opened;
     uint64_t sealed; /* by then its thread had finished any clone that began before `opened` */
     VECTOR(struct suspect) suspects;
+    struct table heirs; /* the threads that descend from its own, and may have inherited it */
 };
 
 struct attach {
     const struct attach_options *options;
     struct witnesses witnesses;
     VECTOR(struct set) sets;
-    /* For a tid, 1 + the index of the set that it was given, may have inherited, and has shown. */
-    struct table own, inherited, proven;
+    struct table own; /* for a tid, 1 + the index of the set that it was given */
     struct table ended;
     bool has_lost_records;
 };
@@ -49,6 +51,7 @@ static void close_set(struct set *set)
     descriptor_list_deinit(&set->before);
     descriptor_list_deinit(&set->after);
     vector_deinit(&set->suspects);
+    table_deinit(&set->heirs);
     set->state = SET_CLOSED;
 }
 
@@ -59,41 +62,49 @@ static void attach_deinit(struct attach *attach)
     vector_deinit(&attach->sets);
     witnesses_deinit(&attach->witnesses);
     table_deinit(&attach->own);
-    table_deinit(&attach->inherited);
-    table_deinit(&attach->proven);
     table_deinit(&attach->ended);
 }
 
-static struct set *open_set_of(const struct attach *attach, const struct table *table, uint32_t tid)
+static bool has_own_set(const struct attach *attach, uint32_t tid)
 {
-    size_t number = table_get(table, tid);
-    struct set *set = number ? &attach->sets.items[number - 1] : NULL;
-    return set && set->state != SET_CLOSED ? set : NULL;
+    size_t number = table_get(&attach->own, tid);
+    return number && attach->sets.items[number - 1].state != SET_CLOSED;
 }
 
-static void take_record(void *context, uint32_t label, const struct event *event)
+static void hear_own_thread(struct set *set, const struct testimony *record, bool is_after)
 {
-    struct attach *attach = context;
-    size_t number = label / 2 + 1;
-    struct set *set = &attach->sets.items[number - 1];
-    if (set->state == SET_CLOSED || event->type == EVENT_LOSS)
-        return;
-    bool is_fork = event->type == EVENT_FORK, is_after = label % 2;
-    uint32_t running = is_fork ? event->parent.tid : event->tid;
-    if (is_after && running != set->tid)
-        table_put(&attach->proven, running, number);
-    else if (is_after && (is_fork || event->type == EVENT_SAMPLE))
-        set->sealed = MIN(set->sealed, event->time);
-    if (!is_fork || event->pid != event->parent.pid)
-        return;
-    table_put(&attach->inherited, event->tid, number);
-    if (running == set->tid && set->state == SET_DOUBTFUL)
-        vector_push(&set->suspects, (struct suspect){event->tid, event->time, false});
+    if (record->child && record->time <= set->sealed && set->state == SET_DOUBTFUL)
+        vector_push(&set->suspects, (struct suspect){.tid = record->child, .born = record->time});
+    if (is_after && (record->type == EVENT_FORK || record->type == EVENT_SAMPLE))
+        set->sealed = MIN(set->sealed, record->time);
+}
+
+static void hear_heir(struct set *set, const struct testimony *record, bool is_after)
+{
+    vector_for_each (suspect, &set->suspects)
+        suspect->is_cleared |= is_after && suspect->tid == record->tid;
+    if (record->type == EVENT_EXIT)
+        table_put(&set->heirs, record->tid, HEIR_EXITED);
 }
 
 static void read_records(struct attach *attach)
 {
-    attach->has_lost_records |= !witnesses_read(&attach->witnesses, take_record, attach);
+    AUTO_VECTOR testimony_list records = {0};
+    attach->has_lost_records |= !witnesses_read(&attach->witnesses, &records);
+    vector_for_each (record, &records) {
+        struct set *set = &attach->sets.items[record->label / 2];
+        if (set->state == SET_CLOSED || record->type == EVENT_LOSS)
+            continue;
+        /* A thread whose start went unreported has the first witness on some CPUs, and no more. */
+        if (table_get(&set->heirs, record->tid))
+            hear_heir(set, record, record->label % 2);
+        else if (record->tid == set->tid)
+            hear_own_thread(set, record, record->label % 2);
+        else
+            continue;
+        if (record->child)
+            table_put(&set->heirs, record->child, HEIR_LIVING);
+    }
 }
 
 static struct error *open_events(struct attach *attach, struct set *set, bool with_witnesses)
@@ -136,9 +147,7 @@ static struct error *open_set(struct attach *attach, uint32_t tid, bool with_wit
 
 static bool has_had_time(uint32_t tid, uint64_t since)
 {
-    char state = proc_thread_state(tid);
-    return !may_be_cloning(state) ||
-           clock_now() - since > (state == 'R' ? runnable_patience : disk_patience);
+    return !may_be_cloning(proc_thread_state(tid)) || clock_now() - since > patience;
 }
 
 static void look_at_threads(struct set *set)
@@ -150,12 +159,11 @@ static void look_at_threads(struct set *set)
 }
 
 /* All records from before `horizon` have been read. */
-static void judge(struct attach *attach, struct set *set, uint64_t horizon)
+static void judge(struct set *set, uint64_t horizon)
 {
     size_t kept = 0;
     vector_for_each (suspect, &set->suspects) {
-        if (suspect->born > set->sealed ||
-            open_set_of(attach, &attach->proven, suspect->tid) == set)
+        if (suspect->is_cleared)
             continue;
         if (suspect->has_had_time) {
             close_set(set);
@@ -170,10 +178,23 @@ static void judge(struct attach *attach, struct set *set, uint64_t horizon)
     descriptor_list_deinit(&set->after);
 }
 
+/* Their numbers may soon be those of other threads. */
+static void forget_exited_heirs(struct set *set)
+{
+    AUTO_VECTOR id_list exited = {0};
+    table_for_each (entry, &set->heirs) {
+        if (entry->value == HEIR_EXITED)
+            vector_push(&exited, entry->key);
+    }
+    vector_for_each (tid, &exited)
+        table_remove(&set->heirs, *tid);
+}
+
 /* Lists the threads that have no events. True if every set that is still open is sound. */
 static bool review(struct attach *attach, id_list *bare)
 {
     vector_for_each (set, &attach->sets) {
+        forget_exited_heirs(set);
         if (set->state == SET_DOUBTFUL)
             look_at_threads(set);
     }
@@ -185,19 +206,21 @@ static bool review(struct attach *attach, id_list *bare)
     read_records(attach);
 
     bool all_sound = true;
+    AUTO(table_deinit) struct table heirs = {0}; /* of the sets so far; an ancestor's comes first */
     vector_for_each (set, &attach->sets) {
         /* A thread is in /proc before its fork is reported, and may have got its own meanwhile. */
-        if (set->state != SET_CLOSED &&
-            (attach->has_lost_records || open_set_of(attach, &attach->inherited, set->tid)))
+        if (attach->has_lost_records || table_get(&heirs, set->tid))
             close_set(set);
         if (set->state == SET_DOUBTFUL)
-            judge(attach, set, horizon);
+            judge(set, horizon);
         all_sound &= set->state != SET_DOUBTFUL;
+        table_for_each (entry, &set->heirs)
+            table_put(&heirs, entry->key, true);
     }
     attach->has_lost_records = false;
     vector_for_each (tid, &present) {
-        if (!open_set_of(attach, &attach->own, *tid) && !table_get(&attach->ended, *tid) &&
-            !open_set_of(attach, &attach->inherited, *tid))
+        if (!has_own_set(attach, *tid) && !table_get(&attach->ended, *tid) &&
+            !table_get(&heirs, *tid))
             vector_push(bare, *tid);
     }
     return all_sound;

@@ -6,6 +6,7 @@
 #include "agent/perf/perf_open.h"
 #include "agent/system/machine.h"
 #include "shared/base/clock.h"
+#include "shared/base/sort.h"
 
 enum { RING_SIZE = 256 << 10, LEAST_RING_SIZE = 16 << 10 };
 
@@ -77,27 +78,46 @@ struct error *witnesses_open(struct witnesses *witnesses, uint32_t tid, enum wit
     return NULL;
 }
 
-bool witnesses_read(struct witnesses *witnesses,
-                    void (*take)(void *context, uint32_t label, const struct event *event),
-                    void *context)
+/* Appends the ring's records from before `until`. False if some may have been lost. */
+static bool read_ring(struct ring_set *set, struct ring *ring, uint64_t until, testimony_list *out)
 {
-    struct ring_set *set = &witnesses->rings;
-    bool whole = true;
-    vector_for_each (merged, &set->rings) {
-        struct ring *ring = &merged->ring;
-        ring_refresh(ring);
-        for (size_t size; (size = ring_header(ring, ring->tail).size); ring->tail += size) {
-            const void *bytes = ring_record(ring, ring->tail, size, &set->scratch);
-            uint64_t known =
-                table_get(&set->event_by_id, perf_record_id(&set->layout, bytes, size));
-            struct perf_record record;
-            if (known && perf_record_parse(&set->layout, bytes, size, &record))
-                take(context, known - 1, &record.event);
-        }
-        /* The room was not given back until now, so the ring has been no fuller than this. */
-        ring_refresh(ring);
-        whole &= ring->head - ring->control->data_tail < ring->size - ring->size / 16;
-        ring_release(ring);
+    ring_refresh(ring);
+    for (size_t size; (size = ring_header(ring, ring->tail).size); ring->tail += size) {
+        const void *bytes = ring_record(ring, ring->tail, size, &set->scratch);
+        uint64_t known = table_get(&set->event_by_id, perf_record_id(&set->layout, bytes, size));
+        struct perf_record record;
+        if (!known || !perf_record_parse(&set->layout, bytes, size, &record))
+            continue;
+        const struct event *event = &record.event;
+        if (event->time >= until)
+            break;
+        bool is_fork = event->type == EVENT_FORK;
+        vector_push(out, (struct testimony){
+                             .time = event->time,
+                             .label = known - 1,
+                             .type = event->type,
+                             .tid = is_fork ? event->parent.tid : event->tid,
+                             .child = is_fork && event->pid == event->parent.pid ? event->tid : 0});
     }
+    /* The room was not given back until now, so the ring has been no fuller than this. */
+    ring_refresh(ring);
+    bool whole = ring->head - ring->control->data_tail < ring->size - ring->size / 16;
+    ring_release(ring);
+    return whole;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return COMPARE(((const struct testimony *)a)->time, ((const struct testimony *)b)->time);
+}
+
+/* A later record could tell of a thread whose own start is in a ring that has been read already. */
+bool witnesses_read(struct witnesses *witnesses, testimony_list *out)
+{
+    uint64_t now = clock_now();
+    bool whole = true;
+    vector_for_each (merged, &witnesses->rings.rings)
+        whole &= read_ring(&witnesses->rings, &merged->ring, now, out);
+    vector_sort(out, compare_times);
     return whole;
 }

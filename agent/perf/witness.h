@@ -25,7 +25,15 @@ void witnesses_deinit(struct witnesses *witnesses);
 struct error *witnesses_open(struct witnesses *witnesses, uint32_t tid, enum witness_kind kind,
                              uint32_t label, descriptor_list *out);
 
-/* Hands over all records so far, in no order. False if some may have been lost. */
-bool witnesses_read(struct witnesses *witnesses,
-                    void (*take)(void *context, uint32_t label, const struct event *event),
-                    void *context);
+/* What one record shows: the thread `tid` has the witness with this label. */
+struct testimony {
+    uint64_t time;
+    uint32_t label;
+    enum event_type type;
+    uint32_t tid;
+    uint32_t child; /* the thread that it has started in its own process, or 0 */
+};
+typedef VECTOR(struct testimony) testimony_list;
+
+/* Fills `out` with the new records, in order of time. False if some may have been lost. */
+bool witnesses_read(struct witnesses *witnesses, testimony_list *out);
