@@ -1,1 +1,1 @@
-farstack_library(USES host/symbolize)
+farstack_library(USES host/symbolize host/unwind)

@@ -17,7 +17,7 @@ struct error *line_reader_fill(struct line_reader *reader)
     reader->taken = 0;
     struct pollfd input = {.fd = reader->fd, .events = POLLIN};
     /* A pipe holds less than a batch. */
-    for (int wait = -1; !reader->has_ended && bytes->size < BATCH_SIZE && poll(&input, 1, wait);
+    for (int wait = -1; !reader->has_ended && bytes->size < BATCH_SIZE && poll(&input, 1, wait) > 0;
          wait = 0) {
         ssize_t size = read(reader->fd, buffer_reserve(bytes, BATCH_SIZE), BATCH_SIZE);
         if (size < 0 && errno != EINTR && errno != EAGAIN)

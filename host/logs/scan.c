@@ -17,6 +17,8 @@ void scan_clean(const char *text, size_t size, struct buffer *out)
             *to++ = *at < ' ' ? ' ' : *at;
         }
     }
+    while (to > out->bytes && to[-1] == ' ')
+        to--;
     *to = 0;
     out->size = to - out->bytes;
 }

@@ -5,7 +5,8 @@
 
 #include "shared/base/buffer.h"
 
-/* Replaces `out` with a line less its colours and byte order mark. Controls become spaces. */
+/* Replaces `out` with a line less its colours, byte order mark and final spaces. Controls become
+ * spaces. */
 void scan_clean(const char *text, size_t size, struct buffer *out);
 
 bool scan_word(const char **at, const char *word);

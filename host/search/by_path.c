@@ -4,8 +4,10 @@
 
 #include "host/search/candidate.h"
 #include "host/search/sysroot.h"
+#include "shared/base/affix.h"
 #include "shared/binary/elf_probe.h"
 #include "shared/binary/zip.h"
+#include "shared/model/system_folders.h"
 #include "shared/wire/protocol.h"
 
 static void add_under(string_list *places, const char *root, const char *path)
@@ -41,14 +43,33 @@ static void list_by_path(const struct search_scope *scope, const char *path, uin
         vector_push(places, must_strdup(path));
 }
 
+/* The kernel's files go by several names, such as vmlinux-6.1.0 and snd-pcm.ko.xz for snd_pcm. */
+static bool is_kernel_file(const char *path)
+{
+    return file_tree_is_module_name(path) || has_prefix(basename(path), "vmlinux");
+}
+
+static void add_namesakes(struct file_tree *tree, const char *path, string_list *places)
+{
+    for (const struct tree_file *file = file_tree_by_name(tree, path); file;
+         file = file->next_by_name) {
+        if (is_kernel_file(path) || !strcmp(basename(file->path), basename(path)))
+            vector_push(places, must_strdup(file->path));
+    }
+}
+
 static void list_by_name(struct search_scope *scope, const char *path, string_list *places)
 {
-    for (size_t i = 0; i < scope->search.symbol_count; i++) {
-        for (const struct tree_file *file = file_tree_by_name(search_scope_tree(scope, i), path);
-             file; file = file->next_by_name) {
-            if (!strcmp(basename(file->path), basename(path)))
-                vector_push(places, must_strdup(file->path));
-        }
+    for (size_t i = 0; i < scope->search.symbol_count; i++)
+        add_namesakes(search_scope_tree(scope, i), path, places);
+    if (!places->count && is_kernel_file(path))
+        add_namesakes(&scope->trees->sysroot_kernels, path, places);
+    /* The kernel's line about a fault, and ThreadSanitizer, give no folder. */
+    if (places->count || strchr(path, '/'))
+        return;
+    for (size_t i = 0; scope->search.sysroot && i < ARRAY_SIZE(system_folders); i++) {
+        AUTO_FREE char *guess = must_format("%s/%s", system_folders[i], path);
+        add_under(places, scope->search.sysroot, guess);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "host/symbolize/elf_symbols.h"
 
+#include <xxhash.h>
+
 #include "host/elf/named_section.h"
 #include "host/objects/frame_tables.h"
 #include "host/objects/function_range.h"
@@ -31,6 +33,9 @@ struct elf_symbols {
     bool has_symtab;               /* so local functions have symbols too */
     VECTOR(struct symbol) symbols; /* by start; among aliases the best comes last */
     struct span_map map;           /* to indexes in `symbols` */
+
+    /* Chains of symbols whose names hash alike, as 1 + their indexes. Made on first use. */
+    uint32_t *first_named, *next_named;
 };
 
 /* One symbol table, and what goes with it. */
@@ -283,6 +288,8 @@ void elf_symbols_destroy(struct elf_symbols *symbols)
         return;
     vector_deinit(&symbols->symbols);
     span_map_deinit(&symbols->map);
+    free(symbols->first_named);
+    free(symbols->next_named);
     free(symbols);
 }
 
@@ -329,6 +336,56 @@ bool elf_symbols_find(struct elf_symbols *symbols, uint64_t address, struct name
         return false;
     *out = (struct named_function){symbol_name(symbols, symbol), symbol->start};
     return true;
+}
+
+static uint32_t *chain_of(const struct elf_symbols *symbols, const char *name)
+{
+    size_t length = strchrnul(name, '@') - name;
+    return &symbols->first_named[XXH3_64bits(name, length) % (symbols->symbols.count + 1)];
+}
+
+static void index_names(struct elf_symbols *symbols)
+{
+    size_t count = symbols->symbols.count;
+    symbols->first_named = must_calloc(count + 1, sizeof(*symbols->first_named));
+    symbols->next_named = must_calloc(count + 1, sizeof(*symbols->next_named));
+    for (size_t i = 0; i < count; i++) {
+        uint32_t *first = chain_of(symbols, symbols->symbols.items[i].raw_name);
+        symbols->next_named[i] = *first;
+        *first = i + 1;
+    }
+}
+
+static uint64_t next_sized_start(const struct elf_symbols *symbols, uint64_t address)
+{
+    size_t i = vector_upper_bound(&symbols->symbols, start, address);
+    while (i < symbols->symbols.count && !symbols->symbols.items[i].sized)
+        i++;
+    return i < symbols->symbols.count ? symbols->symbols.items[i].start : UINT64_MAX;
+}
+
+void elf_symbols_find_named(struct elf_symbols *symbols, const char *name, symbol_extents *out)
+{
+    if (!symbols->first_named)
+        index_names(symbols);
+    size_t length = strlen(name);
+    const struct symbol *last = NULL;
+    for (uint32_t link = *chain_of(symbols, name); link; link = symbols->next_named[link - 1]) {
+        const struct symbol *symbol = &symbols->symbols.items[link - 1];
+        if (strncmp(symbol->raw_name, name, length) != 0 ||
+            (symbol->raw_name[length] && symbol->raw_name[length] != '@') ||
+            (last && last->start == symbol->start))
+            continue;
+        last = symbol;
+        vector_push(out, (struct symbol_extent){symbol->start, symbol->end,
+                                                next_sized_start(symbols, symbol->start)});
+    }
+}
+
+bool elf_symbols_has_start(const struct elf_symbols *symbols, uint64_t address)
+{
+    size_t after = vector_upper_bound(&symbols->symbols, start, address);
+    return after && symbols->symbols.items[after - 1].start == address;
 }
 
 /* DWARF gives a C++ function that has no linkage name bare: "step" for "ns::step(int)". */

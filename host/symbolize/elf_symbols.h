@@ -9,6 +9,12 @@ struct named_function {
     uint64_t start;
 };
 
+struct symbol_extent {
+    uint64_t start, end;
+    uint64_t next; /* where the next symbol with a size starts, or UINT64_MAX */
+};
+typedef VECTOR(struct symbol_extent) symbol_extents;
+
 struct elf_symbols;
 
 /* Names go into `pool`, which must outlive this. */
@@ -16,6 +22,11 @@ struct elf_symbols *elf_symbols_create(struct object *object, struct string_pool
 void elf_symbols_destroy(struct elf_symbols *symbols);
 
 bool elf_symbols_find(struct elf_symbols *symbols, uint64_t address, struct named_function *out);
+
+/* Appends each place that has a symbol of that name, as the linker spells it but for a version. */
+void elf_symbols_find_named(struct elf_symbols *symbols, const char *name, symbol_extents *out);
+
+bool elf_symbols_has_start(const struct elf_symbols *symbols, uint64_t address);
 
 /*
  * If several functions were folded into the one at `start`, the name of the one that DWARF calls

@@ -108,3 +108,15 @@ void symbolizer_name(struct symbolizer *symbolizer, struct object *object, uint6
     out->is_folded = folded;
     out->start = function.start;
 }
+
+void symbolizer_find_symbols(struct symbolizer *symbolizer, struct object *object, const char *name,
+                             symbol_extents *out)
+{
+    elf_symbols_find_named(names_of(symbolizer, object)->symbols, name, out);
+}
+
+bool symbolizer_has_symbol_at(struct symbolizer *symbolizer, struct object *object,
+                              uint64_t address)
+{
+    return elf_symbols_has_start(names_of(symbolizer, object)->symbols, address);
+}

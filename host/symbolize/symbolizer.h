@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/objects/object.h"
+#include "host/symbolize/elf_symbols.h"
 #include "host/symbolize/source_frame.h"
 
 struct symbolizer;
@@ -19,3 +20,9 @@ struct string_pool *symbolizer_strings(struct symbolizer *symbolizer);
  */
 void symbolizer_name(struct symbolizer *symbolizer, struct object *object, uint64_t address,
                      struct source_frames *out);
+
+/* As elf_symbols_find_named() and elf_symbols_has_start(). */
+void symbolizer_find_symbols(struct symbolizer *symbolizer, struct object *object, const char *name,
+                             symbol_extents *out);
+bool symbolizer_has_symbol_at(struct symbolizer *symbolizer, struct object *object,
+                              uint64_t address);

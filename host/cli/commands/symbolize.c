@@ -5,6 +5,8 @@
 #include "host/cli/steps/load.h"
 #include "host/elf/elf_file.h"
 #include "host/views/log/address_list.h"
+#include "host/views/log/log_filter.h"
+#include "host/views/log/missing_files.h"
 
 struct settings {
     const char *exe;
@@ -66,6 +68,57 @@ static struct error *name_addresses(struct settings *settings, const struct oper
     return NULL;
 }
 
+/* systemd compresses a core with zstd, LZ4 or xz. */
+static bool is_core(const struct buffer *head)
+{
+    static const char magics[][5] = {ELFMAG, "\x28\xb5\x2f\xfd", "\x04\x22\x4d\x18",
+                                     "\xfd"
+                                     "7zX"};
+    for (size_t i = 0; head->size >= SELFMAG && i < ARRAY_SIZE(magics); i++) {
+        if (!memcmp(head->bytes, magics[i], SELFMAG))
+            return true;
+    }
+    return false;
+}
+
+static struct error *symbolize_input(const struct log_filter *filter, const char *path)
+{
+    bool is_stdin = !strcmp(path, "-");
+    AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    AUTO(line_reader_deinit)
+    struct line_reader reader = {fd, .name = is_stdin ? "standard input" : path};
+    if (fd < 0)
+        return error_errno(errno, "cannot open %s", reader.name);
+    TRY(line_reader_fill(&reader));
+    /* `reader.bytes` holds what has been read from `fd`. */
+    if (is_core(&reader.bytes))
+        return error_create("cannot read %s: it is not a log", reader.name);
+    if (reader.bytes.size >= 2 && !memcmp(reader.bytes.bytes, "\x1f\x8b", 2))
+        return error_create("cannot read %s: it is compressed; pass it through zcat", reader.name);
+    return log_filter_run(filter, &reader);
+}
+
+static struct error *symbolize_inputs(const struct settings *settings, const struct operands *paths)
+{
+    struct object_search search = resolve_options_of(&settings->symbols).search;
+    struct kernel_sources kernel = {search.vmlinux, settings->symbols.kallsyms, NULL, NULL};
+    search.local = true;
+    AUTO(object_store_destroy_at) struct object_store *store = NULL;
+    TRY(object_store_create(&search, &store));
+    AUTO(log_namer_destroy_at) struct log_namer *namer = NULL;
+    TRY(log_namer_create(store, &kernel, &namer));
+    const struct log_filter filter = {namer, settings->json, settings->symbols.no_inline, stdout,
+                                      stderr_warnings};
+    if (!paths->count && !isatty(STDIN_FILENO))
+        outlast_feeder();
+    for (size_t i = 0; i < (paths->count ?: 1); i++)
+        TRY(symbolize_input(&filter, paths->count ? paths->items[i] : "-"));
+    if (settings->json)
+        missing_files_print_json(log_namer_files(namer), stdout);
+    missing_files_print(log_namer_files(namer), false, stderr);
+    return NULL;
+}
+
 static struct error *run(int argc, char **argv, int *status)
 {
     AUTO(settings_deinit) struct settings settings = {0};
@@ -73,17 +126,22 @@ static struct error *run(int argc, char **argv, int *status)
         {&group, &settings}, {&symbol_group, &settings.symbols}, {0}};
     struct operands operands;
     TRY(options_parse(&symbolize_command, bindings, argc, argv, &operands));
-    if (!settings.exe)
-        return usage_error(&symbolize_command, "name the file with --exe");
-    return name_addresses(&settings, &operands, status);
+    return settings.exe ? name_addresses(&settings, &operands, status)
+                        : symbolize_inputs(&settings, &operands);
 }
 
 const struct command symbolize_command = {
     .name = "symbolize",
-    .summary = "name addresses, with source lines and inlined calls",
-    .usage = "--exe FILE|BUILD_ID [ADDRESS]... [OPTION]...",
-    .description = "Without an ADDRESS, it reads one from each line of standard input, and answers "
-                   "at once.\n",
-    .examples = "farstack symbolize --exe build/app 0x1f4c\n",
+    .summary = "name the frames of a crash log, or bare addresses",
+    .usage = "[LOG]... [OPTION]... | --exe FILE|BUILD_ID [ADDRESS]... [OPTION]...",
+    .description =
+        "Copies a log, and adds the function, source line and inlined callers of each frame.\n"
+        "It reads tombstones and logcat, OpenHarmony's fault logs, sanitizers' reports,\n"
+        "symbolizer markup, glibc's backtraces, and the kernel's log. Without a LOG or an\n"
+        "ADDRESS it reads standard input, and answers each line at once.\n",
+    .examples = "farstack symbolize crash.log --symbols build/\n"
+                "adb logcat | farstack symbolize --symbols build/\n"
+                "dmesg | farstack symbolize --vmlinux vmlinux\n"
+                "farstack symbolize --exe build/app 0x1f4c\n",
     .run = run,
 };

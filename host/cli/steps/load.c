@@ -26,14 +26,17 @@ static void do_nothing(int number __attribute__((unused)))
 {
 }
 
+void outlast_feeder(void)
+{
+    sigaction(SIGINT,
+              &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESETHAND | SA_RESTART},
+              NULL);
+}
+
 static void prepare_to_read(const char *path)
 {
-    /* The first Ctrl-C is for the recorder that feeds the pipe, whose end then ends the input. */
     if (!strcmp(path, "-"))
-        sigaction(
-            SIGINT,
-            &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESETHAND | SA_RESTART},
-            NULL);
+        outlast_feeder();
     heap_use_huge_pages();
 }
 

@@ -8,6 +8,9 @@
 /* It also sets the environment for debuginfod, so call it before any thread is started. */
 struct resolve_options resolve_options_of(const struct symbol_options *options);
 
+/* Leaves the first Ctrl-C to the program that feeds a pipe, whose end then ends the input. */
+void outlast_feeder(void);
+
 /* `out` starts zeroed, and the caller releases it whether or not this succeeds. */
 struct error *load_profile(const char *path, const struct symbol_options *options,
                            struct profile *out);

@@ -75,8 +75,6 @@ struct error *address_list_answer_words(struct address_list *list, char *const *
 static const char *trimmed(const struct line *line, struct buffer *word)
 {
     scan_clean(line->text, line->size, word);
-    while (word->size && word->bytes[word->size - 1] == ' ')
-        word->size--;
     const char *text = buffer_string(word);
     scan_spaces(&text);
     return text;
