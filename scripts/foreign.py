@@ -73,6 +73,7 @@ RECIPES = {
         "arm64", "linux-image-cloud-arm64-dbg", True, "linux-image-[0-9]*",
         ("*/boot/vmlinux-*", "*/crypto/wp512.ko"),
     ),
+    "linux-source": Recipe(NATIVE, "linux-source-6.1", dependencies=False),
     "python-dbg": Recipe(NATIVE, "python3.11-dbg", dependencies=False),
 }
 

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <zstd.h>
 
+#include "agent/serve/file_by_path.h"
 #include "shared/wire/protocol.h"
 
 static void refuse(struct link *link, uint64_t id, const char *reason)
@@ -27,21 +28,43 @@ static void reject_prefix(struct file_sender *sender)
     sender->sent = 0;
 }
 
+static struct error *open_mapped(struct mapped_files *files, const struct identity *identity,
+                                 struct file_span *span)
+{
+    const struct mapped_file *file = mapped_files_find(files, identity);
+    return file ? mapped_files_open(files, file, span)
+                : error_create("no profiled program has mapped it, or the agent could not open it");
+}
+
+static void tell_identity(struct link *link, uint64_t id, const struct identity *identity)
+{
+    MESSAGE_WRITER(message, MESSAGE_FILE);
+    message_put_uint(&message, "id", id);
+    message_put_identity(&message, "identity", identity);
+    link_send_message(link, &message);
+}
+
 void file_sender_begin(struct file_sender *sender, struct mapped_files *files, struct link *link,
                        const struct message *fetch)
 {
     file_sender_cancel(sender);
     uint64_t id = message_get_uint(fetch->root, "id");
     struct identity identity = message_get_identity(fetch->root, "identity");
-    const struct mapped_file *file = id ? mapped_files_find(files, &identity) : NULL;
-    AUTO_ERROR struct error *error =
-        file ? mapped_files_open(files, file, &sender->span)
-             : error_create("no profiled program has mapped it, or the agent could not open it");
+    AUTO_FREE char *path = message_dup_string(fetch->root, "path");
+    bool asks_identity = !identity.kind;
+    AUTO_ERROR struct error *error = !id     ? error_create("the request has no id")
+                                     : files ? open_mapped(files, &identity, &sender->span)
+                                             : file_by_path_open(path, &identity, &sender->span);
     if (error) {
         refuse(link, id, error->message);
         return;
     }
     sender->id = id;
+    if (asks_identity) {
+        tell_identity(link, id, &identity);
+        file_sender_cancel(sender);
+        return;
+    }
     sender->sent = message_get_uint(fetch->root, "offset");
     struct cursor claimed = message_get_bytes(fetch->root, "sha256");
     if (sender->sent > sender->span.size) {

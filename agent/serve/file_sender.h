@@ -1,4 +1,4 @@
-/* Answers "fetch". It sends one mapped file at a time, in pieces, whenever the link is idle. */
+/* Answers "fetch". It sends one file at a time, in pieces, whenever the link is idle. */
 #pragma once
 
 #include "agent/tasks/mapped_files.h"
@@ -15,7 +15,7 @@ struct file_sender {
     struct file_digest digest;
 };
 
-/* Replaces any request under way. */
+/* Replaces any request under way. Without `files`, the file is found by its path. */
 void file_sender_begin(struct file_sender *sender, struct mapped_files *files, struct link *link,
                        const struct message *fetch);
 

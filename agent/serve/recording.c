@@ -1,5 +1,6 @@
 #include "agent/serve/recording.h"
 
+#include "agent/facts/kernel_watch.h"
 #include "agent/launch/launch.h"
 #include "agent/launch/output_relay.h"
 #include "agent/perf/event_spec.h"
@@ -18,6 +19,7 @@ struct recording {
     uv_async_t sampler_done;
     uv_signal_t child_ended;
     uv_timer_t timer;
+    uv_work_t kernel_reading; /* its `data` is set while it is under way */
     unsigned open_handles;
     uint64_t end_time;
     bool stopping, timed_out, finished;
@@ -40,9 +42,15 @@ static void release_resources(struct recording *recording)
     output_relay_destroy(TAKE(recording->output[1]));
 }
 
+static bool is_busy(const struct recording *recording)
+{
+    return recording->sampler ? !sampler_is_done(recording->sampler)
+                              : !recording->stopping || recording->kernel_reading.data;
+}
+
 static void finish_if_done(struct recording *recording)
 {
-    if (recording->finished || recording->launch.pid || !sampler_is_done(recording->sampler))
+    if (recording->finished || recording->launch.pid || is_busy(recording))
         return;
     stop_sampling(recording);
     release_resources(recording);
@@ -85,11 +93,44 @@ static void on_grace_over(uv_timer_t *timer)
     launch_signal(&((struct recording *)timer->data)->launch, SIGKILL);
 }
 
+static void emit_fact(void *replay, struct message_writer *fact)
+{
+    replay_add(replay, fact, PRIORITY_BULK);
+}
+
+/* The first poll leaves kallsyms to the second. */
+static void read_kernel(uv_work_t *work)
+{
+    const struct recording_parts *parts = &((struct recording *)work->data)->parts;
+    for (int i = 0; i < 2; i++)
+        kernel_watch_poll(parts->kernel, &(struct fact_sink){emit_fact, parts->replay});
+}
+
+static void on_kernel_read(uv_work_t *work, int status __attribute__((unused)))
+{
+    finish_if_done(TAKE(work->data));
+}
+
+static void stop_without_sampler(struct recording *recording, bool tells_of_kernel)
+{
+    if (tells_of_kernel) {
+        recording->kernel_reading.data = recording;
+        uv_queue_work(recording->parts.loop, &recording->kernel_reading, read_kernel,
+                      on_kernel_read);
+    } else {
+        notify_sampler_done(recording);
+    }
+}
+
 void recording_stop(struct recording *recording, int signal)
 {
     if (recording->stopping || recording->finished)
         return;
     recording->stopping = true;
+    if (recording->parts.request->files_only) {
+        stop_without_sampler(recording, !signal);
+        return;
+    }
     stop_sampling(recording);
     if (signal)
         launch_signal(&recording->launch, signal);
@@ -98,7 +139,7 @@ void recording_stop(struct recording *recording, int signal)
 
 void recording_control(struct recording *recording, const struct message *control)
 {
-    if (recording->end_time)
+    if (recording->end_time || recording->parts.request->files_only)
         return;
     AUTO_FREE char *action = message_dup_string(control->root, "action");
     AUTO_FREE char *name = message_dup_string(control->root, "name");
@@ -188,7 +229,7 @@ struct error *recording_start(const struct recording_parts *parts, struct messag
     uv_signal_init(parts->loop, &recording->child_ended);
     uv_timer_init(parts->loop, &recording->timer);
 
-    struct error *error = start(recording, started);
+    struct error *error = parts->request->files_only ? NULL : start(recording, started);
     if (error)
         recording_destroy(recording);
     else

@@ -215,7 +215,8 @@ void session_receive(struct session *session, const struct message *message)
             recording_control(session->recording, message);
         }
     } else if (message->type == MESSAGE_FETCH) {
-        file_sender_begin(&session->sender, session->files, session->link, message);
+        file_sender_begin(&session->sender, session->request.files_only ? NULL : session->files,
+                          session->link, message);
         session_pump(session);
     } else if (message->type == MESSAGE_BYE) {
         end(session);

@@ -13,6 +13,8 @@ static const uint64_t max_file_size = UINT64_C(4) << 30;
 
 struct fetch {
     const struct identity *identity;
+    const char *path;
+    struct identity *found; /* where the answer goes if only the identity is wanted, or NULL */
     int fd;
     uint64_t id;                      /* 0 until it has been asked for on this link */
     uint64_t received;                /* the size of `fd` */
@@ -69,6 +71,7 @@ static void ask(struct fetcher *fetcher)
         MESSAGE_WRITER(request, MESSAGE_FETCH);
         message_put_uint(&request, "id", fetch->id);
         message_put_identity(&request, "identity", fetch->identity);
+        message_put_string(&request, "path", fetch->path);
         message_put_uint(&request, "offset", fetch->received);
         if (fetch->received && !fetch->size)
             message_put_bytes(&request, "sha256", fetch->digest, sizeof(fetch->digest));
@@ -111,25 +114,34 @@ static struct error *digest_what_is_there(struct fetch *fetch)
     return NULL;
 }
 
-struct error *fetcher_fetch(void *context, const struct identity *identity,
-                            const char *path __attribute__((unused)), int fd)
+static struct error *await(struct fetcher *fetcher, struct fetch *fetch)
 {
-    struct fetcher *fetcher = context;
-    struct fetch fetch = {.identity = identity, .fd = fd};
-    TRY(digest_what_is_there(&fetch));
     pthread_mutex_lock(&fetcher->lock);
     while (fetcher->current)
         pthread_cond_wait(&fetcher->answered, &fetcher->lock);
     if (is_out_of_reach(fetcher)) {
-        fetch.error = device_gone();
+        fetch->error = device_gone();
     } else {
-        fetcher->current = &fetch;
+        fetcher->current = fetch;
         uv_async_send(&fetcher->wanted);
     }
-    while (fetcher->current == &fetch)
+    while (fetcher->current == fetch)
         pthread_cond_wait(&fetcher->answered, &fetcher->lock);
     pthread_mutex_unlock(&fetcher->lock);
-    return fetch.error;
+    return fetch->error;
+}
+
+struct error *fetcher_fetch(void *context, const struct identity *identity, const char *path,
+                            int fd)
+{
+    struct fetch fetch = {.identity = identity, .path = path, .fd = fd};
+    return digest_what_is_there(&fetch) ?: await(context, &fetch);
+}
+
+struct error *fetcher_identify(void *context, const char *path, struct identity *out)
+{
+    *out = (struct identity){0};
+    return await(context, &(struct fetch){.identity = out, .path = path, .found = out, .fd = -1});
 }
 
 void fetcher_set_link(struct fetcher *fetcher, struct link *link)
@@ -158,6 +170,11 @@ static struct error *write_piece(struct fetch *fetch, const msgpack_object *piec
     AUTO_FREE char *refusal = message_dup_string(piece, "error");
     if (*refusal)
         return error_create("%s", refusal);
+    if (fetch->found) {
+        struct identity told = message_get_identity(piece, "identity");
+        *fetch->found = identity_label(&told);
+        return NULL;
+    }
     if (size > max_file_size)
         return error_create("it is larger than 4 GiB, the limit for a fetched file");
     if (fetch->size && size != fetch->size)

@@ -34,6 +34,9 @@ void fetcher_close(struct fetcher *fetcher);
 struct error *fetcher_fetch(void *context, const struct identity *identity, const char *path,
                             int fd);
 
+/* The same for object_search's `identify`, in a session with `files_only`. */
+struct error *fetcher_identify(void *context, const char *path, struct identity *out);
+
 /* A file under way goes on from where it was cut. NULL while there is none. */
 void fetcher_set_link(struct fetcher *fetcher, struct link *link);
 

@@ -1,1 +1,1 @@
-farstack_library(USES host/symbolize host/unwind)
+farstack_library(USES host/symbolize host/arch)

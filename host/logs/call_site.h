@@ -5,7 +5,7 @@
 
 enum call_evidence { CALL_UNKNOWN, CALL_FOUND, CALL_ABSENT };
 
-/* Whether a call ends just before `address`. It is unknown only without the code. */
+/* Whether a call ends just before `address`. */
 enum call_evidence call_before(struct object *object, uint64_t address);
 
 /* The same for an address that a log's writer has moved back into the call. */

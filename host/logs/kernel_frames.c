@@ -178,8 +178,7 @@ static bool find_from_symbol(struct log_files *files, struct log_file *file,
 
 static void place(struct placed_frame *out, uint64_t address, enum address_role role)
 {
-    bool is_arm = object_arch(out->file->object) == ARCH_ARM;
-    placed_frame_set(out, address & ~(uint64_t)is_arm, role);
+    placed_frame_set(out, address & ~arch_mode_bits(object_arch(out->file->object)), role);
 }
 
 static void place_symbol(struct kernel_frames *frames, const struct kernel_boot *boot,
@@ -212,7 +211,7 @@ static bool place_by_kallsyms(struct kernel_frames *frames, const struct kernel_
     if (!frames->sources.kallsyms)
         ask_device(frames);
     uint64_t inside = frame->runtime - (role != ADDRESS_PC);
-    uint32_t unit = kernel_locate(frames->kernel, inside, UINT64_MAX);
+    uint32_t unit = kernel_locate(frames->kernel, inside, INT64_MAX);
     struct kernel_place found = kernel_place(frames->kernel, unit, inside);
     if (!unit || !found.symbol)
         return false;

@@ -41,7 +41,7 @@ static struct log_file *file_of(struct log_files *files, const struct logged_fra
 
 static uint64_t without_mode(const struct log_file *file, uint64_t address)
 {
-    return object_arch(file->object) == ARCH_ARM ? address & ~UINT64_C(1) : address;
+    return address & ~arch_mode_bits(object_arch(file->object));
 }
 
 /* Several versions of a symbol can have one name. A file is loaded at the start of a page. */
@@ -53,8 +53,8 @@ static bool find_from_symbol(struct log_files *files, struct log_file *file,
     size_t fitting = 0;
     vector_for_each (symbol, &found) {
         /* The offset counts from a symbol's value, which has the Thumb bit. */
-        bool is_arm = object_arch(file->object) == ARCH_ARM;
-        uint64_t candidate = without_mode(file, symbol->start + frame->offset + is_arm);
+        uint64_t mode = arch_mode_bits(object_arch(file->object));
+        uint64_t candidate = without_mode(file, symbol->start + frame->offset + mode);
         if ((candidate ^ without_mode(file, frame->runtime)) % SMALLEST_PAGE == 0 &&
             candidate <= symbol->end) {
             *address = candidate;
@@ -131,7 +131,7 @@ static bool find_linked(struct log_files *files, struct log_file *file,
                         const struct logged_frame *frame, uint64_t *address)
 {
     *address = frame->address;
-    for (unsigned step = 0; object_arch(file->object) == ARCH_ARM64;) {
+    for (unsigned step = 0; arch_table[object_arch(file->object)].signs_pointers;) {
         if (!address_strip_further(address, &step))
             break;
     }

@@ -138,8 +138,23 @@ static void consider_places(struct choice *choice, const char *path, const char 
     }
 }
 
+/* The device's own file is better evidence than a namesake, and its label finds the debug file. */
+static bool match_on_device(struct file_set *set)
+{
+    const struct object_search *search = &set->scope->search;
+    if (!search->identify || is_kernel_file(set->path))
+        return false;
+    AUTO_ERROR struct error *error =
+        search->identify(search->fetch_context, set->path, &set->identity);
+    if (error)
+        file_set_log(set, PLACE_DEVICE, "not found: %s", error->message);
+    return set->unverified = set->identity.kind;
+}
+
 void by_path_match(struct file_set *set)
 {
+    if (match_on_device(set))
+        return;
     const char *separator = strstr(set->path, "!/"), *member = separator ? separator + 2 : NULL;
     AUTO_FREE char *archive = separator ? must_strndup(set->path, separator - set->path) : NULL;
     AUTO(choice_deinit) struct choice choice = {.set = set};

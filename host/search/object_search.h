@@ -21,6 +21,8 @@ struct object_search {
      */
     struct error *(*fetch)(void *context, const struct identity *identity, const char *path,
                            int fd);
+    /* The label of the file that the device has at a path now. It may block. May be NULL. */
+    struct error *(*identify)(void *context, const char *path, struct identity *out);
     void *fetch_context;
 
     /* Shared with other jobs that search the same places, or NULL. */

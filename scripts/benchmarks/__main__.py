@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Callable
 
-from benchmarks import agent_rows, agreement, board_rows, host_rows, scaling
+from benchmarks import agent_rows, agreement, board_rows, host_rows, scaling, symbolize_rows
 from benchmarks.bench import FOLDER, Bench
 from benchmarks.table import Row, describe_machine, format_table
 from benchmarks.timing import Failure, say
@@ -25,6 +25,8 @@ ROWS: dict[str, Callable[[Bench], list[Row]]] = {
     "step": host_rows.warm_step,
     "threads": host_rows.threads,
     "report": host_rows.report,
+    "addresses": symbolize_rows.addresses,
+    "oops": symbolize_rows.oops,
     "agent-cpu": agent_rows.cpu,
     "slowdown": agent_rows.slowdown,
     "memory": agent_rows.memory,

@@ -81,6 +81,7 @@ void record_request_write(const struct record_request *request, struct message_w
     message_put_strings(writer, "environment", &request->environment);
     message_put_string(writer, "directory", request->directory);
     message_put_string(writer, "user", request->user);
+    message_put_bool(writer, "files_only", request->files_only);
     message_put_bool(writer, "count_only", request->count_only);
     message_put_uint(writer, "count_interval", request->count_interval);
     message_put_bool(writer, "count_by_thread", request->count_by_thread);
@@ -112,6 +113,7 @@ void record_request_read(const struct message *message, struct record_request *r
         .app = message_dup_string(map, "app"),
         .directory = message_dup_string(map, "directory"),
         .user = message_dup_string(map, "user"),
+        .files_only = message_get_bool(map, "files_only"),
         .count_only = message_get_bool(map, "count_only"),
         .count_interval = message_get_uint(map, "count_interval"),
         .count_by_thread = message_get_bool(map, "count_by_thread"),

@@ -42,6 +42,8 @@ struct record_request {
     string_list environment; /* NAME=VALUE, added to the agent's own for the command */
     char *directory, *user;  /* of the command; empty for the agent's own */
 
+    bool files_only; /* sample nothing; send files by path, and the kernel's facts on "stop" */
+
     bool count_only;         /* count the events, and take no samples */
     uint64_t count_interval; /* nanoseconds, or 0 for totals only */
     bool count_by_thread, count_by_cpu;

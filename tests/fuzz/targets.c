@@ -12,6 +12,7 @@
     X(code) \
     X(go) \
     X(demangle) \
+    X(log) \
     X(stream) \
     X(profile) \
     X(capture) \

@@ -2,8 +2,10 @@
 #include <fcntl.h>
 
 #include "host/cli/commands/command_table.h"
+#include "host/cli/options/device_list.h"
 #include "host/cli/steps/load.h"
 #include "host/elf/elf_file.h"
+#include "host/session/device_files.h"
 #include "host/views/log/address_list.h"
 #include "host/views/log/log_filter.h"
 #include "host/views/log/missing_files.h"
@@ -12,6 +14,7 @@ struct settings {
     const char *exe;
     bool json;
     struct symbol_options symbols;
+    struct transport_options device;
 };
 
 static void settings_deinit(struct settings *settings)
@@ -101,7 +104,12 @@ static struct error *symbolize_input(const struct log_filter *filter, const char
 static struct error *symbolize_inputs(const struct settings *settings, const struct operands *paths)
 {
     struct object_search search = resolve_options_of(&settings->symbols).search;
-    struct kernel_sources kernel = {search.vmlinux, settings->symbols.kallsyms, NULL, NULL};
+    AUTO(device_files_destroy_at) struct device_files *device = NULL;
+    if (settings->device.device)
+        TRY(device_files_create(&settings->device, &search, &device));
+    const struct kernel_sources kernel = {search.vmlinux, settings->symbols.kallsyms,
+                                          device ? device_files_ask_kernel : NULL, device};
+    /* This machine's files are used only if they have the log's build ID. */
     search.local = true;
     AUTO(object_store_destroy_at) struct object_store *store = NULL;
     TRY(object_store_create(&search, &store));
@@ -115,17 +123,22 @@ static struct error *symbolize_inputs(const struct settings *settings, const str
         TRY(symbolize_input(&filter, paths->count ? paths->items[i] : "-"));
     if (settings->json)
         missing_files_print_json(log_namer_files(namer), stdout);
-    missing_files_print(log_namer_files(namer), false, stderr);
+    missing_files_print(log_namer_files(namer), device, stderr);
     return NULL;
 }
 
 static struct error *run(int argc, char **argv, int *status)
 {
-    AUTO(settings_deinit) struct settings settings = {0};
-    const struct option_binding bindings[] = {
-        {&group, &settings}, {&symbol_group, &settings.symbols}, {0}};
+    AUTO(settings_deinit) struct settings settings = {.device.command_output = STDERR_FILENO};
+    const struct option_binding bindings[] = {{&group, &settings},
+                                              {&symbol_group, &settings.symbols},
+                                              {&single_device_group, &settings.device},
+                                              {0}};
     struct operands operands;
     TRY(options_parse(&symbolize_command, bindings, argc, argv, &operands));
+    if (settings.exe && settings.device.device)
+        return usage_error(&symbolize_command,
+                           "--exe takes a file of this machine, and no --device");
     return settings.exe ? name_addresses(&settings, &operands, status)
                         : symbolize_inputs(&settings, &operands);
 }
@@ -141,6 +154,7 @@ const struct command symbolize_command = {
         "ADDRESS it reads standard input, and answers each line at once.\n",
     .examples = "farstack symbolize crash.log --symbols build/\n"
                 "adb logcat | farstack symbolize --symbols build/\n"
+                "farstack symbolize crash.log --device ssh://board --symbols build/\n"
                 "dmesg | farstack symbolize --vmlinux vmlinux\n"
                 "farstack symbolize --exe build/app 0x1f4c\n",
     .run = run,

@@ -7,21 +7,13 @@ void code_listing_deinit(struct code_listing *listing)
         disassembler_destroy(listing->disassembler);
 }
 
-static enum code_mode mode_of(const struct logged_code *code)
-{
-    static const enum code_mode modes[ARCH_COUNT] = {[ARCH_ARM64] = CODE_ARM64,
-                                                     [ARCH_ARM] = CODE_ARM,
-                                                     [ARCH_X86_64] = CODE_X86_64,
-                                                     [ARCH_X86] = CODE_X86};
-    return code->is_thumb ? CODE_THUMB : modes[code->arch];
-}
-
 /* False if an instruction reaches across the pc. */
 static bool decode_from(struct code_listing *listing, const struct logged_code *code, size_t at)
 {
     listing->instructions.count = 0;
     while (at < code->size) {
-        struct decoded decoded = disassembler_decode(listing->disassembler, mode_of(code),
+        struct decoded decoded = disassembler_decode(listing->disassembler,
+                                                     (struct code_mode){code->arch, code->is_thumb},
                                                      code->bytes + at, code->size - at, at);
         if (at < code->pc && at + decoded.size > code->pc)
             return false;
