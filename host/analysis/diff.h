@@ -29,7 +29,7 @@ struct diff_options {
     double threshold;  /* the share, in percent, that a function needs on one side to be tested */
 };
 
-/* From the gravest down. The first three occur only under a gate. */
+/* Ordered from the worst to the mildest. The first three occur only with a gate. */
 enum diff_verdict {
     VERDICT_REGRESSED,
     VERDICT_INHERITED, /* it fails the gate, but mostly through callees that do */

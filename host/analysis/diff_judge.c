@@ -27,37 +27,37 @@ static bool is_tested(const struct diff *diff, const struct diff_measure *measur
     return share > 0 && 100 * share >= diff->options.threshold;
 }
 
-struct testimony {
+struct weighted_inflation {
     double inflation, weight;
 };
 
-static int compare_testimonies(const void *a, const void *b)
+static int compare_inflations(const void *a, const void *b)
 {
-    return COMPARE(((const struct testimony *)a)->inflation,
-                   ((const struct testimony *)b)->inflation);
+    return COMPARE(((const struct weighted_inflation *)a)->inflation,
+                   ((const struct weighted_inflation *)b)->inflation);
 }
 
 /* By weight. */
 static double median_inflation(const struct comparison *comparison,
                                const struct evidence *const *witnesses, size_t count)
 {
-    AUTO_FREE struct testimony *heard = must_calloc(count + 1, sizeof(*heard));
-    heard[0].inflation = 1;
+    AUTO_FREE struct weighted_inflation *sorted = must_calloc(count + 1, sizeof(*sorted));
+    sorted[0].inflation = 1;
     double half = 0;
     for (size_t i = 0; i < count; i++) {
-        heard[i] = (struct testimony){repeat_inflation(comparison, witnesses[i]),
-                                      witnesses[i][DIFF_BASE].weight};
-        half += heard[i].weight / 2;
+        sorted[i] = (struct weighted_inflation){repeat_inflation(comparison, witnesses[i]),
+                                                witnesses[i][DIFF_BASE].weight};
+        half += sorted[i].weight / 2;
     }
-    qsort(heard, count, sizeof(*heard), compare_testimonies);
+    qsort(sorted, count, sizeof(*sorted), compare_inflations);
     size_t middle = 0;
-    while (middle + 1 < count && (half -= heard[middle].weight) > 0)
+    while (middle + 1 < count && (half -= sorted[middle].weight) > 0)
         middle++;
-    return heard[middle].inflation;
+    return sorted[middle].inflation;
 }
 
 /* Returns the inflation of a typical function. */
-static double hear_witnesses(struct judge *judge)
+static double typical_inflation(struct judge *judge)
 {
     const struct comparison *comparison = &judge->diff->comparisons[BY_CAPTURE];
     AUTO_VECTOR VECTOR(const struct evidence *) witnesses = {0};
@@ -82,7 +82,7 @@ static double change_of(const struct diff *diff, const struct amount amounts[DIF
            value_of(diff, DIFF_BASE, amounts[DIFF_BASE].weight);
 }
 
-/* The less the gate can see beyond its limit, the less evidence it takes to withhold a pass. */
+/* The less sensitive the gate is, the less evidence it needs to call the result undecided. */
 static bool is_suspect(const struct diff *diff, const struct diff_measure *measure,
                        double inflation)
 {
@@ -148,7 +148,10 @@ static double burst_inflation(const struct diff *diff, const struct diff_functio
     return repeat_inflation(&diff->comparisons[BY_SLICE], measure->evidence[BY_SLICE]);
 }
 
-/* A cut stack lacks its outer callers, so a total changes by up to `cut_change` for no fault. */
+/*
+ * A cut stack lacks its outer callers, so a total can change by up to `cut_change` without any
+ * change in the code.
+ */
 static void judge_measure(struct judge *judge, const struct diff_function *function,
                           struct diff_measure *measure, double cut_change)
 {
@@ -167,7 +170,10 @@ static void judge_measure(struct judge *judge, const struct diff_function *funct
     measure->verdict = verdict_of(judge, function, measure, values[DIFF_NEW] - limit, inflation);
 }
 
-/* Gives each sample to the innermost function that fails, and spares callers left with little. */
+/*
+ * Charges each sample to the innermost failing function. A caller with little growth left is then
+ * marked as inherited.
+ */
 static void spare_callers(struct diff *diff)
 {
     AUTO_FREE double *kept = must_calloc(diff->functions.count, sizeof(*kept));
@@ -262,7 +268,7 @@ void diff_judge(struct diff *diff)
                        (diff_has_callees(*function) && is_tested(diff, &(*function)->total));
     diff->critical = critical_score(FALSE_ALARM_CHANCE, diff->tests);
     diff_noise_init(&judge.noise, diff);
-    judge.worst_inflation = hear_witnesses(&judge);
+    judge.worst_inflation = typical_inflation(&judge);
     diff->detectable =
         detectable_growth(&diff->comparisons[BY_CAPTURE], judge.worst_inflation, diff->critical);
     vector_for_each (function, &diff->functions) {

@@ -127,7 +127,7 @@ static int fullest_first(const void *left, const void *right)
 
 Elf *const *object_symbol_files(struct object *object, size_t *count)
 {
-    /* With the DWARF comes the fullest table, where a stripped copy may have kept a partial one. */
+    /* The file with DWARF has the fullest symbol table; a stripped copy may have a partial one. */
     search_for(&object->found, CONTENT_SYMBOLS | CONTENT_DWARF);
     AUTO_VECTOR VECTOR(struct elf_file *) files = {0};
     vector_for_each (held, &object->found.files) {

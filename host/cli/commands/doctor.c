@@ -1,6 +1,6 @@
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/device_list.h"
-#include "host/session/errand.h"
+#include "host/session/device_query.h"
 #include "host/views/device/diagnosis.h"
 
 static const struct option_spec specs[] = {
@@ -18,18 +18,18 @@ static struct error *run(int argc, char **argv, int *status)
 {
     bool json = false;
     AUTO(diagnosis_deinit) struct diagnosis diagnosis = {0};
-    struct errand errand = {.topic = "limits",
-                            .device.command_output = STDERR_FILENO,
-                            .warnings = stderr_warnings,
-                            .take = take,
-                            .context = &diagnosis};
+    struct device_query query = {.topic = "limits",
+                                 .device.command_output = STDERR_FILENO,
+                                 .warnings = stderr_warnings,
+                                 .take = take,
+                                 .context = &diagnosis};
     const struct option_binding bindings[] = {
-        {&single_device_group, &errand.device}, {&group, &json}, {0}};
+        {&single_device_group, &query.device}, {&group, &json}, {0}};
     struct operands operands;
     TRY(options_parse(&doctor_command, bindings, argc, argv, &operands));
     if (operands.count)
         return usage_error(&doctor_command, "name the device with --device");
-    TRY(errand_run(&errand));
+    TRY(device_query_run(&query));
     diagnosis_print(&diagnosis, json, stdout);
     *status = !diagnosis_allows_sampling(&diagnosis);
     return NULL;

@@ -1,6 +1,6 @@
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/device_list.h"
-#include "host/session/errand.h"
+#include "host/session/device_query.h"
 #include "host/session/session.h"
 #include "host/views/device/event_table.h"
 
@@ -26,19 +26,19 @@ static void take(void *context, const struct message *answer)
 static struct error *run(int argc, char **argv, int *status __attribute__((unused)))
 {
     struct settings settings = {0};
-    struct errand errand = {.topic = "events",
-                            .device.command_output = STDERR_FILENO,
-                            .warnings = stderr_warnings,
-                            .take = take,
-                            .context = &settings};
+    struct device_query query = {.topic = "events",
+                                 .device.command_output = STDERR_FILENO,
+                                 .warnings = stderr_warnings,
+                                 .take = take,
+                                 .context = &settings};
     const struct option_binding bindings[] = {
-        {&single_device_group, &errand.device}, {&group, &settings}, {0}};
+        {&single_device_group, &query.device}, {&group, &settings}, {0}};
     struct operands operands;
     TRY(options_parse(&list_command, bindings, argc, argv, &operands));
     if (operands.count > 1)
         return usage_error(&list_command, "give at most one pattern, in quotes");
     settings.pattern = operands.items[0];
-    TRY(errand_run(&errand));
+    TRY(device_query_run(&query));
     if (!settings.shown && settings.pattern)
         warning_emit(&stderr_warnings, "no event matches \"%s\"", settings.pattern);
     return NULL;

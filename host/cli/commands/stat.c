@@ -1,6 +1,6 @@
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/device_list.h"
-#include "host/session/errand.h"
+#include "host/session/device_query.h"
 #include "host/views/device/counts.h"
 #include "shared/base/clock.h"
 
@@ -49,35 +49,36 @@ static struct error *check(const struct record_request *request)
     return NULL;
 }
 
-static struct error *count(struct errand *errand, struct counts_view *view, int argc, char **argv)
+static struct error *count(struct device_query *query, struct counts_view *view, int argc,
+                           char **argv)
 {
     const struct option_binding bindings[] = {
-        {&single_device_group, &errand->device},
-        {&target_group, &errand->request},
-        {&counting_group, &errand->request},
+        {&single_device_group, &query->device},
+        {&target_group, &query->request},
+        {&counting_group, &query->request},
         {&output_group, view},
         {0},
     };
     struct operands operands;
     TRY(options_parse(&stat_command, bindings, argc, argv, &operands));
-    TRY(record_request_complete(&stat_command, &operands, &errand->request));
-    TRY(check(&errand->request));
-    view->rows_inherit = !errand->request.tids.count;
-    view->target = record_request_describe(&errand->request);
-    errand->device.command_output = view->json ? STDERR_FILENO : STDOUT_FILENO;
-    return errand_run(errand);
+    TRY(record_request_complete(&stat_command, &operands, &query->request));
+    TRY(check(&query->request));
+    view->rows_inherit = !query->request.tids.count;
+    view->target = record_request_describe(&query->request);
+    query->device.command_output = view->json ? STDERR_FILENO : STDOUT_FILENO;
+    return device_query_run(query);
 }
 
 static struct error *run(int argc, char **argv, int *status)
 {
     AUTO(counts_view_deinit) struct counts_view view = {.out = stdout};
-    struct errand errand = {
+    struct device_query query = {
         .request.count_only = true, .warnings = stderr_warnings, .take = take, .context = &view};
-    struct error *error = count(&errand, &view, argc, argv);
+    struct error *error = count(&query, &view, argc, argv);
     counts_view_finish(&view);
-    *status = errand.status;
-    error = record_request_failure(&errand.request, argc, argv, error);
-    record_request_deinit(&errand.request);
+    *status = query.status;
+    error = record_request_failure(&query.request, argc, argv, error);
+    record_request_deinit(&query.request);
     return error;
 }
 

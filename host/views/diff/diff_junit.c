@@ -48,7 +48,7 @@ static void write_notes(const struct diff *diff, const char *outcome, FILE *out)
 void diff_write_junit(const struct diff *diff, const struct diff_layout *layout, FILE *out)
 {
     size_t shown = diff_shown(diff, layout, false);
-    size_t failures = diff->outcome == OUTCOME_FAILED ? diff_accused(diff) : 0;
+    size_t failures = diff->outcome == OUTCOME_FAILED ? diff_flagged(diff) : 0;
     bool undecided = diff->outcome == OUTCOME_UNDECIDED, gated = diff->options.gated;
     AUTO_FREE char *outcome = diff_describe_outcome(diff);
     fprintf(out,

@@ -42,7 +42,7 @@ void diff_write_outcome(const struct diff *diff, FILE *out)
 {
     AUTO_FREE char *outcome = diff_describe_outcome(diff);
     text_print_line(out, "%s", outcome);
-    for (size_t i = 0, accused = diff_accused(diff); i < accused; i++) {
+    for (size_t i = 0, flagged = diff_flagged(diff); i < flagged; i++) {
         AUTO_FREE char *growth = diff_describe_growth(diff, diff->ranking.items[i]);
         text_print_line(out, "  %s: %s", diff->ranking.items[i]->name, growth);
     }

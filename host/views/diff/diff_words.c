@@ -84,7 +84,7 @@ static size_t count_down_to(const struct diff *diff, enum diff_verdict verdict)
     return count;
 }
 
-size_t diff_accused(const struct diff *diff)
+size_t diff_flagged(const struct diff *diff)
 {
     return count_down_to(diff, VERDICT_REGRESSED)
                ?: count_down_to(diff, VERDICT_INHERITED) ?: count_down_to(diff, VERDICT_SUSPECT);
@@ -93,9 +93,9 @@ size_t diff_accused(const struct diff *diff)
 size_t diff_shown(const struct diff *diff, const struct diff_layout *layout, bool all)
 {
     size_t count = count_down_to(diff, all ? VERDICT_UNTESTED : VERDICT_UNCHANGED);
-    size_t accused = diff_accused(diff);
+    size_t flagged = diff_flagged(diff);
     if (layout->limit && layout->limit < count)
-        return layout->limit > accused ? layout->limit : accused;
+        return layout->limit > flagged ? layout->limit : flagged;
     return count;
 }
 
@@ -189,14 +189,14 @@ struct omissions diff_side_omissions(const struct diff *diff, enum diff_side sid
 char *diff_describe_outcome(const struct diff *diff)
 {
     struct buffer text = {0};
-    size_t accused = diff_accused(diff);
+    size_t flagged = diff_flagged(diff);
     if (diff->obstacle.kind) {
         append_obstacle(diff, &text);
     } else if (diff->outcome == OUTCOME_UNDECIDED) {
         append_undecided(diff, &text);
     } else if (diff->outcome == OUTCOME_FAILED) {
         buffer_printf(&text, "Failed: %zu function%s grew significantly, by more than %g%%.",
-                      accused, text_plural(accused), diff->options.fail_above);
+                      flagged, text_plural(flagged), diff->options.fail_above);
     } else if (diff->options.gated) {
         buffer_printf(&text, "Passed: no function grew significantly by more than %g%%. ",
                       diff->options.fail_above);

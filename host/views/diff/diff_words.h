@@ -27,7 +27,7 @@ char *diff_describe_growth(const struct diff *diff, const struct diff_function *
 char *diff_describe_outcome(const struct diff *diff);
 
 /* How many functions at the top of the ranking cause the outcome. */
-size_t diff_accused(const struct diff *diff);
+size_t diff_flagged(const struct diff *diff);
 
 /* How many of them a layout shows. Untested ones count only if `all`. */
 size_t diff_shown(const struct diff *diff, const struct diff_layout *layout, bool all);

@@ -274,7 +274,7 @@ TEST(a_caller_is_blamed_only_for_growth_that_no_callee_explains)
     assert_string_equal(verdict(&bench, "c"), "inherited");
     assert_string_equal(verdict(&bench, "d"), "regressed");
     assert_string_equal(verdict(&bench, "main"), "unchanged");
-    assert_int_equal(diff_accused(&bench.diff), 2);
+    assert_int_equal(diff_flagged(&bench.diff), 2);
 }
 
 TEST(stacks_that_are_no_longer_cut_are_no_growth)

@@ -1,11 +1,11 @@
-#include "host/session/errand.h"
+#include "host/session/device_query.h"
 
 #include "host/session/session.h"
 #include "shared/base/file.h"
 #include "shared/signals/stop_signals.h"
 
 struct run {
-    struct errand *errand;
+    struct device_query *query;
     struct session session;
     struct stop_signals signals;
     struct error *error;
@@ -13,8 +13,8 @@ struct run {
 
 static void on_fact(void *context, const struct message *fact)
 {
-    struct errand *errand = ((struct run *)context)->errand;
-    errand->take(errand->context, fact);
+    struct device_query *query = ((struct run *)context)->query;
+    query->take(query->context, fact);
 }
 
 static struct error *on_started(void *context, const struct message *started)
@@ -25,8 +25,8 @@ static struct error *on_started(void *context, const struct message *started)
 
 static void on_output(void *context, int stream, const void *bytes, size_t size)
 {
-    struct errand *errand = ((struct run *)context)->errand;
-    file_write_all(stream == 1 ? errand->device.command_output : STDERR_FILENO, bytes, size);
+    struct device_query *query = ((struct run *)context)->query;
+    file_write_all(stream == 1 ? query->device.command_output : STDERR_FILENO, bytes, size);
 }
 
 static void on_ended(void *context, struct error *error)
@@ -48,19 +48,19 @@ static void stop(void *context, int signal)
     conversation_interrupt(&((struct run *)context)->session.conversation, signal);
 }
 
-struct error *errand_run(struct errand *errand)
+struct error *device_query_run(struct device_query *query)
 {
     static const struct conversation_handler handler = {
         .started = on_started, .fact = on_fact, .output = on_output, .ended = on_ended};
     MESSAGE_WRITER(ask, MESSAGE_ASK);
-    message_put_string(&ask, "topic", errand->topic);
-    errand->request.inherit_stdio = !errand->device.device;
-    struct run run = {.errand = errand,
+    message_put_string(&ask, "topic", query->topic);
+    query->request.inherit_stdio = !query->device.device;
+    struct run run = {.query = query,
                       .signals = {.stop = stop, .abandon = abandon, .context = &run}};
-    session_init(&run.session, &(struct session_options){.transport = errand->device,
-                                                         .request = &errand->request,
-                                                         .question = errand->topic ? &ask : NULL,
-                                                         .warnings = errand->warnings,
+    session_init(&run.session, &(struct session_options){.transport = query->device,
+                                                         .request = &query->request,
+                                                         .question = query->topic ? &ask : NULL,
+                                                         .warnings = query->warnings,
                                                          .handler = &handler,
                                                          .context = &run});
     TRY(session_reach(&run.session));
@@ -68,7 +68,7 @@ struct error *errand_run(struct errand *errand)
     stop_signals_watch(&run.signals, loop);
     session_begin(&run.session);
     uv_run(loop, UV_RUN_DEFAULT);
-    errand->status = session_command_status(&run.session);
+    query->status = session_command_status(&run.session);
     session_deinit(&run.session);
     uv_loop_close(loop);
     return run.error;

@@ -4,7 +4,7 @@
 #include "host/device/transport.h"
 #include "shared/wire/protocol.h"
 
-struct errand {
+struct device_query {
     struct transport_options device;
     struct record_request request;
     const char *topic; /* of a question; NULL to start the request */
@@ -16,4 +16,4 @@ struct errand {
 };
 
 /* Runs it to its end. Ctrl-C ends a count in good order, and a second gives up on the device. */
-struct error *errand_run(struct errand *errand);
+struct error *device_query_run(struct device_query *query);
