@@ -37,7 +37,11 @@ def test_the_printed_remedy_makes_the_stack_whole(remedy, run):
 
 @pytest.mark.parametrize("target", ["arm64", "armhf"])
 def test_a_fiber_is_whole(target, run):
-    cuts.check_shapes(functools.partial(run, target=target), cuts.PLAIN, cuts.FIBERS)
+    # Debian's armhf libc has neither a symbol nor an unwind entry for the fiber's root.
+    root = "[unknown]" if target == "armhf" else "<makecontext>"
+    fibers = [shape._replace(stack=shape.stack.replace("<makecontext>", root))
+              for shape in cuts.FIBERS]
+    cuts.check_shapes(functools.partial(run, target=target), cuts.PLAIN, fibers)
 
 
 def test_generated_code_without_a_frame_record_loses_no_caller(run):
@@ -53,7 +57,7 @@ def test_a_thread_whose_memory_is_gone_is_not_cut(run):
     cuts.check_no_memory_left(stacks, "do_exit", "load_elf_binary")
 
 
-def test_luajits_traces_are_cut_until_its_compiler_is_off(board, record):
+def test_luajits_traces_have_their_callers(board, record):
     cuts.check_luajit(record, board.copy(tree("runtimes-arm64") / "usr/bin/luajit"))
 
 

@@ -154,18 +154,22 @@ def check_no_memory_left(stacks: list[Stack], *calls: str) -> None:
 
 
 LUA = """
-local sum, stop = 0, os.clock() + 0.2
+local sum, stop = 0, os.clock() + 0.4
 while os.clock() < stop do for i = 1, 1000000 do sum = sum * 0.5 + i end end
 """
 
 
 def check_luajit(record: Callable[..., Recording], luajit: str) -> None:
-    traced = record([luajit, "-e", LUA])
+    traced = record([luajit, "-e", LUA], "-F", "2003")
     in_traces = [stack for stack in traced.stacks if "[unknown]_[j]" in stack.frames]
     assert count(in_traces) >= 20
-    assert traced.info["cut"]["no_frame_record"] >= count(in_traces), in_traces
-    assert "turn it off" in traced.stderr
-    running = record([luajit, "-joff", "-e", LUA]).stacks
+    # On ARM64 a trace keeps the frame record of the interpreter, in whose frame it runs.
+    cut = [stack for stack in in_traces if stack.mark]
+    assert {stack.frames[stack.frames.index("[unknown]_[j]") - 1]
+            for stack in in_traces if not stack.mark} <= {"lua_pcall"}
+    assert traced.info["cut"]["no_frame_record"] >= count(cut)
+    assert not cut or "turn it off" in traced.stderr
+    running = record([luajit, "-joff", "-e", LUA], "-F", "2003").stacks
     whole = [stack for stack in running if not stack.mark]
     assert count(whole) >= 0.95 * count(running), running
     assert count([stack for stack in whole if "lua_pcall" in stack.frames]) >= 20
