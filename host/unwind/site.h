@@ -26,6 +26,7 @@ struct site {
     enum __attribute__((packed)) { ENTRY_UNASKED, ENTRY_YES, ENTRY_NO } is_entry;
     struct quick_rule quick;
     const struct rule *rule;
+    const struct rule *rule_from_code; /* NULL until sites_rule_from_code() */
     struct site *original; /* itself, or the site of another thread that came here first */
 
     const struct code_file *file; /* NULL outside all known code */

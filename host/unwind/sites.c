@@ -41,6 +41,20 @@ bool sites_is_entry(struct sites *sites, const struct arch_backend *arch, struct
     return site->is_entry == ENTRY_YES;
 }
 
+const struct rule *sites_rule_from_code(struct sites *sites, const struct arch_backend *arch,
+                                        struct site *site)
+{
+    if (!site->rule_from_code) {
+        struct rule rule;
+        sites_lock(sites);
+        if (!arch->rule_without_cfi || !arch->rule_without_cfi(&site->place, &rule))
+            rule = (struct rule){.kind = RULE_NONE};
+        site->rule_from_code = rule_pool_keep(&sites->cache->rules, &rule);
+        sites_unlock(sites);
+    }
+    return site->rule_from_code;
+}
+
 static struct table *table_of(struct sites *sites, const struct code_file *file)
 {
     size_t index = file ? file->index + 1 : 0;

@@ -75,3 +75,7 @@ static inline struct site *sites_find(struct sites *sites, const struct site_sco
 
 /* Whether a frame here has no caller, whatever its rule says. */
 bool sites_is_entry(struct sites *sites, const struct arch_backend *arch, struct site *site);
+
+/* What the instructions say of a site that has a table, for when that has led nowhere. */
+const struct rule *sites_rule_from_code(struct sites *sites, const struct arch_backend *arch,
+                                        struct site *site);

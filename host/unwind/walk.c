@@ -87,9 +87,11 @@ enum stack_end walk_push_leaf(const struct walk_input *input, struct walk *walk,
 static enum stack_end take_step(const struct walk_input *input, const struct stack_view *stack,
                                 struct frame_state *state, const struct walk *walk)
 {
-    const struct site *site = walk_last_site(walk);
+    struct site *site = walk_last_site(walk);
     const struct rule *rule = site->rule;
     struct rule scratch;
+    if (state->doubts_leaf && walk->count == 1)
+        rule = sites_rule_from_code(input->sites, input->scope.arch, site);
     if (rule->record == RECORD_ASSUMED)
         return assumed_record_step(input, stack, site, state);
     if (rule->kind == RULE_NO_FILE)
@@ -107,6 +109,7 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
         (struct frame_state){.registers = snapshot->registers,
                              .missing = snapshot->sieved ? STACK_WORD_WITHHELD : STACK_BAD_FRAME,
                              .all_registers = state->all_registers,
+.doubts_leaf = state->doubts_leaf,
                              .interrupted = true};
     enum stack_end end = walk_push_leaf(input, walk, state->registers.values[pc], stack->start);
     if (!arch)
@@ -134,6 +137,26 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
             return STACK_OTHER_STACK;
     }
     return end;
+}
+
+/*
+ * Hand-written CFI often leaves out a helper or a push, as in LuaJIT's interpreter. If the leaf's
+ * own step finds no return address, and the instructions lead to the root, they are right.
+ */
+static bool retry_without_leafs_cfi(const struct walk_input *input, const struct stack_view *stack,
+                                    struct walk *walk)
+{
+    enum stack_end end = walk->end;
+    if (walk->count != 1 || !walk_last_site(walk)->has_table ||
+        (end != STACK_WORD_WITHHELD && end != STACK_BAD_FRAME))
+        return false;
+    struct frame_state state = {.all_registers = true, .doubts_leaf = true};
+    walk->end = walk_snapshot(input, stack, &state, walk);
+    if (walk->end == STACK_COMPLETE && walk->count > 1)
+        return true;
+    walk->end = end;
+    walk->count = 1;
+    return false;
 }
 
 static void continue_by_chain(const struct walk_input *input, const struct frame_state *state,
@@ -182,13 +205,13 @@ void walk_stack(const struct walk_input *input, struct walk *walk)
     }
     struct stack_view stack = walk_view(input);
     struct frame_state state;
-    state.all_registers = false;
+    state.all_registers = state.doubts_leaf = false;
     walk->end = walk_snapshot(input, &stack, &state, walk);
     if (state.wanted_skipped) {
         state.all_registers = true;
         walk->end = walk_snapshot(input, &stack, &state, walk);
     }
-    if (walk->end == STACK_COMPLETE)
+    if (walk->end == STACK_COMPLETE || retry_without_leafs_cfi(input, &stack, walk))
         return;
     if (walk->end != STACK_TOO_DEEP &&
         sites_is_entry(input->sites, input->scope.arch, walk_last_site(walk)))

@@ -155,7 +155,7 @@ def check_no_memory_left(stacks: list[Stack], *calls: str) -> None:
 
 LUA = """
 local sum, stop = 0, os.clock() + 0.4
-while os.clock() < stop do for i = 1, 1000000 do sum = sum * 0.5 + i end end
+while os.clock() < stop do for i = 1, 1000000 do sum = (sum + i * i) % 1000003 end end
 """
 
 
