@@ -52,6 +52,7 @@ static uint64_t read_register(struct machine *machine, uint64_t number)
 {
     uint64_t value = 0;
     uint32_t vector_length = machine->context->stack->target.sve_vector_length;
+    machine->context->state->used_vector_length |= number == ARM64_VG;
     if (number == ARM64_VG && vector_length)
         return vector_length / 8;
     fail(machine, frame_register(machine->context->state, number, &value));

@@ -29,6 +29,7 @@ struct frame_state {
     bool wanted_skipped;    /* a rule needed one of those */
     bool interrupted;       /* the pc is exact, and is not a return address */
     bool sp_is_guess;
+    bool used_vector_length;
     bool doubts_leaf; /* read the leaf's rule off its code, and not from its table */
 };
 

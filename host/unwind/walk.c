@@ -139,6 +139,11 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
     return end;
 }
 
+static bool leads_nowhere(enum stack_end end)
+{
+    return end == STACK_WORD_WITHHELD || end == STACK_BAD_FRAME;
+}
+
 /*
  * Hand-written CFI often leaves out a helper or a push, as in LuaJIT's interpreter. If the leaf's
  * own step finds no return address, and the instructions lead to the root, they are right.
@@ -147,8 +152,7 @@ static bool retry_without_leafs_cfi(const struct walk_input *input, const struct
                                     struct walk *walk)
 {
     enum stack_end end = walk->end;
-    if (walk->count != 1 || !walk_last_site(walk)->has_table ||
-        (end != STACK_WORD_WITHHELD && end != STACK_BAD_FRAME))
+    if (walk->count != 1 || !walk_last_site(walk)->has_table || !leads_nowhere(end))
         return false;
     struct frame_state state = {.all_registers = true, .doubts_leaf = true};
     walk->end = walk_snapshot(input, stack, &state, walk);
@@ -157,6 +161,26 @@ static bool retry_without_leafs_cfi(const struct walk_input *input, const struct
     walk->end = end;
     walk->count = 1;
     return false;
+}
+
+/* A thread can set its own SVE vector length, which no sample shows. Only one may fit its stack. */
+static bool retry_with_other_vector_lengths(const struct walk_input *input,
+                                            const struct stack_view *usual, struct walk *walk)
+{
+    enum { SHORTEST = 16, LONGEST = 256 };
+    struct stack_view stack = *usual;
+    struct frame_state state = {.all_registers = true};
+    uint32_t fitting = 0, fits = 0;
+    for (uint32_t length = SHORTEST; length <= LONGEST; length *= 2) {
+        stack.target.sve_vector_length = length;
+        if (walk_snapshot(input, &stack, &state, walk) == STACK_COMPLETE) {
+            fitting = length;
+            fits++;
+        }
+    }
+    stack.target.sve_vector_length = fits == 1 ? fitting : usual->target.sve_vector_length;
+    walk->end = walk_snapshot(input, &stack, &state, walk);
+    return fits == 1;
 }
 
 static void continue_by_chain(const struct walk_input *input, const struct frame_state *state,
@@ -212,6 +236,9 @@ void walk_stack(const struct walk_input *input, struct walk *walk)
         walk->end = walk_snapshot(input, &stack, &state, walk);
     }
     if (walk->end == STACK_COMPLETE || retry_without_leafs_cfi(input, &stack, walk))
+        return;
+    if (state.used_vector_length && leads_nowhere(walk->end) &&
+        retry_with_other_vector_lengths(input, &stack, walk))
         return;
     if (walk->end != STACK_TOO_DEEP &&
         sites_is_entry(input->sites, input->scope.arch, walk_last_site(walk)))

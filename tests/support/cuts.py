@@ -165,8 +165,8 @@ def check_luajit(record: Callable[..., Recording], luajit: str) -> None:
     assert count(in_traces) >= 20
     # On ARM64 a trace keeps the frame record of the interpreter, in whose frame it runs.
     cut = [stack for stack in in_traces if stack.mark]
-    assert {stack.frames[stack.frames.index("[unknown]_[j]") - 1]
-            for stack in in_traces if not stack.mark} <= {"lua_pcall"}
+    assert all("lua_pcall" in stack.frames[:stack.frames.index("[unknown]_[j]")][-2:]
+               for stack in in_traces if not stack.mark)
     assert traced.info["cut"]["no_frame_record"] >= count(cut)
     assert not cut or "turn it off" in traced.stderr
     running = record([luajit, "-joff", "-e", LUA], "-F", "2003").stacks

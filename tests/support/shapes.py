@@ -81,6 +81,7 @@ SHAPES = [
     Shape("expression", f"{MAIN} shape_expression computed_cfa spin", needs="64-bit"),
     Shape("tagged", f"{MAIN} shape_tagged tagged_frame spin", needs="arm64"),
     Shape("sve", f"{MAIN} shape_sve scalable_frame spin", needs="sve"),
+    Shape("sve_length", f"{MAIN} shape_sve_length scalable_frame spin", needs="sve"),
 
     Shape("signal", f"{MAIN} shape_signal {SIGNAL} spin"),
     Shape("nested_signal", f"{MAIN} shape_nested_signal {SIGNAL} {FAULT}"),

@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "shapes.h"
@@ -216,6 +217,13 @@ SHAPE(tagged)
 SHAPE(sve)
 {
     gate_arm("sve");
+    scalable_frame();
+}
+
+SHAPE(sve_length)
+{
+    REQUIRE(prctl(PR_SVE_SET_VL, 32) == 32);
+    gate_arm("sve_length");
     scalable_frame();
 }
 #endif
