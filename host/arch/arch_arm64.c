@@ -297,7 +297,7 @@ static uint64_t decode_plt_stub(struct cursor *code, uint64_t base)
 
 const struct arch_backend backend_arm64 = {
     .arch = ARCH_ARM64,
-    .capstone = {CS_ARCH_ARM64, CS_MODE_ARM},
+    .capstone = {.arch = CS_ARCH_ARM64, .mode = CS_MODE_ARM},
     .plt_alignment = 4,
     .decode_plt_stub = decode_plt_stub,
     .return_register = LR,

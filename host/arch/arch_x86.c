@@ -8,5 +8,5 @@ enum { EIP = 8 };
 const struct arch_backend backend_x86 = {
     .arch = ARCH_X86,
     .return_register = EIP,
-    .capstone = {CS_ARCH_X86, CS_MODE_32},
+    .capstone = {.arch = CS_ARCH_X86, .mode = CS_MODE_32},
 };

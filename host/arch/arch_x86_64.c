@@ -166,7 +166,7 @@ static uint64_t decode_plt_stub(struct cursor *code, uint64_t base)
 
 const struct arch_backend backend_x86_64 = {
     .arch = ARCH_X86_64,
-    .capstone = {CS_ARCH_X86, CS_MODE_64},
+    .capstone = {.arch = CS_ARCH_X86, .mode = CS_MODE_64},
     .plt_alignment = 8,
     .decode_plt_stub = decode_plt_stub,
     .return_register = RIP,

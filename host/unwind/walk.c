@@ -109,7 +109,7 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
         (struct frame_state){.registers = snapshot->registers,
                              .missing = snapshot->sieved ? STACK_WORD_WITHHELD : STACK_BAD_FRAME,
                              .all_registers = state->all_registers,
-.doubts_leaf = state->doubts_leaf,
+                             .doubts_leaf = state->doubts_leaf,
                              .interrupted = true};
     enum stack_end end = walk_push_leaf(input, walk, state->registers.values[pc], stack->start);
     if (!arch)

@@ -33,16 +33,16 @@ struct arch_info {
     const char *machines, *agent_machines;
     const char *agent; /* the program's name */
 
-    uint16_t elf_machine;
+    uint64_t perf_mask;  /* what to ask its kernels for, in perf_event_attr.sample_regs_user */
+    uint64_t perf_slots; /* those of perf's registers that a task has */
+    uint8_t dwarf_numbers[REGISTER_COUNT]; /* of those, lowest first */
+    uint8_t sp, fp, pc;                    /* DWARF's numbers */
+
+    uint32_t elf_machine;
     struct {
         uint32_t word, absolute_32, signed_32; /* those that write a symbol's address */
         uint32_t jump_slot, global_data, indirect;
     } relocations;
-
-    uint8_t sp, fp, pc;  /* DWARF's numbers */
-    uint64_t perf_mask;  /* what to ask its kernels for, in perf_event_attr.sample_regs_user */
-    uint64_t perf_slots; /* those of perf's registers that a task has */
-    uint8_t dwarf_numbers[REGISTER_COUNT]; /* of those, lowest first */
 };
 
 extern const struct arch_info arch_table[ARCH_COUNT];
