@@ -119,6 +119,10 @@ static void deliver_next(struct ring_set *set, struct merged_ring *merged,
             /* A counter's interrupt can skid into the kernel, though it counts only user code. */
             if (event->sample.event < 64 && (set->user_only >> event->sample.event & 1))
                 event->sample.kernel.length = 0;
+            if (set->layout.sample_type & PERF_SAMPLE_REGS_INTR && event->sample.event < 64 &&
+                (set->interrupting >> event->sample.event & 1) &&
+                cursor_u64(&record.rest) != PERF_SAMPLE_REGS_ABI_NONE)
+                event->sample.kernel_link_register = cursor_u64(&record.rest);
         } else if (event->type == EVENT_LOSS) {
             set->reported_lost += event->loss.count;
         }

@@ -20,6 +20,7 @@ struct ring_set {
     struct table event_by_id; /* the kernel's ID of a perf event to 1 + its index */
     uint64_t fixed_period;    /* of every sample, if the layout has none */
     uint64_t user_only;       /* a bit for each event that leaves the kernel out */
+    uint64_t interrupting;    /* likewise, for each whose samples have all the registers */
     uint64_t reported_lost;
     struct buffer scratch, aux_scratch;
 };

@@ -243,6 +243,23 @@ static void keep_planned_fields(struct packer *packer, struct sample_event *samp
     sample->raw_size = packer->fields.size;
 }
 
+/* See CHAIN_LINK_REGISTER. The register may also hold data, which must stay on the device. */
+static struct chain offer_link_register(const struct packer *packer,
+                                        const struct sample_event *sample, uint64_t *out)
+{
+    const uint64_t reach = UINT64_C(1) << 32; /* modules lie this close to the kernel */
+    const struct chain *chain = &sample->kernel;
+    uint64_t link = sample->kernel_link_register | ~packer->address_mask;
+    if (!(sample->kernel_link_register >> 55 & 1) || link % 4 || !chain->length ||
+        chain->length >= CHAIN_MAX_LENGTH || link - chain->addresses[0] + reach > 2 * reach ||
+        (chain->length > 1 && link == chain->addresses[1]))
+        return *chain;
+    memcpy(out + 1, chain->addresses, chain->length * sizeof(*out));
+    out[0] = out[1];
+    out[1] = link | CHAIN_LINK_REGISTER;
+    return (struct chain){out, chain->length + 1};
+}
+
 static void put_sample(struct packer *packer, const struct event *original)
 {
     struct event event = *original;
@@ -250,7 +267,8 @@ static void put_sample(struct packer *packer, const struct event *original)
     struct thread *thread = describe_sampled(packer, &event);
 
     struct sieve sieve = {0};
-    uint64_t addresses[CHAIN_MAX_LENGTH];
+    uint64_t addresses[CHAIN_MAX_LENGTH], kernel_addresses[CHAIN_MAX_LENGTH];
+    sample->kernel = offer_link_register(packer, sample, kernel_addresses);
     if (has_old_registers(thread->process, sample))
         sample->snapshot.arch = ARCH_UNKNOWN;
     if (sample->snapshot.arch)

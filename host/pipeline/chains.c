@@ -112,6 +112,13 @@ void kernel_chain_read(struct kernel_chain *chain, struct frames *frames, struct
             was_interrupted = true;
             continue;
         }
+        if (i == 1 && address & CHAIN_LINK_REGISTER && tasks->origin.arch == ARCH_ARM64 &&
+            !event->sample.chains_in_calls) {
+            address -= CHAIN_LINK_REGISTER;
+            if (!kernel_is_other_function(frames->kernel, addresses->addresses[0], address - 1,
+                                          event->time))
+                continue;
+        }
         bool is_return = !was_interrupted && !event->sample.chains_in_calls;
         uint32_t frame =
             service ? service_frame(frames, tasks, sites, service, address, is_return, event->time)

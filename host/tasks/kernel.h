@@ -40,6 +40,10 @@ struct kernel_unit kernel_unit(const struct kernel *kernel, uint32_t number);
 /* What kallsyms calls an address of the core kernel, or NULL. This does no I/O. */
 const char *kernel_core_symbol(const struct kernel *kernel, uint64_t address);
 
+/* Whether symbols show that the two addresses lie in different functions. This does no I/O. */
+bool kernel_is_other_function(struct kernel *kernel, uint64_t address, uint64_t other,
+                              uint64_t time);
+
 /* The rest serves kernel_name(). */
 
 struct kernel_place {

@@ -104,3 +104,26 @@ struct kernel_place kernel_place(struct kernel *kernel, uint32_t number, uint64_
     }
     return (struct kernel_place){0};
 }
+
+/* 0 if it is not known, or if the address is in a piece that the compiler has split off. */
+static uint64_t function_start(struct kernel *kernel, uint64_t address, uint64_t time)
+{
+    uint32_t number = kernel_locate(kernel, address, time);
+    if (number == KERNEL_UNIT_UNKNOWN)
+        return 0;
+    const struct kernel_code_fact *code = &kernel->units.items[number].fact;
+    if (number != KERNEL_UNIT_CORE && !code->module)
+        return code->base;
+    const struct kernel_symbols *table =
+        number == KERNEL_UNIT_CORE ? kernel->core : module_symbols(kernel, code);
+    const struct kernel_symbol *symbol = table ? kernel_symbols_find(table, address) : NULL;
+    return symbol && !strstr(kernel_symbols_name(table, symbol), ".cold") ? symbol->address : 0;
+}
+
+bool kernel_is_other_function(struct kernel *kernel, uint64_t address, uint64_t other,
+                              uint64_t time)
+{
+    uint64_t start = function_start(kernel, address, time);
+    uint64_t other_start = function_start(kernel, other, time);
+    return start && other_start && start != other_start;
+}

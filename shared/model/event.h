@@ -63,12 +63,20 @@ static inline bool chain_is_mark(uint64_t entry)
     return (entry ^ CHAIN_MARK) <= UINT32_MAX;
 }
 
+/*
+ * An ARM64 kernel walks its stack by frame records, and so misses the caller of a function that has
+ * made none. The agent then offers the link register as the second entry, with this bit set. It is
+ * the caller's address unless it lies in the function itself, which only the symbols can tell.
+ */
+enum { CHAIN_LINK_REGISTER = 1 };
+
 struct sample_event {
     uint32_t event; /* an index into the recording's events */
     uint32_t cpu;
     uint64_t period;
     struct chain kernel;
-    struct chain user; /* the kernel's frame-pointer walk, if it was kept */
+    uint64_t kernel_link_register; /* only in the agent; 0 if it is not known */
+    struct chain user;             /* the kernel's frame-pointer walk, if it was kept */
     struct snapshot snapshot;
     bool chains_in_calls;  /* the recorder has moved each return address into its call */
     bool chain_is_unwound; /* the recorder may have made the user chain from unwind tables */
