@@ -222,6 +222,14 @@ static bool is_relisting(const struct code_span *other, const struct code_span *
            other->came.by > chosen->went.after && other->came.by <= chosen->went.by;
 }
 
+/* A BPF program that the agent polled may also have perf records of its loading and unloading. */
+static bool is_exact_record(const struct code_span *other, const struct code_span *chosen,
+                            uint64_t time)
+{
+    return other->label == chosen->label && !other->unlogged && other->came.by <= time &&
+           time < other->went.after && other->went.by != UINT64_MAX;
+}
+
 struct code_match code_timeline_find(struct code_timeline *timeline, uint64_t address,
                                      uint64_t time)
 {
@@ -236,7 +244,7 @@ struct code_match code_timeline_find(struct code_timeline *timeline, uint64_t ad
     bool is_vouched_for = !chosen->unlogged || is_certain(chosen, time);
     vector_for_each (each, &timeline->nearby) {
         const struct code_span *other = *each;
-        is_vouched_for |= is_relisting(other, chosen);
+        is_vouched_for |= is_relisting(other, chosen) || is_exact_record(other, chosen, time);
         if (other->label == chosen->label)
             continue;
         match.is_reused = true;

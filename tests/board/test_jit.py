@@ -80,14 +80,14 @@ def assert_named_in_their_time(stacks, least_named):
         assert not [s for s in called if {"first_[j]", "second_[j]"} - {frame} & set(s.frames)]
 
 
-# Without times, the code has no name between the two looks around a change.
+# Only a jitdump says when code was replaced. Otherwise it has no name after the last look.
 @pytest.mark.parametrize(
     "target, interface, least_named",
     [
         ("arm64", "dump", 1),
         ("arm64", "gdb", 0.5),
-        ("arm64", "android", 1),
-        ("armhf", "android", 1),
+        ("arm64", "android", 0.5),
+        ("armhf", "android", 0.5),
     ],
 )
 def test_two_functions_at_one_address_are_each_named_in_their_time(

@@ -176,6 +176,22 @@ TEST(a_lookup_reads_few_of_the_spans_that_an_address_has_had)
     assert_in_range(timeline.nearby.count, 1, 100);
 }
 
+TEST(polled_code_is_named_after_its_last_look_only_if_exact_records_cover_the_time)
+{
+    AUTO(code_timeline_deinit) struct code_timeline timeline = {0};
+    struct code_span polled = {
+        16, 8, {10, 20}, .value = 1, .label = 1, .polled = true, .unlogged = true};
+    code_timeline_end(&timeline, code_timeline_add(&timeline, polled),
+                      (struct time_window){30, 50});
+    assert_int_equal(code_timeline_find(&timeline, 16, 25).value, 1);
+    assert_int_equal(code_timeline_find(&timeline, 16, 35).value, 0);
+
+    struct code_span exact = {16, 8, {15, 15}, .value = 2, .label = 1};
+    code_timeline_end(&timeline, code_timeline_add(&timeline, exact), (struct time_window){40, 40});
+    assert_int_equal(code_timeline_find(&timeline, 16, 35).value, 1);
+    assert_int_equal(code_timeline_find(&timeline, 16, 45).value, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +199,8 @@ int main(void)
         cmocka_unit_test(a_changed_copy_of_many_mappings_stores_few_entries_of_its_own),
         cmocka_unit_test(a_timeline_finds_spans_of_every_size_at_their_edges),
         cmocka_unit_test(a_crowded_address_gives_each_time_its_own_span_in_any_order_of_adding),
+        cmocka_unit_test(
+            polled_code_is_named_after_its_last_look_only_if_exact_records_cover_the_time),
         cmocka_unit_test(a_lookup_reads_few_of_the_spans_that_an_address_has_had),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
