@@ -347,9 +347,10 @@ static struct error *attach(struct perf_events *events)
     if (error)
         return error->errnum == EMFILE ? out_of_descriptors(events) : TAKE(error);
     if (!is_whole)
-        vector_push(&events->plan.notices,
-                    must_strdup("threads started faster than the attach could follow, so some may "
-                                "be left out; measure the program from its start, or use -a"));
+        vector_push(
+            &events->plan.notices,
+            must_strdup("threads ended faster than the attach could follow, so perhaps some "
+                        "were skipped; measure the program from its start, or use -a"));
     size_t kept = events->target.tids.count = 0;
     vector_for_each (descriptor, &events->descriptors) {
         if (descriptor->tid == THIS_TASK) {
