@@ -2,16 +2,12 @@
 
 #include <sys/param.h>
 
-#include "shared/base/clock.h"
-
-/* A name that keeps returning can have left and come back between looks, but not between many. */
-static const uint64_t convincing_stay = 400 * NS_PER_MS;
-
 void announcements_deinit(struct announcements *announcements)
 {
     code_timeline_deinit(&announcements->timeline);
     vector_deinit(&announcements->write_before);
-    table_deinit(&announcements->comings);
+    table_deinit(&announcements->came);
+    table_deinit(&announcements->in_turns);
 }
 
 void announcements_begin_write(struct announcements *announcements, const struct jit_write *write)
@@ -21,9 +17,17 @@ void announcements_begin_write(struct announcements *announcements, const struct
     announcements->latest = *write;
 }
 
-static uint64_t coming_key(const struct code_span *span)
+/*
+ * Where a name has left and come back, names take turns. Any of them can then have been away
+ * between two looks that both found it, however many looks agree: the turns may keep step with the
+ * looks.
+ */
+static void note_coming(struct announcements *announcements, const struct code_span *span)
 {
-    return table_hash(span->start) ^ span->label;
+    uint64_t key = table_hash(span->start) ^ span->label;
+    if (table_get(&announcements->came, key))
+        table_put(&announcements->in_turns, span->start, true);
+    table_put(&announcements->came, key, true);
 }
 
 static bool replaces_other_code(struct code_timeline *timeline, const struct code_span *span)
@@ -50,8 +54,7 @@ uint32_t announcements_add(struct announcements *announcements, struct code_span
     vector_push(&announcements->write_before, write_before);
     uint32_t number = code_timeline_add(&announcements->timeline, span);
     if (span.polled && span.came.after != span.came.by)
-        table_put(&announcements->comings, coming_key(&span),
-                  table_get(&announcements->comings, coming_key(&span)) + 1);
+        note_coming(announcements, &span);
     if (!span.polled && !announcements->reuses)
         announcements->reuses = replaces_other_code(&announcements->timeline, &span);
     return number;
@@ -60,17 +63,6 @@ uint32_t announcements_add(struct announcements *announcements, struct code_span
 bool announcements_are_held(const struct announcements *announcements, uint64_t time)
 {
     return announcements->latest.held && time >= announcements->latest.window.after;
-}
-
-static bool may_have_been_away(const struct announcements *announcements,
-                               const struct code_match *match)
-{
-    const struct code_span *span = match->span;
-    uint64_t last_seen = announcements->is_unread
-                             ? MIN(span->went.after, announcements->unread_after)
-                             : span->went.after;
-    return match->is_reused && table_get(&announcements->comings, coming_key(span)) > 1 &&
-           last_seen - span->came.by < convincing_stay;
 }
 
 /* Whether other code could have been there, had the runtime been slow to write of it. */
@@ -101,7 +93,7 @@ struct announced announcements_find(struct announcements *announcements, uint64_
         return (struct announced){.gap = match.span->polled ? NAME_GAP_UNSEEN : NAME_GAP_REFUSED};
     if (announcements->reuses && announcements_are_held(announcements, time))
         return (struct announced){.gap = NAME_GAP_UNWRITTEN};
-    if (may_have_been_away(announcements, &match))
+    if (match.is_reused && table_get(&announcements->in_turns, match.span->start))
         return (struct announced){.gap = NAME_GAP_REUSED};
     return (struct announced){match.value, NAME_GAP_NONE,
                               needs_prompt_writer(announcements, &match, time)};

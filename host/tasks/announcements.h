@@ -22,7 +22,8 @@ struct announcements {
     bool reuses;                        /* some address has had two names */
     bool is_late;                       /* some code was sampled before it was announced */
     uint64_t missed_address, missed_at; /* the last sample for which there was nothing */
-    struct table comings;               /* how often each polled name came to its address */
+    struct table came;     /* the polled names that were seen to come, with their addresses */
+    struct table in_turns; /* the addresses to which such a name came twice */
 };
 
 void announcements_deinit(struct announcements *announcements);
