@@ -121,8 +121,29 @@ bool dwarf_has_unchecked_link(Dwarf *dwarf)
     return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &build_id) > 0;
 }
 
+/*
+ * libdw reads the header of every unit before the one that is asked for. When a mapped file is
+ * read, the kernel maps 64 KiB or more around that place, which for a vmlinux adds up to 110 MB. A
+ * write takes just its own page, and the mapping is private.
+ */
+static void touch_unit_headers(const struct elf_file *file)
+{
+    enum { HEADER_AND_ENTRY = 96 };
+    struct elf_section info;
+    if (!elf_file_find_section(file, ".debug_info", &info) || !info.bytes ||
+        info.header.sh_size < DWARF_LARGE_INFO_SIZE)
+        return;
+    for (struct cursor in = cursor_over(info.bytes, info.header.sh_size);
+         cursor_left(&in) > HEADER_AND_ENTRY; cursor_take(&in, cursor_u32(&in) ?: UINT64_MAX)) {
+        for (size_t at = 0; at <= HEADER_AND_ENTRY; at += HEADER_AND_ENTRY)
+            __atomic_compare_exchange_n(info.bytes + cursor_offset(&in) + at, &(uint8_t){0}, 0,
+                                        false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    }
+}
+
 static struct error *begin(struct dwarf_image *image)
 {
+    touch_unit_headers(image->file);
     image->dwarf = dwarf_begin_elf(image->file->elf, DWARF_C_READ, NULL);
     if (!image->dwarf)
         return error_create("its DWARF is unreadable: %s", dwarf_errmsg(-1));

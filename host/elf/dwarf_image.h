@@ -5,6 +5,9 @@
 
 #include "host/elf/elf_file.h"
 
+/* From this size of .debug_info on, it pays to keep the kernel from mapping all of it. */
+enum { DWARF_LARGE_INFO_SIZE = 32 << 20 };
+
 struct dwarf_image {
     Dwarf *dwarf;
     struct elf_file *file; /* what `dwarf` reads: the original, or `copy` */

@@ -1,7 +1,7 @@
 #include "host/logs/kernel_frames.h"
 
 #include "host/elf/elf_file.h"
-#include "host/objects/symbol_walk.h"
+#include "host/elf/named_section.h"
 #include "shared/base/affix.h"
 #include "shared/wire/kernel_fact.h"
 
@@ -81,26 +81,38 @@ static struct identity running_build(struct kernel_frames *frames, const char *m
     return module ? (struct identity){0} : frames->running;
 }
 
+/* A vmlinux has over 100,000 local symbols, which come first. So this goes backwards. */
+static uint64_t find_global(struct object *object, const char *name)
+{
+    size_t count;
+    Elf *const *files = object_symbol_files(object, &count);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Data *table =
+        elf_getdata(named_section_find(count ? files[0] : NULL, ".symtab", &header), NULL);
+    for (size_t i = table ? table->d_size / gelf_fsize(files[0], ELF_T_SYM, 1, EV_CURRENT) : 0;
+         i-- && gelf_getsym(table, i, &symbol) && GELF_ST_BIND(symbol.st_info) != STB_LOCAL;) {
+        if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+            !strcmp(elf_strptr(files[0], header.sh_link, symbol.st_name) ?: "", name))
+            return symbol.st_value;
+    }
+    return 0;
+}
+
 static void compare_banner(struct log_file *file, const struct kernel_version *version)
 {
-    for (struct symbol_walk walk = symbols_of_object(file->object, false);
-         symbol_walk_next(&walk);) {
-        size_t size;
-        const uint8_t *bytes = strcmp(walk.name, "linux_banner") == 0
-                                   ? object_bytes_at(file->object, walk.symbol.st_value, &size)
-                                   : NULL;
-        if (!bytes)
-            continue;
-        AUTO_FREE char *banner =
-            must_strndup((const char *)bytes, size < MAX_BANNER_SIZE ? size : MAX_BANNER_SIZE);
-        struct kernel_version ours;
-        if (parse_kernel_version(banner, &ours, &(bool){0}) &&
-            (strcmp(ours.release, version->release) != 0 ||
-             strcmp(ours.build, version->build) != 0))
-            log_file_contradict(file, "it is Linux %s %s, and the log is of %s %s", ours.release,
-                                ours.build, version->release, version->build);
+    size_t size;
+    uint64_t address = find_global(file->object, "linux_banner");
+    const uint8_t *bytes = address ? object_bytes_at(file->object, address, &size) : NULL;
+    if (!bytes)
         return;
-    }
+    AUTO_FREE char *banner =
+        must_strndup((const char *)bytes, size < MAX_BANNER_SIZE ? size : MAX_BANNER_SIZE);
+    struct kernel_version ours;
+    if (parse_kernel_version(banner, &ours, &(bool){0}) &&
+        (strcmp(ours.release, version->release) != 0 || strcmp(ours.build, version->build) != 0))
+        log_file_contradict(file, "it is Linux %s %s, and the log is of %s %s", ours.release,
+                            ours.build, version->release, version->build);
 }
 
 /* `module` is NULL for the kernel itself. */
@@ -176,20 +188,20 @@ static bool find_from_symbol(struct log_files *files, struct log_file *file,
     return fitting == 1;
 }
 
-static void place(struct placed_frame *out, uint64_t address, enum address_role role)
-{
-    placed_frame_set(out, address & ~arch_mode_bits(object_arch(out->file->object)), role);
-}
-
 static void place_symbol(struct kernel_frames *frames, const struct kernel_boot *boot,
                          const struct logged_frame *frame, struct placed_frame *out)
 {
     struct log_file *file = out->file = file_of(frames, boot, frame->path, &frame->build_id);
     uint64_t address = 0;
-    /* A trace never has a return address as the start of a function, but a register may. */
-    if (file->object && find_from_symbol(frames->files, file, frame, &address) &&
-        (frame->offset || frame->role != ADDRESS_LINK))
-        place(out, address, frame->offset ? frame->role : ADDRESS_PC);
+    if (!file->object || !find_from_symbol(frames->files, file, frame, &address))
+        return;
+    address &= ~arch_mode_bits(object_arch(file->object));
+    /* A stale register or stack word that follows no call says nothing of the crash. */
+    if (frame->role == ADDRESS_LINK &&
+        (!frame->offset || call_before(file->object, address) == CALL_ABSENT))
+        out->file = NULL;
+    else
+        placed_frame_set(out, address, frame->offset ? frame->role : ADDRESS_PC);
 }
 
 static bool can_move(struct log_files *files, struct object *vmlinux)
@@ -248,12 +260,13 @@ static void place_address(struct kernel_frames *frames, const struct kernel_boot
                              : frames->was_plain           ? ADDRESS_RETURN
                                                            : ADDRESS_UNKNOWN;
     struct log_file *core = file_of(frames, boot, NULL, NULL);
+    core->has_bare_addresses = true;
     if (core->object && (boot->has_panicked || !can_move(frames->files, core->object))) {
         uint64_t address = frame->runtime - boot->slide, start, size;
         if (object_section_address(core->object, ".text", &start, &size) &&
             address - start < size) {
             out->file = core;
-            place(out, address, role);
+            placed_frame_set(out, address & ~arch_mode_bits(object_arch(core->object)), role);
         }
     }
     if (!out->file && !place_by_kallsyms(frames, boot, frame, role, out))

@@ -25,7 +25,8 @@ bool is_exception_entry(const char *name, size_t length)
         if (strlen(entries[i]) == length && !memcmp(entries[i], name, length))
             return true;
     }
-    return false;
+    return has_prefix(name, "asm_exc_") || has_prefix(name, "asm_sysvec_") ||
+           has_prefix(name, "asm_common_interrupt");
 }
 
 /* What the text before an address says of it. */
@@ -145,19 +146,23 @@ static const char *find_address(const char *line, const struct kernel_trace *tra
                : NULL;
 }
 
-/* A trace begins with the pc once more, and goes on from a pc after each exception. */
-static void find_pcs_in_trace(struct kernel_trace *trace, struct logged_frame *frame)
+/* ARM64's trace begins with the pc once more. Any goes on from a pc after an exception. */
+static void find_pcs_in_trace(struct kernel_trace *trace, struct logged_frame *frame, bool is_guess)
 {
     const char *symbol = frame->symbol ?: "";
     uint64_t place =
         XXH3_64bits_withSeed(symbol, strlen(symbol), *symbol ? frame->offset : frame->runtime);
-    if (frame->role == ADDRESS_PC && trace->arch != ARCH_X86_64)
+    bool is_repeat = trace->pc == place;
+    if (frame->role == ADDRESS_PC) {
         trace->pc = place;
-    if (frame->role == ADDRESS_RETURN && (trace->was_exception || trace->pc == place)) {
-        frame->role = ADDRESS_PC;
-        trace->pc = 0;
+    } else if (is_guess) {
+        frame->role = is_repeat || trace->was_exception ? ADDRESS_UNKNOWN : ADDRESS_LINK;
+    } else if (frame->role == ADDRESS_RETURN) {
+        if (trace->was_exception || (is_repeat && trace->arch == ARCH_ARM64))
+            frame->role = ADDRESS_PC;
+        trace->pc = is_repeat ? 0 : trace->pc;
     }
-    trace->was_exception = is_exception_entry(symbol, strlen(symbol));
+    trace->was_exception = !is_guess && is_exception_entry(symbol, strlen(symbol));
 }
 
 bool parse_kernel_frame(const char *line, struct kernel_trace *trace, struct logged_frame *out)
@@ -181,9 +186,10 @@ bool parse_kernel_frame(const char *line, struct kernel_trace *trace, struct log
     /* Since Linux 6.13, ARM64 marks where an address came from. */
     if (has_suffix(line, " (P)") || is_from_exception(line, start))
         out->role = ADDRESS_PC;
-    else if (has_suffix(line, " (L)") || scan_follows(line, start, "? "))
+    else if (has_suffix(line, " (L)"))
         out->role = ADDRESS_LINK;
-    find_pcs_in_trace(trace, out);
+    /* x86 also lists what merely looks like an address of code on the stack. */
+    find_pcs_in_trace(trace, out, scan_follows(line, start, "? "));
     return true;
 }
 

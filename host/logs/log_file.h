@@ -10,7 +10,7 @@ struct log_file {
     char *path;               /* as the log has it; "vmlinux" or "NAME.ko" for the kernel's */
     struct identity build_id; /* from the log, or none */
     struct object *object;    /* NULL if it is missing */
-    bool is_kernel;
+    bool is_kernel, has_bare_addresses;
 
     /* Only a file without `build_id` is tested. */
     char *contradiction; /* or NULL */

@@ -29,6 +29,7 @@ struct logged_frame {
     enum frame_form form;
     enum address_role role;
     char *path, *symbol; /* or NULL */
+    char *outer_symbol;  /* one that holds the address, at no stated offset; or NULL */
     struct identity build_id;
     uint64_t address, offset, size;
     uint64_t runtime;        /* the address in the process or the kernel, or 0 */
@@ -40,6 +41,7 @@ static inline void logged_frame_deinit(struct logged_frame *frame)
 {
     free(frame->path);
     free(frame->symbol);
+    free(frame->outer_symbol);
     *frame = (struct logged_frame){0};
 }
 

@@ -127,6 +127,18 @@ static bool has_function(struct log_files *files, struct log_file *file,
            (!is_comparable || strstr(ours, theirs));
 }
 
+static bool may_lie_in(struct log_files *files, struct log_file *file, const char *name,
+                       uint64_t address)
+{
+    AUTO_VECTOR symbol_extents found = {0};
+    symbolizer_find_symbols(files->symbolizer, file->object, name, &found);
+    vector_for_each (symbol, &found) {
+        if (address >= symbol->start && address < symbol->end)
+            return true;
+    }
+    return !found.count;
+}
+
 static bool find_linked(struct log_files *files, struct log_file *file,
                         const struct logged_frame *frame, uint64_t *address)
 {
@@ -137,6 +149,9 @@ static bool find_linked(struct log_files *files, struct log_file *file,
     }
     if (!file->build_id.kind && frame->symbol && !has_function(files, file, frame, *address))
         log_file_contradict(file, "%s is not where the log has it", frame->symbol);
+    if (!file->build_id.kind && frame->outer_symbol &&
+        !may_lie_in(files, file, frame->outer_symbol, *address))
+        log_file_contradict(file, "%s is not where the log has it", frame->outer_symbol);
     return true;
 }
 

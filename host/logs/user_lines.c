@@ -145,6 +145,9 @@ bool parse_sanitizer_frame(const char *line, struct logged_frame *out)
         return false;
     if (is_numbered && scan_word(&at, "0x"))
         scan_hex(&at, &out->runtime);
+    /* A name that is followed by more is C++'s, or has a line and so may be an inlined one. */
+    if (is_numbered && scan_word(&at, " in ") && at + strcspn(at, " ") == path - strlen(" ("))
+        out->outer_symbol = must_strndup(at, strcspn(at, " "));
     out->is_low = out->runtime <= UINT32_MAX;
     out->form = *path == '[' || has_prefix(path, "linux-vdso") ? FORM_NO_FILE : FORM_LINKED;
     /* The runtime steps back from every address, and first steps forward from a faulting pc. */

@@ -22,7 +22,7 @@ void text_append_safe(struct buffer *out, const char *text)
 {
     while (*text) {
         size_t plain = 0;
-        while (text[plain] >= ' ' && text[plain] <= '~')
+        while ((uint8_t)(text[plain] - ' ') <= '~' - ' ')
             plain++;
         buffer_put(out, text, plain);
         text += plain;

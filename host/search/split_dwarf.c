@@ -122,6 +122,10 @@ struct error *split_dwarf_link(struct file_set *set, struct held_file *held)
     struct elf_section strings;
     if (!elf_file_find_section(image->file, ".debug_str", &strings) || !strings.bytes)
         return NULL;
+    /* A .dwo file's addresses stay behind in this section, so without it there is none. */
+    if (!elf_file_find_section(image->file, ".debug_addr", &(struct elf_section){0}) &&
+        !elf_file_find_section(image->file, ".zdebug_addr", &(struct elf_section){0}))
+        return NULL;
     AUTO_BUFFER struct buffer paths = {0};
     const char *first_missing = NULL;
     size_t missing = 0;

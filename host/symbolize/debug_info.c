@@ -6,10 +6,12 @@
 #include "host/elf/named_section.h"
 #include "host/symbolize/line_table.h"
 #include "host/symbolize/scope_tree.h"
+#include "host/symbolize/unit_map.h"
+
+enum { FEW_UNITS = 64 };
 
 struct unit {
-    Dwarf_Die die;
-    struct line_table *lines; /* NULL until the unit is read */
+    struct line_table *lines;
     struct scope_tree scopes;
 };
 
@@ -17,8 +19,9 @@ struct debug_info {
     struct string_pool *pool;
     struct span_map code; /* the executable sections */
     struct line_sections sections;
-    VECTOR(struct unit) units;
-    struct span_map map; /* to the complements of indexes in `units` */
+    Dwarf *dwarf;
+    struct span_map map; /* as unit_map_fill() makes it */
+    struct table units;  /* those that have been read, by the map's values */
 };
 
 static void map_code(Elf *elf, struct span_map *code)
@@ -30,25 +33,11 @@ static void map_code(Elf *elf, struct span_map *code)
     span_map_flatten(code);
 }
 
-/*
- * The units' own ranges are used because .debug_aranges lacks those that clang compiled. Several
- * units can claim one C++ inline function. The linker kept the first copy, so the first unit wins.
- */
-static void map_units(struct debug_info *info, Dwarf *dwarf)
-{
-    Dwarf_Die die;
-    uint8_t type;
-    for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL);)
-        if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
-            map_die_ranges(&die, &info->code, ~info->units.count, &info->map))
-            vector_push(&info->units, (struct unit){.die = die});
-    span_map_flatten(&info->map);
-}
-
 struct debug_info *debug_info_create(Dwarf *dwarf, struct string_pool *pool)
 {
     struct debug_info *info = must_calloc(1, sizeof(*info));
     info->pool = pool;
+    info->dwarf = dwarf;
     info->sections = (struct line_sections){
         .lines = named_section_dwarf(dwarf, "line"),
         .line_strings = named_section_dwarf(dwarf, "line_str"),
@@ -56,7 +45,7 @@ struct debug_info *debug_info_create(Dwarf *dwarf, struct string_pool *pool)
         .code = &info->code,
     };
     map_code(dwarf_getelf(dwarf), &info->code);
-    map_units(info, dwarf);
+    unit_map_fill(&info->map, dwarf, &info->code);
     return info;
 }
 
@@ -64,31 +53,41 @@ void debug_info_destroy(struct debug_info *info)
 {
     if (!info)
         return;
-    vector_for_each (unit, &info->units) {
+    table_for_each (entry, &info->units) {
+        struct unit *unit = table_entry_pointer(entry);
         line_table_destroy(unit->lines);
         scope_tree_deinit(&unit->scopes);
+        free(unit);
     }
-    vector_deinit(&info->units);
+    table_deinit(&info->units);
     span_map_deinit(&info->map);
     span_map_deinit(&info->code);
     free(info);
 }
 
-static void read_unit(struct debug_info *info, struct unit *unit)
+static struct unit *read_unit(struct debug_info *info, size_t key)
 {
+    Dwarf_Die die;
+    if (!dwarf_offdie(info->dwarf, ~key, &die))
+        return NULL;
+    if (info->units.count < FEW_UNITS)
+        unit_will_be_read(&die);
+    struct unit *unit = must_malloc(sizeof(*unit));
+    table_put_pointer(&info->units, key, unit);
     Dwarf_Attribute attribute;
     Dwarf_Word offset;
-    if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset))
+    if (dwarf_formudata(dwarf_attr(&die, DW_AT_stmt_list, &attribute), &offset))
         offset = UINT64_MAX;
-    const char *directory = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    const char *directory = dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
     unit->lines = line_table_create(&info->sections, offset, directory);
 
     /* For a skeleton, libdw opens the .dwo file and checks its ID. */
     Dwarf_Die split = {0};
-    dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    dwarf_cu_info(die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
     if (split.addr && dwarf_has_unchecked_link(dwarf_cu_getdwarf(split.cu)))
         split.addr = NULL;
-    scope_tree_init(&unit->scopes, split.addr ? &split : &unit->die, &info->code, info->pool);
+    scope_tree_init(&unit->scopes, split.addr ? &split : &die, &info->code, info->pool);
+    return unit;
 }
 
 /* The start of the part of a function that holds `address`. */
@@ -114,11 +113,10 @@ static void reverse_frames(struct source_frames *frames)
 void debug_info_find(struct debug_info *info, uint64_t address, struct source_frames *out)
 {
     const struct span *span = span_map_find(&info->map, address);
-    if (!span)
+    struct unit *unit =
+        span ? table_get_pointer(&info->units, span->value) ?: read_unit(info, span->value) : NULL;
+    if (!unit)
         return;
-    struct unit *unit = &info->units.items[~span->value];
-    if (!unit->lines)
-        read_unit(info, unit);
 
     struct source_frame frame = {0};
     struct scope *scope = scope_tree_find(&unit->scopes, address);

@@ -17,12 +17,16 @@ enum { VERSION_HIDDEN = 0x8000 };
 struct symbol {
     uint64_t start, end; /* without a size, the end is at first the section's */
     const char *raw_name;
-    const char *name;                    /* on first use */
-    const char *described, *folded_name; /* the last call of elf_symbols_folded_name() */
+    const char *name; /* on first use */
     uint8_t type, binding;
     bool sized;
     bool old_version;
     bool dynamic; /* from .dynsym, which stripping keeps */
+};
+
+/* The last call of elf_symbols_folded_name() for one address. */
+struct folding {
+    const char *described, *name;
 };
 
 struct elf_symbols {
@@ -33,6 +37,7 @@ struct elf_symbols {
     bool has_symtab;               /* so local functions have symbols too */
     VECTOR(struct symbol) symbols; /* by start; among aliases the best comes last */
     struct span_map map;           /* to indexes in `symbols` */
+    struct table foldings;         /* by start */
 
     /* Chains of symbols whose names hash alike, as 1 + their indexes. Made on first use. */
     uint32_t *first_named, *next_named;
@@ -90,6 +95,8 @@ static bool find_home(const struct symbol_source *table, const GElf_Sym *entry,
 static const char *name_of(const struct symbol_source *table, const GElf_Sym *entry)
 {
     struct cursor names = table->names;
+    if (entry->st_name < cursor_left(&names) && !names.end[-1])
+        return (const char *)names.at + entry->st_name;
     cursor_take(&names, entry->st_name);
     return cursor_string(&names);
 }
@@ -105,6 +112,8 @@ static void add_symbol(struct elf_symbols *symbols, const struct symbol_source *
                        const GElf_Sym *entry, const struct span *home)
 {
     const char *name = name_of(table, entry);
+    if (!names_code(entry, name))
+        return;
     note_language(symbols, name);
     struct symbol symbol = {
         .end = home->end,
@@ -115,7 +124,7 @@ static void add_symbol(struct elf_symbols *symbols, const struct symbol_source *
         .old_version = is_old_version(table, index, name),
         .dynamic = table->dynamic,
     };
-    if (!names_code(entry, name) || !elf_symbol_address(table->elf, entry, &symbol.start))
+    if (!elf_symbol_address(table->elf, entry, &symbol.start))
         return;
     if (symbols->has_thumb_bit && (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC))
         symbol.start &= ~1ULL;
@@ -134,11 +143,19 @@ static void read_table(struct elf_symbols *symbols, const struct symbol_source *
     GElf_Sym entry;
     Elf32_Word large = 0;
     struct span home;
-    for (int i = 1; gelf_getsymshndx(table->entries, table->large_indexes, i, &entry, &large); i++)
-        if (find_home(table, &entry, large, &home))
+    bool has_home = false;
+    uint32_t home_index = SHN_UNDEF;
+    for (int i = 1; gelf_getsymshndx(table->entries, table->large_indexes, i, &entry, &large);
+         i++) {
+        /* Neighbours are mostly in one section. */
+        if (!table->has_sections || entry.st_shndx != home_index || home_index == SHN_XINDEX)
+            has_home = find_home(table, &entry, large, &home);
+        home_index = entry.st_shndx;
+        if (has_home)
             add_symbol(symbols, table, i, &entry, &home);
         else if (entry.st_shndx == SHN_UNDEF)
             note_language(symbols, name_of(table, &entry));
+    }
 }
 
 static Elf_Data *linked_data(Elf *elf, uint32_t type, size_t link)
@@ -288,6 +305,9 @@ void elf_symbols_destroy(struct elf_symbols *symbols)
         return;
     vector_deinit(&symbols->symbols);
     span_map_deinit(&symbols->map);
+    table_for_each (entry, &symbols->foldings)
+        free(table_entry_pointer(entry));
+    table_deinit(&symbols->foldings);
     free(symbols->first_named);
     free(symbols->next_named);
     free(symbols);
@@ -414,11 +434,14 @@ const char *elf_symbols_folded_name(struct elf_symbols *symbols, uint64_t start,
                                     const char *described)
 {
     size_t count = vector_upper_bound(&symbols->symbols, start, start);
-    struct symbol *all = symbols->symbols.items, *best = count ? &all[count - 1] : NULL;
+    struct symbol *all = symbols->symbols.items;
     if (count < 2 || all[count - 2].start != start)
         return NULL;
-    if (best->described == described)
-        return best->folded_name;
+    struct folding *last = table_get_pointer(&symbols->foldings, start);
+    if (!last)
+        table_put_pointer(&symbols->foldings, start, last = must_calloc(1, sizeof(*last)));
+    if (last->described == described)
+        return last->name;
     const struct symbol *own = NULL, *other = NULL;
     for (size_t i = count; i-- && all[i].start == start && !(own && other);) {
         if (all[i].type != STT_FUNC || !all[i].sized)
@@ -428,9 +451,9 @@ const char *elf_symbols_folded_name(struct elf_symbols *symbols, uint64_t start,
         else
             other = other ?: &all[i];
     }
-    best->described = described;
-    best->folded_name = own && other && are_two_functions(symbols, own, other) ? own->name : NULL;
-    return best->folded_name;
+    last->described = described;
+    last->name = own && other && are_two_functions(symbols, own, other) ? own->name : NULL;
+    return last->name;
 }
 
 uint64_t elf_symbols_previous_end(const struct elf_symbols *symbols, uint64_t address)

@@ -3,21 +3,15 @@
 #include <dwarf.h>
 
 #include "host/symbolize/demangle.h"
+#include "host/symbolize/die_walk.h"
 #include "host/symbolize/go_names.h"
 
 enum { MAX_DEPTH = 1024 };
-
-struct walk {
-    struct scope_tree *tree;
-    const struct span_map *code;
-    bool global_types_hold_code;
-};
 
 /* The context of a DIE in the tree. */
 struct position {
     uint32_t scope; /* 1 + the index of the live scope around it, or 0 */
     bool in_function;
-    unsigned depth;
 };
 
 bool map_die_ranges(Dwarf_Die *die, const struct span_map *code, size_t value, struct span_map *map)
@@ -30,30 +24,37 @@ bool map_die_ranges(Dwarf_Die *die, const struct span_map *code, size_t value, s
     return map->spans.count > before;
 }
 
-/* A scope comes after those around it, so it wins in the map. Returns 1 + its index, or 0. */
-static uint32_t add_scope(const struct walk *walk, Dwarf_Die *die, uint32_t caller)
+/* Each returns 1 + the scope's index, or 0. */
+static uint32_t add_function(struct scope_tree *tree, Dwarf_Die die)
 {
-    struct scope_tree *tree = walk->tree;
-    if (!map_die_ranges(die, walk->code, tree->scopes.count, &tree->map))
+    uint32_t index = tree->scopes.count;
+    if (!map_die_ranges(&die, tree->code, index, &tree->map))
         return 0;
-    vector_push(&tree->scopes, (struct scope){.die = *die, .caller = caller});
+    vector_push(&tree->scopes, (struct scope){.die = die, .function = index});
     return tree->scopes.count;
 }
 
-/* Records a DIE, moves `position` inside it, and says whether code can be described there. */
-static bool enter(const struct walk *walk, Dwarf_Die *die, struct position *position)
+static uint32_t add_call(struct scope_tree *tree, Dwarf_Die die, uint32_t caller)
 {
-    switch (dwarf_tag(die)) {
+    uint32_t function = tree->scopes.items[caller - 1].function;
+    vector_push(&tree->scopes, (struct scope){.die = die, .caller = caller, .function = function});
+    return tree->scopes.items[function].end = tree->scopes.count;
+}
+
+/* Records a DIE, moves `position` inside it, and says whether code can be described there. */
+static bool enter(struct scope_tree *tree, const struct die_walk *walk, bool global_types_hold_code,
+                  struct position *position)
+{
+    switch (walk->shape.tag) {
     case DW_TAG_subprogram:
-        position->scope = add_scope(walk, die, 0);
+        position->scope = walk->shape.has_ranges ? add_function(tree, walk->die) : 0;
         position->in_function = true;
         return true;
-    case DW_TAG_inlined_subroutine: {
+    case DW_TAG_inlined_subroutine:
         /* Calls in a discarded function have small addresses, which can fall on live code. */
-        uint32_t scope = position->scope ? add_scope(walk, die, position->scope) : 0;
-        position->scope = scope ? scope : position->scope;
+        if (position->scope && walk->shape.has_ranges)
+            position->scope = add_call(tree, walk->die, position->scope);
         return true;
-    }
     case DW_TAG_lexical_block:
     case DW_TAG_try_block:
     case DW_TAG_catch_block:
@@ -64,22 +65,22 @@ static bool enter(const struct walk *walk, Dwarf_Die *die, struct position *posi
     case DW_TAG_structure_type:
     case DW_TAG_union_type:
     case DW_TAG_enumeration_type:
-        return position->in_function || walk->global_types_hold_code;
+        return position->in_function || global_types_hold_code;
     default:
         return false;
     }
 }
 
-static void walk_children(const struct walk *walk, Dwarf_Die *parent, struct position position)
+static void walk_unit(struct scope_tree *tree, Dwarf_Die *unit, bool global_types_hold_code)
 {
-    Dwarf_Die die;
-    if (++position.depth > MAX_DEPTH || dwarf_child(parent, &die))
-        return;
-    do {
-        struct position inside = position;
-        if (enter(walk, &die, &inside))
-            walk_children(walk, &die, inside);
-    } while (!dwarf_siblingof(&die, &die));
+    struct position inside[MAX_DEPTH + 1] = {0}; /* of the last entry at each depth */
+    AUTO(die_walk_deinit) struct die_walk walk;
+    for (die_walk_init(&walk, unit); die_walk_next(&walk);) {
+        inside[walk.depth] = inside[walk.depth - 1];
+        if (!enter(tree, &walk, global_types_hold_code, &inside[walk.depth]) ||
+            walk.depth == MAX_DEPTH)
+            die_walk_skip_children(&walk);
+    }
 }
 
 /* C and C++ compilers define the methods of a class outside it, unless the class is local. */
@@ -96,16 +97,18 @@ void scope_tree_init(struct scope_tree *tree, Dwarf_Die *unit, const struct span
     int language = dwarf_srclang(unit);
     bool is_ada = language == DW_LANG_Ada83 || language == DW_LANG_Ada95;
     *tree = (struct scope_tree){.pool = pool,
+                                .code = code,
                                 .spell = language == DW_LANG_Go ? go_name
                                          : is_ada               ? demangle_ada_symbol
                                                                 : demangle_symbol};
-    const struct walk walk = {tree, code, !is_c_family(language)};
-    walk_children(&walk, unit, (struct position){0});
+    walk_unit(tree, unit, !is_c_family(language));
     span_map_flatten(&tree->map);
 }
 
 void scope_tree_deinit(struct scope_tree *tree)
 {
+    vector_for_each (scope, &tree->scopes)
+        span_map_deinit(&scope->calls);
     vector_deinit(&tree->scopes);
     span_map_deinit(&tree->map);
 }
@@ -143,10 +146,31 @@ static struct scope *described_scope(struct scope_tree *tree, size_t index)
     return scope;
 }
 
+/* A call comes after those around it, so it wins in the map. */
+static void map_calls(struct scope_tree *tree, struct scope *function)
+{
+    function->is_mapped = true;
+    for (uint32_t i = function->function + 1; i < function->end; i++) {
+        struct scope *call = &tree->scopes.items[i];
+        if (call->function != function->function)
+            continue;
+        const struct scope *caller = &tree->scopes.items[call->caller - 1];
+        if (!caller->is_mapped)
+            call->caller = caller->caller;
+        call->is_mapped = map_die_ranges(&call->die, tree->code, i, &function->calls);
+    }
+    span_map_flatten(&function->calls);
+}
+
 struct scope *scope_tree_find(struct scope_tree *tree, uint64_t address)
 {
     const struct span *span = span_map_find(&tree->map, address);
-    return span ? described_scope(tree, span->value) : NULL;
+    if (!span)
+        return NULL;
+    struct scope *function = &tree->scopes.items[span->value];
+    if (!function->is_mapped)
+        map_calls(tree, function);
+    return described_scope(tree, (span_map_find(&function->calls, address) ?: span)->value);
 }
 
 struct scope *scope_tree_caller(struct scope_tree *tree, const struct scope *scope)

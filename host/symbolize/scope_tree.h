@@ -1,4 +1,4 @@
-/* The functions of one DWARF unit and the calls inlined into them, read in a single walk. */
+/* The functions of one DWARF unit and the calls inlined into them, found in a single walk. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -12,6 +12,12 @@ struct scope {
     Dwarf_Die die;
     uint32_t caller; /* 1 + the index of the scope that this is inlined into; 0 for a function */
 
+    /* A function's calls follow it. Their ranges are read when it is first asked about. */
+    uint32_t function; /* the index of the function that this is, or is a call in */
+    uint32_t end;      /* of a function: 1 + the index of its last call */
+    bool is_mapped;    /* a function's calls are in `calls`; a call has code */
+    struct span_map calls;
+
     /* The rest is read on first use. */
     bool described;
     const char *name; /* demangled, or NULL */
@@ -21,12 +27,16 @@ struct scope {
 
 struct scope_tree {
     VECTOR(struct scope) scopes;
-    struct span_map map; /* to indexes in `scopes` */
+    struct span_map map; /* to the indexes of functions in `scopes` */
+    const struct span_map *code;
     struct string_pool *pool;
     const char *(*spell)(struct string_pool *pool, const char *symbol); /* by the unit's language */
 };
 
-/* A range that starts outside `code` belongs to a function that the linker discarded. */
+/*
+ * A range that starts outside `code` belongs to a function that the linker discarded. `code` must
+ * outlive the tree.
+ */
 void scope_tree_init(struct scope_tree *tree, Dwarf_Die *unit, const struct span_map *code,
                      struct string_pool *pool);
 void scope_tree_deinit(struct scope_tree *tree);

@@ -28,9 +28,20 @@ static void sweep(struct span_map *open, uint64_t at, uint64_t limit, struct spa
     }
 }
 
+static bool is_flat(const struct span_map *map)
+{
+    for (size_t i = 1; i < map->spans.count; i++) {
+        if (map->spans.items[i].start < map->spans.items[i - 1].end)
+            return false;
+    }
+    return true;
+}
+
 void span_map_flatten(struct span_map *map)
 {
     vector_sort_by(&map->spans, start, compare_spans, NULL);
+    if (is_flat(map))
+        return;
     AUTO(span_map_deinit) struct span_map open = {0};
     struct span_map flat = {0};
     uint64_t at = 0;

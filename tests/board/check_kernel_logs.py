@@ -50,7 +50,9 @@ def check(frames, file, is_pc, with_faddr2line):
         theirs = [[f.line for f in reversed(reply)] for reply in names.ask_llvm(file, addresses)]
         assert ours == theirs
     if with_faddr2line:
-        assert ours == faddr2line(file, places)
+        known = [i for i, place in enumerate(places) if not place.startswith("el0t_64_sync+")]
+        # faddr2line finds no match for that assembly entry.
+        assert [ours[i] for i in known] == faddr2line(file, [places[i] for i in known])
     print(f"{len(ours)} frames in {file.name} agree, {sum(len(o) > 1 for o in ours)} with inlines")
 
 

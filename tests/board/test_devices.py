@@ -13,6 +13,7 @@ import pytest
 
 from support.board_ssh import PASSWORD, SshServers
 from support.farstack import BIN, ROOT, Recording
+from support.logs import HANDLER, STACK, places, symbolize
 from support.programs import build_program
 from support.waiting import wait_until
 
@@ -135,6 +136,17 @@ def test_a_board_that_never_saw_the_agent_is_profiled_and_is_sent_it_once(
     assert (again.status, again.stdout) == (42, "".join(f"[{word}]" for word in words))
     assert "aside\n" in again.stderr
     assert board.run(describe).output == before
+
+
+def test_a_crash_is_named_over_ssh_as_the_guide_says(farstack, ssh, board, tmp_path):
+    build = build_program(tmp_path, "arm64", "crashes.c")
+    program = board.copy(build.stripped / "crashes", to="/opt")
+    log = board.run(f"{program} backtrace 2>&1", check=False).output
+    options = "--device", ssh.url(), "--symbols", build.symbols
+    assert places(symbolize(farstack, log, *options)[0]) == [HANDLER, *STACK]
+    result = farstack.run("symbolize", "crash.log", *options)
+    print(result.stdout, result.stderr)
+    assert "it has no debug information" in result.stderr
 
 
 def test_a_changed_agent_is_replaced_and_never_run(farstack, ssh, board):

@@ -1,8 +1,11 @@
 """`farstack symbolize` on real crashes of stripped programs on the board."""
 
+import zipfile
+
 import pytest
 
 from support.logs import HANDLER, STACK, assert_agrees_with_llvm, places, symbolize
+from support.names import code_symbols
 from support.programs import build_program
 
 
@@ -58,3 +61,13 @@ def test_the_device_sends_only_programs_and_libraries(agent, board, farstack, tm
     _, missing = symbolize(farstack, log, *agent.device_options)
     assert missing.pop("crashes", "") != "not-found"
     assert missing == {"core": "not-found", "notes": "not-found"}
+
+
+def test_a_library_is_fetched_out_of_an_apk(agent, board, farstack, tmp_path):
+    library = build_program(tmp_path, "arm64", "crashes.c").symbols / "crashes"
+    with zipfile.ZipFile(tmp_path / "base.apk", "w") as apk:
+        apk.write(library, "lib/arm64-v8a/libapp.so")
+    work = next(symbol.start for symbol in code_symbols(library) if symbol.name == "work")
+    log = f"#00 pc {work:016x}  {board.copy(tmp_path / 'base.apk')}!libapp.so (offset 0x35) (work)\n"
+    frames, missing = symbolize(farstack, log, *agent.device_options)
+    assert places(frames, "libapp")[0][-1][0] == "work" and not missing

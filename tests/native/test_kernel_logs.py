@@ -80,6 +80,12 @@ def test_a_pc_and_a_return_address_are_told_apart(farstack, kernel, text, pcs):
     assert all(frame["unverified"] for frame in frames)
 
 
+def test_x86s_guess_at_the_pc_gets_no_line_of_the_call_before(farstack, kernel):
+    log = kernel.log("RIP: 0010:{0}\nCall Trace:\n ? {0}\n")
+    frames, _ = symbolize(farstack, log, "--vmlinux", kernel.file)
+    assert [(item["function"], item["line"]) for item in frames[1]["functions"]] == [("fault", None)]
+
+
 def test_a_build_id_finds_the_kernel_and_verifies_it(farstack, kernel):
     build_id = re.search(r"ID: (\w+)", subprocess.getoutput(f"readelf -n {kernel.file}"))[1]
     log = f"{VERSION.strip()} {build_id}\n {kernel.place(1)}\n"

@@ -253,3 +253,9 @@ def test_a_bad_address_is_answered_and_fails_the_run(farstack, arm64):
                         rf"\w+\n    -> main at .*:{LINES['main']}\n", result.stdout)
     result = farstack.run("symbolize", "--exe", "12ab34cd", "0", check=False)
     assert result.returncode == 2 and "--symbols" in result.stderr
+
+
+@pytest.mark.parametrize("name, expected", [("fault", STACK[:1]), ("work", [])])
+def test_a_sanitizers_name_for_a_frame_is_checked(farstack, arm64, name, expected):
+    log = f"    #0 0x5500001000 in {name} (/bin/crashes+{arm64.frames[0][1]:#x})\n"
+    assert places(symbolize(farstack, log, "--symbols", arm64.build.symbols)[0]) == expected

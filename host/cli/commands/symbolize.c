@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "host/base/heap.h"
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/device_list.h"
 #include "host/cli/steps/load.h"
@@ -139,6 +140,7 @@ static struct error *run(int argc, char **argv, int *status)
     if (settings.exe && settings.device.device)
         return usage_error(&symbolize_command,
                            "--exe takes a file of this machine, and no --device");
+    heap_use_huge_pages();
     return settings.exe ? name_addresses(&settings, &operands, status)
                         : symbolize_inputs(&settings, &operands);
 }

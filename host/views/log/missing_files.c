@@ -47,7 +47,7 @@ void missing_files_print(const struct log_files *files, bool has_device, FILE *o
         print_file(file, cause, out);
         needs_program |= !file->is_kernel && cause != NOT_PLACED;
         needs_kernel |= file->is_kernel && cause != NOT_PLACED;
-        needs_boot |= file->is_kernel && cause == NOT_PLACED;
+        needs_boot |= file->has_bare_addresses && cause == NOT_PLACED;
         may_be_on_device |= !file->is_kernel && cause == NOT_FOUND && !has_device;
     }
     if (needs_program)
