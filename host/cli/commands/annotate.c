@@ -1,5 +1,5 @@
+#include "host/base/suggestion.h"
 #include "host/cli/commands/command_table.h"
-#include "host/cli/options/suggestion.h"
 #include "host/cli/steps/load.h"
 #include "host/output/text.h"
 #include "host/resolve/code_finder.h"

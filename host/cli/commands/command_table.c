@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "host/cli/options/suggestion.h"
+#include "host/base/suggestion.h"
 
 const struct command *const all_commands[] = {
 #define COMMAND(name) &name##_command,

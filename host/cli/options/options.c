@@ -3,8 +3,8 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "host/base/suggestion.h"
 #include "host/cli/options/help_text.h"
-#include "host/cli/options/suggestion.h"
 #include "shared/base/affix.h"
 #include "shared/base/buffer.h"
 #include "shared/base/vector.h"

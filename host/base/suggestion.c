@@ -1,4 +1,4 @@
-#include "host/cli/options/suggestion.h"
+#include "host/base/suggestion.h"
 
 #include <ctype.h>
 #include <stdbool.h>
