@@ -1,14 +1,13 @@
 #include "agent/facts/jit_watch.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
 
 #include "agent/facts/gdb_list.h"
 #include "agent/facts/jitdump.h"
 #include "agent/facts/perf_map.h"
+#include "agent/system/proc.h"
 #include "shared/base/affix.h"
 #include "shared/base/file.h"
 
@@ -244,7 +243,7 @@ static void poll_process(struct jit_watch *watch, struct watched *watched)
 /* The exit event may still be queued, behind forks and mappings that need this entry. */
 static bool has_lost_its_exit(struct watched *watched, uint64_t now)
 {
-    if (!kill((pid_t)watched->process.pid, 0) || errno != ESRCH)
+    if (!proc_is_gone(watched->process.pid))
         watched->missed_at = 0;
     else if (!watched->missed_at)
         watched->missed_at = now;

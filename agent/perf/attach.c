@@ -242,6 +242,8 @@ static struct error *run(struct attach *attach, bool *is_whole)
     uint64_t deadline = clock_now() + time_limit;
     bool has_unwitnessed = true;
     for (int quiet = 0; !(*is_whole = quiet == QUIET_LISTINGS) && clock_now() < deadline;) {
+        if (attach->options->meanwhile)
+            attach->options->meanwhile(attach->options->meanwhile_context);
         AUTO_VECTOR id_list bare = {0};
         quiet = review(attach, &bare) && !bare.count ? quiet + 1 : 0;
         bool has_stranger = false;

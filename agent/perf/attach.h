@@ -18,6 +18,9 @@ struct attach_options {
     /* Appends a thread's events to `out`. The errnum is ESRCH if the thread has ended. */
     struct error *(*open)(void *context, int tid, descriptor_list *out);
     void *context;
+    /* If not NULL, called again and again meanwhile: an attach can take seconds. */
+    void (*meanwhile)(void *context);
+    void *meanwhile_context;
 };
 
 /* Appends the sets to `out`. `is_whole` is false if time ran out, and threads may lack events. */

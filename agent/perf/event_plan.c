@@ -20,7 +20,8 @@ void event_plan_deinit(struct event_plan *plan)
 bool event_plan_suits_any_cpu(const struct event_plan *plan, const struct perf_target *target)
 {
     vector_for_each (event, &plan->events) {
-        if (event->spec.encodings.count > 1 || event->cpus.count < target->all_cpus.count)
+        if (event->spec.encodings.count > 1 || event->spec.has_hidden_pmus ||
+            event->cpus.count < target->all_cpus.count)
             return false;
     }
     return target->tids.count;

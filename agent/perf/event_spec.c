@@ -1,7 +1,9 @@
 #include "agent/perf/event_spec.h"
 
+#include "agent/perf/arm_events.h"
 #include "agent/perf/spe_event.h"
 #include "agent/system/id_list.h"
+#include "agent/system/machine.h"
 #include "agent/system/tracefs.h"
 #include "shared/base/affix.h"
 #include "shared/wire/cpu_list.h"
@@ -96,6 +98,15 @@ static void add_encoding(struct event_spec *spec, struct event_encoding encoding
         vector_deinit(&encoding.cpus);
 }
 
+static bool shows_cores(const pmu_list *pmus)
+{
+    vector_for_each (pmu, pmus) {
+        if (pmu->kind == PMU_CLUSTER || !strcmp(pmu->name, "cpu"))
+            return true;
+    }
+    return false;
+}
+
 /* The kernel hands a generic or raw event to the PMU of the CPU for which it is opened. */
 static void add_generic(struct event_spec *spec, const pmu_list *pmus,
                         struct event_encoding encoding)
@@ -103,6 +114,7 @@ static void add_generic(struct event_spec *spec, const pmu_list *pmus,
     bool software = encoding.type == PERF_TYPE_SOFTWARE;
     spec->only_in_kernel = software && (encoding.config[0] == PERF_COUNT_SW_CONTEXT_SWITCHES ||
                                         encoding.config[0] == PERF_COUNT_SW_CPU_MIGRATIONS);
+    spec->has_hidden_pmus = !software && !shows_cores(pmus);
     vector_for_each (pmu, pmus) {
         if (!software && pmu->kind == PMU_CLUSTER)
             add_encoding(spec, encoding, pmu);
@@ -204,7 +216,11 @@ static struct error *parse_name(struct event_spec *spec, const char *root, const
         *colon = ':';
         return parse_tracepoint(spec, root, name);
     }
-    if (!find_generic(name, &encoding) && !parse_raw(name, &encoding))
+    spec->is_assumed = machine_arch() != ARCH_X86_64 && !shows_cores(pmus) &&
+                       arm_event_find(name, &encoding.config[0]);
+    if (spec->is_assumed)
+        encoding.type = PERF_TYPE_RAW;
+    else if (!find_generic(name, &encoding) && !parse_raw(name, &encoding))
         return parse_bare_name(spec, pmus, name);
     add_generic(spec, pmus, encoding);
     return NULL;

@@ -20,9 +20,11 @@ struct event_spec {
     bool user, kernel;                       /* the modes that were asked for, if any */
     bool only_in_kernel;                     /* it never happens in user mode */
     bool device_wide;                        /* it cannot be told apart by task */
-    uint64_t spe_min_period;                 /* 0 unless it is Arm SPE */
-    char *tracepoint;                        /* "GROUP:NAME", or NULL */
-    char *scale, *unit;                      /* of a count, as sysfs gives them, or NULL */
+    bool has_hidden_pmus;    /* sysfs does not show its clusters, so each CPU needs its own */
+    bool is_assumed;         /* by its architected name, although a core need not have it */
+    uint64_t spe_min_period; /* 0 unless it is Arm SPE */
+    char *tracepoint;        /* "GROUP:NAME", or NULL */
+    char *scale, *unit;      /* of a count, as sysfs gives them, or NULL */
 };
 
 /*

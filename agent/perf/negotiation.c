@@ -125,6 +125,20 @@ static void set_modes(const struct event_spec *spec, struct perf_event_attr *att
     }
 }
 
+/* Apple's PMUs cannot count in a guest and must be told not to, while others refuse to be told. */
+static int probe_event(struct negotiation *negotiation, struct planned_event *event,
+                       struct perf_event_attr *attr, int cpu)
+{
+    int failure = negotiation_probe(negotiation, attr, cpu);
+    if (failure != EOPNOTSUPP || attr->exclude_guest)
+        return failure;
+    attr->exclude_guest = true;
+    if (negotiation_probe(negotiation, attr, cpu))
+        return failure;
+    event->attr.exclude_guest = true;
+    return 0;
+}
+
 /* Clusters differ in their events, and one may lack a PMU altogether. */
 static struct error *find_cpus(struct negotiation *negotiation, struct planned_event *event)
 {
@@ -138,7 +152,7 @@ static struct error *find_cpus(struct negotiation *negotiation, struct planned_e
          * one.
          */
         bool known = event->cpus.count && attr.type == PERF_TYPE_TRACEPOINT;
-        failure = known ? 0 : negotiation_probe(negotiation, &attr, *cpu);
+        failure = known ? 0 : probe_event(negotiation, event, &attr, *cpu);
         if (!failure)
             vector_push(&event->cpus, *cpu);
         else if (!perf_is_unsupported(failure))

@@ -341,9 +341,9 @@ static struct error *attach(struct perf_events *events)
 {
     ring_set_deinit(&events->rings); /* the witnesses need the memory that may be locked */
     bool is_whole;
-    AUTO_ERROR struct error *error =
-        attach_to_threads(&(struct attach_options){&events->target, open_task, events},
-                          &events->descriptors, &is_whole);
+    AUTO_ERROR struct error *error = attach_to_threads(
+        &(struct attach_options){.target = &events->target, .open = open_task, .context = events},
+        &events->descriptors, &is_whole);
     if (error)
         return error->errnum == EMFILE ? out_of_descriptors(events) : TAKE(error);
     if (!is_whole)
@@ -409,6 +409,45 @@ static void switch_descriptors(struct perf_events *events, bool starting)
             ioctl(each->fd,
                   should_run(events, each) ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
+}
+
+static struct error *adopt(struct perf_events *events, uint32_t pid, descriptor_list *added)
+{
+    vector_for_each (descriptor, added) {
+        perf_descriptor_reset(descriptor);
+        TRY(connect_to_ring(events, descriptor));
+    }
+    vector_for_each (descriptor, added) {
+        vector_push(&events->descriptors, *descriptor);
+        vector_push(&events->target.tids, descriptor->tid);
+    }
+    added->count = 0;
+    vector_push(&events->target.pids, pid);
+    id_list_normalize(&events->target.pids);
+    id_list_normalize(&events->target.tids);
+    /* A pause may have begun since they were opened. */
+    switch_descriptors(events, true);
+    events->blind_until = clock_now();
+    return NULL;
+}
+
+struct error *perf_events_add_process(struct perf_events *events, uint32_t pid,
+                                      void (*meanwhile)(void *context), void *context)
+{
+    AUTO(target_deinit) struct perf_target process = {.inherit = true};
+    vector_push(&process.pids, pid);
+    proc_list_threads(pid, &process.tids);
+    id_list_append(&process.all_cpus, &events->target.all_cpus);
+    AUTO(descriptor_list_deinit) descriptor_list added = {0};
+    bool is_whole;
+    TRY(attach_to_threads(&(struct attach_options){&process, open_task, events, meanwhile, context},
+                          &added, &is_whole));
+    pthread_mutex_lock(&events->lock);
+    struct error *error = adopt(events, pid, &added);
+    pthread_mutex_unlock(&events->lock);
+    return error || is_whole
+               ? error
+               : error_create("its threads started faster than they could be followed");
 }
 
 void perf_events_enable(struct perf_events *events, bool enabled)

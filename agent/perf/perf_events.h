@@ -38,6 +38,14 @@ void perf_events_deinit(struct perf_events *events);
 /* The last step before perf_events_enable(). From here on the rings must be drained. */
 struct error *perf_events_arm(struct perf_events *events);
 
+/*
+ * Attaches to one more process, during a recording of running processes. Only the thread that
+ * drains the rings may call it, and `meanwhile` lets it go on doing so. The new descriptors come
+ * last.
+ */
+struct error *perf_events_add_process(struct perf_events *events, uint32_t pid,
+                                      void (*meanwhile)(void *context), void *context);
+
 /* Any thread may call these two. During a pause, which the request must allow, maps are tracked. */
 void perf_events_enable(struct perf_events *events, bool enabled);
 void perf_events_pause(struct perf_events *events, bool paused);

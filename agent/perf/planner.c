@@ -56,6 +56,11 @@ static void announce_shortfalls(const struct negotiation *negotiation)
         if (event->cpus.count < negotiation->target->cpus.count && !event->spec.device_wide)
             vector_push(&plan->notices, must_format("%s is %s only on CPUs %s: the others lack it",
                                                     event->name, measured, cpus));
+        if (event->spec.is_assumed)
+            vector_push(&plan->notices,
+                        must_format("the device hides its list of events; if a core lacks %s, it "
+                                    "reads as zero there",
+                                    event->name));
         if (request->period && event_spec_is_clock(&event->attr) &&
             request->period < NS_PER_SECOND / negotiation->rate_limit)
             vector_push(&plan->notices,

@@ -27,11 +27,7 @@ void counter_init(struct counter *counter, const struct record_request *request,
                   struct perf_events *events, struct replay *replay)
 {
     *counter = (struct counter){
-        .request = request,
-        .events = events,
-        .replay = replay,
-        .reported = must_calloc(events->descriptors.count, sizeof(*counter->reported)),
-        .start = clock_now()};
+        .request = request, .events = events, .replay = replay, .start = clock_now()};
     counter->next_report = counter->start + request->count_interval;
     if (request->count_by_thread)
         refresh_names(counter);
@@ -42,7 +38,7 @@ void counter_deinit(struct counter *counter)
     table_for_each (entry, &counter->names)
         free(table_entry_pointer(entry));
     table_deinit(&counter->names);
-    free(TAKE(counter->reported));
+    vector_deinit(&counter->reported);
 }
 
 static uint32_t place_of(const struct counter *counter, const struct perf_descriptor *descriptor)
@@ -76,10 +72,12 @@ static struct perf_reading read_since(const struct perf_descriptor *descriptor,
  */
 static void read_rows(struct counter *counter, row_list *rows)
 {
+    while (counter->reported.count < counter->events->descriptors.count)
+        vector_push(&counter->reported, (struct perf_reading){0});
     uint64_t stay = 0;
     for (size_t i = counter->events->descriptors.count; i--;) {
         const struct perf_descriptor *descriptor = &counter->events->descriptors.items[i];
-        struct perf_reading reading = read_since(descriptor, &counter->reported[i]);
+        struct perf_reading reading = read_since(descriptor, &counter->reported.items[i]);
         if (descriptor->event == DUMMY_EVENT) {
             stay = reading.running;
             continue;
@@ -181,6 +179,6 @@ void counter_finish(struct counter *counter, uint64_t now)
 {
     if (counter->request->count_interval)
         report(counter, now, false);
-    memset(counter->reported, 0, counter->events->descriptors.count * sizeof(*counter->reported));
+    counter->reported.count = 0;
     report(counter, now, true);
 }

@@ -8,8 +8,8 @@ struct counter {
     const struct record_request *request;
     struct perf_events *events;
     struct replay *replay;
-    struct perf_reading *reported; /* of each descriptor, up to the last interval */
-    struct table names;            /* of threads, which may be gone by the end */
+    VECTOR(struct perf_reading) reported; /* of each descriptor, up to the last interval */
+    struct table names;                   /* of threads, which may be gone by the end */
     uint64_t start, next_report;
 };
 

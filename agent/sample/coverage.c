@@ -47,25 +47,3 @@ char *coverage_explain_short_lives(const struct coverage *coverage,
                        "rate",
                        100 * missing / counted, first->name, (unsigned long long)coverage->exits);
 }
-
-char *coverage_explain_late_processes(const char *app, const struct perf_target *target,
-                                      const struct tracker *tracker)
-{
-    AUTO_VECTOR id_list present = {0}, late = {0};
-    if (app && *app)
-        target_find_app(app, &present);
-    AUTO(table_deinit) struct table attached = {0};
-    vector_for_each (pid, &target->pids)
-        table_put(&attached, *pid, true);
-    vector_for_each (pid, &present) {
-        if (!table_get(&attached, *pid) && !table_get(&tracker->processes, *pid))
-            vector_push(&late, *pid);
-    }
-    id_list_normalize(&late);
-    AUTO_FREE char *pids = id_list_format(&late);
-    return late.count
-               ? must_format("processes of %s that started during the recording were skipped "
-                             "(%s); record again while they run, or with -a",
-                             app, pids)
-               : NULL;
-}

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "agent/perf/perf_events.h"
-#include "agent/tasks/tracker.h"
 
 struct coverage {
     struct event_sink next;
@@ -17,13 +16,9 @@ struct coverage {
 void coverage_deliver(void *context, const struct event *event);
 
 /*
- * These two are for the end of a recording. They return a notice that the caller frees, or NULL.
+ * For the end of a recording. It returns a notice that the caller frees, or NULL.
  *
  * The kernel counts each task's period apart, and drops the unfinished one when the task ends.
  */
 char *coverage_explain_short_lives(const struct coverage *coverage,
                                    const struct perf_events *events);
-
-/* Android has its zygote start an app's further processes, so they inherit no events. */
-char *coverage_explain_late_processes(const char *app, const struct perf_target *target,
-                                      const struct tracker *tracker);

@@ -14,6 +14,7 @@
 #include "agent/sample/counter.h"
 #include "agent/sample/coverage.h"
 #include "agent/sample/packer.h"
+#include "agent/system/app_watch.h"
 #include "agent/system/proc.h"
 #include "agent/tasks/census.h"
 #include "shared/base/clock.h"
@@ -36,6 +37,7 @@ struct sampler {
     struct sched_tap tap;
     struct event_sink sink; /* of the rings' events */
     struct counter counter;
+    struct app_watch app;
     uint64_t last_look; /* at the CPUs */
     atomic_bool done;
 };
@@ -49,7 +51,7 @@ static bool watch(struct sampler *sampler, int fd)
 
 static bool watch_rings(struct sampler *sampler)
 {
-    sampler->followed = 0;
+    sampler->followed = sampler->hung_up = 0; /* those that have hung up do so again */
     vector_for_each (descriptor, &sampler->parts.events->descriptors) {
         if (!descriptor->tracks_tasks || descriptor->fd < 0)
             continue;
@@ -101,6 +103,45 @@ static void recover_from_blindness(struct sampler *sampler)
     tracker_apply(&sampler->tracker, &gap);
 }
 
+/* Takes over the text, which may be NULL. */
+static void send_notice(struct sampler *sampler, char *given)
+{
+    AUTO_FREE char *text = given;
+    if (!text)
+        return;
+    MESSAGE_WRITER(notice, MESSAGE_NOTICE);
+    message_put_string(&notice, "text", text);
+    replay_add(sampler->parts.replay, &notice, PRIORITY_SAMPLES);
+}
+
+static void drain(void *context)
+{
+    struct sampler *sampler = context;
+    ring_set_drain(&sampler->parts.events->rings, clock_now(), &sampler->sink);
+}
+
+static void follow_app(struct sampler *sampler)
+{
+    struct perf_events *events = sampler->parts.events;
+    AUTO_VECTOR id_list newcomers = {0};
+    app_watch_look(&sampler->app, &events->target, &newcomers);
+    vector_for_each (pid, &newcomers) {
+        AUTO_ERROR struct error *error = perf_events_add_process(events, *pid, drain, sampler);
+        watch_rings(sampler);
+        if (error)
+            send_notice(sampler, must_format("threads of process %u, which joined %s during the "
+                                             "recording, were skipped: %s",
+                                             *pid, sampler->app.app.name, error->message));
+    }
+}
+
+static void deliver_to_app_watch(void *context, const struct event *event)
+{
+    struct sampler *sampler = context;
+    app_watch_note(&sampler->app, event);
+    coverage_deliver(&sampler->coverage, event);
+}
+
 static void count(struct sampler *sampler)
 {
     const struct sampler_parts *parts = &sampler->parts;
@@ -109,6 +150,7 @@ static void count(struct sampler *sampler)
     while (target->starts_at_exec || target_is_alive(target)) {
         uint64_t now = clock_now();
         follow_cpus(sampler, now);
+        follow_app(sampler);
         uint64_t pause = MIN(counter_tick(&sampler->counter, now), IDLE_MS * NS_PER_MS);
         if (!wait_for_records(sampler, howmany(pause, NS_PER_MS)))
             break;
@@ -125,17 +167,6 @@ static void return_free_memory(void)
 #endif
 }
 
-/* Takes over the text, which may be NULL. */
-static void send_notice(struct sampler *sampler, char *given)
-{
-    AUTO_FREE char *text = given;
-    if (!text)
-        return;
-    MESSAGE_WRITER(notice, MESSAGE_NOTICE);
-    message_put_string(&notice, "text", text);
-    replay_add(sampler->parts.replay, &notice, PRIORITY_SAMPLES);
-}
-
 static void sample(struct sampler *sampler)
 {
     struct perf_events *events = sampler->parts.events;
@@ -144,6 +175,7 @@ static void sample(struct sampler *sampler)
         follow_cpus(sampler, now);
         recover_from_blindness(sampler);
         ring_set_drain(&events->rings, now, &sampler->sink);
+        follow_app(sampler);
         /* A live view cannot name samples that come before the fingerprint of their file. */
         if (!fact_thread_is_describing(sampler->facts) ||
             now >= sampler->packer.chunk_start + NS_PER_SECOND)
@@ -161,8 +193,6 @@ static void sample(struct sampler *sampler)
     sampler->packer.lost[LOSS_RING] += perf_events_unreported_loss(events);
     packer_finish(&sampler->packer, clock_now());
     send_notice(sampler, coverage_explain_short_lives(&sampler->coverage, events));
-    send_notice(sampler, coverage_explain_late_processes(sampler->parts.request->app,
-                                                         &events->target, &sampler->tracker));
     fact_thread_finish(TAKE(sampler->facts));
 }
 
@@ -194,7 +224,7 @@ static struct error *prepare_to_sample(struct sampler *sampler)
     census_take(&sampler->tracker, &parts->events->target);
     sampler->coverage.next = (struct event_sink){packer_deliver, &sampler->packer};
     sched_tap_init(&sampler->tap, &parts->events->plan,
-                   (struct event_sink){coverage_deliver, &sampler->coverage});
+                   (struct event_sink){deliver_to_app_watch, sampler});
     sampler->sink = sched_tap_sink(&sampler->tap);
     TRY(packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay));
     sampler->packer.plan = &parts->events->plan;
@@ -246,6 +276,7 @@ struct error *sampler_start(const struct sampler_parts *parts, struct sampler **
 {
     struct sampler *sampler = must_calloc(1, sizeof(*sampler));
     sampler->parts = *parts;
+    app_watch_init(&sampler->app, parts->request);
     struct error *error = start(sampler);
     if (error)
         sampler_destroy(sampler);
@@ -274,6 +305,7 @@ void sampler_destroy(struct sampler *sampler)
     } else if (sampler->facts) {
         fact_thread_finish(sampler->facts);
     }
+    app_watch_deinit(&sampler->app);
     counter_deinit(&sampler->counter);
     sched_tap_deinit(&sampler->tap);
     packer_deinit(&sampler->packer);

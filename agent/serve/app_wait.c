@@ -10,16 +10,17 @@ enum { LEAST_PAUSE_MS = 10, PAUSE_PER_LOOK = 10 };
 
 struct app_wait {
     uv_timer_t timer;
-    char *app;
+    struct record_request request;
     struct buffer start;
     app_wait_callback *found;
     void *context;
 };
 
-static bool is_running(const char *app)
+static bool is_running(const struct record_request *request)
 {
     AUTO_VECTOR id_list pids = {0};
-    target_find_app(app, &pids);
+    struct app app = app_of(request);
+    app_list_processes(&app, &pids);
     return pids.count;
 }
 
@@ -27,7 +28,7 @@ static void look(uv_timer_t *timer)
 {
     struct app_wait *wait = timer->data;
     uint64_t began = clock_now();
-    if (!is_running(wait->app)) {
+    if (!is_running(&wait->request)) {
         uint64_t pause = (clock_now() - began) * PAUSE_PER_LOOK / NS_PER_MS;
         uv_timer_start(timer, look, MAX(pause, LEAST_PAUSE_MS), 0);
         return;
@@ -40,12 +41,15 @@ static void look(uv_timer_t *timer)
 struct app_wait *app_wait_begin(uv_loop_t *loop, struct link *link, const struct message *start,
                                 app_wait_callback *found, void *context)
 {
-    AUTO_FREE char *app = message_dup_string(start->root, "app");
-    if (!*app || is_running(app))
+    struct record_request request;
+    record_request_read(start, &request);
+    if (!*request.app || is_running(&request)) {
+        record_request_deinit(&request);
         return NULL;
+    }
     struct app_wait *wait = must_calloc(1, sizeof(*wait));
-    *wait =
-        (struct app_wait){.timer.data = wait, .app = TAKE(app), .found = found, .context = context};
+    *wait = (struct app_wait){
+        .timer.data = wait, .request = request, .found = found, .context = context};
     buffer_put(&wait->start, start->bytes, start->size);
     uv_timer_init(loop, &wait->timer);
     uv_timer_start(&wait->timer, look, LEAST_PAUSE_MS, 0);
@@ -57,7 +61,7 @@ struct app_wait *app_wait_begin(uv_loop_t *loop, struct link *link, const struct
 static void on_closed(uv_handle_t *timer)
 {
     struct app_wait *wait = timer->data;
-    free(wait->app);
+    record_request_deinit(&wait->request);
     buffer_deinit(&wait->start);
     free(wait);
 }

@@ -26,19 +26,33 @@ static const char usage[] =
     "\n"
     "For farstack itself, when it starts the agent through ssh, adb or sudo:\n"
     "  --once DIR           listen locally for one run, in the folder DIR\n"
+    "  --abstract           with --once, listen on an abstract socket, and not on a port\n"
     "  --relay PLACE        join standard input and output to such an agent\n"
     "  --socket PLACE       serve the one host that listens there\n"
     "\n"
     "Example:\n"
     "  farstack-agent --listen 0.0.0.0:7447 --key-file lab.key\n";
 
-enum { LISTEN = 1, CONNECT, ADOPT, ONCE, RELAY, SOCKET, KEY_FILE, NO_EXEC, LABEL, HELP, VERSION };
+enum {
+    LISTEN = 1,
+    CONNECT,
+    ADOPT,
+    ONCE,
+    RELAY,
+    SOCKET,
+    KEY_FILE,
+    NO_EXEC,
+    ABSTRACT,
+    LABEL,
+    HELP,
+    VERSION
+};
 enum { MAX_LABELS = 64 };
 
 struct arguments {
     int mode;
     const char *where, *key_file;
-    bool no_exec;
+    bool no_exec, abstract;
     const char *labels[MAX_LABELS];
     size_t label_count;
 };
@@ -54,6 +68,7 @@ static struct error *parse_arguments(int count, char **words, struct arguments *
         {"socket", required_argument, NULL, SOCKET},
         {"key-file", required_argument, NULL, KEY_FILE},
         {"no-exec", no_argument, NULL, NO_EXEC},
+        {"abstract", no_argument, NULL, ABSTRACT},
         {"label", required_argument, NULL, LABEL},
         {"help", no_argument, NULL, HELP},
         {"version", no_argument, NULL, VERSION},
@@ -72,6 +87,8 @@ static struct error *parse_arguments(int count, char **words, struct arguments *
             out->key_file = optarg;
         } else if (option == NO_EXEC) {
             out->no_exec = true;
+        } else if (option == ABSTRACT) {
+            out->abstract = true;
         } else if (option == LABEL) {
             if (*optarg == '=' || !strchr(optarg, '=') || out->label_count == MAX_LABELS)
                 return error_create("a label is KEY=VALUE, and there may be %d", MAX_LABELS);
@@ -94,7 +111,8 @@ static struct error *begin_serving(struct server *server, const struct arguments
                                    struct one_run *once)
 {
     if (arguments->mode == ONCE)
-        return one_run_begin(once, uv_default_loop(), server, arguments->where);
+        return one_run_begin(once, uv_default_loop(), server, arguments->where,
+                             arguments->abstract);
     if (arguments->mode == SOCKET) {
         int connected;
         TRY(rendezvous_connect(arguments->where, &connected));

@@ -62,7 +62,7 @@ static struct error *watch_host(struct one_run *run, uv_loop_t *loop)
 }
 
 struct error *one_run_begin(struct one_run *run, uv_loop_t *loop, struct server *server,
-                            const char *directory)
+                            const char *directory, bool abstract)
 {
     run->server = server;
     TRY(watch_host(run, loop));
@@ -72,7 +72,7 @@ struct error *one_run_begin(struct one_run *run, uv_loop_t *loop, struct server 
 
     int listener;
     AUTO_FREE char *place = NULL;
-    TRY(rendezvous_listen(&listener, &place));
+    TRY(rendezvous_listen(abstract, &listener, &place));
     TRY(server_listen_on(server, listener));
     printf("farstack:%s\n", place);
     fflush(stdout);

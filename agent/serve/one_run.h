@@ -17,9 +17,9 @@ struct one_run {
     bool watches_input, input_ended, stopped;
 };
 
-/* `directory` is where commands start. */
+/* `directory` is where commands start. `abstract` is as for rendezvous_listen(). */
 struct error *one_run_begin(struct one_run *run, uv_loop_t *loop, struct server *server,
-                            const char *directory);
+                            const char *directory, bool abstract);
 
 /* Also accepts a zeroed struct. The loop must run again before the struct is freed. */
 void one_run_close(struct one_run *run);

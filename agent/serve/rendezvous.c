@@ -63,10 +63,10 @@ static struct error *listen_on_loopback(int *listener, char **place)
     return NULL;
 }
 
-struct error *rendezvous_listen(int *listener, char **place)
+struct error *rendezvous_listen(bool abstract, int *listener, char **place)
 {
-    AUTO_ERROR struct error *no_network = listen_on_loopback(listener, place);
-    if (!no_network)
+    AUTO_ERROR struct error *no_network = abstract ? NULL : listen_on_loopback(listener, place);
+    if (!abstract && !no_network)
         return NULL;
     uint8_t random[8];
     char digits[2 * sizeof(random) + 1];

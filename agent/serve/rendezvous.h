@@ -6,8 +6,8 @@
 
 #include "shared/base/error.h"
 
-/* A free port, or an abstract socket where the network is forbidden. The caller frees `*place`. */
-struct error *rendezvous_listen(int *listener, char **place);
+/* A free port, unless `abstract` is set or the network is forbidden. The caller frees `*place`. */
+struct error *rendezvous_listen(bool abstract, int *listener, char **place);
 
 struct error *rendezvous_connect(const char *place, int *connected);
 

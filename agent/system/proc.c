@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -93,14 +94,36 @@ char proc_thread_state(uint32_t tid)
     return name_end && name_end[1] ? name_end[2] : 0;
 }
 
-uint32_t proc_process_of(uint32_t tid)
+/* The first number after `key` in the task's status. */
+static uint32_t status_number(uint32_t tid, const char *key, uint32_t fallback)
 {
-    static const char key[] = "\nTgid:";
     AUTO_FREE char *path = must_format("/proc/%u/status", tid);
     AUTO_BUFFER struct buffer text = {0};
     AUTO_ERROR struct error *error = file_read(path, MAPS_MAX_SIZE, &text);
     const char *line = error ? NULL : strstr(buffer_string(&text), key);
-    return line ? strtoul(line + strlen(key), NULL, 10) : tid;
+    return line ? strtoul(line + strlen(key), NULL, 10) : fallback;
+}
+
+uint32_t proc_process_of(uint32_t tid)
+{
+    return status_number(tid, "\nTgid:", tid);
+}
+
+uint32_t proc_parent_of(uint32_t pid)
+{
+    return status_number(pid, "\nPPid:", 0);
+}
+
+uint32_t proc_user_of(uint32_t pid)
+{
+    return status_number(pid, "\nUid:", UINT32_MAX);
+}
+
+bool proc_is_gone(uint32_t tid)
+{
+    char path[sizeof("/proc/4294967295")];
+    snprintf(path, sizeof(path), "/proc/%u", tid);
+    return access(path, F_OK) && errno == ENOENT;
 }
 
 bool proc_read_name(uint32_t tid, char name[TASK_NAME_SIZE])

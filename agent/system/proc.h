@@ -22,6 +22,15 @@ char proc_thread_state(uint32_t tid);
 /* The thread's process, or `tid` itself if it is gone. */
 uint32_t proc_process_of(uint32_t tid);
 
+/* 0 if it is gone. */
+uint32_t proc_parent_of(uint32_t pid);
+
+/* Its real user ID, or UINT32_MAX if it is gone. */
+uint32_t proc_user_of(uint32_t pid);
+
+/* In place of kill(tid, 0), which SELinux denies under run-as, with a line in the log each time. */
+bool proc_is_gone(uint32_t tid);
+
 /* Appends the number of each entry of `folder` that is called PREFIXn. */
 bool proc_list_numbers(const char *folder, const char *prefix, id_list *numbers);
 

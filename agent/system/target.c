@@ -3,6 +3,8 @@
 #include "agent/system/proc.h"
 #include "shared/base/file.h"
 
+enum { IDS_PER_ANDROID_USER = 100000 };
+
 static bool thread_is_alive(uint32_t tid)
 {
     char state = proc_thread_state(tid);
@@ -27,12 +29,23 @@ static bool has_name(uint32_t pid, const char *name)
             (!strncmp(program, name, length) && (!program[length] || program[length] == ':')));
 }
 
-void target_find_app(const char *name, id_list *pids)
+struct app app_of(const struct record_request *request)
+{
+    return (struct app){request->app ?: "", request->android_user};
+}
+
+bool app_has_process(const struct app *app, uint32_t pid)
+{
+    return pid != (uint32_t)getpid() && has_name(pid, app->name) && process_is_alive(pid) &&
+           (!app->user.is_chosen || proc_user_of(pid) / IDS_PER_ANDROID_USER == app->user.number);
+}
+
+void app_list_processes(const struct app *app, id_list *pids)
 {
     AUTO_VECTOR id_list all = {0};
     proc_list_numbers("/proc", "", &all);
     vector_for_each (pid, &all) {
-        if (*pid != (uint32_t)getpid() && has_name(*pid, name) && process_is_alive(*pid))
+        if (app_has_process(app, *pid))
             vector_push(pids, *pid);
     }
 }
@@ -68,9 +81,11 @@ static struct error *choose_tasks(struct perf_target *target, const struct recor
             return no_such_task("thread", *tid);
         vector_push(&target->tids, *tid);
     }
-    bool has_app = request->app && *request->app;
+    struct app app = app_of(request);
+    bool has_app = *app.name;
     if (has_app)
-        target_find_app(request->app, &target->pids);
+        app_list_processes(&app, &target->pids);
+    id_list_normalize(&target->pids);
     vector_for_each (pid, &target->pids)
         proc_list_threads(*pid, &target->tids);
     /* A thread that is named twice would be sampled twice. */

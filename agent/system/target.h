@@ -22,8 +22,17 @@ void target_deinit(struct perf_target *target);
 /* False once the processes or threads that were named have all ended. */
 bool target_is_alive(const struct perf_target *target);
 
+struct app {
+    const char *name; /* empty for none */
+    struct android_user user;
+};
+
+/* It borrows from the request. */
+struct app app_of(const struct record_request *request);
+
 /*
- * Appends the live processes that are called `name`: by their comm, by their argv[0] with or
- * without its folder, or as Android's NAME:child. Never the agent itself.
+ * Whether that is a live process with the app's name: by its comm, by its argv[0] with or without
+ * its folder, or as Android's NAME:child. Never the agent itself.
  */
-void target_find_app(const char *name, id_list *pids);
+bool app_has_process(const struct app *app, uint32_t pid);
+void app_list_processes(const struct app *app, id_list *pids);

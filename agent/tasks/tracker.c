@@ -1,7 +1,5 @@
 #include "agent/tasks/tracker.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -63,8 +61,7 @@ void tracker_sweep(struct tracker *tracker)
 {
     table_for_each (entry, &tracker->threads) {
         struct thread *thread = table_entry_pointer(entry);
-        if (thread->exited || thread->sweeps_dead ||
-            (thread->tid && kill(thread->tid, 0) && errno == ESRCH))
+        if (thread->exited || thread->sweeps_dead || (thread->tid && proc_is_gone(thread->tid)))
             thread->sweeps_dead++;
     }
     remove_threads_dead_for(tracker, 2);

@@ -77,6 +77,8 @@ void record_request_write(const struct record_request *request, struct message_w
     put_ids(writer, "tids", &request->tids);
     message_put_bool(writer, "system_wide", request->system_wide);
     message_put_string(writer, "app", request->app);
+    message_put_bool(writer, "has_android_user", request->android_user.is_chosen);
+    message_put_uint(writer, "android_user", request->android_user.number);
     put_ids(writer, "cpus", &request->cpus);
     message_put_strings(writer, "environment", &request->environment);
     message_put_string(writer, "directory", request->directory);
@@ -111,6 +113,8 @@ void record_request_read(const struct message *message, struct record_request *r
     *request = (struct record_request){
         .system_wide = message_get_bool(map, "system_wide"),
         .app = message_dup_string(map, "app"),
+        .android_user = {message_get_bool(map, "has_android_user"),
+                         message_get_uint(map, "android_user")},
         .directory = message_dup_string(map, "directory"),
         .user = message_dup_string(map, "user"),
         .files_only = message_get_bool(map, "files_only"),

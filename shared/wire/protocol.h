@@ -32,12 +32,19 @@ struct error *protocol_check_agent(const struct message *hello);
 struct error *protocol_check_host(const struct message *request);
 
 /* "start": what the host asks the agent to record. It owns its lists. */
+/* Each user of a phone, such as its work profile, runs a copy of an app under the same name. */
+struct android_user {
+    bool is_chosen;
+    uint32_t number;
+};
+
 struct record_request {
     string_list command;
     id_list pids, tids;
     bool system_wide;
-    char *app;    /* a process to find, or wait for, by its name */
-    id_list cpus; /* none: all */
+    char *app;                        /* a process to find, or wait for, by its name */
+    id_list cpus;                     /* none: all */
+    struct android_user android_user; /* of the app */
 
     string_list environment; /* NAME=VALUE, added to the agent's own for the command */
     char *directory, *user;  /* of the command; empty for the agent's own */

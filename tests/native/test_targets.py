@@ -18,6 +18,7 @@ from support.programs import build_program
 from support.targets import (
     EACH_FAULT, EACH_FAULT_BRIEFLY, THREAD_FAULTS, by_thread, release, stat, values,
 )
+from support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -137,14 +138,35 @@ def test_an_app_is_found_with_its_child_processes(record, running):
     assert by_thread(recording.stacks) == {"main": 9, "service": 9}
 
 
-def test_a_process_that_joins_an_app_later_is_said_to_be_missing(farstack, spawn, running):
-    app = f"com.example.game{os.getpid()}"
-    running("wait", name=app)
-    host = spawn(BIN / "farstack", "record", "--app", app, "--control", "ctl")
-    farstack.run("control", "ctl", "wait")
-    late = running("wait", name=f"{app}:service")
-    farstack.run("control", "ctl", "stop")
-    assert f"were skipped ({late.pid});" in " ".join(host.communicate(timeout=120)[1].split())
+@pytest.mark.parametrize("command", ["record", "stat"])
+def test_a_process_that_joins_an_app_later_is_followed(farstack, spawn, running, command):
+    app, path = f"com.example.game{os.getpid()}", farstack.folder / "profile.fstk"
+    main = running("name=main", "wait", "touch=9", name=app)
+    options = ["--json", "-I0.01", "--per-thread", "-epage-faults:u"]
+    host = spawn(BIN / "farstack", command, "--app", app,
+                 *(options if command == "stat" else ["-ecpu-clock:u"]))
+    wait_until(host.stdout.readline if command == "stat" else path.exists, "it has begun")
+    late = running("name=service", "wait", "spin=600000", name=f"{app}:service")
+    late.send_signal(signal.SIGUSR1)
+    wait_until(lambda: "service" in (
+        host.stdout.readline() if command == "stat"
+        else farstack.run("export", "--format", "folded").stdout), "the service is measured")
+    # The recording lasts as long as any process of the app.
+    main.kill()
+    main.wait()
+    with pytest.raises(subprocess.TimeoutExpired):
+        host.communicate(timeout=0.3)
+    late.kill()
+    assert "skipped" not in host.communicate(timeout=120)[1] and host.returncode == 0
+
+
+@pytest.mark.parametrize("ending", ["", "&"], ids=["child", "orphan"])
+def test_a_descendant_with_the_apps_name_is_sampled_once(farstack, spawn, program, ending):
+    app, path = f"com.example.game{os.getpid()}", farstack.folder / "profile.fstk"
+    spawn(app, "-c", f"""until [ -e {path} ]; do sleep 0.02; done
+          ( (exec -a {app} {program} cpu=0 spin=400 touch=50) {ending} ); :""", executable="bash")
+    farstack.run("record", "--app", app, *EACH_FAULT_BRIEFLY)
+    assert by_thread(farstack.open(path).stacks).total() == 50
 
 
 def test_an_app_is_waited_for(farstack, spawn, running):

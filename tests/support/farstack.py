@@ -60,13 +60,15 @@ class Farstack:
         self.folder = folder
         self.environment = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
         self.environment.pop("DEBUGINFOD_URLS", None)
+        self.prefix: list[str] = []  # a command that runs farstack, such as nsenter
         self._recordings = 0
 
     def run(
         self, *arguments: Word, check: bool = True, timeout: float = 300
     ) -> "subprocess.CompletedProcess[str]":
         result = subprocess.run(
-            [BIN / "farstack", *arguments], cwd=self.folder, env=self.environment, timeout=timeout,
+            [*self.prefix, BIN / "farstack", *arguments],
+            cwd=self.folder, env=self.environment, timeout=timeout,
             stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
         )
         if check and result.returncode != 0:
