@@ -1,1 +1,1 @@
-farstack_library(USES host/capture shared/link)
+farstack_library(USES host/capture shared/link shared/signals)

@@ -29,17 +29,24 @@ static struct error *explain_start(struct remote_agent *remote)
                         remote->base.name, complaint);
 }
 
-static struct error *launch(struct remote_agent *remote, bool sudo)
+static struct error *launch_on_streams(struct remote_agent *remote, const char *script,
+                                       const char *key)
 {
-    AUTO_FREE char *home = shell_quote(remote->installed.home);
-    AUTO_FREE char *arguments = must_format("--once %s --key-file -", home);
-    AUTO_FREE char *script = installed_agent_script(&remote->installed, arguments, sudo);
     TRY(remote_shell_start(&remote->shell, script, PROCESS_DETACHED, &remote->session));
-    AUTO_FREE char *key = key_format(&remote->base.key);
     tool_send(&remote->session, key, strlen(key));
     /* The agent takes the end of its input for a cut and waits, so the guard sends it a byte. */
     return tool_start_guard(&remote->guard, "read -r _; echo end", &(string_list){0},
                             remote->session.stream);
+}
+
+static struct error *launch(struct remote_agent *remote, bool sudo)
+{
+    AUTO_FREE char *home = shell_quote(remote->installed.home);
+    AUTO_FREE char *arguments =
+        must_format("--once %s --key-file -%s", home, remote->is_abstract ? " --abstract" : "");
+    AUTO_FREE char *script = installed_agent_script(&remote->installed, arguments, sudo);
+    AUTO_FREE char *key = key_format(&remote->base.key);
+    return (remote->launch ?: launch_on_streams)(remote, script, key);
 }
 
 struct error *remote_agent_start(struct remote_agent *remote,
@@ -53,7 +60,7 @@ struct error *remote_agent_start(struct remote_agent *remote,
     if (!remote->place)
         return remote_shell_blame(&remote->shell, &remote->session);
     /* The place is put on local command lines, so check it: the device is not trusted. */
-    remote->can_forward = !fnmatch("+([0-9])", remote->place, FNM_EXTMATCH);
+    remote->can_forward = !remote->is_abstract && !fnmatch("+([0-9])", remote->place, FNM_EXTMATCH);
     if (!remote->can_forward && fnmatch("@+([a-z0-9-])", remote->place, FNM_EXTMATCH))
         return explain_start(remote);
     return NULL;

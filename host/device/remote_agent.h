@@ -1,6 +1,6 @@
 /*
- * What the ssh and adb transports share: an agent that is installed, started for one run with a key
- * of its own, and ended again, even if this process is killed.
+ * What the ssh, adb and hdc transports share: an agent that is installed, started for one run with
+ * a key of its own, and ended again, even if this process is killed.
  */
 #pragma once
 
@@ -16,6 +16,11 @@ struct remote_agent {
     struct tool tunnel; /* carries the latest connection, if a tool does */
     char *place;        /* where the agent listens: a port, or "@NAME" without a network */
     bool can_forward, relays;
+
+    /* A transport may set these before the start. */
+    bool is_abstract; /* the place is to be "@NAME" in any case */
+    /* Starts `session` on the script, with the key as its first input, and sees to `guard`. */
+    struct error *(*launch)(struct remote_agent *remote, const char *script, const char *key);
 };
 
 /* The caller then gives the shell its words. */

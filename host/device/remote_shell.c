@@ -34,9 +34,14 @@ struct error *remote_shell_ask(const struct remote_shell *shell, const char *scr
                                const struct buffer *input, struct shell_reply *reply)
 {
     AUTO_TOOL struct tool tool = {0};
+    AUTO_FREE char *staged = NULL, *reading = NULL;
+    if (input && shell->stage_input) {
+        TRY(shell->stage_input(shell->context, input, &staged));
+        script = reading = must_format("exec <%s; rm %s; %s", staged, staged, script);
+    }
     TRY(remote_shell_start(shell, script, PROCESS_BOUND, &tool));
     /* A script that stops reading says why in its answer. */
-    if (input)
+    if (input && !staged)
         tool_send(&tool, input->bytes, input->size);
     shutdown(tool.stream, SHUT_WR);
     shell_reply_deinit(reply);

@@ -1,4 +1,4 @@
-/* Runs scripts in a device's shell, through ssh or adb. Busybox or toybox is enough for them. */
+/* Runs scripts in a device's shell, through ssh, adb or hdc. Busybox or toybox is enough. */
 #pragma once
 
 #include "host/device/tool.h"
@@ -16,6 +16,9 @@ struct remote_shell {
     string_list words; /* the tool's command line, less the device's command */
     char *wrapper;     /* goes before each command, as "run-as PACKAGE" does; or NULL */
     const struct advice *advice;
+    /* For a tool that passes no input: puts it in a file on the device, and gives the path. */
+    struct error *(*stage_input)(void *context, const struct buffer *input, char **path);
+    void *context;
 };
 
 void remote_shell_deinit(struct remote_shell *shell);

@@ -129,12 +129,32 @@ char *tool_read_line(struct tool *tool, const char *mark)
     return NULL;
 }
 
-bool tool_has_exited(const struct tool *tool)
+static bool peek_at_exit(const struct tool *tool, siginfo_t *child)
 {
     /* The child is not reaped, so its pid cannot be reused before tool_deinit(). */
+    return !tool->pid || waitid(P_PID, tool->pid, child, WEXITED | WNOHANG | WNOWAIT) ||
+           child->si_pid;
+}
+
+bool tool_has_exited(const struct tool *tool)
+{
+    return peek_at_exit(tool, &(siginfo_t){0});
+}
+
+struct error *tool_copy_output(struct tool *tool, int fd)
+{
+    char bytes[1 << 15];
+    for (ssize_t size; await(tool, POLLIN) &&
+                       (size = TEMP_FAILURE_RETRY(read(tool->stream, bytes, sizeof(bytes)))) > 0;) {
+        if (!file_write_all(fd, bytes, size))
+            return error_errno(errno, "cannot write its copy");
+    }
+    tool_finish(tool);
     siginfo_t child = {0};
-    return !tool->pid || waitid(P_PID, tool->pid, &child, WEXITED | WNOHANG | WNOWAIT) ||
-           child.si_pid;
+    if (peek_at_exit(tool, &child) && child.si_code == CLD_EXITED && !child.si_status)
+        return NULL;
+    AUTO_FREE char *complaint = tool_complaint(tool);
+    return error_create("%s", complaint);
 }
 
 void tool_finish(struct tool *tool)
@@ -186,6 +206,18 @@ char *tool_complaint(const struct tool *tool)
          i < lines.count; i++)
         buffer_printf(&joined, "%s%s", joined.size ? ", " : "", lines.items[i]);
     return must_strdup(joined.size ? buffer_string(&joined) : "it ended without a word");
+}
+
+void tool_release(struct tool *tool)
+{
+    tool_finish(tool);
+    if (tool_has_exited(tool)) {
+        tool_deinit(tool);
+        return;
+    }
+    close_at(&tool->stream);
+    close_at(&tool->log);
+    *tool = (struct tool){0};
 }
 
 void tool_deinit(struct tool *tool)

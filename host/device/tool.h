@@ -44,10 +44,16 @@ char *tool_read_line(struct tool *tool, const char *mark);
 void tool_finish(struct tool *tool);
 void tool_finish_within(struct tool *tool, unsigned milliseconds);
 
+/* Writes the rest of its output to `fd`. It is an error unless the tool then exits with 0. */
+struct error *tool_copy_output(struct tool *tool, int fd);
+
 bool tool_has_exited(const struct tool *tool);
 
 /* The last lines of its standard error, as one printable line. The caller frees it. */
 char *tool_complaint(const struct tool *tool);
+
+/* In place of tool_deinit(), for a guard that may go on after a few seconds, and after us. */
+void tool_release(struct tool *tool);
 
 /* Kills it if it still runs. */
 void tool_deinit(struct tool *tool);

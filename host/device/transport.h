@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared/link/link.h"
+#include "shared/wire/protocol.h"
 
 struct transport;
 
@@ -25,6 +26,7 @@ struct transport {
     bool has_answered; /* set by the caller once an agent has greeted it: the last route works */
     bool is_lost;      /* set by the caller: destroying it must not wait for the device */
     pid_t local_agent; /* the child that is, or runs, the agent; or 0 */
+    struct android_user android_user; /* to whom the app is confined */
 };
 
 struct transport_options {
@@ -33,6 +35,8 @@ struct transport_options {
     const char *key_file;  /* or NULL */
     const char *agent_dir; /* where to put the agent on the device, or NULL */
     const char *app;       /* the app that is to be profiled, or NULL */
+    struct android_user android_user;
+    struct warning_sink warnings;
     bool sudo;
     bool dials_in;      /* nothing is reached: `device` only names an agent that calls us */
     int command_output; /* where a local command's standard output goes */

@@ -11,6 +11,8 @@ struct error *ssh_transport_create(const struct transport_options *options, cons
                                    struct transport **out);
 struct error *adb_transport_create(const struct transport_options *options, const char *address,
                                    struct transport **out);
+struct error *hdc_transport_create(const struct transport_options *options, const char *address,
+                                   struct transport **out);
 struct error *sudo_transport_create(const struct transport_options *options,
                                     struct transport **out);
 struct error *dial_in_transport_create(const struct transport_options *options,

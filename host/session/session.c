@@ -106,6 +106,7 @@ void session_init(struct session *session, const struct session_options *options
                     .output = on_output,
                     .ended = on_ended}};
     session->options.transport.loop = uv_default_loop();
+    session->options.transport.warnings = options->warnings;
     session->options.transport.app = options->request->app;
 }
 
@@ -131,6 +132,7 @@ struct error *session_reach(struct session *session)
 
 void session_begin(struct session *session)
 {
+    session->request.android_user = session->transport->android_user;
     conversation_begin(&session->conversation,
                        &(struct conversation_options){.transport = session->transport,
                                                       .request = &session->request,

@@ -10,7 +10,7 @@
 #include "host/pipeline/recording_facts.h"
 
 struct session_options {
-    struct transport_options transport; /* the session fills in `loop` and `app` */
+    struct transport_options transport; /* the session fills in `loop`, `app` and `warnings` */
     const struct record_request *request;
     struct message_writer *question;                 /* as in conversation_options */
     const struct recording_description *description; /* the first fact to store, or NULL */

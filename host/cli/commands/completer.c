@@ -78,7 +78,7 @@ static bool names_a_file(const char *text)
 
 static void offer_values(const struct line *line, const char *value, struct found_option option)
 {
-    static const char *const schemes[] = {"ssh://", "adb://", "tcp://"};
+    static const char *const schemes[] = {"ssh://", "adb://", "hdc://", "tcp://"};
     const char *argument = option.spec->argument, *comma = strrchr(value, ',');
     if (!strcmp(option.spec->name, "device")) {
         for (size_t i = 0; i < ARRAY_SIZE(schemes); i++)

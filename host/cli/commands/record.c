@@ -3,6 +3,7 @@
 #include "host/cli/steps/load.h"
 #include "host/cli/steps/progress.h"
 #include "host/cli/steps/record_result.h"
+#include "host/cli/steps/simpleperf_recording.h"
 
 struct settings {
     const char *output, *control;
@@ -96,6 +97,8 @@ static struct error *record(struct run *run, int *status)
     TRY(recorder_group_init(&run->recorders, &options, run->devices.devices.items,
                             run->devices.devices.count, settings->control));
     TRY(progress_record(&run->progress, &run->recorders));
+    if (simpleperf_recording_is_needed(&run->recorders))
+        simpleperf_recording_run(run->recorders.recorders.items);
     return record_result_report(
         &(struct record_result){&run->recorders, &run->gates, settings->json, settings->open},
         status);

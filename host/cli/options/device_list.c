@@ -32,6 +32,19 @@ static struct error *option_sudo(const char *text, void *field)
     return option_flag(text, &latest(field)->sudo);
 }
 
+static struct error *option_android_user(const char *text, void *field)
+{
+    uint64_t number;
+    TRY(parse_uint(text, 0, INT32_MAX, &number));
+    *(struct android_user *)field = (struct android_user){true, number};
+    return NULL;
+}
+
+static struct error *option_listed_android_user(const char *text, void *field)
+{
+    return option_android_user(text, &latest(field)->android_user);
+}
+
 static struct error *option_only_device(const char *text, void *field)
 {
     return *(const char **)field ? error_create("this command takes one device")
@@ -39,10 +52,12 @@ static struct error *option_only_device(const char *text, void *field)
 }
 
 #define DEVICE_HELP                                                                                \
-    "ssh://[USER@]HOST[:PORT], adb://[SERIAL], or tcp://HOST:PORT where an agent listens "         \
+    "ssh://[USER@]HOST[:PORT], adb://[SERIAL], hdc://[TARGET], or tcp://HOST:PORT where an agent " \
+    "listens "                                                                                     \
     "(default: this machine)"
 #define KEY_HELP "the agent's key, from `farstack keygen`"
 #define SUDO_HELP "start the agent as root, with the device's sudo or su"
+#define USER_HELP "with --app, the phone's user who runs it, from `adb shell pm list users`"
 #define FOLDER_HELP "where on the device to put the agent"
 
 #define FIELD(name) offsetof(struct transport_options, name)
@@ -51,6 +66,7 @@ static const struct option_spec single_specs[] = {
     {"key-file", 0, "FILE", KEY_HELP, option_string, FIELD(key_file)},
     {"sudo", 0, NULL, SUDO_HELP, option_flag, FIELD(sudo)},
     {"agent-dir", 0, "DIR", FOLDER_HELP, option_string, FIELD(agent_dir)},
+    {"android-user", 0, "N", USER_HELP, option_android_user, FIELD(android_user)},
     {0},
 };
 const struct option_group single_device_group = {"Device", single_specs};
@@ -60,6 +76,7 @@ static const struct option_spec list_specs[] = {
     {"key-file", 0, "FILE", KEY_HELP "; a single one serves all", option_key_file, 0},
     {"sudo", 0, NULL, SUDO_HELP, option_sudo, 0},
     {"agent-dir", 0, "DIR", FOLDER_HELP, option_agent_dir, 0},
+    {"android-user", 0, "N", USER_HELP, option_listed_android_user, 0},
     {0},
 };
 const struct option_group device_list_group = {
@@ -80,6 +97,8 @@ struct error *device_list_complete(const struct command *command, struct device_
     vector_for_each (device, &list->devices) {
         device->key_file = device->key_file ?: keys == 1 ? only_key : list->early.key_file;
         device->agent_dir = device->agent_dir ?: list->early.agent_dir;
+        if (!device->android_user.is_chosen)
+            device->android_user = list->early.android_user;
         device->sudo |= list->early.sudo;
         readers_of_input += device->key_file && !strcmp(device->key_file, "-");
     }
