@@ -9,6 +9,7 @@ $FARSTACK_DEBIAN_SECURITY_MIRROR replace the default mirrors.
 """
 
 import fcntl
+import fnmatch
 import hashlib
 import os
 import subprocess
@@ -52,6 +53,16 @@ RECIPES = {
     "kernel-6.12-16k": Recipe(
         "arm64", "linux-image-6.12-arm64-16k", True, "linux-image-*", KERNEL_FILES
     ),
+    "kernel-5.10": Recipe(
+        "arm64", "linux-image-cloud-arm64/bullseye", True, "linux-image-*", KERNEL_FILES
+    ),
+    "kernel-sid": Recipe(
+        "arm64", "linux-image-arm64/sid", True, "linux-*", (*KERNEL_FILES, "*/vmlinuz*")
+    ),
+    "kernel-armhf": Recipe("armhf", "linux-image-armmp", True, "linux-image-*", KERNEL_FILES),
+    "board-base-armhf": Recipe("armhf", "busybox-static libc6 libstdc++6"),
+    "phone": Recipe("arm64", "adbd/bookworm-backports toybox mksh"),
+    "adb": Recipe(NATIVE, "adb/bookworm-backports"),
     "board-base": Recipe("arm64", "busybox-static libc6 libstdc++6"),
     "board-programs": Recipe("arm64", "python3 sqlite3 nodejs"),
     "board-armhf": Recipe("armhf", "libc6 libgcc-s1"),
@@ -94,7 +105,10 @@ def private_apt(architecture: str, suite: str) -> list[str]:
     state = CACHE / f"apt-{suite}-{architecture}"
     (state / "lists/partial").mkdir(parents=True, exist_ok=True)
     (state / "status").touch()
-    sources = [f"{MIRROR} {suite}"]
+    release = suite.partition("-")[0]
+    sources = [f"{MIRROR} {release}"]
+    if suite.endswith("-backports"):
+        sources.append(f"{MIRROR} {suite}")
     if suite == "bookworm":
         sources.append(f"{SECURITY_MIRROR} {suite}-security")
     (state / "sources.list").write_text(
@@ -134,7 +148,9 @@ def download(recipe: Recipe, folder: Path) -> list[Path]:
     (folder / "partial").mkdir(parents=True)
     verb = ["install", "--download-only", "--yes"] if recipe.dependencies else ["download"]
     apt = private_apt(recipe.architecture, recipe.suite)
-    command = [*apt, "-o", f"Dir::Cache::archives={folder}", *verb]
+    # A backport may depend on other backports, which apt takes only when told to.
+    target = ["-t", recipe.suite] if recipe.suite.endswith("-backports") else []
+    command = [*apt, "-o", f"Dir::Cache::archives={folder}", *target, *verb]
     subprocess.run(command + recipe.packages.split(), check=True, cwd=folder, stdout=sys.stderr)
     return sorted(folder.glob(recipe.unpack))
 
@@ -146,11 +162,12 @@ def unpack(package: Path, keep: tuple[str, ...], root: Path) -> None:
         subprocess.run(["dpkg-deb", "--fsys-tarfile", package], stdout=archive, check=True)
         archive.seek(0)
         listing = subprocess.check_output(["tar", "-t"], stdin=archive, text=True)
-        # A kernel's meta-package holds none of the files, which tar would call an error.
-        if keep and "/boot/" not in listing:
+        # tar would call a pattern that matches nothing an error.
+        present = [pattern for pattern in keep if fnmatch.filter(listing.splitlines(), pattern)]
+        if keep and not present:
             return
         archive.seek(0)
-        subprocess.run([*extract, *keep], stdin=archive, check=True)
+        subprocess.run([*extract, *present], stdin=archive, check=True)
 
 
 def make_links_relative(root: Path) -> None:

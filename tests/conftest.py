@@ -69,7 +69,7 @@ def board(request, boards):
 
 @pytest.fixture
 def agent(board, key_file):
-    """A fresh arm64 agent that runs as root on the board."""
-    with board.agent(BIN / "farstack-agent-arm64", key_file) as running:
+    """A fresh agent that runs as root on the board."""
+    with board.agent(BIN / f"farstack-agent-{board.model.target}", key_file) as running:
         yield running
         print(running.log())

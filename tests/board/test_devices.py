@@ -1,7 +1,6 @@
-"""ssh:// against dropbear, adb:// against a stand-in, and --sudo, all on the board."""
+"""ssh:// against dropbear and --sudo, on the board."""
 
 import contextlib
-import json
 import os
 import select
 import signal
@@ -12,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.board_ssh import PASSWORD, SshServers
-from support.farstack import BIN, ROOT, Recording
+from support.farstack import BIN, Recording
 from support.logs import HANDLER, STACK, places, symbolize
 from support.programs import build_program
 from support.waiting import wait_until
@@ -265,109 +264,3 @@ def open_to_users(board):
         yield
     finally:
         board.run(f"echo {before} >{setting}")
-
-
-# The app "offline" lives where the loopback is down, in place of lacking the network permission.
-RUN_AS = """#!/bin/sh
-[ "$(id -u)" = 0 ] || exec /usr/bin/sudo -n $0 "$@"
-PATH=/bin:/busybox
-case $1 in
-com.example.online) network=1 ;;
-com.example.offline) network=$(cat /run/offline) ;;
-com.example.release) echo "run-as: package not debuggable: $1" >&2; exit 1 ;;
-*) echo "run-as: unknown package: $1" >&2; exit 1 ;;
-esac
-shift
-cd /data/app-home && exec nsenter -F -t $network -n -S 10001 -G 10001 "$@"
-"""
-
-
-@pytest.fixture(scope="module")
-def android(servers, tmp_path_factory):
-    """Dresses the board as a phone. Yields the words of a login as its shell user."""
-    board = servers.board
-    board.run("""
-        mkdir -p /system/bin /data/local/tmp /data/app-home
-        chown guest /data/local/tmp && chown 10001 /data/app-home
-        cat >/system/bin/run-as
-        printf '#!/bin/sh\\necho 1\\n' >/system/bin/getprop
-        chmod 755 /system/bin/*
-        echo 'guest ALL=(ALL) NOPASSWD: /system/bin/run-as' >>/etc/sudoers
-        unshare -n sleep 100000 </dev/null >/dev/null 2>&1 &
-        echo $! >/run/offline""", stdin=RUN_AS.encode())
-    with tempfile.TemporaryDirectory() as folder:
-        words = [*servers.command, "-S", f"{folder}/s", "-p", str(servers.port), "guest@127.0.0.1"]
-        with subprocess.Popen([*words, "-M", "cat"], stdin=subprocess.PIPE) as login:
-            wait_until(Path(folder, "s").exists, "the stand-in has logged in")
-            yield words
-            login.kill()
-    board.run("kill $(cat /run/offline)")
-
-
-@pytest.fixture
-def adb(android, ssh, farstack, tmp_path):
-    """The stand-in's folder, with one device."""
-    state = tmp_path / "adb"
-    (state / "forwards").mkdir(parents=True)
-    (state / "carrier").write_text(json.dumps(android))
-    (state / "devices").write_text("phone1 device\n")
-    (state / "adb").symlink_to(ROOT / "tests/support/board_adb.py")
-    farstack.environment.update(PATH=f"{state}:{os.environ['PATH']}", ADB_STAND_IN=str(state))
-    with open_to_users(ssh.board):
-        yield state
-    wait_until(lambda: not os.listdir(state / "forwards"), "the forward is removed", 45)
-
-
-def test_adb_forwards_again_after_the_device_was_unplugged(farstack, adb, board):
-    run = hold(farstack, "adb://")
-    [forward] = os.listdir(adb / "forwards")
-    assert not on_board(board, "[-]-relay")
-    # An unplugged device loses its forwards and connections, and adbd hangs up on its commands.
-    board.run(f"kill -HUP {on_board(board, '[-]-once').split()[0]}")
-    (adb / "forwards" / forward).unlink()
-    kill_tools(farstack, "ssh")
-    board.run("touch /run/go")
-    recording = run.finish()
-    assert recording.status == 7 and recording.info["reconnects"] == 1, recording.stderr
-
-
-def test_adb_keeps_no_forward_for_a_killed_host(farstack, adb):
-    (adb / "devices").write_text("phone1 offline\nphone2 device\n")
-    run = hold(farstack, "adb://phone2")
-    assert os.listdir(adb / "forwards")
-    run.process.kill()
-    run.finish()
-
-
-@pytest.mark.parametrize("package", ["com.example.online", "com.example.offline"])
-def test_an_app_is_profiled_as_its_own_user(farstack, adb, board, package):
-    # Like an Android app, it has its package's name for its first argument.
-    spin = "import os\nwhile not os.path.exists('/run/go'): pass"
-    board.run(f"""/system/bin/run-as {package} sh -c 'exec -a "$0" /usr/bin/python3 -Sc "$1"' \\
-        {package} "{spin}" </dev/null >/dev/null 2>&1 &""")
-    run = OnTerminal(farstack, "--device", "adb://", "--app", package, "--duration", "1")
-    recording = run.finish()
-    board.run("touch /run/go")
-    assert recording.status == 0 and recording.info["samples"] > 0, recording.stderr
-    assert board.run("stat -c %u /data/app-home/farstack-10001/agent-*").output == "10001\n"
-
-
-@pytest.mark.parametrize("devices, url, remedy", [
-    ("", "adb://", "turn on USB debugging"),
-    ("a device\nb device", "adb://", "adb://SERIAL"),
-    ("a device", "adb://b", "`adb devices`"),
-    ("a unauthorized", "adb://", "on the device's screen"),
-    ("a offline", "adb://a", "adb reconnect"),
-])
-def test_adb_without_one_usable_device_says_what_to_do(farstack, adb, devices, url, remedy):
-    (adb / "devices").write_text(devices)
-    assert remedy in refusal(farstack, "--device", url)
-
-
-def test_a_release_app_and_a_hardened_phone_are_explained(farstack, adb, board):
-    options = ("--device", "adb://", "--app", "com.example.release")
-    result = farstack.run("record", *options, check=False)
-    assert result.returncode == 2 and "android:debuggable" in result.stderr
-    board.run("echo 3 >/proc/sys/kernel/perf_event_paranoid")
-    message = refusal(farstack, "--device", "adb://")
-    assert "`adb -s phone1 shell setprop security.perf_harden 0`" in message

@@ -21,7 +21,8 @@ def test_every_shape_has_the_stack_it_was_written_to_have(
     build = build_variant(variant, board.name, tmp_path)
     folder = board.copy(build.stripped, to=f"/tmp/{variant.name}")
     shapes = shapes_for(variant, board.name)
-    with board.agent(BIN / f"farstack-agent-{variant.agent}", key_file) as agent:
+    target = "armhf" if board.model.target == "armhf" else variant.agent
+    with board.agent(BIN / f"farstack-agent-{target}", key_file) as agent:
         recording = farstack.record(
             [f"{folder}/shapes", *arguments(shapes)],
             *agent.device_options, "--symbols", build.symbols, *variant.record_options.split(),

@@ -1,8 +1,9 @@
-"""An ARM64 board under QEMU: Debian's kernel, and a busybox system that lives in memory."""
+"""An ARM board under QEMU: Debian's kernel, and a busybox system that lives in memory."""
 
 import contextlib
 import io
 import lzma
+import os
 import secrets
 import shlex
 import shutil
@@ -22,12 +23,25 @@ from support.programs import compiler
 class Model(NamedTuple):
     kernel: str
     cpu: str
+    target: str = "arm64"
 
 
 MODELS = {
     "6.1": Model("kernel-6.1", "max,pauth-impdef=on"),
     "6.12-16k": Model("kernel-6.12-16k", "max,pauth-impdef=on"),
     "a53": Model("kernel-6.1", "cortex-a53"),
+}
+# The suite has only a smoke test of these. scripts/check-kernels runs more.
+OTHER_MODELS = {
+    "5.10": Model("kernel-5.10", "max,pauth-impdef=on"),
+    "sid": Model("kernel-sid", "max,pauth-impdef=on"),
+    "armhf": Model("kernel-armhf", "cortex-a15", "armhf"),
+}
+if other := os.environ.get("FARSTACK_KERNEL"):
+    MODELS["6.1"] = MODELS["a53"] = OTHER_MODELS[other]
+EMULATORS = {
+    "arm64": ["qemu-system-aarch64", "-M", "virt"],
+    "armhf": ["qemu-system-arm", "-M", "virt,highmem=off"],
 }
 FULL_SYSTEM = ("board-base", "board-programs", "board-armhf", "board-ssh")
 
@@ -93,8 +107,10 @@ class Board:
 
     def __init__(self, name: str, folder: Path, system: Sequence[str] = FULL_SYSTEM) -> None:
         self.name = name
-        self.model = MODELS[name]
+        self.model = (MODELS | OTHER_MODELS)[name]
         self.folder = folder
+        if self.model.target == "armhf":
+            system = ["board-base-armhf"]
         self.system = [tree(part) for part in system]
         self.kernel_tree = tree(self.model.kernel)
         self.console = folder / "console.log"
@@ -130,7 +146,9 @@ class Board:
         marker = f"status-{secrets.token_hex(8)}=".encode()
         line = command.replace("\\", "\\\\").replace("\n", "\\n").encode()
         received = b""
-        with socket.create_connection(("127.0.0.1", self.ports[SHELL_PORT]), timeout) as shell:
+        with self._create_socket() as shell:
+            shell.settimeout(timeout)
+            shell.connect(("127.0.0.1", self.ports[SHELL_PORT]))
             shell.sendall(marker + b" " + line + b"\n" + stdin)
             shell.shutdown(socket.SHUT_WR)
             # A background job may hold the connection open, so the marker ends the reply.
@@ -205,6 +223,9 @@ class Board:
             self.run(f"kill -KILL -{pid}", check=False)
             self._spare_ports.append(port)
 
+    def _create_socket(self) -> socket.socket:
+        return socket.socket()
+
     def _module_bytes(self, name: str) -> bytes:
         path = self.module_file(name)
         return lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
@@ -214,8 +235,10 @@ class Board:
         (own / "boot-modules").mkdir(parents=True)
         shutil.copy(Path(__file__).with_name("board_init.sh"), own / "init")
         (own / "init").chmod(0o755)
-        subprocess.run([*compiler("arm64"), PROGRAMS / "hold_event.c", "-o", own / "hold-event"],
-                       check=True)
+        subprocess.run(
+            [*compiler(self.model.target), PROGRAMS / "hold_event.c", "-o", own / "hold-event"],
+            check=True,
+        )
         for order, name in enumerate(NETWORK_MODULES):
             with contextlib.suppress(BoardError):
                 (own / f"boot-modules/{order}-{name}.ko").write_bytes(self._module_bytes(name))
@@ -235,9 +258,10 @@ class Board:
         )
         return [
             "setpriv", "--pdeathsig", "KILL",
-            "qemu-system-aarch64", "-M", "virt", "-cpu", self.model.cpu, "-smp", "2", "-m", "1536",
+            *EMULATORS[self.model.target], "-cpu", self.model.cpu, "-smp", "2", "-m", "1536",
             "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
-            "-kernel", str(next(self.kernel_tree.glob("boot/vmlinuz-*"))),
+            "-kernel", str(next(path for path in self.kernel_tree.rglob("vmlinuz*")
+                                if path.is_file())),
             "-initrd", str(initramfs),
             "-append", "console=ttyAMA0 quiet panic=-1 cryptomgr.notests",
             "-netdev", f"user,id=net,restrict=on,ipv6=off{forwards}",
