@@ -244,16 +244,15 @@ static bool parse_x86_fault(const char *line, struct logged_frame *out)
     if ((!scan_past(&at, " ip ") && !scan_past(&at, " ip:")) || !scan_hex(&at, &pc) ||
         !scan_word(&at, " sp") || !read_mapping(at, &mapping, &file_offset))
         return false;
-    AUTO_FREE char *name = mapping.name;
     /* A breakpoint traps once it has run. */
     bool is_after = strstr(line, "trap int3");
-    if (!place_in_mapping(&mapping, pc - is_after, ADDRESS_PC, out))
-        return false;
-    if (file_offset) {
+    bool is_inside = place_in_mapping(&mapping, pc - is_after, ADDRESS_PC, out);
+    free(mapping.name);
+    if (is_inside && file_offset) {
         out->form = FORM_FILE_OFFSET;
         out->offset = file_offset - is_after;
     }
-    return true;
+    return is_inside;
 }
 
 bool parse_fault_frame(const char *line, struct faulted_mapping *mapping, struct logged_frame *out)

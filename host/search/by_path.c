@@ -51,9 +51,12 @@ static bool is_kernel_file(const char *path)
 
 static void add_namesakes(struct file_tree *tree, const char *path, string_list *places)
 {
-    for (const struct tree_file *file = file_tree_by_name(tree, path); file;
-         file = file->next_by_name) {
-        if (is_kernel_file(path) || !strcmp(basename(file->path), basename(path)))
+    const struct tree_file *first = file_tree_by_name(tree, path);
+    bool has_exact = false;
+    for (const struct tree_file *file = first; file; file = file->next_by_name)
+        has_exact |= !strcmp(basename(file->path), basename(path));
+    for (const struct tree_file *file = first; file; file = file->next_by_name) {
+        if ((is_kernel_file(path) && !has_exact) || !strcmp(basename(file->path), basename(path)))
             vector_push(places, must_strdup(file->path));
     }
 }

@@ -24,8 +24,8 @@ def faddr2line(file, places):
     """The lines of each place, the innermost first."""
     def unpack(folder):
         (partial := folder.with_name(f"partial-{folder.name}")).mkdir(exist_ok=True)
-        subprocess.run(["tar", "-xf", archive, "-C", partial, "--occurrence", "--strip-components=2",
-                        "linux-source-6.1/scripts/faddr2line"], check=True)
+        subprocess.run(["tar", "-xf", archive, "-C", partial, "--occurrence",
+                        "--strip-components=2", "linux-source-6.1/scripts/faddr2line"], check=True)
         partial.rename(folder)
     archive = tree("linux-source") / "usr/src/linux-source-6.1.tar.xz"
     script = cached("faddr2line", bytes(archive), unpack) / "faddr2line"

@@ -57,7 +57,7 @@ def test_the_device_sends_only_programs_and_libraries(agent, board, farstack, tm
     (tmp_path / "core").write_bytes(image)
     (tmp_path / "notes").write_text("text")
     board.copy(tmp_path / "core", tmp_path / "notes", build.symbols / "crashes")
-    log = "".join(f"#00 pc 0000000000000900  /tmp/{name}\n" for name in ("core", "notes", "crashes"))
+    log = "".join(f"#00 pc 000000000900  /tmp/{name}\n" for name in ("core", "notes", "crashes"))
     _, missing = symbolize(farstack, log, *agent.device_options)
     assert missing.pop("crashes", "") != "not-found"
     assert missing == {"core": "not-found", "notes": "not-found"}
@@ -68,6 +68,7 @@ def test_a_library_is_fetched_out_of_an_apk(agent, board, farstack, tmp_path):
     with zipfile.ZipFile(tmp_path / "base.apk", "w") as apk:
         apk.write(library, "lib/arm64-v8a/libapp.so")
     work = next(symbol.start for symbol in code_symbols(library) if symbol.name == "work")
-    log = f"#00 pc {work:016x}  {board.copy(tmp_path / 'base.apk')}!libapp.so (offset 0x35) (work)\n"
+    apk = board.copy(tmp_path / "base.apk")
+    log = f"#00 pc {work:016x}  {apk}!libapp.so (offset 0x35) (work)\n"
     frames, missing = symbolize(farstack, log, *agent.device_options)
     assert places(frames, "libapp")[0][-1][0] == "work" and not missing

@@ -1,6 +1,7 @@
 """The kernel's forms of backtrace, as synthetic logs of a program that stands in for vmlinux."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -31,7 +32,8 @@ class Kernel:
         subprocess.run([*compiler(target), "-O2", "-g", "-fno-optimize-sibling-calls", "-nostdlib",
                         "-Wl,--build-id", *link, *flags, "-o", self.file, PROGRAMS / "crashes.c",
                         folder / "extra.c"], check=True)
-        self.symbols = {s.name: s._replace(start=s.start & ~1) for s in names.code_symbols(self.file)}
+        self.symbols = {s.name: s._replace(start=s.start & ~1)
+                        for s in names.code_symbols(self.file)}
         code = "\n".join(names.output_lines([f"{TRIPLETS[target]}-objdump", "-dr", self.file]))
 
         def after_call(caller, callee):
@@ -83,7 +85,7 @@ def test_a_pc_and_a_return_address_are_told_apart(farstack, kernel, text, pcs):
 def test_x86s_guess_at_the_pc_gets_no_line_of_the_call_before(farstack, kernel):
     log = kernel.log("RIP: 0010:{0}\nCall Trace:\n ? {0}\n")
     frames, _ = symbolize(farstack, log, "--vmlinux", kernel.file)
-    assert [(item["function"], item["line"]) for item in frames[1]["functions"]] == [("fault", None)]
+    assert [(f["function"], f["line"]) for f in frames[1]["functions"]] == [("fault", None)]
 
 
 def test_a_build_id_finds_the_kernel_and_verifies_it(farstack, kernel):
@@ -108,6 +110,13 @@ def test_functions_of_one_name_are_told_apart_by_their_size(farstack, kernel):
     assert [int(frame["address"], 16) for frame in frames] == [twin.start + 4 for twin in twins]
 
 
+def test_the_logs_release_picks_among_kernels(farstack, kernel, tmp_path):
+    Kernel(tmp_path, "arm64", "-DREBUILT", name="vmlinux-6.1.0-other")
+    shutil.copy(kernel.file, tmp_path / "vmlinux-6.1.0-test")
+    frames, _ = symbolize(farstack, f"{VERSION} {kernel.place(1)}\n", "--symbols", tmp_path)
+    assert places(frames, "vmlinux") == STACK[1:2]
+
+
 def test_a_module_is_found_by_its_name(farstack, tmp_path):
     module = Kernel(tmp_path, "arm64", name="my-module.ko")
     log = module.log(" {1} [my_module]\n {2} [my_module]\n {2} [other]\n")
@@ -126,7 +135,7 @@ def test_bare_addresses_need_the_slide(farstack, kernel, tmp_path):
     assert places(symbolize(farstack, log + offset, "--vmlinux", kernel.file)[0], "") == expected
 
     (tmp_path / "kallsyms").write_text("".join(
-        f"{symbol.start + slide:x} T {symbol.name}\n" for symbol in names.code_symbols(kernel.file)))
+        f"{s.start + slide:x} T {s.name}\n" for s in names.code_symbols(kernel.file)))
     kallsyms = "--kallsyms", tmp_path / "kallsyms"
     assert places(symbolize(farstack, log, "--vmlinux", kernel.file, *kallsyms)[0], "") == expected
     assert [frame["functions"][0]["function"] for frame in symbolize(farstack, log, *kallsyms)[0]

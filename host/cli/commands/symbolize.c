@@ -76,8 +76,7 @@ static struct error *name_addresses(struct settings *settings, const struct oper
 static bool is_core(const struct buffer *head)
 {
     static const char magics[][5] = {ELFMAG, "\x28\xb5\x2f\xfd", "\x04\x22\x4d\x18",
-                                     "\xfd"
-                                     "7zX"};
+                                     "\xfd\x37\x7a\x58"};
     for (size_t i = 0; head->size >= SELFMAG && i < ARRAY_SIZE(magics); i++) {
         if (!memcmp(head->bytes, magics[i], SELFMAG))
             return true;
