@@ -79,6 +79,8 @@ RECIPES = {
     # Installing this would make apt remove any other version of libc++.
     "c++abi": Recipe(NATIVE, "libc++abi-22-dev", dependencies=False),
     "go-1.26": Recipe(NATIVE, "golang-1.26-go/trixie-backports golang-1.26-src", False),
+    "libart-arm64": Recipe("arm64", "android-libart/trixie", dependencies=False),
+    "libart-amd64": Recipe("amd64", "android-libart/trixie", dependencies=False),
     "perf-sid": Recipe(NATIVE, "linux-perf/sid"),
     "vmlinux": Recipe(
         "arm64", "linux-image-cloud-arm64-dbg", True, "linux-image-[0-9]*",

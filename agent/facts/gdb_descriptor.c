@@ -9,10 +9,9 @@
 enum { WINDOW_SIZE = 48 << 10, MAX_TABLE_SIZE = 256 << 20, MAX_KNOWN_FILES = 1 << 14 };
 enum { NO_SYMBOL = 1, MAX_MATCHES = 16 /* each costs a pass over the symbols */ };
 
-static const char symbol_name[] = "__jit_debug_descriptor";
-
 struct elf {
     int fd;
+    const char *symbol_name; /* the one that is wanted */
     bool wide;
     Elf64_Ehdr header;
 };
@@ -78,6 +77,7 @@ static uint64_t find_value(const struct elf *elf, const Elf64_Shdr *symbols, uin
  */
 static uint64_t search_table(const struct elf *elf, const Elf64_Shdr *symbols)
 {
+    size_t name_size = strlen(elf->symbol_name) + 1;
     Elf64_Shdr strings;
     if (!read_section(elf, symbols->sh_link, &strings))
         return 0;
@@ -85,13 +85,13 @@ static uint64_t search_table(const struct elf *elf, const Elf64_Shdr *symbols)
     for (uint64_t offset = 0, matches = 0;;) {
         struct cursor text = read_window(elf, &strings, offset, window);
         size_t size = cursor_left(&text);
-        if (size < sizeof(symbol_name))
+        if (size < name_size)
             return 0;
-        const uint8_t *found = memmem(window, size, symbol_name, sizeof(symbol_name));
+        const uint8_t *found = memmem(window, size, elf->symbol_name, name_size);
         uint64_t value = found ? find_value(elf, symbols, offset + (found - window)) : 0;
         if (value || (found && ++matches == MAX_MATCHES))
             return value;
-        offset += found ? found - window + sizeof(symbol_name) : size - sizeof(symbol_name) + 1;
+        offset += found ? found - window + name_size : size - name_size + 1;
     }
 }
 
@@ -127,15 +127,17 @@ static bool find_bias(const struct elf *elf, const struct jit_mapping *mapping, 
 }
 
 bool gdb_descriptor_find(struct table *known, struct jit_process *process,
-                         const struct jit_mapping *mapping, struct gdb_descriptor *out)
+                         const struct jit_mapping *mapping, const char *name,
+                         struct gdb_descriptor *out)
 {
     AUTO_CLOSE int fd = jit_process_open_mapped(process, mapping);
-    struct elf elf = {.fd = fd};
+    struct elf elf = {.fd = fd, .symbol_name = name};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || !read_header(&elf))
         return false;
-    uint64_t traits[] = {status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
-                         status.st_mtim.tv_nsec};
+    uint64_t traits[] = {status.st_dev,          status.st_ino,
+                         status.st_size,         status.st_mtim.tv_sec,
+                         status.st_mtim.tv_nsec, XXH3_64bits(name, strlen(name))};
     uint64_t key = XXH3_64bits(traits, sizeof(traits)), value = table_get(known, key), bias;
     if (!value) {
         if (known->count >= MAX_KNOWN_FILES)

@@ -1,4 +1,4 @@
-/* Finds __jit_debug_descriptor among the symbols of a mapped ELF file, without libelf. */
+/* Finds a descriptor among the symbols of a mapped ELF file, without libelf. */
 #pragma once
 
 #include "agent/facts/jit_process.h"
@@ -12,4 +12,5 @@ struct gdb_descriptor {
 
 /* `known` starts zeroed, and remembers a bounded number of files, so that each is searched once. */
 bool gdb_descriptor_find(struct table *known, struct jit_process *process,
-                         const struct jit_mapping *mapping, struct gdb_descriptor *out);
+                         const struct jit_mapping *mapping, const char *name,
+                         struct gdb_descriptor *out);

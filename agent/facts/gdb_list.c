@@ -7,6 +7,7 @@
 
 #include "shared/base/clock.h"
 #include "shared/base/vector.h"
+#include "shared/binary/dex_probe.h"
 
 /* What an entry is charged besides its image, which bounds the table too. */
 enum { ENTRY_COST = 1024, MAX_HEAD_SIZE = 56, MAX_NODE_SIZE = 48, ANDROID_EXTRA_SIZE = 32 };
@@ -148,15 +149,19 @@ static bool add_entry(struct gdb_list *list, const struct head *head, uint64_t a
     if (!jit_process_spend(list->process, ENTRY_COST + bytes.size))
         return false;
     if (bytes.size) {
-        struct jit_image image = {++shared->last_id, {list->seen_at, clock_now()}, bytes};
+        struct jit_image image = {
+            .id = ++shared->last_id, .window = {list->seen_at, clock_now()}, .bytes = bytes};
         if (node->registered_at && node->registered_at <= image.window.by)
             image.window = (struct time_window){node->registered_at, node->registered_at};
+        if (node->registered_at - list->seen_at <= longest_silence)
+            image.looked_at = list->seen_at;
         jit_image_fact_emit(list->process->id, &image, &shared->sink);
         entry.id = image.id;
     } else if (node->size > JIT_MAX_IMAGE_SIZE) {
         jit_process_trouble(list->process, "an image in its GDB JIT interface is over 16 MiB; have "
                                            "the runtime write a perf map");
-    } else {
+    } else if (node->size || !head->android) {
+        /* ART parts the zygote's entries from an app's with two empty ones, which are no fault. */
         jit_process_trouble(list->process, "an entry of its GDB JIT interface is not an ELF image; "
                                            "have the runtime write a perf map");
     }
@@ -231,6 +236,29 @@ void gdb_list_poll(struct gdb_list *list)
     if (look(list))
         list->seen_at = started;
     set_behind(list, list->entries.count && started - list->seen_at > longest_silence);
+}
+
+/* An unchanged list is reported again now and then, since a change of protection unmaps a dex. */
+void gdb_list_poll_dex(struct gdb_list *list)
+{
+    enum { MAX_DEX_FILES = 4096 };
+    struct head head;
+    struct node node;
+    uint64_t now = clock_now();
+    if (!read_head(list, &head) ||
+        (head.hash == list->fingerprint && now - list->seen_at < NS_PER_SECOND))
+        return;
+    const struct dex_sink *sink = &list->process->shared->dex;
+    uint64_t address = head.first;
+    for (unsigned count = 0; count < MAX_DEX_FILES && read_node(list, &head, address, &node);
+         count++) {
+        /* An entry need not give a size, since the dex has its own. */
+        sink->note(sink->context, list->process->pid, node.image & UINT64_MAX >> 8,
+                   node.size ?: DEX_MAX_SIZE);
+        address = node.next;
+    }
+    list->fingerprint = head.hash;
+    list->seen_at = now;
 }
 
 void gdb_list_finish(struct gdb_list *list)

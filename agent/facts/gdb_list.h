@@ -23,5 +23,8 @@ void gdb_list_deinit(struct gdb_list *list);
 /* Sends the images that came, and reports those that went. */
 void gdb_list_poll(struct gdb_list *list);
 
+/* For __dex_debug_descriptor, whose entries are dex files: reports their places to the dex sink. */
+void gdb_list_poll_dex(struct gdb_list *list);
+
 /* Tells the host that the list will not be read again. */
 void gdb_list_finish(struct gdb_list *list);

@@ -6,9 +6,16 @@
 #include "shared/base/clock.h"
 #include "shared/wire/jit_fact.h"
 
+/* Takes the place of a dex file in a process's memory. */
+struct dex_sink {
+    void (*note)(void *context, uint32_t pid, uint64_t start, uint64_t size);
+    void *context;
+};
+
 /* What all the processes of a recording share. */
 struct jit_shared {
     struct fact_sink sink;
+    struct dex_sink dex; /* `note` may be NULL */
     uint64_t last_id;
     uint64_t bytes_left;
     unsigned descriptors_left;

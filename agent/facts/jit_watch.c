@@ -31,6 +31,7 @@ struct watched {
     struct perf_map map;
     struct jitdump dump;
     VECTOR(struct gdb_list) lists;
+    struct gdb_list dex_list; /* its `process` is NULL unless there is one */
 };
 
 struct jit_watch {
@@ -51,6 +52,11 @@ struct jit_watch *jit_watch_create(const struct fact_sink *sink)
     return watch;
 }
 
+void jit_watch_report_dex(struct jit_watch *watch, const struct dex_sink *sink)
+{
+    watch->shared.dex = *sink;
+}
+
 static void release_readers(struct watched *watched)
 {
     if (!watched->process.id)
@@ -60,6 +66,7 @@ static void release_readers(struct watched *watched)
     vector_for_each (list, &watched->lists)
         gdb_list_deinit(list);
     vector_deinit(&watched->lists);
+    watched->dex_list = (struct gdb_list){0};
     watched->process.id = 0;
 }
 
@@ -133,8 +140,13 @@ static void look_for_descriptor(struct jit_watch *watch, struct watched *watched
 {
     struct gdb_list found = {.process = &watched->process};
     if (mapping->path[0] != '/' || holds_generated_code(mapping->path) ||
-        !gdb_descriptor_find(&watch->known_files, found.process, mapping, &found.descriptor))
+        !gdb_descriptor_find(&watch->known_files, found.process, mapping, "__jit_debug_descriptor",
+                             &found.descriptor))
         return;
+    if (watch->shared.dex.note &&
+        gdb_descriptor_find(&watch->known_files, found.process, mapping, "__dex_debug_descriptor",
+                            &watched->dex_list.descriptor))
+        watched->dex_list.process = found.process;
     vector_for_each (list, &watched->lists) {
         if (list->descriptor.address == found.descriptor.address)
             return;
@@ -174,7 +186,8 @@ void jit_watch_mapping(struct jit_watch *watch, const struct jit_mapping *mappin
     struct watched *watched = find_followed(watch, mapping->pid);
     if (watched)
         watched->may_have_moved = true;
-    else if (marker || holds_generated_code(mapping->path))
+    else if (marker || holds_generated_code(mapping->path) ||
+             has_suffix(mapping->path, "/libart.so"))
         watched = follow(watch, (struct jit_process_fact){.pid = mapping->pid}, mapping->time);
     if (watched && marker)
         jitdump_open(&watched->dump, mapping);
@@ -238,6 +251,8 @@ static void poll_process(struct jit_watch *watch, struct watched *watched)
     jitdump_poll(&watched->dump, UINT64_MAX);
     vector_for_each (list, &watched->lists)
         gdb_list_poll(list);
+    if (watched->dex_list.process)
+        gdb_list_poll_dex(&watched->dex_list);
 }
 
 /* The exit event may still be queued, behind forks and mappings that need this entry. */

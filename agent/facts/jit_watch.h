@@ -14,6 +14,10 @@ struct jit_watch;
 struct jit_watch *jit_watch_create(const struct fact_sink *sink);
 void jit_watch_destroy(struct jit_watch *watch);
 
+/* Has each poll also report the dex files that ART lists. One may be reported many times. */
+struct dex_sink;
+void jit_watch_report_dex(struct jit_watch *watch, const struct dex_sink *sink);
+
 /* An executable mapping, from a perf record or from /proc. */
 struct jit_mapping {
     uint32_t pid;

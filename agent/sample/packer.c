@@ -103,7 +103,7 @@ static void put_mapping(struct packer *packer, const struct event *cause,
     event.map = (struct map_event){.kind = file->kind,
                                    .start = mapping->start,
                                    .size = mapping->end - mapping->start,
-                                   .offset = file->kind == MAP_FILE_CODE ? mapping->offset : 0,
+                                   .offset = file->kind == MAP_ANONYMOUS_CODE ? 0 : mapping->offset,
                                    .path = file->path,
                                    .identity = file->identity,
                                    .file = file->is_measurable ? file->number : 0};

@@ -176,6 +176,8 @@ static void sample(struct sampler *sampler)
         recover_from_blindness(sampler);
         ring_set_drain(&events->rings, now, &sampler->sink);
         follow_app(sampler);
+        fact_thread_take_dex(sampler->facts, now,
+                             &(struct event_sink){packer_deliver, &sampler->packer});
         /* A live view cannot name samples that come before the fingerprint of their file. */
         if (!fact_thread_is_describing(sampler->facts) ||
             now >= sampler->packer.chunk_start + NS_PER_SECOND)

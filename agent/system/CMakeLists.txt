@@ -1,1 +1,1 @@
-farstack_library(USES shared/perf)
+farstack_library(USES shared/binary shared/perf)

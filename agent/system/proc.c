@@ -8,6 +8,7 @@
 
 #include "shared/base/file.h"
 #include "shared/base/sort.h"
+#include "shared/binary/dex_probe.h"
 #include "shared/perf/perf_record.h"
 #include "shared/wire/cpu_list.h"
 
@@ -30,7 +31,7 @@ static bool parse_map(char *line, struct map_event *map)
     if (!*map->path)
         map->path = "//anon";
     map->kind = perf_record_map_kind(executable, map->path);
-    return writable || executable;
+    return writable || executable || dex_probe_is_likely(map->path);
 }
 
 static bool read_maps_through(uint32_t pid, uint32_t tid, uint64_t time,

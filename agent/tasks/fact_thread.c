@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 
 #include "agent/facts/hongmeng.h"
+#include "agent/facts/jit_process.h"
 #include "agent/facts/jit_watch.h"
 #include "agent/facts/kernel_watch.h"
 #include "agent/facts/sensors.h"
@@ -37,6 +38,7 @@ struct fact_thread {
 
     pthread_mutex_t lock;
     job_list jobs;
+    job_list listed_dex; /* on their way back to the sampler */
     bool finishing, dropped_jobs;
     size_t undescribed; /* files that have been posted, and whose facts are yet to be sent */
 };
@@ -45,6 +47,16 @@ static void emit(void *context, struct message_writer *fact)
 {
     struct fact_thread *thread = context;
     replay_add(thread->replay, fact, fact_is_bulk(fact) ? PRIORITY_BULK : PRIORITY_SAMPLES);
+}
+
+static void note_dex(void *context, uint32_t pid, uint64_t start, uint64_t size)
+{
+    struct fact_thread *thread = context;
+    pthread_mutex_lock(&thread->lock);
+    if (thread->listed_dex.count < MAX_JOBS)
+        vector_push(&thread->listed_dex,
+                    (struct job){.pid = pid, .time = clock_now(), .start = start, .size = size});
+    pthread_mutex_unlock(&thread->lock);
 }
 
 static void measure_file(struct fact_thread *thread, const struct mapped_file *file)
@@ -172,6 +184,7 @@ static void *run(void *context)
 static void fact_thread_destroy(struct fact_thread *thread)
 {
     jit_watch_destroy(thread->jit);
+    vector_deinit(&thread->listed_dex);
     close_at(&thread->wake_fd);
     pthread_mutex_destroy(&thread->lock);
     free(thread);
@@ -185,6 +198,7 @@ struct error *fact_thread_start(struct kernel_watch *kernel, struct mapped_files
         .kernel = kernel, .files = files, .replay = replay, .sink = {emit, thread}};
     pthread_mutex_init(&thread->lock, NULL);
     thread->jit = jit_watch_create(&thread->sink);
+    jit_watch_report_dex(thread->jit, &(struct dex_sink){note_dex, thread});
     kernel_watch_poll(kernel, &thread->sink);
     thread->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int failure = thread->wake_fd < 0 ? errno : pthread_create(&thread->id, NULL, run, thread);
@@ -241,6 +255,25 @@ void fact_thread_post(struct fact_thread *thread, const struct event *event)
 void fact_thread_tell_of_unread_copy(struct fact_thread *thread, uint32_t pid)
 {
     post(thread, &(struct job){.pid = pid, .is_unread_copy = true});
+}
+
+void fact_thread_take_dex(struct fact_thread *thread, uint64_t time, const struct event_sink *sink)
+{
+    pthread_mutex_lock(&thread->lock);
+    AUTO_VECTOR job_list listed = thread->listed_dex;
+    thread->listed_dex = (job_list){0};
+    /* The record of the memory's mapping may still be in a ring, and must not come after this. */
+    vector_for_each (dex, &listed) {
+        if (dex->time > time)
+            vector_push(&thread->listed_dex, *dex);
+    }
+    pthread_mutex_unlock(&thread->lock);
+    vector_for_each (dex, &listed) {
+        struct event event = {.type = EVENT_MAP, .pid = dex->pid, .tid = dex->pid, .time = time};
+        event.map = (struct map_event){MAP_BYTECODE, dex->start, dex->size, .path = ""};
+        if (dex->time <= time)
+            sink->deliver(sink->context, &event);
+    }
 }
 
 void fact_thread_describe_file(struct fact_thread *thread, const struct mapped_file *file)

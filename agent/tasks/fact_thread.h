@@ -20,6 +20,9 @@ void fact_thread_post(struct fact_thread *thread, const struct event *event);
 /* Reports that the process may have copied its code, and that the agent may not check that. */
 void fact_thread_tell_of_unread_copy(struct fact_thread *thread, uint32_t pid);
 
+/* Delivers an EVENT_MAP for each dex that a process was seen to list by that time. */
+void fact_thread_take_dex(struct fact_thread *thread, uint64_t time, const struct event_sink *sink);
+
 /* Queues the sending of the file's fingerprint or image. */
 void fact_thread_describe_file(struct fact_thread *thread, const struct mapped_file *file);
 

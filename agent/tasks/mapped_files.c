@@ -8,6 +8,7 @@
 #include "shared/base/affix.h"
 #include "shared/base/table.h"
 #include "shared/base/vector.h"
+#include "shared/binary/dex_probe.h"
 #include "shared/binary/elf_probe.h"
 #include "shared/binary/fingerprint.h"
 #include "shared/binary/zip.h"
@@ -218,10 +219,39 @@ struct mapped_file *mapped_files_add(struct mapped_files *files, const struct ev
     return &entry->file;
 }
 
+struct mapped_file *mapped_files_add_dex(struct mapped_files *files, uint32_t pid, const char *path,
+                                         const char *outer_path, const struct file_span *span)
+{
+    struct probe probe = {.span = *span, .identity = dex_probe_identify_span(span)};
+    uint64_t key = key_of(outer_path, &probe.identity, 0, span->start);
+    struct entry *entry = table_get_pointer(&files->by_key, key);
+    if (!probe.identity.kind || (!entry && files->entries.count >= MAX_FILES))
+        return NULL;
+    pthread_mutex_lock(&files->lock);
+    if (!entry) {
+        entry = add_entry(files, &(struct map_event){.kind = MAP_BYTECODE, .path = path},
+                          outer_path, &probe);
+        free(entry->file.path);
+        entry->file.path = must_strdup(path);
+        entry->span = (struct file_span){-1, span->start, span->size};
+        table_put_pointer(&files->by_key, key, entry);
+    }
+    entry->pid = pid;
+    table_put_pointer(&files->by_identity, identity_key(&probe.identity), entry);
+    pthread_mutex_unlock(&files->lock);
+    return &entry->file;
+}
+
 static int reopen(const struct entry *entry, const char *path)
 {
     struct stat status;
     AUTO_CLOSE int fd = file_finder_open_path(path, &status);
+    /* Memory that held a dex may hold anything by now, and must not be sent then. */
+    if (entry->file.kind == MAP_BYTECODE) {
+        struct identity found =
+            dex_probe_identify_span(&(struct file_span){fd, entry->span.start, entry->span.size});
+        return identity_equal(&found, &entry->file.identity) ? take_fd(&fd) : -1;
+    }
     return fd >= 0 && version_of(&status) == entry->version ? take_fd(&fd) : -1;
 }
 

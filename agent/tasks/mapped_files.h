@@ -28,6 +28,10 @@ void mapped_files_destroy(struct mapped_files *files);
 struct mapped_file *mapped_files_add(struct mapped_files *files, const struct event *mapping,
                                      bool *is_new);
 
+/* NULL unless the span, which is of `outer_path`, holds bytecode. That may be /proc/PID/mem. */
+struct mapped_file *mapped_files_add_dex(struct mapped_files *files, uint32_t pid, const char *path,
+                                         const char *outer_path, const struct file_span *span);
+
 /* The caller closes `span->fd`. */
 struct error *mapped_files_open(struct mapped_files *files, const struct mapped_file *file,
                                 struct file_span *span);

@@ -54,6 +54,7 @@ void tracker_deinit(struct tracker *tracker)
     remove_threads_dead_for(tracker, 0);
     table_deinit(&tracker->processes);
     table_deinit(&tracker->threads);
+    mapped_dex_deinit(&tracker->dex);
 }
 
 /* An exiting thread is still sampled after its exit record, and that record can be lost. */
@@ -126,7 +127,7 @@ static bool unmap_file_code(struct process *process, uint64_t start, uint64_t en
          at < end && (old = address_space_next(&process->code, at)) && old->start < end;) {
         uint64_t from = old->start > start ? old->start : start;
         at = old->end < end ? old->end : end;
-        if (file_of(old)->kind == MAP_FILE_CODE) {
+        if (file_of(old)->kind != MAP_ANONYMOUS_CODE) {
             address_space_unmap(&process->code, from, at);
             process->described_in = 0;
             changed = true;
@@ -220,11 +221,29 @@ static bool map_code(struct tracker *tracker, struct process *process, const str
     return (!is_elf(mapping.file) && restore_copies(tracker, process, event)) || is_new;
 }
 
+static bool map_bytecode(struct tracker *tracker, struct process *process,
+                         const struct event *event)
+{
+    AUTO_VECTOR mapping_list parts = {0};
+    mapped_dex_find(&tracker->dex, tracker->files, event, &parts);
+    vector_for_each (part, &parts) {
+        address_space_map(&process->code, part);
+        process->code_version = ++tracker->versions;
+        process->described_in = 0;
+    }
+    return parts.count;
+}
+
 static bool apply_map(struct tracker *tracker, struct process *process, const struct event *event)
 {
     struct mapping mapping = {.start = event->map.start, .end = event->map.start + event->map.size};
     if (mapping.start >= mapping.end)
         return false;
+    if (event->map.kind == MAP_BYTECODE) {
+        const struct mapping *known = address_space_find(&process->code, mapping.start);
+        return (!known || file_of(known)->kind != MAP_BYTECODE) &&
+               map_bytecode(tracker, process, event);
+    }
     /* With an executable stack, or READ_IMPLIES_EXEC, a stack is reported as anonymous code. */
     if (event->map.kind != MAP_FILE_CODE) {
         if (process->data.count >= MAX_DATA_MAPPINGS) {
@@ -238,7 +257,7 @@ static bool apply_map(struct tracker *tracker, struct process *process, const st
                        : map_code(tracker, process, event);
     if (changed)
         process->code_version = ++tracker->versions;
-    return changed;
+    return (event->map.kind == MAP_DATA && map_bytecode(tracker, process, event)) || changed;
 }
 
 static void apply_fork(struct tracker *tracker, const struct event *event)

@@ -5,6 +5,7 @@
 
 #include "agent/perf/ring_set.h"
 #include "agent/tasks/fact_thread.h"
+#include "agent/tasks/mapped_dex.h"
 #include "shared/model/address_space.h"
 
 struct process {
@@ -32,6 +33,7 @@ struct thread {
 struct tracker {
     const struct ring_set *rings;
     struct mapped_files *files;
+    struct mapped_dex dex;
     struct fact_thread *facts;
     struct table processes, threads;
     uint64_t versions, losses;

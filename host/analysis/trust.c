@@ -157,6 +157,7 @@ const char *trust_symbols_remedy(const struct profile_file *file)
             "run the agent as root with kernel.kptr_restrict below 2, or pass --kallsyms",
         [FILE_MODULE] = "pass the folder of the .ko files with --symbols",
         [FILE_JIT] = "have the runtime write a perf map or a jitdump file",
+        [FILE_SCRIPT] = "pass its APK, jar or dex file with --symbols",
     };
     return remedies[file->kind];
 }

@@ -22,6 +22,9 @@ enum frame_record {
     RECORD_ASSUMED, /* the rule follows it without proof; see assumed_record.h */
 };
 
+/* What the `dex_register` of a frame of ART's interpreter points at. */
+enum dex_marker { DEX_UNMARKED, DEX_INSTRUCTION, DEX_METHOD };
+
 struct rule {
     uint8_t kind; /* enum rule_kind */
     uint8_t cfa_register;
@@ -29,6 +32,8 @@ struct rule {
     bool is_signal_frame;    /* so the caller was interrupted, and did not call */
     bool sp_is_guess;        /* a frame record says where the CFA is at least, but not exactly */
     uint8_t record;          /* enum frame_record */
+    uint8_t dex_marker;      /* enum dex_marker */
+    uint8_t dex_register;
     int32_t cfa_offset;
     /* A register that is not saved keeps its value, and sp becomes the CFA. */
     uint64_t saved;

@@ -181,7 +181,7 @@ static void read_sample(struct stream_decoder *decoder, struct cursor *cursor, s
 static void read_map(struct cursor *body, struct map_event *map)
 {
     uint8_t kind = cursor_u8(body);
-    map->kind = MIN(kind, MAP_DATA);
+    map->kind = kind <= MAP_BYTECODE ? kind : MAP_DATA;
     map->start = cursor_varint(body);
     map->size = cursor_varint(body);
     map->offset = cursor_varint(body);

@@ -4,6 +4,7 @@
 
 #include "host/import/simpleperf.h"
 #include "shared/base/affix.h"
+#include "shared/binary/dex_probe.h"
 #include "shared/model/openharmony.h"
 
 void user_maps_deinit(struct user_maps *maps)
@@ -44,7 +45,8 @@ static char *openharmony_path(const struct user_maps *maps, const struct event *
 static const char *usual_path(struct user_maps *maps, const struct event *event)
 {
     static const char deleted[] = " (deleted)";
-    AUTO_FREE char *path = openharmony_path(maps, event);
+    AUTO_FREE char *path =
+        dex_probe_unpacked_path(event->map.path) ?: openharmony_path(maps, event);
     size_t length = strlen(path);
     if (length > strlen(deleted) && !strcmp(path + length - strlen(deleted), deleted))
         path[length - strlen(deleted)] = 0;
@@ -63,11 +65,15 @@ static enum map_kind kind_of(const struct user_maps *maps, const struct perf_rec
                              const struct recorded_file *file)
 {
     const struct map_event *map = &record->event.map;
+    bool is_data =
+        map->kind == MAP_DATA || (record->protection && !(record->protection & PROT_EXEC));
+    if ((is_data || !has_suffix(map->path, ".apk")) && dex_probe_is_likely(map->path))
+        return MAP_BYTECODE;
     bool has_frames = is_bytecode(file) || (record->protection & SIMPLEPERF_PROT_JIT) ||
                       (file->space == SPACE_RUNTIME && file->symbols.count);
     if (maps->header->tool != TOOL_PERF && has_frames)
         return MAP_FILE_CODE;
-    return record->protection && !(record->protection & PROT_EXEC) ? MAP_DATA : map->kind;
+    return is_data ? MAP_DATA : map->kind;
 }
 
 static void announce(struct user_maps *maps, const struct event *event, struct recorded_file *file,
@@ -100,7 +106,11 @@ static void apply_map(struct user_maps *maps, struct perf_record *record)
         recorded_files_get(maps->files, is_devhost ? HONGMENG_DEVHOST_LIBRARY : map->path);
     widen_addresses(maps, map->start + map->size - 1);
     map->kind = kind_of(maps, record, file);
+    if (dex_probe_is_in_memory(map->path))
+        map->offset = 0;
     map->path = usual_path(maps, &record->event);
+    if (map->kind == MAP_BYTECODE)
+        announce(maps, &record->event, file, false);
     if (map->kind != MAP_FILE_CODE)
         return;
 

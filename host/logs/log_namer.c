@@ -1,5 +1,6 @@
 #include "host/logs/log_namer.h"
 
+#include "host/logs/java_lines.h"
 #include "host/logs/markup.h"
 #include "host/logs/scan.h"
 #include "host/logs/user_frames.h"
@@ -208,7 +209,12 @@ void log_namer_name(struct log_namer *namer, const struct log_line *line, struct
     struct symbolizer *symbolizer = namer->files.symbolizer;
     *out = (struct source_frames){.frames = out->frames};
     out->frames.count = 0;
-    if (!file)
+    struct java_store *java = object_store_java(namer->files.store);
+    if (java_store_may_have_mappings(java)) {
+        scan_clean(line->line.text, line->line.size, &namer->clean);
+        java_line_retrace(java, buffer_string(&namer->clean), out);
+    }
+    if (!file || out->frames.count)
         return;
     bool is_refused = log_file_objection(file);
     if (place->is_placed && !is_refused) {

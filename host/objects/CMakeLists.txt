@@ -1,1 +1,1 @@
-farstack_library(USES host/search)
+farstack_library(USES host/java)

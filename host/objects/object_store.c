@@ -12,6 +12,7 @@
 
 struct object_store {
     struct search_scope scope;
+    struct java_store *java;
     VECTOR(struct object *) objects;
     struct supplements supplements;
     struct table by_key, image_keys;
@@ -22,8 +23,17 @@ struct error *object_store_create(const struct object_search *search, struct obj
 {
     AUTO_FREE struct object_store *store = must_calloc(1, sizeof(*store));
     TRY(search_scope_init(&store->scope, search));
-    *out = TAKE(store);
-    return NULL;
+    struct error *error = java_store_create(&store->scope, &store->java);
+    if (error)
+        search_scope_deinit(&store->scope);
+    else
+        *out = TAKE(store);
+    return error;
+}
+
+struct java_store *object_store_java(struct object_store *store)
+{
+    return store->java;
 }
 
 static void destroy_objects(struct object_store *store)
@@ -50,6 +60,7 @@ void object_store_destroy(struct object_store *store)
     table_deinit(&store->segments);
     table_deinit(&store->first_paths);
     table_deinit(&store->image_keys);
+    java_store_destroy(store->java);
     search_scope_deinit(&store->scope);
     free(store);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "host/java/java_store.h"
 #include "host/objects/object.h"
 
 struct object_store;
@@ -21,6 +22,9 @@ struct error *object_store_check(const struct object_store *store);
  * object_store_check() cannot fail again. No warning is repeated.
  */
 void object_store_start_over(struct object_store *store);
+
+/* Its bytecode and mappings, which live as long as it does. */
+struct java_store *object_store_java(struct object_store *store);
 
 /* Sets the search's `device`, unless it has one. */
 void object_store_name_device(struct object_store *store, const char *device);

@@ -34,14 +34,41 @@ static bool is_root_name(const char *name)
     return false;
 }
 
+/* simpleperf lists a method just after the frame of the interpreter that runs it. */
+static void drop_interpreters(const struct walk_input *input, struct frames *frames,
+                              struct walk *walk)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < walk->count; i++) {
+        struct walk_frame frame = walk->frames[i];
+        struct site *before = count ? walk->frames[count - 1].site : NULL;
+        if (site_is_bytecode(frame.site) && before && before->file &&
+            has_prefix(profile_base_name(before->file->path), "libart")) {
+            const struct listed_symbol *name =
+                frames_listed_symbol(frames, frames_of_site(frames, before));
+            if (before->rule->dex_marker == DEX_METHOD ||
+                (name && !strcmp(name->name, "ExecuteSwitchImplAsm"))) {
+                uint64_t address = input->sample->user.addresses[i] & input->target.address_mask;
+                frame.site = sites_find(input->sites, &input->scope, address + DEX_CODE_UNIT, true)
+                                 ?: frame.site;
+            }
+            count--;
+        }
+        walk->frames[count++] = frame;
+    }
+    walk->count = count;
+}
+
 void chains_walk_user(struct walk_input *input, enum arch kernel, struct frames *frames,
                       struct walk *walk)
 {
     input->scope.arch = arch_backend_of(arch_of(input->scope.process, kernel));
-    if (input->sample->chains_in_calls)
+    if (input->sample->chains_in_calls) {
         walk_calls(input, walk);
-    else
+        drop_interpreters(input, frames, walk);
+    } else {
         walk_stack(input, walk);
+    }
     if (walk->end != STACK_NO_UNWIND_INFO || !walk->count)
         return;
     const struct listed_symbol *root =

@@ -9,9 +9,9 @@
 #include "shared/model/openharmony.h"
 
 void frames_init(struct frames *frames, struct profile *profile, struct kernel *kernel,
-                 struct jit *jit)
+                 struct jit *jit, struct java_store *java)
 {
-    *frames = (struct frames){.profile = profile, .kernel = kernel, .jit = jit};
+    *frames = (struct frames){.profile = profile, .kernel = kernel, .jit = jit, .java.store = java};
 }
 
 void frames_deinit(struct frames *frames)
@@ -21,6 +21,8 @@ void frames_deinit(struct frames *frames)
     table_deinit(&frames->service_frames);
     table_deinit(&frames->object_by_file);
     table_deinit(&frames->plainly_named);
+    table_deinit(&frames->bytecode_by_file);
+    java_names_deinit(&frames->java);
     listed_names_deinit(&frames->listed);
 }
 
@@ -54,6 +56,11 @@ static struct frame_file find_frame_file(struct frames *frames, const struct sit
     if (code && !site->jit_entry) {
         common.list = listed_names_of(&frames->listed, code->path);
         common.is_script = !code->identity.kind && openharmony_is_arkts(code->path);
+    }
+    if (code && code->bytecode) {
+        common.file = intern_file(frames, FILE_SCRIPT, code->path, &code->identity, NULL);
+        table_put_pointer(&frames->bytecode_by_file, common.file, code->bytecode);
+        return common;
     }
     if (common.is_script)
         common.file = intern_file(frames, FILE_JIT, code->path, NULL, NULL);
@@ -166,7 +173,9 @@ static void add_listed_name(struct frames *frames, uint32_t index, struct source
     const struct frame_origin *origin = &frames->origins.items[index];
     const struct site *site = origin->site;
     const char *own = found->frames.count ? found->frames.items[0].function : NULL;
-    bool is_doubtful = site && site->place.object && object_is_unverified(site->place.object);
+    bool is_doubtful =
+        site && ((site->place.object && object_is_unverified(site->place.object)) ||
+                 (site_is_bytecode(site) && site->file->bytecode->search.unverified));
     const struct listed_symbol *symbol =
         own && !is_doubtful ? NULL : frames_listed_symbol(frames, index);
     if (symbol) {
@@ -182,6 +191,8 @@ static void add_listed_name(struct frames *frames, uint32_t index, struct source
         set_name(found, "[JavaScript]", 0);
     } else if (site && bare_vdso_holds(site)) {
         set_name(found, "[vdso]", 0);
+    } else if (site && site_is_bytecode(site) && !own) {
+        set_name(found, NULL, frame->address);
     }
 }
 
@@ -198,6 +209,8 @@ static void find_names(struct frames *frames, struct symbolizer *symbolizer, uin
         kernel_name(frames->kernel, symbolizer, origin->kernel_unit, runtime_address, found);
         if (found->start)
             found->start -= frame->runtime_address - frame->address;
+    } else if (site_is_bytecode(site)) {
+        java_names_find(&frames->java, site, found);
     } else if (site->jit_entry) {
         jit_name(frames->jit, symbolizer, site->jit_entry, runtime_address, found);
     } else if (site->place.object) {
@@ -222,6 +235,12 @@ static enum file_symbols symbols_of(struct object *object)
 static void describe_files(struct frames *frames)
 {
     struct profile *profile = frames->profile;
+    table_for_each (entry, &frames->bytecode_by_file) {
+        const struct bytecode *bytecode = table_entry_pointer(entry);
+        profile->files.items[entry->key].unverified = bytecode->search.unverified;
+        vector_for_each (lookup, &bytecode->search.lookups)
+            profile_add_lookup(profile, entry->key, lookup->place, lookup->outcome);
+    }
     for (uint32_t index = 0; index < profile->files.count; index++) {
         struct object *object = table_get_pointer(&frames->object_by_file, index);
         if (!object)
@@ -267,9 +286,19 @@ void frames_name_from(struct frames *frames, struct symbolizer *symbolizer, uint
     struct profile *profile = frames->profile;
     struct source_frames found = {0};
     AUTO_VECTOR VECTOR(struct profile_name) names = {0};
+    frames->java.lines = symbolizer_has_lines(symbolizer);
+    for (uint32_t index = first; frames->bytecode_by_file.count && index < frames->origins.count;
+         index++) {
+        if (frames->origins.items[index].site)
+            java_names_note_site(&frames->java, frames->origins.items[index].site);
+    }
     for (uint32_t index = first; index < frames->origins.count; index++) {
+        struct profile_file *file = &profile->files.items[profile->frames.items[index].file];
+        const struct frame_origin *origin = &frames->origins.items[index];
         find_names(frames, symbolizer, index, &found);
         add_listed_name(frames, index, &found);
+        if (origin->site)
+            java_names_restore(&frames->java, origin->site, file->kind == FILE_JIT, &found);
         names.count = 0;
         vector_for_each (name, &found.frames)
             vector_push(&names, (struct profile_name){name->function, name->file, name->line});
@@ -277,8 +306,6 @@ void frames_name_from(struct frames *frames, struct symbolizer *symbolizer, uint
             profile_name_frame(profile, index, found.start, names.items, names.count);
 
         /* The kernel and JITs name their own code, without any file. */
-        struct profile_file *file = &profile->files.items[profile->frames.items[index].file];
-        const struct frame_origin *origin = &frames->origins.items[index];
         bool is_listed = origin->list && origin->list->symbols.count;
         if ((file->kind != FILE_USER || is_listed) && names.count && names.items[0].function)
             file->symbols = SYMBOLS_FULL;

@@ -1,6 +1,7 @@
 /* Gives each distinct code address one frame in the profile, and names them all at the end. */
 #pragma once
 
+#include "host/pipeline/java_names.h"
 #include "host/pipeline/listed_names.h"
 #include "host/profile/profile.h"
 #include "host/symbolize/symbolizer.h"
@@ -28,15 +29,16 @@ struct frames {
     VECTOR(struct frame_origin) origins; /* one for each frame of the profile */
     struct table kernel_frames, service_frames;
     struct listed_names listed;
+    struct java_names java;
     bool kernel_is_unverified;
-    struct table object_by_file, plainly_named;
+    struct table object_by_file, bytecode_by_file, plainly_named;
     const struct code_file *last_code;
     struct frame_file last_file;
 };
 
-/* It borrows all three, and must be the only one to add frames to the profile. */
+/* It borrows all four, and must be the only one to add frames to the profile. */
 void frames_init(struct frames *frames, struct profile *profile, struct kernel *kernel,
-                 struct jit *jit);
+                 struct jit *jit, struct java_store *java);
 void frames_deinit(struct frames *frames);
 
 /* Takes any fact, and ignores those that have no names. */

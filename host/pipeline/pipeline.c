@@ -39,7 +39,8 @@ struct error *pipeline_create(const struct pipeline_options *options, struct obj
     if (options->libunwind)
         TRY(libunwind_engine_create(&pipeline->libunwind));
     pipeline->jit = jit_create(store, &pipeline->options.warnings);
-    frames_init(&pipeline->frames, profile, pipeline->kernel, pipeline->jit);
+    frames_init(&pipeline->frames, profile, pipeline->kernel, pipeline->jit,
+                object_store_java(store));
     pipeline->walker = walker_create(store, pipeline->jit);
     *out = TAKE(pipeline);
     return NULL;

@@ -87,7 +87,7 @@ static void compare_files(struct merger *merger)
         uint32_t ours = merger->files[i];
         enum file_symbols symbols = fresh->files.items[ours].symbols;
         /* The names of generated code are in the capture. */
-        if (profile_file_is_runtime(file))
+        if (file->kind == FILE_JIT)
             continue;
         if (file->kind == FILE_USER && then[i] && !now[ours] && symbols == SYMBOLS_NONE)
             merger->quality[ours] = LOST;
@@ -118,7 +118,7 @@ static void find_twins(struct merger *merger)
         const struct profile_frame *frame = &old->frames.items[i];
         uint32_t twin = table_get(&by_key, frame_key(frame, merger->files[frame->file]));
         /* An address does not tell generated code apart. */
-        if (twin && !profile_file_is_runtime(&old->files.items[frame->file]) &&
+        if (twin && old->files.items[frame->file].kind != FILE_JIT &&
             is_same_place(merger, &fresh->frames.items[twin - 1], frame))
             merger->twins[i] = twin;
     }

@@ -31,8 +31,8 @@ static bool is_own_file(const struct search_scope *scope, const char *path, uint
     return real && !strcmp(real, path);
 }
 
-static void list_by_path(const struct search_scope *scope, const char *path, uint64_t inode,
-                         string_list *places)
+void by_path_list(const struct search_scope *scope, const char *path, uint64_t inode,
+                  string_list *places)
 {
     for (size_t i = 0; i < scope->search.symbol_count; i++)
         add_under(places, scope->search.symbols[i], path);
@@ -61,7 +61,7 @@ static void add_namesakes(struct file_tree *tree, const char *path, string_list 
     }
 }
 
-static void list_by_name(struct search_scope *scope, const char *path, string_list *places)
+void by_path_list_namesakes(struct search_scope *scope, const char *path, string_list *places)
 {
     for (size_t i = 0; i < scope->search.symbol_count; i++)
         add_namesakes(search_scope_tree(scope, i), path, places);
@@ -130,9 +130,9 @@ static void consider_places(struct choice *choice, const char *path, const char 
 {
     AUTO(string_list_deinit) string_list places = {0};
     if (by_name)
-        list_by_name(choice->set->scope, path, &places);
+        by_path_list_namesakes(choice->set->scope, path, &places);
     else
-        list_by_path(choice->set->scope, path, choice->set->hint.inode, &places);
+        by_path_list(choice->set->scope, path, choice->set->hint.inode, &places);
     choice->member = member;
     vector_for_each (place, &places) {
         choice->place = *place;
@@ -204,9 +204,9 @@ char *by_path_find_member(struct search_scope *scope, const char *archive,
                           const struct map_hint *hint, uint64_t *offset)
 {
     AUTO(string_list_deinit) string_list places = {0};
-    list_by_path(scope, archive, hint->inode, &places);
+    by_path_list(scope, archive, hint->inode, &places);
     if (!places.count)
-        list_by_name(scope, archive, &places);
+        by_path_list_namesakes(scope, archive, &places);
     AUTO_FREE char *member = places.count ? member_at(places.items[0], offset) : NULL;
     return member ? must_format("%s!/%s", archive, member) : NULL;
 }

@@ -8,6 +8,11 @@
 
 void by_path_match(struct file_set *set);
 
+/* These append the host's files that have that path under some root, or only its base name. */
+void by_path_list(const struct search_scope *scope, const char *path, uint64_t inode,
+                  string_list *places);
+void by_path_list_namesakes(struct search_scope *scope, const char *path, string_list *places);
+
 /* As object_store_find_member(). */
 char *by_path_find_member(struct search_scope *scope, const char *archive,
                           const struct map_hint *hint, uint64_t *offset);

@@ -7,8 +7,9 @@
 struct object_search {
     const char *const *symbols; /* folders, searched recursively, and files */
     size_t symbol_count;
-    const char *sysroot; /* or NULL */
-    const char *vmlinux; /* or NULL */
+    const char *sysroot;          /* or NULL */
+    const char *vmlinux;          /* or NULL */
+    const char *proguard_mapping; /* or NULL */
     bool local; /* the device is this machine, so its paths and /usr/lib/debug are worth a look */
     bool own_files_only; /* neither the cache nor a server is asked, and `local` stays as it is */
 

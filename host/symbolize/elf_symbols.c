@@ -11,6 +11,7 @@
 #include "host/symbolize/span_map.h"
 #include "shared/base/affix.h"
 #include "shared/base/sort.h"
+#include "shared/binary/dex_probe.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
 
@@ -33,6 +34,7 @@ struct elf_symbols {
     struct object *object;
     struct string_pool *pool;
     bool is_go, is_ada, is_android_loader, has_thumb_bit;
+    bool may_be_java; /* where "Weather.cold" is a method, and no clone */
     bool linker_can_fold;
     bool has_symtab;               /* so local functions have symbols too */
     VECTOR(struct symbol) symbols; /* by start; among aliases the best comes last */
@@ -286,6 +288,8 @@ struct elf_symbols *elf_symbols_create(struct object *object, struct string_pool
     size_t count;
     Elf *const *files = object_symbol_files(object, &count);
     symbols->is_go = frame_tables_go(object);
+    symbols->may_be_java =
+        dex_probe_is_compiled(object_path(object)) || !strcmp(object_path(object), "[jit]");
     for (size_t i = 0; i < count; i++) {
         GElf_Shdr header;
         symbols->is_go |= named_section_find(files[i], ".go.buildinfo", &header) != NULL;
@@ -322,6 +326,7 @@ static const char *symbol_name(struct elf_symbols *symbols, struct symbol *symbo
         raw += strlen(ANDROID_LOADER_PREFIX);
     /* Go's main.cold is a function of that name, and no clone. */
     symbol->name = symbols->is_go && *raw != '_' ? go_name(symbols->pool, raw)
+                   : symbols->may_be_java        ? demangle_any_name(symbols->pool, raw)
                    : symbols->is_ada             ? demangle_ada_symbol(symbols->pool, raw)
                                                  : demangle_symbol(symbols->pool, raw);
     return symbol->name;

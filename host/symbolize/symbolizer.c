@@ -42,6 +42,11 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     free(symbolizer);
 }
 
+bool symbolizer_has_lines(const struct symbolizer *symbolizer)
+{
+    return symbolizer->lines;
+}
+
 struct string_pool *symbolizer_strings(struct symbolizer *symbolizer)
 {
     return &symbolizer->pool;

@@ -10,6 +10,7 @@ struct symbolizer;
 /* Without `lines`, DWARF is not read for files, lines and inlined frames. */
 struct symbolizer *symbolizer_create(bool lines);
 void symbolizer_destroy(struct symbolizer *symbolizer);
+bool symbolizer_has_lines(const struct symbolizer *symbolizer);
 
 /* The pool for names that must live as long as the symbolizer's own. */
 struct string_pool *symbolizer_strings(struct symbolizer *symbolizer);

@@ -260,6 +260,10 @@ static void add_image(struct jit *jit, struct process *process, const struct jit
         add_symbols(&reader, files[i]);
     if (jit->entries.count > first) {
         jit->entries.items[first].siblings = jit->entries.count - first;
+        /* ART gives a new method an image of its own, so one with several is a packing. */
+        for (size_t i = first; jit->entries.count > first + 1 && i < jit->entries.count; i++)
+            reader.source->timeline.spans.items[jit->entries.items[i].span].packed_after =
+                image->looked_at;
         table_put(&process->images, image->id, first);
     } else {
         add_trouble(process, "an image in its GDB JIT interface has no symbol of a function; have "

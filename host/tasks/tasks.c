@@ -169,13 +169,16 @@ static struct code_file *intern_file(struct tasks *tasks, const struct map_event
     if (file)
         return file;
     file = must_calloc(1, sizeof(*file));
-    *file = (struct code_file){tasks->files.count, key, string_pool_keep(&tasks->names, map->path),
-                               identity, NULL};
+    *file = (struct code_file){tasks->files.count, key,  string_pool_keep(&tasks->names, map->path),
+                               identity,           NULL, NULL};
     struct map_hint hint = hint_of(map);
     if (goes_by_path(tasks, map))
         file->object = object_store_get_by_path(tasks->store, map->path, &hint);
     else if (map->kind == MAP_FILE_CODE)
         file->object = object_store_get(tasks->store, &identity, map->path);
+    else if (map->kind == MAP_BYTECODE)
+        file->bytecode =
+            java_store_get(object_store_java(tasks->store), &identity, map->path, &hint);
     if (awaited && file->object)
         table_put_pointer(&tasks->awaited, awaited, file);
     table_put_pointer(&tasks->file_by_key, key, file);

@@ -19,7 +19,8 @@ struct code_file {
     uint64_t key;   /* the same for that file in any tasks that share a store */
     const char *path;
     struct identity identity;
-    struct object *object; /* NULL for anonymous code */
+    struct object *object;     /* NULL for anonymous code and for bytecode */
+    struct bytecode *bytecode; /* or NULL */
 };
 
 struct process {

@@ -2,6 +2,7 @@
 
 #include "host/objects/frame_tables.h"
 #include "host/unwind/cfi_row.h"
+#include "host/unwind/dex_marker.h"
 #include "shared/base/alloc.h"
 
 static bool fits_offset(int64_t offset)
@@ -64,6 +65,7 @@ bool cfi_find_rule(const struct arch_backend *arch, const struct code_place *pla
         return false;
     rule->return_register = fde.cie.return_register;
     rule->is_signal_frame = fde.cie.is_signal_frame;
+    dex_marker_take(&fde, &row, rule);
     rule->kind = reduce(&row, arch, rule);
     if (rule->kind == RULE_EXPRESSIONS)
         rule->row = must_memdup(&row, sizeof(row));

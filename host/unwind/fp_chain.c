@@ -139,6 +139,7 @@ static bool push_link_register(const struct walk_input *input, struct walk *walk
 enum stack_end fp_chain_take(const struct walk_input *input, struct walk *walk)
 {
     const struct sample_event *sample = input->sample;
+    walk->method_count = 0;
     enum stack_end end = walk_push_leaf(input, walk, entry_at(input, 0), 0);
     bool has_gap = false;
     for (size_t index = 1; index < sample->user.length && end == STACK_GOES_ON; index++) {

@@ -128,6 +128,17 @@ static void describe_generated_site(struct rule_cache *cache, const struct arch_
                                     : (struct rule){.record = RECORD_ASSUMED};
 }
 
+/* This is also what makes a live recording fetch the bytecode while the device still has it. */
+static void describe_bytecode_site(const struct mapping *mapping, struct site *site)
+{
+    site->place.address = site->runtime_address - mapping->start + mapping->offset;
+    const struct dex_index *index = bytecode_index(site->file->bytecode);
+    AUTO_BUFFER struct buffer name = {0};
+    site->is_between_methods =
+        index && !dex_index_find(index, site->place.address - site->is_return, &name,
+                                 &(struct dex_place){0});
+}
+
 /* A handler may return to the page's very first byte. */
 const struct mapping *rule_cache_signal_page(const struct site_scope *scope, uint64_t address)
 {
@@ -155,7 +166,7 @@ static struct quick_rule quick_rule_of(const struct arch_backend *arch, const st
 {
     enum { LARGEST_FRAME = 1 << 29 };
     if (!arch || rule->kind != RULE_OFFSETS || rule->is_signal_frame || rule->sp_is_guess ||
-        rule->record == RECORD_ASSUMED)
+        rule->record == RECORD_ASSUMED || rule->dex_marker)
         return (struct quick_rule){0};
     unsigned sp = registers_sp(arch->arch), fp = registers_fp(arch->arch),
              link = arch->return_register;
@@ -187,6 +198,7 @@ static bool copy_original(struct rule_cache *cache, uint64_t key, struct site *s
     site->final_system_call = original->final_system_call;
     site->ends_first_function = original->ends_first_function;
     site->has_table = original->has_table;
+    site->is_between_methods = original->is_between_methods;
     site->jit_offset = original->jit_offset;
     site->quick = original->quick;
     site->rule = original->rule;
@@ -206,6 +218,8 @@ void rule_cache_describe(struct rule_cache *cache, const struct site_scope *scop
         describe_signal_page_site(scope->arch, mapping, site, &rule);
     else if (code_file_is_probe_page(site->file))
         rule.kind = RULE_PROBE;
+    else if (site_is_bytecode(site))
+        describe_bytecode_site(mapping, site);
     else if (site->file && site->file->object && !site->jit_entry)
         describe_file_site(cache, scope->arch, mapping, site, &rule);
     else if (site->file)

@@ -25,6 +25,7 @@ static uint64_t head_of(const struct rule *rule)
 static bool are_equal(const struct rule *a, const struct rule *b)
 {
     return head_of(a) == head_of(b) && a->saved == b->saved && a->row == b->row &&
+           a->dex_marker == b->dex_marker && a->dex_register == b->dex_register &&
            !memcmp(a->offsets, b->offsets, sizeof(a->offsets));
 }
 

@@ -24,6 +24,7 @@ struct site {
      */
     uint8_t final_system_call;
     enum __attribute__((packed)) { ENTRY_UNASKED, ENTRY_YES, ENTRY_NO } is_entry;
+    bool is_between_methods; /* of bytecode that the host has */
     struct quick_rule quick;
     const struct rule *rule;
     const struct rule *rule_from_code; /* NULL until sites_rule_from_code() */
@@ -38,6 +39,12 @@ struct site {
     /* Without the code there is no object, and the address is an offset in the file. */
     struct code_place place;
 };
+
+/* If such a site `is_return`, only its method is known, and not the line. */
+static inline bool site_is_bytecode(const struct site *site)
+{
+    return site->file && site->file->bytecode;
+}
 
 /* The page where the kernel runs probed instructions, and where a uretprobe makes calls return. */
 static inline bool code_file_is_probe_page(const struct code_file *file)

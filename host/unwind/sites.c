@@ -91,9 +91,9 @@ struct site *sites_find_slowly(struct sites *sites, const struct site_scope *sco
     if (!mapping && is_return)
         return NULL;
     const struct code_file *file = mapping ? mapping->file : NULL;
-    bool in_file = file && file->object;
+    bool in_file = file && (file->object || file->bytecode);
     /* Generated code changes without any change of maps. */
-    bool may_be_generated = file && (!in_file || !file->identity.kind);
+    bool may_be_generated = file && !file->bytecode && (!in_file || !file->identity.kind);
     uint32_t entry =
         may_be_generated ? locate_generated(sites, scope, plain - is_return) : JIT_ENTRY_NONE;
 

@@ -2,6 +2,7 @@
 
 #include "host/unwind/assumed_record.h"
 #include "host/unwind/bare_vdso.h"
+#include "host/unwind/dex_marker.h"
 #include "host/unwind/fp_chain.h"
 #include "host/unwind/quick_walk.h"
 #include "host/unwind/step.h"
@@ -111,6 +112,7 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
                              .all_registers = state->all_registers,
                              .doubts_leaf = state->doubts_leaf,
                              .interrupted = true};
+    walk->method_count = 0;
     enum stack_end end = walk_push_leaf(input, walk, state->registers.values[pc], stack->start);
     if (!arch)
         return STACK_NO_UNWIND_INFO;
@@ -121,6 +123,11 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
 
     while (end == STACK_GOES_ON) {
         quick_walk(input, stack, state, walk);
+        if (walk_last_site(walk)->rule->dex_marker) {
+            dex_marker_follow(input, state, walk);
+            if (state->wanted_skipped)
+                return STACK_NO_UNWIND_INFO;
+        }
         end = take_step(input, stack, state, walk);
         if (end != STACK_GOES_ON)
             break;
@@ -210,11 +217,11 @@ static void prefetch_slots(const struct snapshot *snapshot, const struct walk *l
     }
 }
 
-void walk_stack(const struct walk_input *input, struct walk *walk)
+static void find_frames(const struct walk_input *input, struct walk *walk)
 {
     if (input->sample->snapshot.arch && !input->sample->snapshot.sieved)
         prefetch_slots(&input->sample->snapshot, walk);
-    walk->count = walk->chained = 0;
+    walk->count = walk->chained = walk->method_count = 0;
     walk->continued = false;
     walk->had_no_stack = input->sample->snapshot.arch && !input->sample->snapshot.stack_size;
     if (!input->sample->snapshot.arch) {
@@ -245,4 +252,11 @@ void walk_stack(const struct walk_input *input, struct walk *walk)
         walk->end = STACK_COMPLETE;
     else
         continue_by_chain(input, &state, walk);
+}
+
+void walk_stack(const struct walk_input *input, struct walk *walk)
+{
+    find_frames(input, walk);
+    if (walk->method_count)
+        dex_marker_replace_frames(walk);
 }

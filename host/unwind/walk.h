@@ -11,13 +11,21 @@ struct walk_frame {
     uint64_t sp; /* 0 if it is not known exactly */
 };
 
+/* The bytecode that one of a walk's frames is interpreting. */
+struct walk_method {
+    struct site *site;
+    size_t frame;
+};
+
 struct walk {
     enum stack_end end; /* of the walk over the snapshot */
     bool continued;     /* the kernel's frame-pointer chain led on from there to the root */
     bool had_no_stack;  /* there were registers, and not one byte of stack */
     size_t count;
     size_t chained; /* how many of the outermost frames that chain gave, to the root or not */
+    size_t method_count;
     struct walk_frame frames[WALK_MAX_FRAMES]; /* leaf first */
+    struct walk_method methods[WALK_MAX_FRAMES];
 };
 
 struct walk_input {

@@ -12,6 +12,7 @@ enum {
     LOCAL_SIZE = 30,
     FLAG_ENCRYPTED = 1,
     METHOD_STORED = 0,
+    METHOD_DEFLATED = 8,
     DIRECTORY_MAX_SIZE = 32 << 20,
 };
 
@@ -75,8 +76,11 @@ static bool next_near(struct zip *zip, uint64_t from, uint64_t to, struct zip_me
     while (cursor_u32(entry) == ENTRY_SIGNATURE) {
         cursor_take(entry, 4);
         uint16_t flags = cursor_u16(entry), method = cursor_u16(entry);
-        cursor_take(entry, 12);
-        uint32_t size = cursor_u32(entry);
+        cursor_take(entry, 8);
+        uint32_t packed_size = cursor_u32(entry), size = cursor_u32(entry);
+        bool is_deflated = zip->with_deflated && method == METHOD_DEFLATED && size;
+        member->inflated_size = is_deflated ? size : 0;
+        size = is_deflated ? packed_size : size;
         uint16_t name_size = cursor_u16(entry), extra_size = cursor_u16(entry);
         uint16_t comment_size = cursor_u16(entry);
         cursor_take(entry, 8);
@@ -85,8 +89,8 @@ static bool next_near(struct zip *zip, uint64_t from, uint64_t to, struct zip_me
         cursor_take(entry, extra_size + comment_size);
 
         uint64_t latest_end = header_offset + LOCAL_SIZE + name_size + UINT16_MAX + size;
-        if (entry->failed || method != METHOD_STORED || (flags & FLAG_ENCRYPTED) ||
-            header_offset > to || latest_end < from ||
+        if (entry->failed || (method != METHOD_STORED && !is_deflated) ||
+            (flags & FLAG_ENCRYPTED) || header_offset > to || latest_end < from ||
             !locate_contents(zip, header_offset, size, &member->contents))
             continue;
         free(zip->name);

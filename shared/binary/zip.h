@@ -13,11 +13,13 @@ struct zip {
     struct buffer directory;
     struct cursor next;
     char *name;
+    bool with_deflated; /* set by a user who wants those members too */
 };
 
 struct zip_member {
     const char *name; /* valid until the next call */
     struct file_span contents;
+    uint32_t inflated_size; /* 0 for a stored member */
 };
 
 /* False if this is no zip archive. Call zip_deinit() either way. The descriptor is borrowed. */

@@ -33,7 +33,8 @@ enum loss_kind {
 enum map_kind {
     MAP_FILE_CODE,
     MAP_ANONYMOUS_CODE,
-    MAP_DATA, /* it matters because it can replace code, or be a stack */
+    MAP_DATA,     /* it matters because it can replace code, or be a stack */
+    MAP_BYTECODE, /* Android's dex files, which an interpreter runs */
 };
 
 /* A thread's user state at the moment of a sample. */

@@ -22,7 +22,8 @@ static void probe(struct cursor file)
 
     AUTO(table_deinit) struct table known = {0};
     struct jit_mapping mapping = {.start = fd, .size = 1 << 16, .path = ""};
-    gdb_descriptor_find(&known, NULL, &mapping, &(struct gdb_descriptor){0});
+    gdb_descriptor_find(&known, NULL, &mapping, "__jit_debug_descriptor",
+                        &(struct gdb_descriptor){0});
 }
 
 /* The mapping's start is the descriptor. */

@@ -171,7 +171,7 @@ static void put_jit_facts(const struct fact_sink *sink)
                                             .lines = cursor_over(lines.bytes, lines.size)});
     jit_functions_fact_emit(1, &(struct jit_write){.source = JIT_SOURCE_JITDUMP}, &functions, sink);
     image_put_example(&bytes, ARCH_ARM64);
-    struct jit_image image = {3, {10, 20}, bytes};
+    struct jit_image image = {3, {10, 20}, bytes, 5};
     jit_image_fact_emit(1, &image, sink);
     jit_image_gone_fact_emit(1, &image, sink);
     jit_trouble_fact_emit(1, "why", sink);

@@ -117,7 +117,7 @@ static size_t run(struct cursor input)
     struct listener listener = {0};
     scene_init(&listener.scene);
     vector_push(&listener.addresses, IMAGE_FIRST);
-    struct jit_shared shared = {{add_fact, &listener}, 1, 1 << 20, 1};
+    struct jit_shared shared = {{add_fact, &listener}, {0}, 1, 1 << 20, 1};
     struct jit_process process = {.shared = &shared, .id = 1, .pid = PID};
     jit_process_fact_emit(&(struct jit_process_fact){.process = 1, .pid = PID}, &shared.sink);
 

@@ -50,7 +50,7 @@ static bool finds_descriptor_after(unsigned decoys)
     AUTO(table_deinit) struct table known = {0};
     return gdb_descriptor_find(&known, &(struct jit_process){.pid = getpid()},
                                &(struct jit_mapping){.size = bytes.size, .path = path},
-                               &(struct gdb_descriptor){0});
+                               "__jit_debug_descriptor", &(struct gdb_descriptor){0});
 }
 
 void the_search_for_a_jit_descriptor_gives_up_among_decoys(void **state)

@@ -12,6 +12,8 @@
     X(code) \
     X(go) \
     X(demangle) \
+    X(dex) \
+    X(proguard) \
     X(log) \
     X(stream) \
     X(profile) \

@@ -8,7 +8,8 @@ void symbol_options_deinit(struct symbol_options *options)
 bool symbol_options_need_resolving(const struct symbol_options *options)
 {
     return options->symbols.count || options->sysroot || options->vmlinux || options->kallsyms ||
-           options->debuginfod || options->unwinder || options->join || options->no_join;
+           options->debuginfod || options->proguard_mapping || options->unwinder || options->join ||
+           options->no_join;
 }
 
 struct error *option_label(const char *text, void *field)
@@ -37,6 +38,8 @@ static const struct option_spec symbol_specs[] = {
      SYMBOLS(kallsyms)},
     {"debuginfod", 0, "URL", "a debuginfod server (default: $DEBUGINFOD_URLS)", option_string,
      SYMBOLS(debuginfod)},
+    {"proguard-mapping", 0, "FILE", "the mapping.txt of an app that R8 or ProGuard has obfuscated",
+     option_string, SYMBOLS(proguard_mapping)},
     {"no-inline", 0, NULL, "leave out inlined frames", option_flag, SYMBOLS(no_inline)},
     {"join", 0, NULL, "infer the callers of a cut stack from the thread's whole stacks",
      option_flag, SYMBOLS(join)},

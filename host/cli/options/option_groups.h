@@ -7,7 +7,7 @@
 /* Where symbols are, and how to resolve with them. The strings are borrowed; NULL if not given. */
 struct symbol_options {
     name_list symbols; /* folders and files */
-    const char *sysroot, *vmlinux, *kallsyms, *debuginfod;
+    const char *sysroot, *vmlinux, *kallsyms, *debuginfod, *proguard_mapping;
     const char *unwinder; /* "farstack" or "libunwind" */
     bool no_inline, join, no_join;
 };

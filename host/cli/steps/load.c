@@ -13,6 +13,7 @@ struct resolve_options resolve_options_of(const struct symbol_options *options)
                    .symbol_count = options->symbols.count,
                    .sysroot = options->sysroot,
                    .vmlinux = options->vmlinux,
+                   .proguard_mapping = options->proguard_mapping,
                    .warnings = stderr_warnings},
         .pipeline = {.kallsyms = options->kallsyms,
                      .no_inline = options->no_inline,

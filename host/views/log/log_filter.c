@@ -51,8 +51,9 @@ static void append_json(struct run *run, const struct log_line *line,
             json_put_address(root, "address", line->place.address);
         else
             json_put_null(root, "address");
-        named_frame_put(frame, root);
     }
+    if (file || frame->names->frames.count)
+        named_frame_put(frame, root);
     struct json code = line->code ? json_put_array(root, "code") : (struct json){0};
     vector_for_each (instruction, &run->listing.instructions) {
         struct json item = json_put_object(code, NULL);
