@@ -7,6 +7,7 @@
 #include <linux/btf.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -90,6 +91,8 @@ FRAME static void run_second(void)
 
 int main(int argc, char **argv)
 {
+    /* Before Linux 5.11, a BPF program counts as locked memory. */
+    setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
     union bpf_attr attr;
     memset(&attr, 0, sizeof(attr));
     if (argc == 3 && !strcmp(argv[1], "load")) {

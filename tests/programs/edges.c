@@ -6,9 +6,12 @@
 
 #define FRAME __attribute__((noinline))
 
+/* From the first call, since starting a program can take that long on a busy board. */
 static int has_time(void)
 {
-    return clock() < CLOCKS_PER_SEC / 2;
+    static clock_t start;
+    start = start ?: clock();
+    return clock() - start < CLOCKS_PER_SEC / 2;
 }
 
 /* Under LD_BIND_NOT, every call goes through the dynamic loader's resolver. */

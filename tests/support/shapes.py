@@ -9,6 +9,7 @@ import collections
 import re
 from typing import NamedTuple
 
+from support.board import MODELS
 from support.farstack import Recording, Stack, count
 from support.programs import is_arm64
 from support.variants import Variant
@@ -155,7 +156,8 @@ def traits(variant: Variant, machine: str) -> set[str]:
     target = variant.target(machine)
     holds = {
         "board": machine != "native",
-        "a53": machine == "a53",
+        # The 32-bit kernel's Cortex-A15 has no hardware access flag either.
+        "a53": machine == "a53" or (machine in MODELS and MODELS[machine].target == "armhf"),
         "32-bit": target == "armhf",
         "64-bit": target != "armhf",
         "arm64": is_arm64(target),
