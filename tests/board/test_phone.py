@@ -109,7 +109,7 @@ def test_one_command_profiles_all_processes_of_one_users_app(farstack, phone, st
     listeners = phone.run("netstat -ltn").output
     host = start("--device", "adb://", "--app", GAME, "--android-user", "10", "-F", "250",
                  "--symbols", app.symbols, "--control", "ctl")
-    farstack.run("control", "ctl", "wait")
+    farstack.run("control", "ctl", "wait", "--timeout", "240")
     assert phone.run(SETTINGS).output == "0 33792 1 33792\n"
     assert phone.run("netstat -ltn").output == listeners
     assert "localabstract:" in phone.adb("forward", "--list")
@@ -117,7 +117,7 @@ def test_one_command_profiles_all_processes_of_one_users_app(farstack, phone, st
 
     service = launch(phone, f"{GAME}:service", user=10)
     wait_until(lambda: service in sampled_pids(farstack), "the service is sampled")
-    farstack.run("control", "ctl", "stop")
+    farstack.run("control", "ctl", "stop", "--timeout", "240")
     recording, _, errors = finish(farstack, host)
     assert "security.perf_harden" in errors and "put back" in errors
     assert "ring of only" not in errors and "skipped" not in errors

@@ -138,12 +138,12 @@ def test_an_app_is_found_with_its_child_processes(record, running):
     assert by_thread(recording.stacks) == {"main": 9, "service": 9}
 
 
-@pytest.mark.parametrize("command", ["record", "stat"])
-def test_a_process_that_joins_an_app_later_is_followed(farstack, spawn, running, command):
+@pytest.mark.parametrize("command, more", [("record", []), ("record", ["--off-cpu"]), ("stat", [])])
+def test_a_process_that_joins_an_app_later_is_followed(farstack, spawn, running, command, more):
     app, path = f"com.example.game{os.getpid()}", farstack.folder / "profile.fstk"
     main = running("name=main", "wait", "touch=9", name=app)
     options = ["--json", "-I0.01", "--per-thread", "-epage-faults:u"]
-    host = spawn(BIN / "farstack", command, "--app", app,
+    host = spawn(BIN / "farstack", command, "--app", app, *more,
                  *(options if command == "stat" else ["-ecpu-clock:u"]))
     wait_until(host.stdout.readline if command == "stat" else path.exists, "it has begun")
     late = running("name=service", "wait", "spin=600000", name=f"{app}:service")

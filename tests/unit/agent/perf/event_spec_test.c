@@ -1,7 +1,7 @@
 /* Event names against a made-up sysfs: a phone with two clusters, and two memory controllers. */
 #include <stdio.h>
 
-#include "agent/perf/event_spec.h"
+#include "agent/perf/event_plan.h"
 #include "agent/system/id_list.h"
 #include "tests/unit/unit.h"
 
@@ -49,6 +49,22 @@ static struct error *parse(struct device *device, const char *text)
 {
     event_spec_deinit(&device->spec);
     return event_spec_parse(&device->spec, device->root, &device->pmus, text);
+}
+
+/* A counter for any CPU would belong to one cluster, and miss the time on the other. */
+TEST(without_sysfs_a_hardware_event_is_counted_on_each_cpu)
+{
+    uint32_t ids[] = {1};
+    const id_list one = {ids, 1, 1};
+    const struct perf_target target = {.tids = one, .all_cpus = one};
+    const char *const names[] = {"cycles", "r11", "page-faults"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        struct planned_event event = {.cpus = one};
+        assert_null(event_spec_parse(&event.spec, "", &(pmu_list){0}, names[i]));
+        const struct event_plan plan = {.events = {&event, 1, 1}};
+        assert_int_equal(event_plan_suits_any_cpu(&plan, &target), i == 2);
+        event_spec_deinit(&event.spec);
+    }
 }
 
 TEST(each_name_selects_what_its_cpu_needs)
@@ -147,6 +163,7 @@ TEST(cpus_are_written_as_ranges)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(without_sysfs_a_hardware_event_is_counted_on_each_cpu),
         cmocka_unit_test(each_name_selects_what_its_cpu_needs),
         cmocka_unit_test(a_cpu_outside_the_events_clusters_has_none),
         cmocka_unit_test(modes_and_units_are_kept),
