@@ -203,13 +203,18 @@ void launch_signal(const struct launch *launch, int signal)
         kill(launch->pid, signal);
 }
 
+/* The stops of a traced child are reported here too, and must be left for its tracer. */
 static bool reap(struct launch *launch, int options)
 {
-    int status;
-    if (!launch->pid || TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, options)) != launch->pid)
+    siginfo_t info = {0};
+    if (!launch->pid ||
+        TEMP_FAILURE_RETRY(waitid(P_PID, launch->pid, &info, WEXITED | WNOWAIT | options)))
+        launch->pid = 0;
+    if (!launch->pid || !info.si_pid || info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
         return false;
+    waitpid(launch->pid, NULL, 0);
     launch->pid = 0;
-    launch->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    launch->status = info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
     return true;
 }
 
@@ -221,7 +226,8 @@ bool launch_reap(struct launch *launch)
 void launch_deinit(struct launch *launch)
 {
     launch_signal(launch, SIGKILL);
-    reap(launch, 0);
+    while (launch->pid && !reap(launch, 0))
+        usleep(1000);
     close_at(&launch->gate);
     close_at(&launch->output[0]);
     close_at(&launch->output[1]);

@@ -97,16 +97,9 @@ void packer_finish(struct packer *packer, uint64_t now)
 static void put_mapping(struct packer *packer, const struct event *cause,
                         const struct mapping *mapping)
 {
-    const struct mapped_file *file = mapping->file;
     struct event event = {
         .type = EVENT_MAP, .pid = cause->pid, .tid = cause->tid, .time = cause->time};
-    event.map = (struct map_event){.kind = file->kind,
-                                   .start = mapping->start,
-                                   .size = mapping->end - mapping->start,
-                                   .offset = file->kind == MAP_ANONYMOUS_CODE ? 0 : mapping->offset,
-                                   .path = file->path,
-                                   .identity = file->identity,
-                                   .file = file->is_measurable ? file->number : 0};
+    event.map = tracker_describe_mapping(mapping);
     stream_encode_event(&packer->encoder, &event);
     if (packer->encoder.out.size >= CHUNK_SIZE)
         chunker_flush(&packer->chunker, &packer->encoder.out);

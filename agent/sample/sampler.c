@@ -14,9 +14,11 @@
 #include "agent/sample/counter.h"
 #include "agent/sample/coverage.h"
 #include "agent/sample/packer.h"
+#include "agent/sample/stop_packer.h"
 #include "agent/system/app_watch.h"
 #include "agent/system/proc.h"
 #include "agent/tasks/census.h"
+#include "agent/trace/freeze.h"
 #include "shared/base/clock.h"
 
 /* A full ring wakes the thread. It also wakes on a timer, to open new files before they vanish. */
@@ -40,6 +42,13 @@ struct sampler {
     struct app_watch app;
     uint64_t last_look; /* at the CPUs */
     atomic_bool done;
+
+    stopped_threads frozen; /* for a `stacks_only` request */
+
+    pthread_mutex_t lock;
+    pthread_cond_t crash_sent;
+    struct stopped_thread *crash; /* that another thread waits to have sent, or NULL */
+    bool takes_no_crash;
 };
 
 static bool watch(struct sampler *sampler, int fd)
@@ -167,6 +176,51 @@ static void return_free_memory(void)
 #endif
 }
 
+static void send_fact(void *replay, struct message_writer *fact)
+{
+    replay_add(replay, fact, PRIORITY_SAMPLES);
+}
+
+static void send_stopped(struct sampler *sampler, struct stopped_thread *threads, size_t count)
+{
+    stop_packer_send(&sampler->tracker, threads, count, sampler->parts.request->raw_stacks,
+                     &(struct fact_sink){send_fact, sampler->parts.replay});
+}
+
+void sampler_send_crash(void *context, struct stopped_thread *thread)
+{
+    struct sampler *sampler = context;
+    pthread_mutex_lock(&sampler->lock);
+    sampler->crash = sampler->takes_no_crash ? NULL : thread;
+    while (sampler->crash)
+        pthread_cond_wait(&sampler->crash_sent, &sampler->lock);
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+/* The rings come first, since they tell of the code that was mapped before the crash. */
+static void send_waiting_crash(struct sampler *sampler, bool is_last)
+{
+    pthread_mutex_lock(&sampler->lock);
+    sampler->takes_no_crash = is_last;
+    if (sampler->crash) {
+        ring_set_drain(&sampler->parts.events->rings, clock_now(), &sampler->sink);
+        send_stopped(sampler, TAKE(sampler->crash), 1);
+        pthread_cond_signal(&sampler->crash_sent);
+    }
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+static void send_frozen(struct sampler *sampler)
+{
+    const stopped_threads *all = &sampler->frozen;
+    for (size_t first = 0, end = 0; first < all->count; first = end) {
+        while (end < all->count && all->items[end].pid == all->items[first].pid)
+            end++;
+        send_stopped(sampler, all->items + first, end - first);
+    }
+    fact_thread_finish(TAKE(sampler->facts));
+}
+
 static void sample(struct sampler *sampler)
 {
     struct perf_events *events = sampler->parts.events;
@@ -178,6 +232,7 @@ static void sample(struct sampler *sampler)
         follow_app(sampler);
         fact_thread_take_dex(sampler->facts, now,
                              &(struct event_sink){packer_deliver, &sampler->packer});
+        send_waiting_crash(sampler, false);
         /* A live view cannot name samples that come before the fingerprint of their file. */
         if (!fact_thread_is_describing(sampler->facts) ||
             now >= sampler->packer.chunk_start + NS_PER_SECOND)
@@ -192,6 +247,7 @@ static void sample(struct sampler *sampler)
     }
     perf_events_enable(events, false);
     ring_set_drain(&events->rings, UINT64_MAX, &sampler->sink);
+    send_waiting_crash(sampler, true);
     sampler->packer.lost[LOSS_RING] += perf_events_unreported_loss(events);
     packer_finish(&sampler->packer, clock_now());
     send_notice(sampler, coverage_explain_short_lives(&sampler->coverage, events));
@@ -205,16 +261,13 @@ static void *run(void *context)
     setpriority(PRIO_PROCESS, 0, NICENESS);
     if (sampler->parts.request->count_only)
         count(sampler);
+    else if (sampler->parts.request->stacks_only)
+        send_frozen(sampler);
     else
         sample(sampler);
     sampler->done = true;
     sampler->parts.on_done(sampler->parts.context);
     return NULL;
-}
-
-static void send_fact(void *replay, struct message_writer *fact)
-{
-    replay_add(replay, fact, PRIORITY_SAMPLES);
 }
 
 static struct error *prepare_to_sample(struct sampler *sampler)
@@ -254,11 +307,20 @@ static void begin_waits(struct sampler *sampler)
                                 count));
 }
 
-static struct error *start(struct sampler *sampler)
+static struct error *freeze_targets(struct sampler *sampler)
 {
     const struct sampler_parts *parts = &sampler->parts;
-    sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    sampler->stop_fd = eventfd(0, EFD_CLOEXEC);
+    TRY(fact_thread_start(NULL, parts->files, parts->replay, &sampler->facts));
+    tracker_init(&sampler->tracker, &parts->events->rings, parts->files, sampler->facts);
+    census_take(&sampler->tracker, &parts->events->target);
+    vector_for_each (pid, &parts->events->target.pids)
+        TRY(freeze_process(proc_process_of(*pid), &sampler->frozen));
+    return NULL;
+}
+
+static struct error *prepare_events(struct sampler *sampler)
+{
+    const struct sampler_parts *parts = &sampler->parts;
     if (!parts->request->count_only)
         TRY(prepare_to_sample(sampler));
     TRY(perf_events_arm(parts->events));
@@ -269,6 +331,16 @@ static struct error *start(struct sampler *sampler)
         return error_errno(errno, "cannot wait for samples");
     if (parts->request->count_only)
         counter_init(&sampler->counter, parts->request, parts->events, parts->replay);
+    return NULL;
+}
+
+static struct error *start(struct sampler *sampler)
+{
+    pthread_mutex_init(&sampler->lock, NULL);
+    pthread_cond_init(&sampler->crash_sent, NULL);
+    sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    sampler->stop_fd = eventfd(0, EFD_CLOEXEC);
+    TRY(sampler->parts.request->stacks_only ? freeze_targets(sampler) : prepare_events(sampler));
     int failure = pthread_create(&sampler->id, NULL, run, sampler);
     sampler->started = !failure;
     return failure ? error_errno(failure, "cannot start a thread") : NULL;
@@ -308,6 +380,11 @@ void sampler_destroy(struct sampler *sampler)
         fact_thread_finish(sampler->facts);
     }
     app_watch_deinit(&sampler->app);
+    vector_for_each (thread, &sampler->frozen)
+        stopped_thread_deinit(thread);
+    vector_deinit(&sampler->frozen);
+    pthread_cond_destroy(&sampler->crash_sent);
+    pthread_mutex_destroy(&sampler->lock);
     counter_deinit(&sampler->counter);
     sched_tap_deinit(&sampler->tap);
     packer_deinit(&sampler->packer);

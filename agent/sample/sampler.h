@@ -25,6 +25,9 @@ struct error *sampler_start(const struct sampler_parts *parts, struct sampler **
 /* Asks the sampler to finish. It also finishes by itself once all its tasks are gone. */
 void sampler_stop(struct sampler *sampler);
 
+/* A crash_sink's function. It waits until the crash has been sent, or the sampler has ended. */
+void sampler_send_crash(void *context, struct stopped_thread *thread);
+
 /* Whether all samples and facts are in the replay buffer. */
 bool sampler_is_done(const struct sampler *sampler);
 

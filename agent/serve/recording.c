@@ -6,6 +6,7 @@
 #include "agent/perf/event_spec.h"
 #include "agent/sample/sampler.h"
 #include "agent/system/target.h"
+#include "agent/trace/crash_watch.h"
 #include "shared/base/clock.h"
 
 enum { GRACE_MS = 2000 };
@@ -13,6 +14,7 @@ enum { GRACE_MS = 2000 };
 struct recording {
     struct recording_parts parts;
     struct launch launch;
+    struct crash_watch *watch;
     struct output_relay *output[2];
     struct perf_events events;
     struct sampler *sampler;
@@ -33,9 +35,22 @@ static void stop_sampling(struct recording *recording)
         sampler_stop(recording->sampler);
 }
 
+static void finish_watch(struct recording *recording)
+{
+    const char *obstacle = crash_watch_finish(TAKE(recording->watch));
+    const char *signal = crash_signal_name(recording->launch.status - 128);
+    if (!obstacle || !signal)
+        return;
+    AUTO_FREE char *text = must_format(NOTICE_NO_CRASH_STACK " %s: %s", signal, obstacle);
+    MESSAGE_WRITER(notice, MESSAGE_NOTICE);
+    message_put_string(&notice, "text", text);
+    replay_add(recording->parts.replay, &notice, PRIORITY_SAMPLES);
+}
+
 static void release_resources(struct recording *recording)
 {
     launch_deinit(&recording->launch);
+    finish_watch(recording);
     sampler_destroy(TAKE(recording->sampler));
     perf_events_deinit(&recording->events);
     output_relay_destroy(TAKE(recording->output[0]));
@@ -197,14 +212,20 @@ static struct error *start(struct recording *recording, struct message_writer *s
 
     AUTO(target_deinit) struct perf_target target;
     TRY(target_init(&target, request, launch->pid));
-    TRY(perf_events_init(&recording->events, request, &target));
+    if (request->stacks_only)
+        target_copy(&recording->events.target, &target);
+    else
+        TRY(perf_events_init(&recording->events, request, &target));
     TRY(sampler_start(&(struct sampler_parts){request, &recording->events, parts->kernel,
                                               parts->files, parts->replay, notify_sampler_done,
                                               recording},
                       &recording->sampler));
     describe(recording, started);
-    if (!target.starts_at_exec)
+    if (!target.starts_at_exec && !request->stacks_only)
         perf_events_enable(&recording->events, true);
+    if (launch->pid && !request->count_only && !request->no_ptrace)
+        recording->watch = crash_watch_start(
+            launch->pid, (struct crash_sink){sampler_send_crash, recording->sampler});
     if (launch->pid)
         TRY(launch_release(launch, request->command.items[0]));
 

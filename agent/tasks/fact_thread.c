@@ -155,8 +155,9 @@ static void while_reading_kallsyms(void *context)
 static void *run(void *context)
 {
     struct fact_thread *thread = context;
-    kernel_watch_meanwhile(thread->kernel, while_reading_kallsyms, thread);
-    struct pollfd sources[] = {{kernel_watch_fd(thread->kernel), POLLIN, 0},
+    if (thread->kernel)
+        kernel_watch_meanwhile(thread->kernel, while_reading_kallsyms, thread);
+    struct pollfd sources[] = {{thread->kernel ? kernel_watch_fd(thread->kernel) : -1, POLLIN, 0},
                                {thread->wake_fd, POLLIN, 0}};
     uint64_t next_kernel = 0, next_sensors = 0;
     if (hongmeng_is_running())
@@ -171,7 +172,7 @@ static void *run(void *context)
             jit_watch_finish(thread->jit);
         else if (has_room)
             wait_ms = jit_watch_poll(thread->jit, clock_now());
-        if (last || sources[0].revents || is_due(&next_kernel, KERNEL_MS))
+        if (thread->kernel && (last || sources[0].revents || is_due(&next_kernel, KERNEL_MS)))
             kernel_watch_poll(thread->kernel, &thread->sink);
         if (has_room && is_due(&next_sensors, SENSORS_MS))
             sensors_read(&thread->sink);
@@ -199,7 +200,8 @@ struct error *fact_thread_start(struct kernel_watch *kernel, struct mapped_files
     pthread_mutex_init(&thread->lock, NULL);
     thread->jit = jit_watch_create(&thread->sink);
     jit_watch_report_dex(thread->jit, &(struct dex_sink){note_dex, thread});
-    kernel_watch_poll(kernel, &thread->sink);
+    if (kernel)
+        kernel_watch_poll(kernel, &thread->sink);
     thread->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int failure = thread->wake_fd < 0 ? errno : pthread_create(&thread->id, NULL, run, thread);
     if (failure) {

@@ -7,7 +7,8 @@
 struct fact_thread;
 struct kernel_watch;
 
-/* Takes a first look at the kernel before it returns. It borrows all three. */
+/* Takes a first look at the kernel, unless that is NULL, before it returns. It borrows all three.
+ */
 struct error *fact_thread_start(struct kernel_watch *kernel, struct mapped_files *files,
                                 struct replay *replay, struct fact_thread **out);
 

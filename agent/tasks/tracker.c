@@ -118,6 +118,18 @@ static const struct mapped_file *file_of(const struct mapping *mapping)
     return mapping->file;
 }
 
+struct map_event tracker_describe_mapping(const struct mapping *mapping)
+{
+    const struct mapped_file *file = file_of(mapping);
+    return (struct map_event){.kind = file->kind,
+                              .start = mapping->start,
+                              .size = mapping->end - mapping->start,
+                              .offset = file->kind == MAP_ANONYMOUS_CODE ? 0 : mapping->offset,
+                              .path = file->path,
+                              .identity = file->identity,
+                              .file = file->is_measurable ? file->number : 0};
+}
+
 /* A JIT keeps flipping its code between writable and executable, and that code stays in use. */
 static bool unmap_file_code(struct process *process, uint64_t start, uint64_t end)
 {

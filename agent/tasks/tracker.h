@@ -55,6 +55,9 @@ struct thread *tracker_thread(struct tracker *tracker, uint32_t pid, uint32_t ti
 struct thread *tracker_sampled_thread(struct tracker *tracker, uint32_t pid, uint32_t tid,
                                       uint64_t time);
 
+/* One of a process's `code` mappings, as the host is told of it. */
+struct map_event tracker_describe_mapping(const struct mapping *mapping);
+
 /* Whether so many tasks have started that a sweep should not wait for its time. */
 bool tracker_is_crowded(const struct tracker *tracker);
 

@@ -1,1 +1,1 @@
-farstack_library(USES host/session)
+farstack_library(USES host/analysis host/session)

@@ -5,8 +5,8 @@
 
 struct lab_event {
     const char *name;
-    const char *device, *address, *path, *message; /* each may be NULL */
-    const char *const *labels;                     /* KEY=VALUE, up to a NULL; or NULL */
+    const char *device, *address, *path, *message, *signature; /* each may be NULL */
+    const char *const *labels; /* KEY=VALUE, up to a NULL; or NULL */
     struct lab_count {
         const char *name;
         uint64_t value;

@@ -49,6 +49,10 @@ static void store_profile(struct job *job)
                    {"unwound", job->base.samples},
                    {"complete", job->base.complete},
                    {"bytes", part->writer.size}});
+    vector_for_each (crash, &job->base.crashes)
+        LOG(job->recording, "crash", .path = part->writer.path, .message = crash->process,
+            .signature = crash->signature,
+            .counts = {{"signal", crash->signal}, {"pid", crash->pid}, {"tid", crash->tid}});
     series_part_destroy(part);
 }
 
@@ -61,6 +65,11 @@ static void on_job_done(struct resolve_request *base)
     vector_for_each (block, &base->profile)
         buffer_deinit(block);
     vector_deinit(&base->profile);
+    vector_for_each (crash, &base->crashes) {
+        free(crash->process);
+        free(crash->signature);
+    }
+    vector_deinit(&base->crashes);
     job->recording->jobs--;
     close_if_done(job->recording);
 }

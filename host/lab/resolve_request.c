@@ -1,5 +1,6 @@
 #include "host/lab/resolve_request.h"
 
+#include "host/analysis/crash.h"
 #include "host/profile/stored.h"
 #include "host/session/preview.h"
 #include "host/tasks/kernel_cache.h"
@@ -52,6 +53,13 @@ static struct error *resolve(struct resolve_request *request, struct capture_sou
     request->samples = profile.samples.count;
     sums_for_each (sum, &profile)
         request->complete += sum->like.end == STACK_COMPLETE ? sum->count : 0;
+    vector_for_each (stop, &profile.stops) {
+        const struct profile_thread *thread = &profile.threads.items[stop->thread];
+        vector_push(&request->crashes,
+                    (struct resolved_crash){must_strdup(thread->process),
+                                            crash_signature(&profile, stop), stop->signal,
+                                            thread->pid, thread->tid});
+    }
     return profile_encode(&profile, 1, &(struct stored_sink){keep_block, request});
 }
 

@@ -5,6 +5,11 @@
 #include "host/resolve/resolve.h"
 #include "host/session/worker.h"
 
+struct resolved_crash {
+    char *process, *signature;
+    uint32_t signal, pid, tid;
+};
+
 struct resolve_request {
     /* Set by the caller, and borrowed until it is done. */
     const struct resolve_options *options; /* their warnings come on any thread */
@@ -22,6 +27,7 @@ struct resolve_request {
     struct error *error;
     VECTOR(struct buffer) profile; /* its stored blocks, and last its head */
     uint64_t samples, complete;
+    VECTOR(struct resolved_crash) crashes;
 
     struct capture_reader reader;
     struct request request;

@@ -7,6 +7,7 @@
 #include "host/pipeline/sample_fields.h"
 #include "host/pipeline/sched_records.h"
 #include "host/pipeline/spe_samples.h"
+#include "host/pipeline/stops.h"
 #include "host/pipeline/walk_pool.h"
 #include "host/profile/off_cpu.h"
 #include "host/unwind/libunwind_engine.h"
@@ -25,6 +26,7 @@ struct pipeline {
     struct libunwind_engine *libunwind; /* or NULL for our own engine */
     struct error *error;
     struct buffer kallsyms; /* facts that wait, each after its size */
+    struct buffer stops;    /* likewise */
     struct walker *walker;
     VECTOR(struct walker *) walkers; /* the frames point into their sites */
 };
@@ -60,6 +62,7 @@ void pipeline_destroy(struct pipeline *pipeline)
         walker_destroy(*walker);
     vector_deinit(&pipeline->walkers);
     buffer_deinit(&pipeline->kallsyms);
+    buffer_deinit(&pipeline->stops);
     walker_destroy(pipeline->walker);
     jit_destroy(pipeline->jit);
     kernel_destroy(pipeline->kernel);
@@ -76,6 +79,7 @@ static void on_fact(void *context, const struct message *fact)
     kernel_add_fact(pipeline->kernel, fact);
     jit_add_fact(pipeline->jit, fact);
     frames_add_fact(&pipeline->frames, fact);
+    stops_hold(&pipeline->stops, fact);
 }
 
 static uint32_t intern_thread(struct profile *profile, struct thread *thread)
@@ -179,6 +183,8 @@ static void on_event(void *context, const struct event *event)
         on_sample(pipeline, event, NULL);
     else if (event->type == EVENT_SCHED)
         on_sched(pipeline, event);
+    else if (event->type == EVENT_STOPPED)
+        stops_add(&pipeline->frames, pipeline->walker, event);
     else if (event->type == EVENT_AUX)
         spe_samples_expand(&pipeline->spe, pipeline->profile, event,
                            &(struct event_sink){on_event, pipeline});
@@ -261,6 +267,7 @@ void pipeline_name_from(struct pipeline *pipeline, struct symbolizer *symbolizer
 struct error *pipeline_finish(struct pipeline *pipeline)
 {
     TRY(TAKE(pipeline->error));
+    stops_release(&pipeline->stops, &(struct event_sink){on_event, pipeline});
     TRY(tasks_check(&pipeline->walker->tasks, &pipeline->options.warnings));
     frames_name_all(&pipeline->frames, !pipeline->options.no_inline);
     joiner_repair(&pipeline->stacks.joiner, pipeline->profile);

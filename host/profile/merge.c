@@ -168,6 +168,8 @@ static void shift_times(struct profile *profile, uint64_t shift)
                        (struct row_layer){shift_sample, must_memdup(&shift, sizeof(shift)), free});
     vector_for_each (marker, &profile->recording.markers)
         marker->time += shift;
+    vector_for_each (stop, &profile->stops)
+        stop->time += shift;
 }
 
 /* The earlier recording sets the start. One without a time of day starts with the other. */
@@ -226,6 +228,16 @@ static void merge_recordings(struct merge *merge)
         profile_add_marker(profile, marker->name, marker->time + merge->shift);
 }
 
+static void merge_stop(struct merge *merge, struct profile_stop stop)
+{
+    stop.time += merge->shift;
+    stop.thread = merge->threads[stop.thread];
+    stop.stack = merge->stacks[stop.stack];
+    stop.state = profile_string(merge->to, stop.state);
+    stop.kernel_stack = profile_string(merge->to, stop.kernel_stack);
+    vector_push(&merge->to->stops, stop);
+}
+
 static void merge_sample(struct merge *merge, const struct profile_sample *original)
 {
     struct profile *to = merge->to;
@@ -254,6 +266,8 @@ struct error *profile_merge(struct profile *profile, const struct profile *other
     merge_stacks(&merge);
     merge_spans(&merge);
     merge_recordings(&merge);
+    vector_for_each (stop, &other->stops)
+        merge_stop(&merge, *stop);
     samples_for_each (sample, &other->samples)
         merge_sample(&merge, sample);
     row_list_clear(&profile->sched); /* one device's tids and CPUs are not another's */

@@ -131,6 +131,18 @@ struct profile_stack {
     uint32_t last_child : 31, branches : 1; /* private to profile_intern_stack() */
 };
 
+/* A thread that crashed, or one of a core file or of a hung process. It is no sample. */
+struct profile_stop {
+    uint64_t time; /* on the samples' clock, or 0 */
+    uint32_t thread, stack;
+    uint32_t omitted, omitted_after; /* of a very deep stack: frames, counted from its leaf */
+    uint32_t signal, code;           /* 0 unless it crashed */
+    uint64_t address;
+    bool has_address;
+    uint8_t end;                      /* enum stack_end */
+    const char *state, *kernel_stack; /* as in struct stopped_thread */
+};
+
 struct profile_pair {
     const char *key, *value;
 };
@@ -180,6 +192,7 @@ struct profile {
     VECTOR(struct profile_location) locations;
     VECTOR(struct profile_frame) frames;
     VECTOR(struct profile_stack) stacks;
+    VECTOR(struct profile_stop) stops;
     VECTOR(struct profile_attribute) attributes;
     VECTOR(const char *) texts; /* the first is empty */
     struct row_list samples;    /* best in order of time */

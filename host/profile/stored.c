@@ -65,6 +65,13 @@ LAYOUT(frames, profile_frame, MANY, FIELD(profile_frame, address, DELTA),
        BOUNDED(profile_frame, location_count, UINT, PROFILE_MAX_LOCATIONS));
 LAYOUT(stacks, profile_stack, VERY_MANY, FIELD(profile_stack, parent, BACK),
        FIELD(profile_stack, frame, UINT));
+LAYOUT(stops, profile_stop, MANY, FIELD(profile_stop, time, DELTA),
+       FIELD(profile_stop, thread, UINT), FIELD(profile_stop, stack, UINT),
+       FIELD(profile_stop, omitted, UINT), FIELD(profile_stop, omitted_after, UINT),
+       FIELD(profile_stop, signal, UINT), FIELD(profile_stop, code, UINT),
+       FIELD(profile_stop, address, UINT), FLAG(profile_stop, has_address),
+       BOUNDED(profile_stop, end, UINT, STACK_END_COUNT - 1), FIELD(profile_stop, state, STRING),
+       FIELD(profile_stop, kernel_stack, STRING));
 LAYOUT(attributes, profile_attribute, MANY, FIELD(profile_attribute, name, STRING),
        BOUNDED(profile_attribute, type, UINT, ATTRIBUTE_TYPE_COUNT - 1));
 LAYOUT(blocks, stored_block, MANY, FIELD(stored_block, count, UINT), FLAG(stored_block, is_sched));
@@ -95,6 +102,7 @@ static const struct table_layout texts_layout = {
     action(locations, &(profile)->locations);                                                      \
     action(frames, &(profile)->frames);                                                            \
     action(stacks, &(profile)->stacks);                                                            \
+    action(stops, &(profile)->stops);                                                              \
     action(attributes, &(profile)->attributes);                                                    \
     action(texts, &(profile)->texts);                                                              \
     action(blocks, &(extra)->blocks);                                                              \
@@ -150,6 +158,10 @@ static struct error *check_references(const struct profile *profile)
 {
     TRY(check_names(profile));
     TRY(check_stacks(profile));
+    vector_for_each (stop, &profile->stops) {
+        if (stop->thread >= profile->threads.count || stop->stack >= profile->stacks.count)
+            return bad_reference("a stopped thread");
+    }
     vector_for_each (event, &profile->events) {
         if ((uint64_t)event->first_attribute + event->attribute_count > profile->attributes.count)
             return bad_reference("an event");

@@ -1,1 +1,1 @@
-farstack_library(USES host/import host/pipeline)
+farstack_library(USES host/core host/import host/pipeline)

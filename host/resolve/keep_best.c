@@ -345,6 +345,23 @@ static void keep_stacks(struct merger *merger)
     }
 }
 
+/* A crash keeps its old stack if the new walk lacked a file. */
+static void keep_stops(struct merger *merger)
+{
+    for (size_t i = 0; i < merger->fresh->stops.count && i < merger->old->stops.count; i++) {
+        struct profile_stop *fresh = &merger->fresh->stops.items[i];
+        const struct profile_stop *old = &merger->old->stops.items[i];
+        struct profile_sample walk = {.stack = fresh->stack, .end = fresh->end};
+        if (fresh->time != old->time ||
+            find_takeover(merger, &walk, old->stack) == PROFILE_EMPTY_STACK)
+            continue;
+        fresh->stack = splice_stacks(merger, &walk, old->stack, true);
+        fresh->end = old->end;
+        fresh->omitted = old->omitted;
+        fresh->omitted_after = old->omitted_after;
+    }
+}
+
 static size_t count_taken(const struct profile *profile)
 {
     size_t count = 0;
@@ -363,6 +380,7 @@ bool keep_best(struct profile *fresh, const struct profile *old, struct object_s
     find_twins(&merger);
     find_other_builds(&merger, store);
     keep_names(&merger);
+    keep_stops(&merger);
     /* A user who asks for another unwinder wants to see that unwinder's stacks. */
     if (!options->libunwind)
         keep_stacks(&merger);

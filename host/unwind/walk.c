@@ -85,8 +85,8 @@ enum stack_end walk_push_leaf(const struct walk_input *input, struct walk *walk,
     return walk_push(input, walk, pc - site->final_system_call, false, sp);
 }
 
-static enum stack_end take_step(const struct walk_input *input, const struct stack_view *stack,
-                                struct frame_state *state, const struct walk *walk)
+enum stack_end walk_step(const struct walk_input *input, const struct stack_view *stack,
+                         struct frame_state *state, const struct walk *walk)
 {
     struct site *site = walk_last_site(walk);
     const struct rule *rule = site->rule;
@@ -128,7 +128,7 @@ static enum stack_end walk_snapshot(const struct walk_input *input, const struct
             if (state->wanted_skipped)
                 return STACK_NO_UNWIND_INFO;
         }
-        end = take_step(input, stack, state, walk);
+        end = walk_step(input, stack, state, walk);
         if (end != STACK_GOES_ON)
             break;
         uint64_t address = state->registers.values[pc] &= stack->target.address_mask;

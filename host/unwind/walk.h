@@ -56,3 +56,7 @@ enum stack_end walk_push_leaf(const struct walk_input *input, struct walk *walk,
 /* Appends the frame at `pc`, unless there is a reason to end. */
 enum stack_end walk_push(const struct walk_input *input, struct walk *walk, uint64_t pc,
                          bool is_return, uint64_t sp);
+
+/* Takes `state` from the walk's last frame to its caller. */
+enum stack_end walk_step(const struct walk_input *input, const struct stack_view *stack,
+                         struct frame_state *state, const struct walk *walk);

@@ -142,6 +142,7 @@ enum event_type {
     EVENT_SWITCH, /* the thread came onto a CPU, or left it */
     EVENT_AUX,
     EVENT_SCHED,
+    EVENT_STOPPED, /* never in the record stream */
 };
 
 struct event {
@@ -163,6 +164,7 @@ struct event {
         struct switch_event context_switch;
         struct aux_event aux;
         struct sched_event sched;
+        const struct stopped_thread *stopped;
     };
 };
 

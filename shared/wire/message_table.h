@@ -58,4 +58,8 @@ FACT(NOTICE, "notice", MOMENT, "text")
 FACT(RECONNECTED, "reconnected", MOMENT, "")
 FACT(SENSORS, "sensors", MOMENT, "time khz millicelsius")
 FACT(SPAN, "span", MOMENT, "from to")
+FACT(STOPPED_PROCESS, "stopped_process", MOMENT, "pid name continues maps")
+FACT(STOPPED_STACK, "stopped_stack", MOMENT, "tid interrupted offset bytes")
+FACT(STOPPED_THREAD, "stopped_thread", MOMENT,
+     "pid tid name time signal code address state kernel_stack arch sieved known registers stacks")
 /* clang-format on */

@@ -88,6 +88,8 @@ void record_request_write(const struct record_request *request, struct message_w
     message_put_uint(writer, "count_interval", request->count_interval);
     message_put_bool(writer, "count_by_thread", request->count_by_thread);
     message_put_bool(writer, "count_by_cpu", request->count_by_cpu);
+    message_put_bool(writer, "stacks_only", request->stacks_only);
+    message_put_bool(writer, "no_ptrace", request->no_ptrace);
     message_put_bool(writer, "pausable", request->pausable);
     message_put_uint(writer, "segment_time", request->segment_time);
     message_put_bool(writer, "paused", request->paused);
@@ -122,6 +124,8 @@ void record_request_read(const struct message *message, struct record_request *r
         .count_interval = message_get_uint(map, "count_interval"),
         .count_by_thread = message_get_bool(map, "count_by_thread"),
         .count_by_cpu = message_get_bool(map, "count_by_cpu"),
+        .stacks_only = message_get_bool(map, "stacks_only"),
+        .no_ptrace = message_get_bool(map, "no_ptrace"),
         .pausable = message_get_bool(map, "pausable"),
         .segment_time = message_get_uint(map, "segment_time"),
         .paused = message_get_bool(map, "paused"),

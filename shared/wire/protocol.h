@@ -55,6 +55,9 @@ struct record_request {
     uint64_t count_interval; /* nanoseconds, or 0 for totals only */
     bool count_by_thread, count_by_cpu;
 
+    bool stacks_only; /* stop the threads of `pids` once for their stacks, and take no samples */
+    bool no_ptrace;   /* do not trace a launched command for the stack of its crash */
+
     bool pausable; /* the host may pause it, so maps are tracked apart from samples */
     bool paused;   /* sample nothing until told to */
     uint64_t last; /* nanoseconds that a flight recorder keeps, or 0 to stream */

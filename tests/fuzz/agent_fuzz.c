@@ -39,6 +39,12 @@ STAND_IN(int, kill, pid_t pid, int signal)
 }
 
 /* Only the kernel's uevents are read through one. */
+STAND_IN(long, ptrace, int request __attribute__((unused)), ...)
+{
+    errno = EPERM;
+    return -1;
+}
+
 STAND_IN(int, socket, int domain, int type, int protocol)
 {
     (void)domain, (void)type, (void)protocol;

@@ -19,6 +19,7 @@
     X(profile) \
     X(capture) \
     X(perf) \
+    X(core) \
     X(host) \
     X(agent)
 // clang-format on

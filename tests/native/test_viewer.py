@@ -12,6 +12,7 @@ from support.page import (
     BLOCKED, FAULTS, JIT, KERNEL, MILLISECOND, NO_SYMBOLS, OFF_CPU, RUNNABLE, WINDOW_TOO_SMALL,
     Frame, Page, Run, make_capture,
 )
+from support.programs import build_program
 
 MS = MILLISECOND
 CONTROL = 2
@@ -310,3 +311,18 @@ def test_record_open_without_a_display_keeps_the_page_and_the_status(farstack):
     recording = farstack.record("sh -c 'exit 7'", "--open", check=False)
     assert recording.status == 7 and "there is no display" in recording.stderr
     assert recording.path.with_suffix(".fstk.html").read_text().startswith("<!DOCTYPE html>")
+
+
+def test_a_crash_is_in_the_header_and_has_its_stack(show, farstack, tmp_path):
+    program = build_program(tmp_path, "native", "stops.c").symbols / "stops"
+    paths = [farstack.record([program, how], check=False).path for how in ("fault", "abort")]
+    farstack.run("export", *paths, "--format", "html", "-o", "page.html")
+    page = show(path=tmp_path / "page.html")
+
+    def text_of(selector):
+        return page.browser.evaluate(
+            f"[...document.querySelectorAll('{selector}')].map(node => node.textContent)")
+
+    assert "crashed with SIGSEGV in store < fault < main" in text_of("#verdict")[0]
+    first, second = text_of("[aria-label=Crash]")
+    assert "stops died of SIGSEGV" in first and "#1 main at " in first and " give_up at " in second

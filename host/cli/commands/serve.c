@@ -78,11 +78,9 @@ static void write_event(void *context __attribute__((unused)), const struct lab_
     flockfile(stdout);
     struct json line = json_open(stdout, JSON_COMPACT);
     json_put_decimal(line, "time", clock_read(CLOCK_REALTIME) / 1e9, 3);
-    const char *const texts[][2] = {{"event", event->name},
-                                    {"device", event->device},
-                                    {"address", event->address},
-                                    {"path", event->path},
-                                    {"message", event->message}};
+    const char *const texts[][2] = {{"event", event->name},      {"device", event->device},
+                                    {"address", event->address}, {"path", event->path},
+                                    {"message", event->message}, {"signature", event->signature}};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
         if (texts[i][1])
             json_put_string(line, texts[i][0], texts[i][1]);

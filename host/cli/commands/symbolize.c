@@ -5,11 +5,14 @@
 #include "host/cli/commands/command_table.h"
 #include "host/cli/options/device_list.h"
 #include "host/cli/steps/load.h"
+#include "host/core/core_source.h"
 #include "host/elf/elf_file.h"
+#include "host/resolve/resolve_core.h"
 #include "host/session/device_files.h"
 #include "host/views/log/address_list.h"
 #include "host/views/log/log_filter.h"
 #include "host/views/log/missing_files.h"
+#include "host/views/stops/stops_view.h"
 
 struct settings {
     const char *exe;
@@ -72,16 +75,20 @@ static struct error *name_addresses(struct settings *settings, const struct oper
     return NULL;
 }
 
-/* systemd compresses a core with zstd, LZ4 or xz. */
-static bool is_core(const struct buffer *head)
+static struct error *symbolize_core(const struct log_filter *filter, int fd, struct cursor head)
 {
-    static const char magics[][5] = {ELFMAG, "\x28\xb5\x2f\xfd", "\x04\x22\x4d\x18",
-                                     "\xfd\x37\x7a\x58"};
-    for (size_t i = 0; head->size >= SELFMAG && i < ARRAY_SIZE(magics); i++) {
-        if (!memcmp(head->bytes, magics[i], SELFMAG))
-            return true;
+    const struct pipeline_options options = {.no_inline = filter->hides_inlined,
+                                             .warnings = stderr_warnings};
+    AUTO_PROFILE struct profile profile = {0};
+    TRY(resolve_core(fd, head, &options, log_namer_files(filter->namer)->store, &profile));
+    if (filter->json) {
+        stops_print_json(&profile, JSON_COMPACT, stdout);
+        return NULL;
     }
-    return false;
+    stops_print(&profile, stdout);
+    fflush(stdout);
+    stops_print_lacking_files(&profile, stderr);
+    return NULL;
 }
 
 static struct error *symbolize_input(const struct log_filter *filter, const char *path)
@@ -93,9 +100,9 @@ static struct error *symbolize_input(const struct log_filter *filter, const char
     if (fd < 0)
         return error_errno(errno, "cannot open %s", reader.name);
     TRY(line_reader_fill(&reader));
-    /* `reader.bytes` holds what has been read from `fd`. */
-    if (is_core(&reader.bytes))
-        return error_create("cannot read %s: it is not a log", reader.name);
+    struct cursor head = cursor_over(reader.bytes.bytes, reader.bytes.size);
+    if (core_source_recognizes(head))
+        return error_prefix(symbolize_core(filter, fd, head), "cannot read %s", reader.name);
     if (reader.bytes.size >= 2 && !memcmp(reader.bytes.bytes, "\x1f\x8b", 2))
         return error_create("cannot read %s: it is compressed; pass it through zcat", reader.name);
     return log_filter_run(filter, &reader);
@@ -146,13 +153,14 @@ static struct error *run(int argc, char **argv, int *status)
 
 const struct command symbolize_command = {
     .name = "symbolize",
-    .summary = "name the frames of a crash log, or bare addresses",
-    .usage = "[LOG]... [OPTION]... | --exe FILE|BUILD_ID [ADDRESS]... [OPTION]...",
+    .summary = "name the frames of a crash log or a core file, or bare addresses",
+    .usage = "[LOG | CORE]... [OPTION]... | --exe FILE|BUILD_ID [ADDRESS]... [OPTION]...",
     .description =
         "Copies a log, and adds the function, source line and inlined callers of each frame.\n"
         "It reads tombstones and logcat, OpenHarmony's fault logs, sanitizers' reports,\n"
         "symbolizer markup, glibc's backtraces, and the kernel's log. Without a LOG or an\n"
-        "ADDRESS it reads standard input, and answers each line at once.\n",
+        "ADDRESS it reads standard input, and answers each line at once.\n"
+        "Of a CORE, plain or compressed by systemd, it prints every thread's stack.\n",
     .examples = "farstack symbolize crash.log --symbols build/\n"
                 "adb logcat | farstack symbolize --symbols build/\n"
                 "farstack symbolize crash.log --device ssh://board --symbols build/\n"

@@ -285,6 +285,7 @@ static struct error *parse_and_watch(struct run *run, int argc, char **argv, int
     TRY(options_parse(&top_command, bindings, argc, argv, &operands));
     request->system_wide |=
         !operands.count && !request->pids.count && !request->tids.count && !request->app;
+    request->no_ptrace = true; /* it shows no crash */
     TRY(record_request_complete(&top_command, &operands, request));
     run->target = request->system_wide && !request->cpus.count && !operands.count
                       ? must_strdup("everything")

@@ -4,7 +4,7 @@
 #include "shared/model/event.h"
 #include "shared/wire/cpu_list.h"
 
-static struct error *option_ids(const char *text, void *field)
+struct error *option_ids(const char *text, void *field)
 {
     AUTO_FREE char *copy = must_strdup(text);
     char *rest = copy;
@@ -105,6 +105,9 @@ static const struct option_spec sampling_specs[] = {
      FIELD(stack_size)},
     {"raw-stacks", 0, NULL, "send every word of the stack, and not only code and stack addresses",
      option_flag, FIELD(raw_stacks)},
+    {"no-ptrace", 0, NULL,
+     "do not trace the command for the stack of a crash, so that a debugger can attach",
+     option_flag, FIELD(no_ptrace)},
     {"replay-buffer", 0, "BYTES",
      "how much the agent keeps while the host cannot be reached (default: 16M)", option_size,
      FIELD(replay_size)},

@@ -6,6 +6,9 @@
 
 enum { DEFAULT_PATIENCE_SECONDS = 60 };
 
+/* Appends "1,2,3" to an id_list. */
+struct error *option_ids(const char *text, void *field);
+
 extern const struct option_group target_group;   /* struct record_request */
 extern const struct option_group sampling_group; /* struct record_request */
 extern const struct option_group waiting_group;  /* struct record_request */

@@ -1,1 +1,1 @@
-farstack_library(USES host/analysis host/output)
+farstack_library(USES host/views/stops)

@@ -2,6 +2,7 @@
 #include "host/analysis/generated_code.h"
 #include "host/analysis/trust.h"
 #include "host/output/json.h"
+#include "host/views/stops/stops_view.h"
 #include "host/views/summary/caveats.h"
 #include "host/views/summary/event_totals.h"
 #include "host/views/summary/summary.h"
@@ -125,6 +126,7 @@ void info_put_json(const struct profile *profile, enum info_files choice, struct
     caveats_put_json(&omissions, root);
     put_generated_code(json_put_object(root, "generated_code"), profile);
     put_run(root, profile);
+    stops_put_crashes(profile, json_put_array(root, "crashes"));
     put_events(json_put_array(root, "events"), profile);
     struct json sensors = json_put_array(root, "sensors");
     vector_for_each (gauge, &profile->recording.gauges)

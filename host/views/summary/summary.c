@@ -7,9 +7,12 @@
 #include "host/analysis/generated_code.h"
 #include "host/analysis/trust.h"
 #include "host/output/text.h"
+#include "host/views/stops/stops_view.h"
 #include "host/views/summary/caveats.h"
 #include "host/views/summary/event_totals.h"
+#include "shared/base/affix.h"
 #include "shared/base/clock.h"
+#include "shared/model/stopped_thread.h"
 
 enum { SUMMARY_FILES = 5 };
 
@@ -130,6 +133,7 @@ static void print_trust(const struct profile *profile, const struct trust *trust
     if (unverified)
         fprintf(out, "Names in %zu file%s are unverified: no build ID was recorded to check.\n",
                 unverified, text_plural(unverified));
+    stops_print(profile, out);
 }
 
 void summary_print(const struct profile *profile, FILE *out)
@@ -137,6 +141,10 @@ void summary_print(const struct profile *profile, FILE *out)
     AUTO(trust_deinit) struct trust trust;
     trust_init(&trust, profile);
     print_trust(profile, &trust, SUMMARY_FILES, out);
+    vector_for_each (notice, &profile->recording.notices) {
+        if (has_prefix(*notice, NOTICE_NO_CRASH_STACK))
+            text_print_line(out, "Note: %s", *notice);
+    }
 }
 
 static void print_field(const char *key, const char *value, FILE *out)

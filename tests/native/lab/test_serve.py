@@ -7,6 +7,7 @@ import subprocess
 
 from support.farstack import BIN, count, parse_folded
 from support.lab import phases_of
+from support.programs import build_program
 from support.waiting import wait_until
 
 
@@ -124,3 +125,13 @@ def test_labels_and_key_names_never_lead_outside_the_folder(bench, farstack):
     farstack.run("keygen", "--name", "..", "-o", dots)
     refusing = bench.serve()
     assert refusing.wait() == 2 and "cannot name a device's folder" in refusing.stderr
+
+
+def test_a_crash_is_logged_with_its_signature(bench, tmp_path):
+    build, key = build_program(tmp_path / "stops", "native", "stops.c"), bench.keygen("board")
+    server = bench.serve("--once", "--symbols", build.symbols, "--", build.stripped / "stops")
+    bench.dial(server.port, key)
+    server.wait()
+    [event] = server.events("crash", "board")
+    assert (event["signal"], event["signature"]) == (11, "SIGSEGV in store < fault < main")
+    assert event["path"] == server.events("capture")[0]["path"]

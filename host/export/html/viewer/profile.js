@@ -25,10 +25,30 @@ import { makeTree } from './tree.js';
  * @property {string} remedy
  * @property {{place: string, outcome: string}[]} lookups
  *
+ * @typedef {object} CrashFrame
+ * @property {number} depth
+ * @property {?string} function
+ * @property {?string} source
+ * @property {?number} line
+ * @property {boolean} inlined
+ * @property {?string} file
+ * @property {string} address
+ *
+ * @typedef {object} Crash
+ * @property {string} process
+ * @property {number} tid
+ * @property {?string} signal_name
+ * @property {?string} cause
+ * @property {?string} fault_address
+ * @property {string} signature
+ * @property {boolean} complete
+ * @property {CrashFrame[]} stack
+ *
  * @typedef {object} Info The object of `farstack info --json`.
  * @property {number} samples
  * @property {boolean} ended_early
  * @property {string[]} caveats
+ * @property {Crash[]} crashes
  * @property {number} lost
  * @property {number} complete
  * @property {number} joined

@@ -30,6 +30,7 @@ export function listConcerns(info) {
     const notable = info.files.filter(file => file.samples >= NOTABLE_SHARE * info.samples);
     const lacking = notable.filter(file => file.remedy).length;
     return [
+        info.crashes.length > 0 && `crashed with ${printable(info.crashes[0].signature)}`,
         info.ended_early && 'recording ended early',
         info.joined > 0 && `${formatShare(info.joined, stackCount(info))} of stacks joined`,
         info.samples < FEW_SAMPLES && 'few samples',
@@ -63,6 +64,22 @@ function trustCard(title, verdict, isSound, ...children) {
 function finding(part, whole, ...children) {
     return part > 0 && element('div', 'finding', meter(formatShare(part, whole), part / whole),
         element('div', '', ...children));
+}
+
+/** @param {import('./profile.js').CrashFrame} frame */
+function crashLine({ depth, function: name, source, line, inlined, file, address }) {
+    return element('div', '', printable(`#${depth} ${name ?? `${file ?? ''}+${address}`}`),
+        element('span', 'muted', printable((source ? ` at ${source}:${line ?? '?'}` : '') +
+            (inlined ? ' (inlined)' : ''))));
+}
+
+/** @param {import('./profile.js').Crash} crash */
+function crashCard(crash) {
+    return trustCard('Crash', printable(`${crash.process} died of ${crash.signal_name}`), false,
+        element('p', '', printable([`Thread ${crash.tid}`, crash.cause,
+            crash.fault_address && `at ${crash.fault_address}`].filter(Boolean).join(', '))),
+        ...crash.stack.map(crashLine),
+        !crash.complete && element('p', 'muted', 'The stack is cut here.'));
 }
 
 /** @param {string} text */
@@ -181,7 +198,8 @@ export function startText({ start_time: seconds }) {
 export function renderTrust(panel, profile) {
     const { about } = profile, { info } = about;
     fill(panel,
-        element('div', '', samplesCard(about), stacksCard(about), symbolsCard(profile),
+        element('div', '', ...info.crashes.map(crashCard),
+            samplesCard(about), stacksCard(about), symbolsCard(profile),
             info.notices.length > 0 && trustCard('Notices', '', true,
                 ...info.notices.map(notice => element('p', '', notice)))),
         element('div', '',
