@@ -47,7 +47,7 @@ static void seed(seed_list *seeds)
 {
     static const char *const logs[] = {
         "#00 pc 0000000000010104  /a.apk!app (offset 0x1000) (f+4) (BuildId: 61626300)\r\n",
-        "\033[1m#00 pc 00010104 /bin/app(f+4)\033[0m\n#01 pc 00010104 /bin/app(n::f<int>(int)+4)",
+        "\033[1m#00 pc 00010104 /bin/app(f+4)\033[0m\n#00 pc 00010104 /bin/app(n::f<int>(int)+4)",
         "    #0 0x10104 in f (/bin/app+0x10104) (BuildId: 61626300)\n#1 0x2 (app+0x10103)\n",
         "app[7]: {{{reset}}}{{{module:0:app:elf:61626300}}}\n"
         "app[7]: {{{mmap:0x50000:0x1000:load:0:rx:0x10000}}}{{{bt:0:0x50104:pc}}}{{{pc:0x5}}}\n",
@@ -55,7 +55,7 @@ static void seed(seed_list *seeds)
         "app[7]: segfault at 0 ip 50104 sp 7 error 6 in app[104,50000+1000]\nCode: 90 <00> 00\n",
         "app[7]: unhandled exception: fault in app[50000+1000]\npc : 50104\nlr : 50108\n",
         "CPU: 0 PID: 1 Comm: a Not tainted 6.1 #1\npc : f+0x4/0x8\nCall trace:\n f+0x4/0x8 [m 12]\n"
-        " 0xffff800000010104\n[<80010104>] (__irq_svc) from [<80010104>] (f+0x4/0x8)\n"
+        "[<80010104>] (__irq_svc) from [<80010104>] (f+0x4/0x8)\npc : 0xffff800000010104\n"
         "Code: d503233f (b9000001)\nKernel Offset: 0xffff800000000000 from 0x0\n",
     };
     for (size_t i = 0; i < ARRAY_SIZE(logs); i++) {
