@@ -43,7 +43,7 @@ def phone(booted, farstack):
     # With one cache for all, the kernel's symbols cross the link only once.
     farstack.environment["XDG_CACHE_HOME"] = str(booted.folder / "cache")
     yield booted
-    booted.run("kill $(cat /run/apps); rm -f /run/apps /run/go", check=False)
+    booted.run("kill -KILL $(cat /run/apps); rm -f /run/apps /run/go", check=False)
     agents = "ps | grep '[a]gent-[0-9a-f]* --'; ls /data/local/tmp | grep -e -run- -e .data"
     wait_until(lambda: not booted.run(agents, check=False).output, "the agent has gone", 45)
     wait_until(lambda: booted.run(SETTINGS).output == "1 3 516\n", "the settings are back", 45)
@@ -106,17 +106,20 @@ def refusal(farstack, *options):
 def test_one_command_profiles_all_processes_of_one_users_app(farstack, phone, start, app):
     launch(phone, GAME)
     main = launch(phone, GAME, user=10)
+    phone.run("kill -STOP $(cat /run/apps)")  # or they would slow the agent's installation
     listeners = phone.run("netstat -ltn").output
     host = start("--device", "adb://", "--app", GAME, "--android-user", "10", "-F", "250",
                  "--symbols", app.symbols, "--control", "ctl")
-    farstack.run("control", "ctl", "wait", "--timeout", "240")
+    begun = farstack.run("control", "ctl", "wait", "--timeout", "240", check=False)
+    assert begun.returncode == 0, host.communicate(timeout=10)
     assert phone.run(SETTINGS).output == "0 33792 1 33792\n"
     assert phone.run("netstat -ltn").output == listeners
     assert "localabstract:" in phone.adb("forward", "--list")
     assert phone.run(f"stat -c %u /data/user/10/{GAME}/farstack-*/agent-*").output == "1010001\n"
 
     service = launch(phone, f"{GAME}:service", user=10)
-    wait_until(lambda: service in sampled_pids(farstack), "the service is sampled")
+    phone.run("kill -CONT $(cat /run/apps)")
+    wait_until(lambda: {main, service} <= sampled_pids(farstack), "both are sampled")
     farstack.run("control", "ctl", "stop", "--timeout", "240")
     recording, _, errors = finish(farstack, host)
     assert "security.perf_harden" in errors and "put back" in errors

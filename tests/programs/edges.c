@@ -17,7 +17,8 @@ static int has_time(void)
 /* Under LD_BIND_NOT, every call goes through the dynamic loader's resolver. */
 FRAME void binds(void)
 {
-    while (has_time()) {
+    /* A starved emulator takes few samples in that time, so there is a least amount of work. */
+    for (int round = 0; has_time() || round < 100; round++) {
         for (int i = 0; i < 1000; i++)
             rand();
     }
