@@ -86,7 +86,7 @@ struct error *adb_transport_create(const struct transport_options *options, cons
     /* Under run-as, the processes of the same app for another user are out of reach. */
     transport->android_user = options->android_user;
     transport->android_user.is_chosen |= shell->wrapper != NULL;
-    if (!options->files_only)
+    if (!options->opens_no_events)
         TRY(android_allow_profiling(&adb->phone, &options->warnings));
     adb->remote.is_abstract = true;
     TRY(remote_agent_start(&adb->remote, options, shell->wrapper ? app_folders : shell_folders));

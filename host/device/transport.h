@@ -37,7 +37,7 @@ struct transport_options {
     const char *app;       /* the app that is to be profiled, or NULL */
     struct android_user android_user;
     struct warning_sink warnings;
-    bool files_only; /* no perf event will be opened */
+    bool opens_no_events;
     bool sudo;
     bool dials_in;      /* nothing is reached: `device` only names an agent that calls us */
     int command_output; /* where a local command's standard output goes */

@@ -107,7 +107,8 @@ void session_init(struct session *session, const struct session_options *options
                     .ended = on_ended}};
     session->options.transport.loop = uv_default_loop();
     session->options.transport.warnings = options->warnings;
-    session->options.transport.files_only = options->request->files_only;
+    session->options.transport.opens_no_events =
+        options->request->files_only || options->request->stacks_only;
     session->options.transport.app = options->request->app;
 }
 
