@@ -136,3 +136,12 @@ struct proguard *java_store_mapping(struct java_store *store, const char *id, co
                           store->scope->search.proguard_mapping, subject, named_id, id);
     return marked ?: named_id ? NULL : store->named;
 }
+
+void java_store_warn_of_unused_mapping(struct java_store *store, const char *path)
+{
+    if (store->named)
+        search_scope_warn(store->scope, path,
+                          "the mapping is not applied to %s: there is no copy of it; pass its APK "
+                          "with --symbols",
+                          path);
+}

@@ -30,6 +30,9 @@ struct bytecode *java_store_get(struct java_store *store, const struct identity 
 /* NULL if no file of it can be had. */
 const struct dex_index *bytecode_index(struct bytecode *bytecode);
 
+/* If the user has named a mapping, says that it is of no use without this bytecode. */
+void java_store_warn_of_unused_mapping(struct java_store *store, const char *path);
+
 /* False if the user has named none, and none under --symbols has an ID. */
 bool java_store_may_have_mappings(struct java_store *store);
 

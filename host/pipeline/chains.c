@@ -49,8 +49,7 @@ static void drop_interpreters(const struct walk_input *input, struct frames *fra
             if (before->rule->dex_marker == DEX_METHOD ||
                 (name && !strcmp(name->name, "ExecuteSwitchImplAsm"))) {
                 uint64_t address = input->sample->user.addresses[i] & input->target.address_mask;
-                frame.site = sites_find(input->sites, &input->scope, address + DEX_CODE_UNIT, true)
-                                 ?: frame.site;
+                frame.site = sites_find(input->sites, &input->scope, address | 1, false);
             }
             count--;
         }

@@ -28,7 +28,7 @@ void java_names_note_site(struct java_names *names, const struct site *site)
 static bool find_place(const struct site *site, struct buffer *name, struct dex_place *place)
 {
     const struct dex_index *index = index_of(site);
-    return index && dex_index_find(index, site->place.address - site->is_return, name, place);
+    return index && dex_index_find(index, site->place.address, name, place);
 }
 
 void java_names_find(struct java_names *names, const struct site *site, struct source_frames *out)
@@ -44,7 +44,7 @@ void java_names_find(struct java_names *names, const struct site *site, struct s
                                      string_pool_keep(&names->strings, buffer_string(&name))};
     if (names->lines) {
         frame.file = place.source;
-        frame.line = site->is_return ? 0 : place.line;
+        frame.line = site_is_whole_method(site) ? 0 : place.line;
     }
     vector_push(&out->frames, frame);
     out->start = place.start;
@@ -81,7 +81,7 @@ static uint32_t position_of(const struct site *site, const struct source_frame *
         return frame->line ?: PROGUARD_NO_LINE;
     AUTO_BUFFER struct buffer name = {0};
     struct dex_place place;
-    if (site->is_return || !find_place(site, &name, &place) || place.is_shared ||
+    if (site_is_whole_method(site) || !find_place(site, &name, &place) || place.is_shared ||
         strcmp(buffer_string(&name), frame->function) != 0)
         return PROGUARD_NO_LINE;
     if (place.has_lines)
@@ -113,6 +113,9 @@ void java_names_restore(struct java_names *names, const struct site *site, bool 
                         struct source_frames *found)
 {
     const char *path = site->file ? site->file->path : "";
+    /* A capture may have its own name for the frame, which is then kept as it is. */
+    if (site_is_bytecode(site) && !found->frames.items[0].function)
+        java_store_warn_of_unused_mapping(names->store, path);
     if (!found->frames.count || !found->frames.items[0].function ||
         !(is_generated || site_is_bytecode(site) || dex_probe_is_compiled(path)))
         return;

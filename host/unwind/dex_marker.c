@@ -41,10 +41,9 @@ void dex_marker_follow(const struct walk_input *input, struct frame_state *state
     const struct mapping *mapping = address_space_find(&input->scope.process->code, address);
     if (!mapping || !((const struct code_file *)mapping->file)->bytecode)
         return;
-    bool only_method = rule->dex_marker == DEX_METHOD;
-    struct site *site = sites_find(input->sites, &input->scope,
-                                   address + (only_method ? DEX_CODE_UNIT : 0), only_method);
-    if (site && site_is_bytecode(site) && !site->is_between_methods)
+    address = rule->dex_marker == DEX_METHOD ? address | 1 : address;
+    struct site *site = sites_find(input->sites, &input->scope, address, false);
+    if (site_is_bytecode(site) && !site->is_between_methods)
         walk->methods[walk->method_count++] = (struct walk_method){site, walk->count - 1};
 }
 

@@ -40,10 +40,15 @@ struct site {
     struct code_place place;
 };
 
-/* If such a site `is_return`, only its method is known, and not the line. */
 static inline bool site_is_bytecode(const struct site *site)
 {
     return site->file && site->file->bytecode;
+}
+
+/* Instructions lie at even offsets, and an odd one stands for anywhere in its method. */
+static inline bool site_is_whole_method(const struct site *site)
+{
+    return site->place.address & 1;
 }
 
 /* The page where the kernel runs probed instructions, and where a uretprobe makes calls return. */

@@ -88,9 +88,9 @@ struct site *sites_find_slowly(struct sites *sites, const struct site_scope *sco
     const struct mapping *mapping =
         rule_cache_signal_page(scope, plain)
             ?: address_space_find(&scope->process->code, plain - is_return);
-    if (!mapping && is_return)
-        return NULL;
     const struct code_file *file = mapping ? mapping->file : NULL;
+    if (is_return && (!file || file->bytecode))
+        return NULL;
     bool in_file = file && (file->object || file->bytecode);
     /* Generated code changes without any change of maps. */
     bool may_be_generated = file && !file->bytecode && (!in_file || !file->identity.kind);

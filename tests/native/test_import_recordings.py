@@ -50,6 +50,12 @@ def test_threads_times_and_frames_are_those_that_simpleperf_prints(farstack):
             assert spelling(expected) in remaining, their.heading
 
 
+def test_a_method_takes_the_place_of_its_interpreters_frame(farstack):
+    text = farstack.run("export", FOLDER / "perf_display_bitmaps.data", "--format", "folded").stdout
+    assert ";java.lang.Thread.run_[j];MterpInvokeInterface;" in text
+    assert "mterp_op_" not in text
+
+
 def test_a_tracepoints_format_explains_its_raw_data(farstack):
     path = FOLDER / "perf_sched_stat_runtime.data"
     [tracepoint] = dumped(farstack, path, "tracepoint")

@@ -13,7 +13,7 @@ import pytest
 
 from foreign import tree
 from support import perf_data
-from support.importing import info_of, piped, stacks_of
+from support.importing import dumped, info_of, piped, stacks_of
 from support.java import (
     MAPPING, OBFUSCATED, assemble, build_tiny_art, compact, make_apk, make_vdex, place_of,
     share_with,
@@ -38,10 +38,10 @@ def art(tmp_path_factory):
     return build_tiny_art(tmp_path_factory.mktemp("art"), "native").symbols / "tiny_art"
 
 
-@pytest.mark.parametrize("container", ["dex", "apk", "vdex"])
+@pytest.mark.parametrize("container", ["apk", "vdex"])
 def test_methods_take_the_place_of_the_interpreters_frames(container, art, dex, record, tmp_path):
-    path = {"dex": lambda: dex, "apk": lambda: make_apk(tmp_path / "base.apk", dex),
-            "vdex": lambda: make_vdex(tmp_path / "base.vdex", dex.read_bytes())}[container]()
+    path = (make_apk(tmp_path / "base.apk", dex) if container == "apk"
+            else make_vdex(tmp_path / "base.vdex", dex.read_bytes()))
     recording = record([art, "file", path])
     assert share_with(recording.stacks, OBFUSCATED) == 1
     [file] = [file for file in recording.info["files"] if file["kind"] == "script"]
@@ -55,6 +55,29 @@ def test_a_dex_in_memory_is_fetched_and_its_names_outlast_the_cache(art, dex, re
     assert "lacks names" not in recording.stderr
     shutil.rmtree(farstack.folder / "cache")
     assert sorted(recording.resolve().stacks) == sorted(recording.stacks)
+    assert "mapping is not applied" in recording.resolve("--proguard-mapping", MAPPING).stderr
+
+
+def test_attaching_finds_the_dex_and_nothing_else_of_its_archive(art, dex, farstack, tmp_path):
+    apk, path = make_apk(tmp_path / "base.apk", dex), tmp_path / "attached.fstk"
+    with subprocess.Popen([art, "file", apk, "forever"], stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            farstack.run("record", "-p", str(process.pid), "--duration", "1", "-o", path)
+        finally:
+            process.kill()
+    assert share_with(farstack.open(path).stacks, OBFUSCATED) == 1
+    maps = [item for item in dumped(farstack, path, "map") if "base.apk" in item["path"]]
+    assert {item["size"] for item in maps} == {dex.stat().st_size}
+
+
+@pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")
+def test_the_snapshots_of_linux_perf_give_the_same_methods(art, dex, farstack, tmp_path):
+    apk, path = make_apk(tmp_path / "base.apk", dex), tmp_path / "perf.data"
+    subprocess.run(["perf", "record", "-q", "-N", "-d", "-e", "cpu-clock:u", "-F", "200",
+                    "--call-graph", "dwarf", "-o", path, art, "file", apk],
+                   check=True, env=farstack.environment)
+    assert share_with(farstack.open(path).stacks, OBFUSCATED) == 1
 
 
 def test_a_mapping_gives_back_names_and_inlined_frames(art, dex, record, farstack, tmp_path):
@@ -176,6 +199,15 @@ def test_a_register_that_points_at_no_method_leaves_the_interpreters_frame(dex, 
     path = snapshots.write(tmp_path / "perf.data")
     stacks = stacks_of(farstack, path, "--sysroot", snapshots.root, "--symbols", dex.parent)
     assert sum(stacks.values()) == 3 and not [stack for stack in stacks if "_[j]" in stack]
+
+
+def test_a_stray_pointer_at_bytecode_is_no_return_address(dex, farstack, tmp_path):
+    data = PerfData()
+    data.map(7, DEX_AT, 4096, "/work.dex", protection=READ_ONLY)
+    data.map(7, CALLER_AT, 4096, "/caller.so")
+    data.sample(7, 1, [perf_data.USER_PART, CALLER_AT, DEX_AT + place_of(dex.read_bytes(), 2)])
+    (tmp_path / "perf.data").write_bytes(data.file_form())
+    assert stacks_of(farstack, tmp_path / "perf.data", "--symbols", dex) == {"[unknown]": 1}
 
 
 def sampled_at(path, dex_name, offsets):

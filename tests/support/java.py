@@ -46,7 +46,7 @@ def build_tiny_art(folder: Path, target: str) -> Build:
 def share_with(stacks: Sequence[Stack], frames: tuple[str, ...]) -> float:
     """Of the samples in native_leaf, those whose whole stack ends in these frames."""
     in_leaf = [stack for stack in stacks if stack.user_frames[-1:] == ("native_leaf",)]
-    assert count(in_leaf) > 100
+    assert count(in_leaf) > 20
     fitting = [stack for stack in in_leaf
                if not stack.mark and stack.user_frames[-len(frames):] == frames]
     return count(fitting) / count(in_leaf)

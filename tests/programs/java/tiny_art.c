@@ -1,5 +1,5 @@
 /*
- * tiny_art (file | memory) PATH
+ * tiny_art (file | memory) PATH [forever]
  *
  * Stands in for ART. It maps a file that has Work.smali in it, or copies a dex file to anonymous
  * memory and lists it, and then is "interpreting" a(), b() and c(), one inside the other.
@@ -65,7 +65,7 @@ FRAME static void invoke_b(void)
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 3);
+    REQUIRE(argc >= 3);
     int fd = open(argv[2], O_RDONLY);
     size_t size = lseek(fd, 0, SEEK_END);
     char *bytes;
@@ -86,7 +86,7 @@ int main(int argc, char **argv)
         places[i] = constant - 2;
     }
     REQUIRE(puts("ready") > 0 && fflush(stdout) == 0);
-    while (clock() < CLOCKS_PER_SEC)
+    while (argc > 3 || clock() < CLOCKS_PER_SEC)
         nterp(places[0], invoke_b);
     return 0;
 }
