@@ -68,7 +68,8 @@ def test_attaching_finds_the_dex_and_nothing_else_of_its_archive(art, dex, farst
             process.kill()
     assert share_with(farstack.open(path).stacks, OBFUSCATED) == 1
     maps = [item for item in dumped(farstack, path, "map") if "base.apk" in item["path"]]
-    assert {item["size"] for item in maps} == {dex.stat().st_size}
+    assert {(item["kind"], int(item["end"], 16) - int(item["start"], 16)) for item in maps} == {
+        ("bytecode", dex.stat().st_size)}
 
 
 @pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")

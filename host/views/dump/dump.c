@@ -48,7 +48,7 @@ static void put_sample(struct json object, const struct sample_event *sample)
 
 static void put_map(struct json object, const struct map_event *map)
 {
-    static const char *const kinds[] = {"file", "anonymous", "data"};
+    static const char *const kinds[] = {"file", "anonymous", "data", "bytecode"};
     json_put_string(object, "kind", kinds[map->kind]);
     json_put_address(object, "start", map->start);
     json_put_address(object, "end", map->start + map->size);
