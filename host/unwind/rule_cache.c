@@ -131,12 +131,12 @@ static void describe_generated_site(struct rule_cache *cache, const struct arch_
 /* This is also what makes a live recording fetch the bytecode while the device still has it. */
 static void describe_bytecode_site(const struct mapping *mapping, struct site *site)
 {
-    site->place.address = site->runtime_address - mapping->start + mapping->offset + site->place.mode;
+    site->place.address =
+        site->runtime_address - mapping->start + mapping->offset + site->place.mode;
     const struct dex_index *index = bytecode_index(site->file->bytecode);
     AUTO_BUFFER struct buffer name = {0};
     site->is_between_methods =
-        index && !dex_index_find(index, site->place.address, &name,
-                                 &(struct dex_place){0});
+        index && !dex_index_find(index, site->place.address, &name, &(struct dex_place){0});
 }
 
 /* A handler may return to the page's very first byte. */
