@@ -4,7 +4,10 @@
 #include "shared/model/event.h"
 #include "shared/wire/protocol.h"
 
-/* Delivers an EVENT_MAP for each executable or writable mapping. False if there is none. */
+/*
+ * Delivers an EVENT_MAP for each mapping that is executable or writable, or may hold a dex file.
+ * False if there is none.
+ */
 bool proc_read_maps(uint32_t pid, uint32_t tid, uint64_t time, const struct event_sink *sink);
 
 /* False if the thread is gone. */
