@@ -9,6 +9,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "agent/perf/crash_tap.h"
 #include "agent/perf/field_plan.h"
 #include "agent/perf/sched_tap.h"
 #include "agent/sample/counter.h"
@@ -45,6 +46,7 @@ struct sampler {
 
     stopped_threads frozen; /* for a `stacks_only` request */
 
+    struct crash_tap crashes; /* of running processes */
     pthread_mutex_t lock;
     pthread_cond_t crash_sent;
     struct stopped_thread *crash; /* that another thread waits to have sent, or NULL */
@@ -210,6 +212,22 @@ static void send_waiting_crash(struct sampler *sampler, bool is_last)
     pthread_mutex_unlock(&sampler->lock);
 }
 
+/* The tap sees every process, but the tracker has the maps only of those that are recorded. */
+static void send_tapped_crashes(struct sampler *sampler)
+{
+    const struct sampler_parts *parts = &sampler->parts;
+    for (struct stopped_thread thread; crash_tap_next(&sampler->crashes, &thread);
+         stopped_thread_deinit(&thread)) {
+        ring_set_drain(&parts->events->rings, thread.time, &sampler->sink);
+        const struct process *process = table_get_pointer(&sampler->tracker.processes, thread.pid);
+        if (!parts->request->system_wide && !(process && process->code.count))
+            continue;
+        send_stopped(sampler, &thread, 1);
+        if (parts->request->last)
+            sampler_stop(sampler);
+    }
+}
+
 static void send_frozen(struct sampler *sampler)
 {
     const stopped_threads *all = &sampler->frozen;
@@ -233,6 +251,7 @@ static void sample(struct sampler *sampler)
         fact_thread_take_dex(sampler->facts, now,
                              &(struct event_sink){packer_deliver, &sampler->packer});
         send_waiting_crash(sampler, false);
+        send_tapped_crashes(sampler);
         /* A live view cannot name samples that come before the fingerprint of their file. */
         if (!fact_thread_is_describing(sampler->facts) ||
             now >= sampler->packer.chunk_start + NS_PER_SECOND)
@@ -248,6 +267,7 @@ static void sample(struct sampler *sampler)
     perf_events_enable(events, false);
     ring_set_drain(&events->rings, UINT64_MAX, &sampler->sink);
     send_waiting_crash(sampler, true);
+    send_tapped_crashes(sampler);
     sampler->packer.lost[LOSS_RING] += perf_events_unreported_loss(events);
     packer_finish(&sampler->packer, clock_now());
     send_notice(sampler, coverage_explain_short_lives(&sampler->coverage, events));
@@ -282,6 +302,8 @@ static struct error *prepare_to_sample(struct sampler *sampler)
                    (struct event_sink){deliver_to_app_watch, sampler});
     sampler->sink = sched_tap_sink(&sampler->tap);
     TRY(packer_init(&sampler->packer, parts->request, &sampler->tracker, parts->replay));
+    if (!parts->request->command.count)
+        crash_tap_open(&sampler->crashes, &parts->events->target.all_cpus);
     sampler->packer.plan = &parts->events->plan;
     field_plan_describe(&parts->events->plan, &(struct fact_sink){send_fact, parts->replay});
     return NULL;
@@ -383,6 +405,7 @@ void sampler_destroy(struct sampler *sampler)
     vector_for_each (thread, &sampler->frozen)
         stopped_thread_deinit(thread);
     vector_deinit(&sampler->frozen);
+    crash_tap_deinit(&sampler->crashes);
     pthread_cond_destroy(&sampler->crash_sent);
     pthread_mutex_destroy(&sampler->lock);
     counter_deinit(&sampler->counter);

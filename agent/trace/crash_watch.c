@@ -15,7 +15,7 @@
 
 enum { OPTIONS = PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC };
 
-/* A stop costs its thread some 20 microseconds. These allow 1% of one CPU, after a first burst. */
+/* A stop costs two context switches. At 20 microseconds each, this rate takes 2% of one CPU. */
 enum { STOPS_PER_SECOND = 500, STOPS_IN_A_BURST = 2000 };
 
 struct crash_watch {

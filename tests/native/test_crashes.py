@@ -78,6 +78,23 @@ def test_record_keeps_the_stack_of_a_crash(crash, how):
     assert f" {CRASHES[how][1][0]} at " in recording.stderr and recording.stderr.count("\n") < 60
 
 
+@pytest.mark.parametrize("target", ["-p", "-a"])
+def test_root_gets_the_crash_of_a_running_process_and_last_stops_on_it(farstack, build, target):
+    if os.geteuid():
+        pytest.skip("only root may use the tracepoint")
+    with waiting(build, "cued") as process, subprocess.Popen(
+            [BIN / "farstack", "record", *(["-p", str(process.pid)] if target == "-p" else ["-a"]),
+             "--last", "5", "--duration", "100", "--control", "control", "--json", "--symbols",
+             build.symbols], cwd=farstack.folder, env=farstack.environment,
+            stdout=subprocess.PIPE) as recorder:
+        farstack.run("control", "control", "wait")
+        process.stdin.close()
+        info = json.load(recorder.stdout)
+    [found] = [crash for crash in info["crashes"] if crash["pid"] == process.pid]
+    assert (found["signal"], own_functions(found)) == CRASHES["fault"]
+    assert found["complete"] and info["duration"] < 90
+
+
 def test_a_crash_needs_no_root(as_nobody):
     result = as_nobody("record", "--json", "--", "/usr/bin/env", "./stops", "overflow")
     check_crash(json.loads(result.stdout)["crashes"], "overflow")

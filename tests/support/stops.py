@@ -54,7 +54,8 @@ def check_against_gdb(threads: Any, program: Path, core: Word, sysroot: Word = "
          core], capture_output=True, text=True).stdout
     theirs = {
         int(tid): [(name, int(line)) for name, line in
-                   re.findall(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?(\w+) \(.*stops\.c:(\d+)$", body, re.M)]
+                   re.findall(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?(\w+) \(.*stops\.c:(\d+)$",
+                              body, re.M)]
         for tid, body in re.findall(r"^Thread .*?LWP (\d+).*?$(.*?)(?=^Thread |\Z)",
                                     text.partition("---")[2], re.M | re.S)}
     assert theirs == {
