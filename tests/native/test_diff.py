@@ -1,4 +1,4 @@
-"""The command `farstack diff`. tests/unit/host/views/diff/diff_test.c has its statistics and its matching."""
+"""The command `farstack diff`. The unit tests have its statistics and its matching."""
 
 import json
 import re

@@ -79,7 +79,8 @@ def outcomes(recording: Recording, ending: str = LIBRARY) -> dict[str, str]:
 def warnings(recording: Recording) -> list[str]:
     """Those about files. A machine without counters also warns that it cannot sample cycles."""
     lines = recording.stderr.splitlines()
-    return [line for line in lines if re.search("warning: (cannot (use|bundle)|no answer from)", line)]
+    return [line for line in lines
+            if re.search("warning: (cannot (use|bundle)|no answer from)", line)]
 
 
 def without_profile(recording: Recording) -> Recording:
