@@ -179,5 +179,17 @@ char *cached_files_find_from_any_device(const struct identity *identity)
     AUTO(string_list_deinit) string_list paths = {0};
     if (identity_is_measured(identity))
         list_sent(identity, "", &paths);
-    return paths.count ? TAKE(paths.items[0]) : NULL;
+    /* The newest, so that one device's odd copy does not make every other send its own. */
+    char **newest = NULL;
+    struct timespec latest = {0};
+    vector_for_each (path, &paths) {
+        struct stat status;
+        if (!stat(*path, &status) &&
+            (COMPARE(status.st_mtim.tv_sec, latest.tv_sec)
+                 ?: COMPARE(status.st_mtim.tv_nsec, latest.tv_nsec)) >= 0) {
+            newest = path;
+            latest = status.st_mtim;
+        }
+    }
+    return newest ? TAKE(*newest) : NULL;
 }

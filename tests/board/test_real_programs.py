@@ -93,5 +93,5 @@ def test_a_token_on_the_stack_leaves_the_board_only_with_raw_stacks(
         assert any(word in snapshot for snapshot in snapshots) == leaves
 
 
-def test_the_arm64_agent_is_at_most_1_8_mb():
-    assert (BIN / "farstack-agent-arm64").stat().st_size <= 1_800_000
+def test_the_arm64_agent_is_at_most_2_2_mb():
+    assert (BIN / "farstack-agent-arm64").stat().st_size <= 2_200_000

@@ -21,7 +21,7 @@ def test_every_shape_has_the_stack_it_was_written_to_have(variant, record, tmp_p
         pytest.fail("\n".join(found), pytrace=False)
 
 
-def test_a_cut_stack_is_joined_only_on_request(record, tmp_path):
+def test_a_cut_stack_is_joined_only_on_request_and_resolve_takes_that_back(record, tmp_path):
     build = build_variant(VARIANTS[0], "native", tmp_path)
     recording = record([build.stripped / "shapes", "join"], "--symbols", build.symbols)
     cut = next(shape for shape in SHAPES if shape.name == "join_cut")
@@ -29,6 +29,9 @@ def test_a_cut_stack_is_joined_only_on_request(record, tmp_path):
     assert recording.info["joined"] == 0
     joined = recording.resolve("--symbols", build.symbols, "--join")
     assert faults(joined, [cut._replace(marks=("[joined]",), reasons="")]) == []
+    again = joined.resolve("--symbols", build.symbols)
+    assert faults(again, [cut._replace(marks=("[truncated]",), kept=3)]) == []
+    assert again.info["joined"] == 0
 
 
 def test_a_50_ms_program_keeps_its_last_samples(record, tmp_path):

@@ -52,7 +52,9 @@ def test_the_next_recording_goes_on_with_a_file_that_was_left_unfinished(large, 
         if each.is_file() and each.stat().st_size == large.stat().st_size:
             each.unlink()
     proxy.budgets = [BALLAST * 4 // 5]
-    assert "large" in farstack.run("record", *options).stderr and not is_cached(farstack, large)
+    # The cut may come before the recording's end or after it, so the status is either.
+    assert "large" in farstack.run("record", *options, check=False).stderr
+    assert not is_cached(farstack, large)
     proxy.passed = 0
     farstack.run("record", *options)
     assert is_cached(farstack, large) and phases_of(bench.capture().stacks)["first"]

@@ -96,7 +96,7 @@ def test_an_agent_whose_host_was_killed_stops_sampling(bench):
     assert resources(agent.pid)[1] > 1
     host.kill()
     wait_until(lambda: resources(agent.pid)[1] == 1)
-    assert "perf_event" not in Path(f"/proc/{agent.pid}/maps").read_text()
+    wait_until(lambda: "perf_event" not in Path(f"/proc/{agent.pid}/maps").read_text())
     assert target.popen.poll() is None
     assert agent.stop(signal.SIGTERM) == 0
 

@@ -1,4 +1,4 @@
-"""--join, and what `resolve` keeps of a stored profile and what it takes back."""
+"""A recursion with two roots, one of whose stacks are all cut."""
 
 import pytest
 
@@ -33,12 +33,3 @@ def test_join_refuses_a_function_that_was_reached_from_two_roots(run):
     recording = run("--join", arguments=["far is seen whole too"])
     assert recording.info["cut"]["window_too_small"] > 20
     assert (recording.info["joined"], invented(recording)) == (0, 0)
-
-
-def test_resolve_takes_back_joins(run, build):
-    joined = run("--join")
-    assert joined.info["joined"] > 20
-    again = joined.resolve("--symbols", build.symbols)
-    assert (again.info["joined"], invented(again)) == (0, 0)
-    assert again.info["cut"]["window_too_small"] >= joined.info["joined"]
-    assert again.stacks == joined.folded("--no-join", "--symbols", build.symbols)
