@@ -105,7 +105,7 @@ static void put_milliseconds(struct json parent, const char *key, uint64_t nanos
     do {                                                                                           \
         struct json column = json_put_array(table, key);                                           \
         for (size_t i = 0; i < (count); i++)                                                       \
-            statement;                                                                             \
+            (statement);                                                                           \
     } while (0)
 
 static void write_constant(struct json table, const char *key, size_t count, const char *value)

@@ -177,7 +177,7 @@ def check_luajit(record: Callable[..., Recording], luajit: str) -> None:
 
 def check_go_system_stacks(recording: Recording) -> None:
     roots = {"runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.morestack",
-             "runtime.systemstack", "runtime.rt0_go"}
+             "runtime.systemstack", "runtime.rt0_go", "runtime.clone"}
     going = [stack for stack in recording.stacks if "runtime." in ";".join(stack.frames)]
     whole = [stack for stack in going if stack.mark not in CUT]
     assert count(whole) >= 0.95 * count(going), recording.info["cut"]

@@ -18,5 +18,5 @@ enum info_files {
 };
 
 /* What `info --json` prints, as the members of `object` or as a document. */
-void info_put_json(const struct profile *profile, enum info_files choice, struct json object);
+void info_put_json(const struct profile *profile, enum info_files choice, struct json root);
 void info_print_json(const struct profile *profile, FILE *out);

@@ -51,7 +51,7 @@ static const char *place_of(const struct buffer *bytes, const char *directory, u
     const struct line_sections sections = {cursor_over(exact, bytes->size), cursor_over(NULL, 0),
                                            cursor_over(NULL, 0), &code};
     struct line_table *table = line_table_create(&sections, 0, directory);
-    const struct line_row *row = line_table_find(table, address);
+    const struct line_row *row = line_table_find(table, address, (struct declared_lines){0});
     const char *path = row ? line_table_path(table, row->file, pool) : NULL;
     AUTO_FREE char *place = path ? must_format("%s:%u", path, row->line) : NULL;
     line_table_destroy(table);
