@@ -111,7 +111,8 @@ static void read_snapshot(struct stream_decoder *decoder, struct cursor *cursor,
                           struct stack_image *image, struct snapshot *snapshot)
 {
     uint8_t form = cursor_u8(cursor);
-    unsigned arch = form & FORM_ARCH_MASK, word_size = arch_word_size(arch);
+    unsigned arch = form & FORM_ARCH_MASK;
+    unsigned word_size = arch_word_size(arch < ARCH_COUNT ? arch : ARCH_UNKNOWN);
     uint64_t end = image->end + zigzag_decode(cursor_varint(cursor));
     uint64_t pc = read_value(decoder, cursor, false, 0);
     uint64_t words = read_code(cursor);

@@ -17,6 +17,6 @@ enum info_files {
     INFO_SAMPLED_FILES, /* only those that are in a stack, each with its "remedy" */
 };
 
-/* What `info --json` prints, as the members of `object` or as a document. */
+/* What `info --json` prints, as the members of `root` or as a document. */
 void info_put_json(const struct profile *profile, enum info_files choice, struct json root);
 void info_print_json(const struct profile *profile, FILE *out);
