@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <grp.h>
 #include <limits.h>
+#include <malloc.h>
 #include <pwd.h>
 #include <stdio.h>
 
@@ -195,6 +196,9 @@ int getgrgid_r(gid_t gid __attribute__((unused)), struct group *entry __attribut
 
 int main(int count, char **words)
 {
+    /* Unless this is fixed, freeing one large buffer makes glibc keep all later ones in its heap.
+     */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
     int status = 0;
     AUTO_ERROR struct error *error = run(count, words, &status);
     if (error)

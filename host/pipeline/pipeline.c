@@ -146,6 +146,9 @@ static void on_sample(struct pipeline *pipeline, const struct event *event,
                                 .repair = walk.continued ? REPAIR_FP_CHAIN : REPAIR_NONE});
     if (sample->raw_size)
         sample_fields_read(&pipeline->fields, profile, sample, row);
+    /* Before the next sample packs them into a block, which would have to be unpacked again. */
+    if (profile->samples.count % ROW_BLOCK_ROWS == 0)
+        profile_sums(profile);
 }
 
 static void keep_names(struct pipeline *pipeline, uint32_t tid)

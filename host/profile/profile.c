@@ -128,15 +128,15 @@ void profile_deinit(struct profile *profile)
     vector_for_each (file, &profile->files)
         vector_deinit(&file->lookups);
     struct profile_recording *recording = &profile->recording;
-    void *arrays[] = {
-        profile->events.items,       profile->threads.items,    profile->files.items,
-        profile->functions.items,    profile->locations.items,  profile->frames.items,
-        profile->stacks.items,       profile->attributes.items, profile->texts.items,
-        recording->device.items,     recording->labels.items,   recording->losses.items,
-        recording->notices.items,    recording->gauges.items,   recording->markers.items,
-        profile->summary.sums.items, profile->stops.items};
+    void *arrays[] = {profile->events.items,    profile->threads.items,    profile->files.items,
+                      profile->functions.items, profile->locations.items,  profile->frames.items,
+                      profile->stacks.items,    profile->attributes.items, profile->texts.items,
+                      recording->device.items,  recording->labels.items,   recording->losses.items,
+                      recording->notices.items, recording->gauges.items,   recording->markers.items,
+                      profile->stops.items};
     for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
         free(arrays[i]);
+    sample_summary_deinit(&profile->summary);
     row_list_deinit(&profile->samples);
     row_list_deinit(&profile->sched);
     table_deinit(&profile->text_index.table);

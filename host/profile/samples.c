@@ -127,29 +127,39 @@ size_t sum_index_find(const struct sum_index *index, const struct profile_sample
     return (*find_slot(index, sample) ?: 1) - 1;
 }
 
+void sample_summary_deinit(struct sample_summary *summary)
+{
+    vector_deinit(&summary->sums);
+    sum_index_deinit(&summary->index);
+    *summary = (struct sample_summary){0};
+}
+
+static void add_to_summary(struct sample_summary *summary, const struct profile_sample *sample)
+{
+    sample_sums *sums = &summary->sums;
+    if (sums->count * 2 >= summary->index.capacity) {
+        sum_index_deinit(&summary->index);
+        summary->index = sum_index_of(sums);
+    }
+    uint32_t *slot = find_slot(&summary->index, sample);
+    if (!*slot) {
+        struct sample_sum *added = vector_push(sums, (struct sample_sum){*sample, 0});
+        added->like.time = added->like.period = added->like.cpu = 0;
+        *slot = sums->count;
+    }
+    sums->items[*slot - 1].count++;
+    sums->items[*slot - 1].like.period += sample->period;
+    summary->first_time = summary->count++ ? MIN(summary->first_time, sample->time) : sample->time;
+    summary->last_time = MAX(summary->last_time, sample->time);
+}
+
 void sample_summary_update(struct sample_summary *summary, const struct row_list *samples)
 {
-    if (summary->count == samples->count && summary->revision == samples->revision)
-        return;
-    sample_sums sums = summary->sums;
-    sums.count = 0;
-    AUTO(sum_index_deinit) struct sum_index index = sum_index_of(&sums);
-    uint64_t first = samples->count ? UINT64_MAX : 0, last = 0;
-    samples_for_each (sample, samples) {
-        if (sums.count * 2 >= index.capacity) {
-            sum_index_deinit(&index);
-            index = sum_index_of(&sums);
-        }
-        uint32_t *slot = find_slot(&index, sample);
-        if (!*slot) {
-            struct sample_sum *added = vector_push(&sums, (struct sample_sum){*sample, 0});
-            added->like.time = added->like.period = added->like.cpu = 0;
-            *slot = sums.count;
-        }
-        sums.items[*slot - 1].count++;
-        sums.items[*slot - 1].like.period += sample->period;
-        first = MIN(first, sample->time);
-        last = MAX(last, sample->time);
-    }
-    *summary = (struct sample_summary){sums, first, last, samples->count, samples->revision};
+    if (summary->revision != samples->revision)
+        sample_summary_deinit(summary);
+    summary->revision = samples->revision;
+    summary->index.sums = &summary->sums; /* a profile may have been moved */
+    ROW_READER(reader, samples);
+    while (summary->count < samples->count)
+        add_to_summary(summary, row_reader_at(&reader, summary->count));
 }

@@ -125,7 +125,11 @@ struct sample_summary {
     sample_sums sums; /* in the order of their first samples */
     uint64_t first_time, last_time;
     uint64_t count, revision; /* of the list, when this was true of it */
+    struct sum_index index;   /* zeroed until a sample is added */
 };
 
-/* Reads the samples, unless the summary is up to date. A zeroed summary describes an empty list. */
+void sample_summary_deinit(struct sample_summary *summary);
+
+/* Reads the samples that are new, or all if any has changed. A zeroed summary is of an empty list.
+ */
 void sample_summary_update(struct sample_summary *summary, const struct row_list *samples);
