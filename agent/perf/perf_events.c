@@ -346,11 +346,6 @@ static struct error *attach(struct perf_events *events)
         &events->descriptors, &is_whole);
     if (error)
         return error->errnum == EMFILE ? out_of_descriptors(events) : TAKE(error);
-    if (!is_whole)
-        vector_push(
-            &events->plan.notices,
-            must_strdup("threads ended faster than the attach could follow, so perhaps some "
-                        "were skipped; measure the program from its start, or use -a"));
     size_t kept = events->target.tids.count = 0;
     vector_for_each (descriptor, &events->descriptors) {
         if (descriptor->tid == THIS_TASK) {
@@ -363,6 +358,16 @@ static struct error *attach(struct perf_events *events)
     }
     events->descriptors.count = kept;
     id_list_normalize(&events->target.tids);
+    if (is_whole)
+        return NULL;
+    static const char remedy[] = "measure the program from its start, or use -a";
+    if (!events->target.tids.count)
+        return error_create("cannot attach: each thread ended before it could be measured; %s",
+                            remedy);
+    vector_push(&events->plan.notices,
+                must_format("threads ended faster than the attach could follow, so perhaps some "
+                            "were skipped; %s",
+                            remedy));
     return NULL;
 }
 
