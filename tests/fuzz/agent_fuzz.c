@@ -38,13 +38,20 @@ STAND_IN(int, kill, pid_t pid, int signal)
     return fail_with(ESRCH);
 }
 
-/* Only the kernel's uevents are read through one. */
+/* The fuzzer needs the signals that stop an agent, to end its own turn. */
+STAND_IN(int, uv_signal_start, uv_signal_t *watcher, uv_signal_cb callback, int number)
+{
+    (void)watcher, (void)callback, (void)number;
+    return 0;
+}
+
 STAND_IN(long, ptrace, int request __attribute__((unused)), ...)
 {
     errno = EPERM;
     return -1;
 }
 
+/* Only the kernel's uevents are read through one. */
 STAND_IN(int, socket, int domain, int type, int protocol)
 {
     (void)domain, (void)type, (void)protocol;
